@@ -1,0 +1,31 @@
+// What it takes to run the vector IR: memory, compiled kernels and threads.
+import type { KernelCode, Target } from './ir.js';
+
+/** Memory that kernels on every thread can address. It is 64-byte aligned, and holds anything at first. */
+export interface Block {
+  readonly address: number;
+  readonly byteLength: number;
+  /** A view for JavaScript. It must not be used after `free`. */
+  readonly words: Int32Array;
+  free(): void;
+}
+
+export interface CompiledKernel {
+  free(): void;
+}
+
+/** The most tiles in one step. */
+export const MAX_TILES = 0x7fff;
+
+export interface Backend {
+  readonly target: Target;
+  readonly threads: number;
+  /** Throws `RESOURCE_EXHAUSTED` where there is no room. */
+  allocate(byteLength: number): Block;
+  compile(code: KernelCode): CompiledKernel;
+  /**
+   * Runs tiles 0 up to `tiles`, each once, on whichever threads are free, and returns when all are done. One tile
+   * runs on the calling thread. Gives false if a tile failed at `loadIndex`.
+   */
+  run(kernel: CompiledKernel, args: number, tiles: number): boolean;
+}

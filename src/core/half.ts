@@ -1,0 +1,57 @@
+import type { HalfDType } from './dtype.js';
+
+const float = new Float32Array(1);
+const word = new Uint32Array(float.buffer);
+
+function float16ToNumber(bits: number): number {
+  const sign = bits & 0x8000 ? -1 : 1;
+  const exponent = (bits >> 10) & 31;
+  const fraction = bits & 1023;
+  if (exponent === 0) return sign * fraction * 2 ** -24;
+  if (exponent === 31) return fraction ? NaN : sign * Infinity;
+  word[0] = ((bits & 0x8000) << 16) | ((exponent + 112) << 23) | (fraction << 13);
+  return float[0];
+}
+
+function numberToFloat16(value: number): number {
+  float[0] = value;
+  const sign = (word[0] >>> 16) & 0x8000;
+  const magnitude = word[0] & 0x7fffffff;
+  if (magnitude > 0x7f800000) return sign | 0x7e00;
+  if (magnitude >= 0x47800000) return sign | 0x7c00;
+  if (magnitude >= 0x38800000) return sign | ((magnitude - 0x38000000 + 0xfff + ((magnitude >>> 13) & 1)) >>> 13);
+  // A float32 near 0.5 is spaced like a float16 subnormal, so this addition does the rounding.
+  float[0] = Math.abs(float[0]) + 0.5;
+  return sign | (word[0] - 0x3f000000);
+}
+
+function bfloat16ToNumber(bits: number): number {
+  word[0] = bits << 16;
+  return float[0];
+}
+
+function numberToBfloat16(value: number): number {
+  if (Number.isNaN(value)) return 0x7fc0;
+  float[0] = value;
+  return (word[0] + 0x7fff + ((word[0] >>> 16) & 1)) >>> 16;
+}
+
+/** Conversions of one value. Encoding rounds to nearest even, by way of float32 as TensorFlow does. */
+export const HALF_CODECS = {
+  float16: { decode: float16ToNumber, encode: numberToFloat16 },
+  bfloat16: { decode: bfloat16ToNumber, encode: numberToBfloat16 },
+} as const;
+
+export function widenHalves(dtype: HalfDType, bits: Uint16Array): Float32Array {
+  const { decode } = HALF_CODECS[dtype];
+  const values = new Float32Array(bits.length);
+  for (let i = 0; i < bits.length; i++) values[i] = decode(bits[i]);
+  return values;
+}
+
+export function narrowToHalves(dtype: HalfDType, values: ArrayLike<number>): Uint16Array {
+  const { encode } = HALF_CODECS[dtype];
+  const bits = new Uint16Array(values.length);
+  for (let i = 0; i < bits.length; i++) bits[i] = encode(values[i]);
+  return bits;
+}

@@ -1,0 +1,111 @@
+// Copying elements of any dtype. Callers check their indices first.
+import { slotsOf, type Elements, type TypedArray } from './dtype.js';
+import { broadcastStrides, sameShape, sizeOf, stridesOf, type Shape } from './shape.js';
+import { Tensor } from './tensor.js';
+
+/** Where the elements of a box lie in a flat array. Strides may be zero or negative. */
+export interface Layout {
+  readonly offset: number;
+  readonly strides: readonly number[];
+}
+
+type Slots = Record<number, unknown>;
+
+/** Below this many slots, a loop beats making a subarray. */
+const SHORT_RUN = 24;
+
+function copySlots(target: Elements, at: number, source: Elements, from: number, count: number): void {
+  if (count < SHORT_RUN || Array.isArray(source)) {
+    for (let i = 0; i < count; i++) (target as Slots)[at + i] = source[from + i];
+  } else {
+    (target as Float32Array).set((source as Float32Array).subarray(from, from + count), at);
+  }
+}
+
+/** Copies `count` consecutive elements into a tensor that the caller allocated. */
+export function copyRun(target: Tensor, at: number, source: Tensor, from: number, count: number): void {
+  const slots = slotsOf(source.dtype);
+  copySlots(target.elements, at * slots, source.elements, from * slots, count * slots);
+}
+
+/**
+ * Walks a box in row-major order over several layouts at once, one innermost run at a time. Dimensions that
+ * every layout steps through evenly are joined, so runs are as long as they can be.
+ */
+export function forEachRun(
+  shape: Shape,
+  layouts: readonly Layout[],
+  visit: (offsets: readonly number[], steps: readonly number[], length: number) => void,
+): void {
+  if (shape.includes(0)) return;
+  const dims: { size: number; steps: number[] }[] = [];
+  shape.forEach((size, axis) => {
+    if (size === 1) return;
+    const steps = layouts.map((layout) => layout.strides[axis]);
+    const outer = dims.at(-1);
+    if (outer?.steps.every((step, i) => step === steps[i] * size))
+      Object.assign(outer, { size: outer.size * size, steps });
+    else dims.push({ size, steps });
+  });
+  const run = dims.pop() ?? { size: 1, steps: layouts.map(() => 1) };
+  const offsets = layouts.map((layout) => layout.offset);
+  const position = dims.map(() => 0);
+  for (;;) {
+    visit(offsets, run.steps, run.size);
+    let axis = dims.length - 1;
+    for (; axis >= 0; axis--) {
+      const { size, steps } = dims[axis];
+      const move = ++position[axis] < size ? 1 : 1 - size;
+      for (let i = 0; i < offsets.length; i++) offsets[i] += move * steps[i];
+      if (position[axis] < size) break;
+      position[axis] = 0;
+    }
+    if (axis < 0) return;
+  }
+}
+
+/** Copies a box of `shape` between two layouts, into a tensor that the caller allocated. */
+export function copyBox(shape: Shape, target: Tensor, to: Layout, source: Tensor, from: Layout): void {
+  const slots = slotsOf(source.dtype);
+  const inSlots = ({ offset, strides }: Layout): Layout => ({
+    offset: offset * slots,
+    strides: [...strides.map((stride) => stride * slots), 1],
+  });
+  const [output, input] = [target.elements, source.elements];
+  forEachRun([...shape, slots], [inSlots(to), inSlots(from)], (offsets, steps, length) => {
+    const [at, start, outputStep, inputStep] = [offsets[0], offsets[1], steps[0], steps[1]];
+    if (outputStep === 1 && inputStep === 1) copySlots(output, at, input, start, length);
+    else for (let i = 0; i < length; i++) (output as Slots)[at + i * outputStep] = input[start + i * inputStep];
+  });
+}
+
+export const denseLayout = (shape: Shape): Layout => ({ offset: 0, strides: stridesOf(shape) });
+
+/** A new tensor of `shape` whose elements lie at `layout` in `source`. */
+export function extractBox(source: Tensor, shape: Shape, layout: Layout): Tensor {
+  const result = Tensor.allocate(source.dtype, shape);
+  copyBox(shape, result, denseLayout(shape), source, layout);
+  return result;
+}
+
+export function transposed(source: Tensor, permutation: readonly number[]): Tensor {
+  if (permutation.every((axis, i) => axis === i)) return source;
+  const strides = stridesOf(source.shape);
+  const shape = permutation.map((axis) => source.shape[axis]);
+  return extractBox(source, shape, { offset: 0, strides: permutation.map((axis) => strides[axis]) });
+}
+
+export function broadcasted(source: Tensor, shape: Shape): Tensor {
+  if (sameShape(source.shape, shape)) return source;
+  return extractBox(source, shape, { offset: 0, strides: broadcastStrides(source.shape, shape.length) });
+}
+
+/** A new tensor of the consecutive elements of `source` that start at `from`. */
+export function extractRun(source: Tensor, from: number, shape: Shape): Tensor {
+  const slots = slotsOf(source.dtype);
+  return Tensor.wrap(
+    source.dtype,
+    shape,
+    (source.elements as TypedArray).slice(from * slots, (from + sizeOf(shape)) * slots),
+  );
+}

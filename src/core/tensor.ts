@@ -1,0 +1,179 @@
+import { arrayClassOf, byteWidthOf, isComplex, isDType, isHalf, slotsOf } from './dtype.js';
+import type { DType, Elements, HalfDType, Opaque, TypedArray } from './dtype.js';
+import { allocateElements, bytesOf } from './elements.js';
+import { widenHalves } from './half.js';
+import { checkedSize, formatSpec, type Shape } from './shape.js';
+import { internal, invalidArgument, unimplemented } from './status.js';
+import { decodeText } from './text.js';
+
+export interface Complex {
+  readonly re: number;
+  readonly im: number;
+}
+
+/** The JavaScript value of one element. */
+export type Scalar<D extends DType = DType> = D extends 'int64' | 'uint64'
+  ? bigint
+  : D extends 'bool'
+    ? boolean
+    : D extends 'string' | 'resource' | 'variant'
+      ? string
+      : D extends 'complex64' | 'complex128'
+        ? Complex
+        : number;
+
+export type Nested<T> = T | Nested<T>[];
+export type TensorBytes<D extends DType = DType> = D extends 'string' ? Uint8Array[] : Uint8Array;
+export type TensorData<D extends DType = DType> = D extends HalfDType
+  ? Float32Array
+  : D extends 'resource' | 'variant'
+    ? Uint8Array[]
+    : Elements<D>;
+
+/** Elements that are not in host memory yet, such as a weight that is still in its file. */
+export abstract class Storage {
+  abstract read(): Elements;
+}
+
+/** An immutable array of one dtype. It needs no disposal. */
+export class Tensor<D extends DType = DType> {
+  readonly dtype: D;
+  readonly shape: Shape;
+  /** The number of elements. */
+  readonly size: number;
+  #storage: Elements | Storage;
+
+  private constructor(dtype: D, shape: Shape, size: number, storage: Elements | Storage) {
+    this.dtype = dtype;
+    this.shape = shape;
+    this.size = size;
+    this.#storage = storage;
+  }
+
+  /**
+   * Takes over `storage` and `shape` without a copy.
+   * @internal
+   */
+  static wrap<D extends DType>(dtype: D, shape: Shape, storage: Elements | Storage): Tensor<D> {
+    const size = checkedSize(shape);
+    if (!(storage instanceof Storage) && storage.length !== size * slotsOf(dtype)) {
+      throw internal(`${storage.length} values do not make a ${formatSpec({ dtype, shape })} tensor`);
+    }
+    return new Tensor(dtype, shape, size, storage);
+  }
+
+  /**
+   * Zeros or empty strings, for the caller to fill before anyone else sees them.
+   * @internal
+   */
+  static allocate<D extends DType>(dtype: D, shape: Shape): Tensor<D> {
+    const size = checkedSize(shape);
+    return new Tensor(dtype, shape, size, allocateElements(dtype, size));
+  }
+
+  /** Copies little-endian, row-major bytes; for strings, one byte array for each element. */
+  static fromBytes<D extends DType>(dtype: D, shape: Shape, bytes: Uint8Array | readonly Uint8Array[]): Tensor<D> {
+    if (!isDType(dtype)) throw invalidArgument(`unknown dtype ${JSON.stringify(dtype)}`);
+    if (!Array.isArray(shape)) throw invalidArgument('a shape is an array of numbers');
+    const size = checkedSize(shape);
+    const spec = formatSpec({ dtype, shape });
+    if (dtype === 'string') {
+      if (!Array.isArray(bytes) || bytes.length !== size || !bytes.every((item) => item instanceof Uint8Array)) {
+        throw invalidArgument(`a ${spec} tensor needs an array of ${size} Uint8Arrays`);
+      }
+      return Tensor.wrap(
+        dtype,
+        [...shape],
+        bytes.map((item) => new Uint8Array(item)),
+      );
+    }
+    if (!arrayClassOf(dtype)) throw unimplemented(`a ${dtype} tensor cannot be made from bytes`);
+    if (!(bytes instanceof Uint8Array) || bytes.length !== size * byteWidthOf(dtype)) {
+      const given = bytes instanceof Uint8Array ? `, not ${bytes.length}` : ' in a Uint8Array';
+      throw invalidArgument(`a ${spec} tensor needs ${size * byteWidthOf(dtype)} bytes${given}`);
+    }
+    const tensor = Tensor.allocate(dtype, [...shape]);
+    bytesOf(tensor.elements as TypedArray).set(dtype === 'bool' ? bytes.map((byte) => (byte ? 1 : 0)) : bytes);
+    return tensor;
+  }
+
+  /**
+   * The storage itself. Only the code that allocated it may write to it.
+   * @internal
+   */
+  get elements(): Elements<D> {
+    if (this.#storage instanceof Storage) this.#storage = this.#storage.read();
+    return this.#storage as Elements<D>;
+  }
+
+  /**
+   * Where the elements are, without fetching them.
+   * @internal
+   */
+  get storage(): Elements | Storage {
+    return this.#storage;
+  }
+
+  /**
+   * The same elements in another shape of the same size.
+   * @internal
+   */
+  reshaped(shape: Shape): Tensor<D> {
+    return Tensor.wrap(this.dtype, shape, this.elements);
+  }
+
+  /** A copy of the little-endian, row-major bytes; for strings, one byte array for each element. */
+  bytes(): TensorBytes<D> {
+    const { elements } = this as Tensor;
+    if (!Array.isArray(elements)) return bytesOf(elements).slice() as TensorBytes<D>;
+    const items = this.data() as Uint8Array[];
+    if (this.dtype === 'string') return items as TensorBytes<D>;
+    if (this.shape.length) throw invalidArgument(`only a scalar ${this.dtype} tensor has bytes`);
+    return items[0] as TensorBytes<D>;
+  }
+
+  /** A flat copy of the values. Half types widen to float32, complex types interleave, and strings are bytes. */
+  data(): TensorData<D> {
+    const { dtype, elements } = this as Tensor;
+    if (isHalf(dtype)) return widenHalves(dtype, elements as Uint16Array) as TensorData<D>;
+    if (!Array.isArray(elements)) return elements.slice() as TensorData<D>;
+    return elements.map((item) =>
+      item instanceof Uint8Array ? new Uint8Array(item) : serialize(item),
+    ) as TensorData<D>;
+  }
+
+  /** The values as nested arrays of numbers, bigints, booleans, UTF-8 text or `{ re, im }`. */
+  toJS(): Nested<Scalar<D>> {
+    return nest(this.shape, scalarReader(this)) as Nested<Scalar<D>>;
+  }
+
+  /** As `toJS`, with 64-bit integers in quotes so that they keep every digit. */
+  toJSON(): unknown {
+    const read = scalarReader(this);
+    return nest(this.shape, (i) => (typeof read(i) === 'bigint' ? String(read(i)) : read(i)));
+  }
+}
+
+function serialize(value: Opaque): Uint8Array {
+  if (!value.serialize) throw unimplemented(`${value.describe()} has no bytes`);
+  return value.serialize();
+}
+
+/** Reads single elements of `tensor` by their flat index. */
+export function scalarReader(tensor: Tensor): (index: number) => Scalar {
+  const { dtype, elements } = tensor;
+  if (Array.isArray(elements)) {
+    return (i) => (elements[i] instanceof Uint8Array ? decodeText(elements[i]) : elements[i].describe());
+  }
+  if (dtype === 'bool') return (i) => elements[i] !== 0;
+  if (isComplex(dtype)) return (i) => ({ re: Number(elements[2 * i]), im: Number(elements[2 * i + 1]) });
+  const values = isHalf(dtype) ? widenHalves(dtype, elements as Uint16Array) : elements;
+  return (i) => values[i];
+}
+
+function nest<T>(shape: Shape, read: (index: number) => T): Nested<T> {
+  let next = 0;
+  const level = (axis: number): Nested<T> =>
+    axis === shape.length ? read(next++) : Array.from({ length: shape[axis] }, () => level(axis + 1));
+  return level(0);
+}

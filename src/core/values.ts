@@ -1,0 +1,71 @@
+// Between tensors and the JavaScript values that kernels compute with.
+import { isBigInt, isComplex, isHalf } from './dtype.js';
+import type { BigIntArray, DType, FloatArray, NumberArray, Opaque } from './dtype.js';
+import { narrowToHalves, widenHalves } from './half.js';
+import { formatShape, type Shape } from './shape.js';
+import { internal, invalidArgument } from './status.js';
+import { Tensor } from './tensor.js';
+import { encodeText } from './text.js';
+
+/**
+ * The elements as numbers, to read and not to write. Half types widen, complex types interleave, and 64-bit
+ * integers round past 2^53, which suits indices and sizes only.
+ */
+export function numbersOf(tensor: Tensor): NumberArray {
+  const { dtype, elements } = tensor;
+  if (Array.isArray(elements)) throw invalidArgument(`expected numbers, but got a ${dtype} tensor`);
+  if (isHalf(dtype)) return widenHalves(dtype, elements as Uint16Array);
+  if (!isBigInt(dtype)) return elements as NumberArray;
+  const low = new Uint32Array(elements.buffer, elements.byteOffset, 2 * elements.length);
+  const high = dtype === 'int64' ? new Int32Array(elements.buffer, elements.byteOffset, low.length) : low;
+  const numbers = new Float64Array(elements.length);
+  for (let i = 0; i < numbers.length; i++) numbers[i] = high[2 * i + 1] * 2 ** 32 + low[2 * i];
+  return numbers;
+}
+
+export const floatsOf = (tensor: Tensor): FloatArray => numbersOf(tensor) as FloatArray;
+export const bigIntsOf = (tensor: Tensor): BigIntArray => tensor.elements as BigIntArray;
+export const stringsOf = (tensor: Tensor): Uint8Array[] => tensor.elements as Uint8Array[];
+export const opaquesOf = (tensor: Tensor): Opaque[] => tensor.elements as Opaque[];
+
+/** The elements as a plain array, for axes, sizes and other short lists. */
+export const listOf = (tensor: Tensor): number[] => Array.from(numbersOf(tensor));
+
+/** The elements of a tensor that must be a vector. */
+export function vectorOf(tensor: Tensor, what: string): number[] {
+  if (tensor.shape.length !== 1)
+    throw invalidArgument(`${what} must be a vector, but has shape ${formatShape(tensor.shape)}`);
+  return listOf(tensor);
+}
+
+export function requireScalar<T extends Tensor>(tensor: T, what: string): T {
+  if (tensor.shape.length)
+    throw invalidArgument(`${what} must be a scalar, but has shape ${formatShape(tensor.shape)}`);
+  return tensor;
+}
+
+export const numberOf = (tensor: Tensor, what: string): number => numbersOf(requireScalar(tensor, what))[0];
+export const stringOf = (tensor: Tensor, what: string): Uint8Array => stringsOf(requireScalar(tensor, what))[0];
+
+/** Copies numbers into a tensor, rounding or wrapping them to `dtype`. Complex values interleave. */
+export function fromNumbers<D extends DType>(dtype: D, shape: Shape, numbers: ArrayLike<number>): Tensor<D> {
+  if (isHalf(dtype)) return Tensor.wrap(dtype, shape, narrowToHalves(dtype, numbers));
+  const tensor = Tensor.allocate<DType>(dtype, shape);
+  const { elements } = tensor;
+  if (Array.isArray(elements) || elements.length !== numbers.length) {
+    throw internal(`${numbers.length} numbers do not make a ${dtype} tensor of shape ${formatShape(shape)}`);
+  }
+  if (isBigInt(dtype)) for (let i = 0; i < numbers.length; i++) elements[i] = BigInt(Math.trunc(numbers[i]));
+  else (elements as NumberArray).set(numbers);
+  return tensor as Tensor<D>;
+}
+
+export function scalar<D extends DType>(dtype: D, value: number): Tensor<D> {
+  return fromNumbers(dtype, [], isComplex(dtype) ? [value, 0] : [value]);
+}
+
+export const vector = <D extends DType>(dtype: D, values: ArrayLike<number>): Tensor<D> =>
+  fromNumbers(dtype, [values.length], values);
+
+export const fromStrings = (shape: Shape, strings: readonly (string | Uint8Array)[]): Tensor<'string'> =>
+  Tensor.wrap('string', shape, strings.map(encodeText));

@@ -1,0 +1,25 @@
+import { internal } from '../core/status.js';
+import type { OpAttrs } from '../proto/generated/op-attrs.js';
+import { builtInOpDef, type OpDef } from '../proto/op-def.js';
+import type { OpImplementation } from './definition.js';
+
+export type OpName = keyof OpAttrs;
+/** The attrs of one op; of several, those that they share. */
+export type AttrsOf<N extends OpName> = Readonly<OpAttrs[N]>;
+
+const implementations = new Map<string, OpImplementation>();
+
+/** Implements one of TensorFlow's ops, or several that mean the same. The signature comes from the `OpDef` table. */
+export function implementOp<N extends OpName>(
+  names: N | readonly N[],
+  implementation: OpImplementation<AttrsOf<N>>,
+): void {
+  for (const name of typeof names === 'string' ? [names] : names) {
+    if (implementations.has(name)) throw internal(`op ${name} is implemented twice`);
+    implementations.set(name, implementation as unknown as OpImplementation);
+  }
+}
+
+export const findOpDef = (name: string): OpDef | undefined => builtInOpDef(name);
+export const findImplementation = (name: string): OpImplementation | undefined => implementations.get(name);
+export const implementedOps = (): string[] => [...implementations.keys()].sort();

@@ -1,0 +1,9 @@
+// Importing this registers every op.
+import './array/index.js';
+import './control/index.js';
+import './io/index.js';
+import './math/index.js';
+import './nn/index.js';
+import './signal/index.js';
+import './state/index.js';
+import './text/index.js';

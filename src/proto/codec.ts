@@ -1,0 +1,50 @@
+// TensorFlow's protobuf messages by name. Descriptors are decoded on first use, which keeps start-up short.
+import { create, createFileRegistry, fromBinary, toBinary } from '@bufbuild/protobuf';
+import type { DescFile, MessageInitShape } from '@bufbuild/protobuf';
+import type { GenMessage } from '@bufbuild/protobuf/codegenv2';
+import { base64Decode } from '@bufbuild/protobuf/wire';
+import { FileDescriptorProtoSchema } from '@bufbuild/protobuf/wkt';
+import { messageOf, StatusError, type StatusCode } from '../core/status.js';
+import { FILE_DESCRIPTORS, MESSAGE_HOMES } from './generated/descriptors.js';
+import type { Messages } from './generated/messages.js';
+
+export type MessageName = keyof Messages;
+export type MessageInit<N extends MessageName> = MessageInitShape<GenMessage<Messages[N]>>;
+
+const files = new Map<string, DescFile>();
+
+function fileNamed(name: string): DescFile {
+  let file = files.get(name);
+  if (!file) {
+    const descriptor = fromBinary(FileDescriptorProtoSchema, base64Decode(FILE_DESCRIPTORS[name]));
+    file = createFileRegistry(descriptor, fileNamed).getFile(name)!;
+    files.set(name, file);
+  }
+  return file;
+}
+
+export function schemaOf<N extends MessageName>(name: N): GenMessage<Messages[N]> {
+  const [file, typeName] = MESSAGE_HOMES[name];
+  return fileNamed(file).messages.find((message) => message.typeName === typeName) as GenMessage<Messages[N]>;
+}
+
+export function createMessage<N extends MessageName>(name: N, fields?: MessageInit<N>): Messages[N] {
+  return create(schemaOf(name), fields);
+}
+
+export function encodeMessage<N extends MessageName>(name: N, fields: MessageInit<N>): Uint8Array {
+  return toBinary(schemaOf(name), createMessage(name, fields));
+}
+
+/** Bytes fields of the result are views of `bytes`, often unaligned. */
+export function decodeMessage<N extends MessageName>(
+  name: N,
+  bytes: Uint8Array,
+  codeOnFailure: StatusCode = 'INVALID_ARGUMENT',
+): Messages[N] {
+  try {
+    return fromBinary(schemaOf(name), bytes);
+  } catch (error) {
+    throw new StatusError(codeOnFailure, `not a valid ${name} (${messageOf(error)})`, { cause: error });
+  }
+}

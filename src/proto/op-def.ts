@@ -1,0 +1,71 @@
+import { base64Decode } from '@bufbuild/protobuf/wire';
+import type { DType } from '../core/dtype.js';
+import type { PartialShape } from '../core/shape.js';
+import type { Tensor } from '../core/tensor.js';
+import { decodeMessage } from './codec.js';
+import { OP_TABLE } from './generated/op-table.js';
+import { tensorFromProto } from './tensor-proto.js';
+
+/** A function of the graph's library, with the attrs to instantiate it with. */
+export interface FunctionAttr {
+  readonly name: string;
+  readonly attrs: Attrs;
+}
+
+export type AttrItem = number | bigint | boolean | string | Uint8Array | PartialShape | Tensor | FunctionAttr;
+export type Attr = AttrItem | readonly AttrItem[];
+export type Attrs = Readonly<Record<string, Attr>>;
+
+export type AttrKind = 'string' | 'int' | 'float' | 'bool' | 'type' | 'shape' | 'tensor' | 'func';
+
+export interface AttrDef {
+  readonly name: string;
+  readonly type: AttrKind | `list(${AttrKind})`;
+  readonly default?: Attr;
+  /** The strings or dtypes that it may be. */
+  readonly allowed?: readonly string[];
+  /** The least value of an int, or the least length of a list. */
+  readonly minimum?: number;
+  /** Integers past 2^53 stay bigints, and strings that are not UTF-8 stay bytes. */
+  readonly exact?: boolean;
+}
+
+export interface ArgDef {
+  readonly name: string;
+  readonly type?: DType;
+  readonly typeAttr?: string;
+  readonly numberAttr?: string;
+  readonly typeListAttr?: string;
+  readonly isRef?: boolean;
+}
+
+/** An op's signature. */
+export interface OpDef {
+  readonly name: string;
+  readonly inputs: readonly ArgDef[];
+  readonly outputs: readonly ArgDef[];
+  readonly attrs: readonly AttrDef[];
+  readonly stateful?: boolean;
+}
+
+export const isListAttr = (def: AttrDef): boolean => def.type.startsWith('list(');
+export const attrKindOf = (def: AttrDef): AttrKind => (isListAttr(def) ? def.type.slice(5, -1) : def.type) as AttrKind;
+
+/** JSON has no tensors and no infinities: the table holds those as strings. */
+function reviveDefault(def: AttrDef): AttrDef {
+  if (typeof def.default !== 'string') return def;
+  if (def.type === 'float') return { ...def, default: Number(def.default) };
+  if (def.type !== 'tensor') return def;
+  return { ...def, default: tensorFromProto(decodeMessage('TensorProto', base64Decode(def.default))) };
+}
+
+const parsed = new Map<string, OpDef>();
+
+/** The signature of one of TensorFlow's own ops, whether or not Millrace implements it. */
+export function builtInOpDef(name: string): OpDef | undefined {
+  if (!parsed.has(name) && Object.hasOwn(OP_TABLE, name)) {
+    const def = JSON.parse(OP_TABLE[name]) as OpDef;
+    parsed.set(name, { ...def, name, attrs: def.attrs.map(reviveDefault) });
+  }
+  return parsed.get(name);
+}

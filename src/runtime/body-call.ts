@@ -1,0 +1,38 @@
+// How the executor and the compiler meet.
+import type { Tensor } from '../core/tensor.js';
+import type { Body, BodyNode } from '../graph/body.js';
+import type { Environment } from '../kernel/context.js';
+import type { FunctionAttr } from '../proto/op-def.js';
+
+/** Where the time of a run went. */
+export interface StepRecord {
+  readonly name: string;
+  /** An op's type, or a description of a generated kernel. */
+  readonly kind: string;
+  readonly compiled: boolean;
+  /** As `performance.now()`. */
+  readonly startMs: number;
+  readonly durationMs: number;
+  readonly flops?: number;
+}
+
+export type StepObserver = (record: StepRecord) => void;
+
+/**
+ * A node that stands for a stretch of others. It has tensors for inputs, and gives either its outputs or a body
+ * that the executor is to run, as it is, on the same inputs. It reports its own steps and locates its own errors.
+ */
+export interface ClusterNode extends BodyNode {
+  run(inputs: readonly Tensor[], environment: Environment, observe?: StepObserver): readonly Tensor[] | Body;
+}
+
+export const isClusterNode = (node: BodyNode): node is ClusterNode => 'run' in node;
+
+/** Instantiates a function of the library, once for each set of attrs. */
+export type FunctionResolver = (callee: FunctionAttr) => Body;
+
+/** Rewrites each session graph and function once, before it first runs. */
+export interface Optimizer {
+  optimize(body: Body): Body;
+  close(): void;
+}
