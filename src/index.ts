@@ -5,3 +5,4 @@ export type { PartialShape, Shape, TensorSpec } from './core/shape.js';
 export { StatusError, type StatusCode } from './core/status.js';
 export { Tensor } from './core/tensor.js';
 export { executeOp } from './eager/execute.js';
+export { configure, type BackendName, type Configuration } from './platform/settings.js';

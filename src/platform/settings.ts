@@ -1,0 +1,81 @@
+// The choices that hold for the whole process. `configure` comes before the environment, and that before the defaults.
+import { failedPrecondition, invalidArgument } from '../core/status.js';
+import { usableCores } from './cores.js';
+
+const BACKEND_NAMES = ['plain', 'wasm', 'avx2', 'avx512', 'neon'] as const;
+const MAX_THREADS = 256;
+const MAX_DEBUG = 4;
+
+export type BackendName = (typeof BACKEND_NAMES)[number];
+
+export interface Configuration {
+  /** By default the fastest that the machine has. */
+  readonly backend?: BackendName;
+  /** Counts the calling thread. By default one for each core that the process may use. */
+  readonly threads?: number;
+}
+
+export interface Settings extends Configuration {
+  readonly threads: number;
+  readonly debug: number;
+}
+
+function checkBackend(value: unknown, name: string): BackendName {
+  const backend = BACKEND_NAMES.find((known) => known === value);
+  if (!backend) throw invalidArgument(`${name} must be one of ${BACKEND_NAMES.join(', ')}, but is '${String(value)}'`);
+  return backend;
+}
+
+function checkInteger(value: unknown, name: string, low: number, high: number): number {
+  if (typeof value === 'number' && Number.isInteger(value) && value >= low && value <= high) return value;
+  const shown = typeof value === 'string' ? `'${value}'` : String(value);
+  throw invalidArgument(`${name} must be a whole number from ${low} to ${high}, but is ${shown}`);
+}
+
+const CHECKS: { [K in keyof Configuration]-?: (value: unknown, name: string) => Configuration[K] } = {
+  backend: checkBackend,
+  threads: (value, name) => checkInteger(value, name, 1, MAX_THREADS),
+};
+
+function fromEnvironment<T>(name: string, check: (value: unknown, name: string) => T): T | undefined {
+  const text = process.env[name]?.trim().toLowerCase();
+  return text ? check(/^\d+$/.test(text) ? Number(text) : text, name) : undefined;
+}
+
+let configured: Configuration = {};
+let fixed: Settings | undefined;
+let debug: number | undefined;
+
+function debugLevel(): number {
+  return (debug ??= fromEnvironment('MILLRACE_DEBUG', (value, name) => checkInteger(value, name, 0, MAX_DEBUG)) ?? 0);
+}
+
+/** Changes settings for the whole process. Call it before the first op or model runs. */
+export function configure(configuration: Configuration): void {
+  if (typeof configuration !== 'object' || configuration === null)
+    throw invalidArgument('configure takes an object of settings');
+  const given = Object.entries(configuration).filter(([, value]) => value !== undefined);
+  const checked = given.map(([key, value]) => {
+    if (!Object.hasOwn(CHECKS, key))
+      throw invalidArgument(`configure has no setting '${key}'; it has ${Object.keys(CHECKS).join(', ')}`);
+    return [key, CHECKS[key as keyof Configuration](value, `configure: ${key}`)];
+  });
+  if (fixed) throw failedPrecondition('configure must be called before the first op or model runs');
+  configured = { ...configured, ...Object.fromEntries(checked) };
+}
+
+/** The first call fixes the settings for good. */
+export function settings(): Settings {
+  return (fixed ??= {
+    ...configured,
+    backend: configured.backend ?? fromEnvironment('MILLRACE_BACKEND', checkBackend),
+    threads:
+      configured.threads ?? fromEnvironment('MILLRACE_THREADS', CHECKS.threads) ?? Math.min(usableCores(), MAX_THREADS),
+    debug: debugLevel(),
+  });
+}
+
+/** Writes a line to the standard error if `MILLRACE_DEBUG` is at least `level`. */
+export function debugLog(level: number, message: () => string): void {
+  if (debugLevel() >= level) process.stderr.write(`millrace: ${message()}\n`);
+}
