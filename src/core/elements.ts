@@ -13,6 +13,19 @@ const EMPTY_STRING = new Uint8Array(0);
 /** A resource or variant element that nothing has set. */
 export const UNSET: Opaque = { describe: () => '<unset>' };
 
+/** A resource handle that came as bytes. It means something only once a session or an op looks it up. */
+export class SerializedHandle implements Opaque {
+  constructor(private readonly bytes: Uint8Array) {}
+
+  describe(): string {
+    return '<serialized resource handle>';
+  }
+
+  serialize(): Uint8Array {
+    return this.bytes.slice();
+  }
+}
+
 /** The longest typed array in Node 20, and a length past which growing a plain array can abort the engine. */
 const MAX_TYPED_LENGTH = 2 ** 32;
 const MAX_ARRAY_LENGTH = 2 ** 25;

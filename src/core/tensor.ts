@@ -1,6 +1,6 @@
 import { arrayClassOf, byteWidthOf, isComplex, isDType, isHalf, slotsOf } from './dtype.js';
 import type { DType, Elements, HalfDType, Opaque, TypedArray } from './dtype.js';
-import { allocateElements, bytesOf } from './elements.js';
+import { allocateElements, bytesOf, SerializedHandle } from './elements.js';
 import { widenHalves } from './half.js';
 import { checkedSize, formatSpec, type Shape } from './shape.js';
 import { internal, invalidArgument, unimplemented } from './status.js';
@@ -43,7 +43,7 @@ export class Tensor<D extends DType = DType> {
   readonly size: number;
   #storage: Elements | Storage;
 
-  private constructor(dtype: D, shape: Shape, size: number, storage: Elements | Storage) {
+  protected constructor(dtype: D, shape: Shape, size: number, storage: Elements | Storage) {
     this.dtype = dtype;
     this.shape = shape;
     this.size = size;
@@ -86,6 +86,13 @@ export class Tensor<D extends DType = DType> {
         [...shape],
         bytes.map((item) => new Uint8Array(item)),
       );
+    }
+    if (dtype === 'resource') {
+      const [handle, extra] = bytes instanceof Uint8Array ? [bytes] : Array.from(bytes ?? []);
+      if (shape.length || extra || !(handle instanceof Uint8Array)) {
+        throw invalidArgument(`a resource tensor is a scalar that holds one serialized handle, not ${spec}`);
+      }
+      return Tensor.wrap(dtype, [], [new SerializedHandle(new Uint8Array(handle))]);
     }
     if (!arrayClassOf(dtype)) throw unimplemented(`a ${dtype} tensor cannot be made from bytes`);
     if (!(bytes instanceof Uint8Array) || bytes.length !== size * byteWidthOf(dtype)) {

@@ -1,18 +1,39 @@
-import type { DType, Elements } from '../core/dtype.js';
+import type { DType } from '../core/dtype.js';
+import { extractRun } from '../core/movement.js';
+import type { PartialShape } from '../core/shape.js';
 import { failedPrecondition } from '../core/status.js';
-import { Tensor } from '../core/tensor.js';
+import type { Tensor } from '../core/tensor.js';
+
+export const copyOf = (tensor: Tensor): Tensor => extractRun(tensor, 0, tensor.shape);
+
+let cellsCreated = 0;
 
 /** The state of a resource or reference variable. Its buffer is copied on write once a read has let it escape. */
 export class VariableCell {
+  /** Its place in the one order in which variables are locked. */
+  readonly rank = cellsCreated++;
   /** Rises with every change, so that compiled code can tell whether the value that it folded in still holds. */
   version = 0;
+  /** Set by sparse access: `snapshot` then copies, so that scatters never have to. */
+  copyOnRead = false;
+  /** How many hold its lock, or -1 while one holds it exclusively. */
+  lockHolders = 0;
+  #dtype: DType;
   #value: Tensor | undefined;
   #shared = false;
 
   constructor(
     readonly name: string,
-    readonly dtype: DType,
-  ) {}
+    dtype: DType,
+    /** What a reference variable's first value is checked against. */
+    readonly declaredShape: PartialShape = null,
+  ) {
+    this.#dtype = dtype;
+  }
+
+  get dtype(): DType {
+    return this.#dtype;
+  }
 
   get isInitialized(): boolean {
     return this.#value !== undefined;
@@ -30,7 +51,14 @@ export class VariableCell {
     return this.peek();
   }
 
+  /** As `read`, but in copy-on-read mode it leaves the buffer to the variable. */
+  snapshot(): Tensor {
+    return this.copyOnRead ? copyOf(this.peek()) : this.read();
+  }
+
+  /** Shares `value` and leaves its elements alone: they may still be in a file. */
   assign(value: Tensor): void {
+    this.#dtype = value.dtype;
     this.#value = value;
     this.#shared = true;
     this.version++;
@@ -38,10 +66,15 @@ export class VariableCell {
 
   /** The value with a buffer of its own, for the caller to change in place. */
   writable(): Tensor {
-    const value = this.peek();
-    if (this.#shared) this.#value = Tensor.wrap(value.dtype, value.shape, value.elements.slice() as Elements);
+    if (this.#shared) this.#value = copyOf(this.peek());
     this.#shared = false;
     this.version++;
     return this.peek();
+  }
+
+  /** Drops the value, when the variable is deleted. */
+  release(): void {
+    this.#value = undefined;
+    this.version++;
   }
 }

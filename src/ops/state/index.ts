@@ -1,1 +1,2 @@
-export {};
+import './reference-variables.js';
+import './resource-variables.js';
