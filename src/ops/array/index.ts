@@ -1,1 +1,13 @@
+import './concat.js';
+import './fill.js';
+import './gather.js';
 import './identity.js';
+import './pad.js';
+import './reshape.js';
+import './reverse.js';
+import './scatter.js';
+import './shape.js';
+import './slice.js';
+import './space.js';
+import './tile.js';
+import './transpose.js';

@@ -1,0 +1,76 @@
+// Ops that make tensors from one or two values.
+import { slotsOf, type Opaque } from '../../core/dtype.js';
+import { UNSET } from '../../core/elements.js';
+import { broadcasted, copyRun } from '../../core/movement.js';
+import { sizeOf, withRank, type PartialShape, type Shape } from '../../core/shape.js';
+import { internal, invalidArgument } from '../../core/status.js';
+import { Tensor } from '../../core/tensor.js';
+import { numbersOf, opaquesOf, requireScalar, scalar } from '../../core/values.js';
+import { implementOp } from '../../kernel/registry.js';
+import { unchangedShapes } from '../../kernel/shapes.js';
+import { holding, knownNumber, knownSizes, lenientScalar, lenientVector, spliced, type Operand } from './operands.js';
+
+/** A new tensor, which the caller may go on to write, with the scalar `value` everywhere. */
+export function filled(shape: Shape, value: Tensor): Tensor {
+  if (slotsOf(value.dtype) > 1) return broadcasted(value, [1, ...shape]).reshaped(shape);
+  const result = Tensor.allocate(value.dtype, shape);
+  (result.elements as unknown[]).fill(value.elements[0]);
+  return result;
+}
+
+implementOp('Fill', {
+  shape({ inputs: [dims, value] }) {
+    withRank(value.shape, 0, 'value');
+    return [holding(knownSizes(dims, 'dims'), value)];
+  },
+  kernel: (_, [dims, value]) => [
+    filled(knownSizes(lenientVector(dims), 'dims')!, requireScalar(lenientScalar(value), 'value')),
+  ],
+});
+
+implementOp('Empty', {
+  shape: ({ inputs: [shape] }) => [knownSizes(shape, 'shape')],
+  kernel: ({ attrs }, [shape]) => [Tensor.allocate(attrs.dtype, knownSizes(shape, 'shape')!)],
+});
+
+/** A variant's payload takes part in `ZerosLike` by having this method. */
+export interface ZeroableVariant extends Opaque {
+  zerosLike(): Opaque;
+}
+
+export function zerosLike(tensor: Tensor): Tensor {
+  if (tensor.dtype !== 'variant') return Tensor.allocate(tensor.dtype, tensor.shape);
+  const [payload] = opaquesOf(requireScalar(tensor, 'a variant'));
+  if (payload === UNSET) return tensor;
+  if (!('zerosLike' in payload)) throw internal(`${payload.describe()} has no zero`);
+  return Tensor.wrap('variant', [], [(payload as ZeroableVariant).zerosLike()]);
+}
+
+implementOp('ZerosLike', { shape: unchangedShapes, kernel: (_, [x]) => [zerosLike(x)] });
+implementOp('OnesLike', { shape: unchangedShapes, kernel: (_, [x]) => [filled(x.shape, scalar(x.dtype, 1))] });
+
+function oneHotShape([indices, depth, on, off]: readonly Operand[], axis: number): PartialShape {
+  const size = knownNumber(depth, 'depth');
+  withRank(on.shape, 0, 'on_value');
+  withRank(off.shape, 0, 'off_value');
+  if (size !== undefined && size < 0) throw invalidArgument(`depth must not be negative, but is ${size}`);
+  const rank = indices.shape?.length ?? Infinity;
+  if (axis < -1 || axis > rank) throw invalidArgument(`axis must be -1 or in [0, ${rank}], but is ${axis}`);
+  return indices.shape && spliced(indices.shape, axis < 0 ? rank : axis, 0, size ?? -1);
+}
+
+implementOp('OneHot', {
+  shape: ({ inputs, attrs }) => [oneHotShape(inputs, attrs.axis)],
+  kernel({ attrs }, inputs) {
+    const [indices, , on, off] = inputs;
+    const result = filled(oneHotShape(inputs, attrs.axis)!, off);
+    const axis = attrs.axis < 0 ? indices.shape.length : attrs.axis;
+    const [depth, inner] = [result.shape[axis], sizeOf(indices.shape, axis)];
+    const hot = numbersOf(indices);
+    for (let i = 0; i < hot.length; i++) {
+      const within = i % inner;
+      if (hot[i] >= 0 && hot[i] < depth) copyRun(result, (i - within) * depth + hot[i] * inner + within, on, 0, 1);
+    }
+    return [result];
+  },
+});

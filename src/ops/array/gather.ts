@@ -1,0 +1,147 @@
+// Ops that pick elements by index, or find the indices of elements.
+import { slotsOf } from '../../core/dtype.js';
+import { copyRun } from '../../core/movement.js';
+import { formatShape, mergeShapes, normalizeAxis, sizeOf, unknownShape, withRankAtLeast } from '../../core/shape.js';
+import type { PartialShape } from '../../core/shape.js';
+import { invalidArgument } from '../../core/status.js';
+import { Tensor } from '../../core/tensor.js';
+import { numberOf, numbersOf } from '../../core/values.js';
+import { implementOp } from '../../kernel/registry.js';
+import { checkedIndices, ignoresBadIndices, sliceNumbers } from './indices.js';
+import { holding, knownNumber, spliced } from './operands.js';
+
+/** Copies the `rows` of `width` elements, counted from `from`, to consecutive places. A negative row is left as it is. */
+function copyRows(
+  target: Tensor,
+  at: number,
+  source: Tensor,
+  from: number,
+  rows: ArrayLike<number>,
+  width: number,
+): void {
+  if (width * slotsOf(source.dtype) > 1) {
+    for (let i = 0; i < rows.length; i++) {
+      if (rows[i] >= 0) copyRun(target, at + i * width, source, from + rows[i] * width, width);
+    }
+  } else if (width) {
+    const [output, input] = [target.elements as unknown[], source.elements];
+    for (let i = 0; i < rows.length; i++) if (rows[i] >= 0) output[at + i] = input[from + rows[i]];
+  }
+}
+
+/** The slices of `source` along its first dimension that the caller has checked. A negative row gives zeros. */
+export function takeRows(source: Tensor, rows: ArrayLike<number>): Tensor {
+  const result = Tensor.allocate(source.dtype, spliced(source.shape, 0, 1, rows.length));
+  copyRows(result, 0, source, 0, rows, sizeOf(source.shape, 1));
+  return result;
+}
+
+function normalizeBatchDims(batchDims: number, rank: number): number {
+  if (Math.abs(batchDims) > rank) throw invalidArgument(`batch_dims ${batchDims} is not in [${-rank}, ${rank}]`);
+  return batchDims < 0 ? batchDims + rank : batchDims;
+}
+
+/** An undefined `dim` is an unknown axis. */
+export function gatherShape(
+  params: PartialShape,
+  indices: PartialShape,
+  dim: number | undefined,
+  batchDims = 0,
+): PartialShape {
+  withRankAtLeast(params, 1, 'params');
+  if (!params || !indices) return null;
+  const batch = normalizeBatchDims(batchDims, indices.length);
+  if (dim === undefined) return unknownShape(params.length + indices.length - 1 - batch);
+  const axis = normalizeAxis(dim, params.length);
+  if (axis < batch) throw invalidArgument(`batch_dims ${batch} must not exceed axis ${axis}`);
+  const shared = mergeShapes(
+    params.slice(0, batch),
+    indices.slice(0, batch),
+    'the batch dimensions of params and indices',
+  )!;
+  return [...shared, ...params.slice(batch, axis), ...indices.slice(batch), ...params.slice(axis + 1)];
+}
+
+/** Always a new tensor, so a variable's buffer does not escape through it. */
+export function gather(params: Tensor, indices: Tensor, dim = 0, batchDims = 0): Tensor {
+  const result = Tensor.allocate(params.dtype, gatherShape(params.shape, indices.shape, dim, batchDims)!);
+  if (!result.size) return result;
+  const { shape } = params;
+  const axis = normalizeAxis(dim, shape.length);
+  const batch = normalizeBatchDims(batchDims, indices.shape.length);
+  const values = checkedIndices(indices, shape[axis]);
+  const [count, outer, inner] = [sizeOf(indices.shape, batch), sizeOf(shape, batch, axis), sizeOf(shape, axis + 1)];
+  for (let first = 0, slab = 0; first < values.length; first += count) {
+    const rows = values.subarray(first, first + count);
+    for (let i = 0; i < outer; i++, slab++) {
+      copyRows(result, slab * count * inner, params, slab * shape[axis] * inner, rows, inner);
+    }
+  }
+  return result;
+}
+
+implementOp('Gather', {
+  shape: ({ inputs: [params, indices] }) => [holding(gatherShape(params.shape, indices.shape, 0), params)],
+  kernel: (_, [params, indices]) => [gather(params, indices)],
+});
+
+implementOp('GatherV2', {
+  shape: ({ inputs: [params, indices, axis], attrs }) => [
+    holding(gatherShape(params.shape, indices.shape, knownNumber(axis, 'axis'), attrs.batch_dims), params),
+  ],
+  kernel: ({ attrs }, [params, indices, axis]) => [gather(params, indices, numberOf(axis, 'axis'), attrs.batch_dims)],
+});
+
+export function gatherNdShape(params: PartialShape, indices: PartialShape): PartialShape {
+  const depth = withRankAtLeast(indices, 1, 'indices')?.at(-1) ?? -1;
+  if (!params || !indices || depth < 0) return null;
+  if (depth > params.length)
+    throw invalidArgument(`indices of ${depth} coordinates do not fit shape ${formatShape(params)}`);
+  return [...indices.slice(0, -1), ...params.slice(depth)];
+}
+
+/** Always a new tensor. */
+export function gatherNd(params: Tensor, indices: Tensor, badIndicesPolicy = ''): Tensor {
+  const ignoreBad = ignoresBadIndices(badIndicesPolicy);
+  const shape = gatherNdShape(withRankAtLeast(params.shape, 1, 'params'), indices.shape)!;
+  const result = Tensor.allocate(params.dtype, shape);
+  if (!params.size && sizeOf(indices.shape.slice(0, -1))) {
+    throw invalidArgument(`cannot gather from empty params of shape ${formatShape(params.shape)}`);
+  }
+  copyRows(
+    result,
+    0,
+    params,
+    0,
+    sliceNumbers(indices, params.shape, ignoreBad),
+    sizeOf(params.shape, indices.shape.at(-1)),
+  );
+  return result;
+}
+
+implementOp('GatherNd', {
+  shape: ({ inputs: [params, indices] }) => [gatherNdShape(params.shape, indices.shape)],
+  kernel: ({ attrs }, [params, indices]) => [gatherNd(params, indices, attrs.bad_indices_policy)],
+});
+
+implementOp('Where', {
+  shape: ({ inputs: [{ shape }] }) => [[-1, shape?.length ?? -1]],
+  kernel(_, [input]) {
+    const { shape, size } = input;
+    const [values, slots] = [numbersOf(input), slotsOf(input.dtype)];
+    const isSet = (i: number): boolean => values[i * slots] !== 0 || values[i * slots + slots - 1] !== 0;
+    let count = 0;
+    for (let i = 0; i < size; i++) if (isSet(i)) count++;
+    const result = Tensor.allocate('int64', [count, shape.length]);
+    // Coordinates fit the low words, which spares a bigint for each.
+    const words = new Uint32Array(result.elements.buffer);
+    for (let i = 0, row = 0; i < size; i++) {
+      if (!isSet(i)) continue;
+      for (let axis = shape.length - 1, rest = i; axis >= 0; rest = Math.floor(rest / shape[axis--])) {
+        words[2 * (row * shape.length + axis)] = rest % shape[axis];
+      }
+      row++;
+    }
+    return [result];
+  },
+});

@@ -1,0 +1,55 @@
+// Checking indices that come from data, and turning them into row numbers.
+import type { NumberArray } from '../../core/dtype.js';
+import { formatShape, stridesOf, sizeOf, type Shape } from '../../core/shape.js';
+import { invalidArgument } from '../../core/status.js';
+import type { Tensor } from '../../core/tensor.js';
+import { numbersOf } from '../../core/values.js';
+
+/** Names the element at a flat position, as in `indices[2, 0]`. */
+function elementName(what: string, shape: Shape, position: number): string {
+  const coordinates = stridesOf(shape).map((stride, axis) => Math.floor(position / stride) % shape[axis]);
+  return shape.length ? `${what}[${coordinates.join(', ')}]` : what;
+}
+
+/** The elements of `indices`, which must all be in [0, limit). */
+export function checkedIndices(indices: Tensor, limit: number, what = 'indices'): NumberArray {
+  const values = numbersOf(indices);
+  for (let i = 0; i < values.length; i++) {
+    if (values[i] < 0 || values[i] >= limit) {
+      throw invalidArgument(`${elementName(what, indices.shape, i)} = ${indices.elements[i]} is not in [0, ${limit})`);
+    }
+  }
+  return values;
+}
+
+/** Whether a `bad_indices_policy` attr asks to pass over indices that are out of range. */
+export function ignoresBadIndices(policy: string): boolean {
+  if (!['', 'DEFAULT', 'ERROR', 'IGNORE'].includes(policy)) {
+    throw invalidArgument(`bad_indices_policy must be DEFAULT, ERROR or IGNORE, but is '${policy}'`);
+  }
+  return policy === 'IGNORE';
+}
+
+/**
+ * The last dimension of `indices` holds coordinates in the leading dimensions of `shape`. Gives the row-major number
+ * of the slice that each names, or -1 for one that is out of range and ignored.
+ */
+export function sliceNumbers(indices: Tensor, shape: Shape, ignoreBad = false): Float64Array {
+  const outer = indices.shape.slice(0, -1);
+  const depth = indices.shape[outer.length];
+  const coordinates = numbersOf(indices);
+  const numbers = new Float64Array(sizeOf(outer));
+  for (let i = 0; i < numbers.length; i++) {
+    let number = 0;
+    for (let axis = 0; axis < depth && number >= 0; axis++) {
+      const index = coordinates[i * depth + axis];
+      number = index >= 0 && index < shape[axis] ? number * shape[axis] + index : -1;
+    }
+    if (number < 0 && !ignoreBad) {
+      const index = indices.elements.slice(i * depth, (i + 1) * depth).join(', ');
+      throw invalidArgument(`${elementName('indices', outer, i)} = [${index}] is outside shape ${formatShape(shape)}`);
+    }
+    numbers[i] = number;
+  }
+  return numbers;
+}

@@ -1,0 +1,57 @@
+// Ops that permute dimensions.
+import { isComplex } from '../../core/dtype.js';
+import { transposed } from '../../core/movement.js';
+import { mergeDims, normalizeAxis, unknownShape, withRank } from '../../core/shape.js';
+import { invalidArgument } from '../../core/status.js';
+import type { Tensor } from '../../core/tensor.js';
+import { floatsOf, fromNumbers, vector, vectorOf } from '../../core/values.js';
+import type { ShapeFunction } from '../../kernel/definition.js';
+import { implementOp } from '../../kernel/registry.js';
+import { knownList } from './operands.js';
+
+function inverseOf(permutation: readonly number[]): number[] {
+  const inverse = permutation.map(() => -1);
+  permutation.forEach((target, i) => {
+    if (inverse[target] !== -1) {
+      const fault = target in inverse ? 'is repeated' : `is not in [0, ${inverse.length})`;
+      throw invalidArgument(`not a permutation: ${target} ${fault}`);
+    }
+    inverse[target] = i;
+  });
+  return inverse;
+}
+
+function checkedPermutation(perm: readonly number[], rank: number): number[] {
+  mergeDims(perm.length, rank, 'the length of perm and the rank of x');
+  const axes = perm.map((axis) => normalizeAxis(axis, rank, 'perm'));
+  inverseOf(axes);
+  return axes;
+}
+
+const transposeShape: ShapeFunction<unknown> = ({ inputs: [{ shape }, perm] }) => {
+  const axes = knownList(perm, 'perm');
+  if (axes) return [checkedPermutation(axes, shape?.length ?? axes.length).map((axis) => shape?.[axis] ?? -1)];
+  const rank = mergeDims(perm.shape?.[0] ?? -1, shape?.length ?? -1, 'the length of perm and the rank of x');
+  if (rank < 0) return [null];
+  return [shape && rank < 2 ? shape : unknownShape(rank)];
+};
+
+const transpose = (x: Tensor, perm: Tensor): Tensor =>
+  transposed(x, checkedPermutation(vectorOf(perm, 'perm'), x.shape.length));
+
+implementOp('Transpose', { shape: transposeShape, kernel: (_, [x, perm]) => [transpose(x, perm)] });
+
+implementOp('ConjugateTranspose', {
+  shape: transposeShape,
+  kernel(_, [x, perm]) {
+    const y = transpose(x, perm);
+    if (!isComplex(y.dtype)) return [y];
+    const conjugates = floatsOf(y).map((part, i) => (i % 2 ? -part : part));
+    return [fromNumbers(y.dtype, y.shape, conjugates)];
+  },
+});
+
+implementOp('InvertPermutation', {
+  shape: ({ inputs: [x] }) => [withRank(x.shape, 1, 'x')],
+  kernel: (_, [x]) => [vector(x.dtype, inverseOf(vectorOf(x, 'x')))],
+});
