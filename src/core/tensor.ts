@@ -1,9 +1,11 @@
+import { debugString } from './debug-string.js';
 import { arrayClassOf, byteWidthOf, isComplex, isDType, isHalf, slotsOf } from './dtype.js';
 import type { DType, Elements, HalfDType, Opaque, TypedArray } from './dtype.js';
 import { allocateElements, bytesOf, SerializedHandle } from './elements.js';
 import { widenHalves } from './half.js';
-import { checkedSize, formatSpec, type Shape } from './shape.js';
+import { checkedSize, formatSpec, multiplyDims, type PartialShape, type Shape } from './shape.js';
 import { internal, invalidArgument, unimplemented } from './status.js';
+import { DeviceStorage, HOST_DEVICE, Storage } from './storage.js';
 import { decodeText } from './text.js';
 
 export interface Complex {
@@ -30,10 +32,7 @@ export type TensorData<D extends DType = DType> = D extends HalfDType
     ? Uint8Array[]
     : Elements<D>;
 
-/** Elements that are not in host memory yet, such as a weight that is still in its file. */
-export abstract class Storage {
-  abstract read(): Elements;
-}
+export { Storage };
 
 /** An immutable array of one dtype. It needs no disposal. */
 export class Tensor<D extends DType = DType> {
@@ -42,6 +41,12 @@ export class Tensor<D extends DType = DType> {
   /** The number of elements. */
   readonly size: number;
   #storage: Elements | Storage;
+
+  /**
+   * Set by the layer that knows the devices.
+   * @internal
+   */
+  static copier: (tensor: Tensor, device: string) => Tensor;
 
   protected constructor(dtype: D, shape: Shape, size: number, storage: Elements | Storage) {
     this.dtype = dtype;
@@ -60,6 +65,20 @@ export class Tensor<D extends DType = DType> {
       throw internal(`${storage.length} values do not make a ${formatSpec({ dtype, shape })} tensor`);
     }
     return new Tensor(dtype, shape, size, storage);
+  }
+
+  /**
+   * A tensor made of components whose shapes may differ, so that dimensions or even the rank may be unknown.
+   * @internal
+   */
+  static composite<D extends DType>(dtype: D, shape: PartialShape, storage: DeviceStorage): Tensor<D> {
+    const tensor = new Tensor(dtype, shape ?? [], multiplyDims(shape), storage);
+    if (shape) return tensor;
+    return Object.defineProperty(tensor, 'shape', {
+      get() {
+        throw unimplemented('the components of this tensor differ in rank, so it has no shape: unpack it');
+      },
+    });
   }
 
   /**
@@ -109,8 +128,11 @@ export class Tensor<D extends DType = DType> {
    * @internal
    */
   get elements(): Elements<D> {
-    if (this.#storage instanceof Storage) this.#storage = this.#storage.read();
-    return this.#storage as Elements<D>;
+    const storage = this.#storage;
+    if (!(storage instanceof Storage)) return storage as Elements<D>;
+    const elements = storage.read();
+    if (!(storage instanceof DeviceStorage)) this.#storage = elements;
+    return elements as Elements<D>;
   }
 
   /**
@@ -127,6 +149,29 @@ export class Tensor<D extends DType = DType> {
    */
   reshaped(shape: Shape): Tensor<D> {
     return Tensor.wrap(this.dtype, shape, this.elements);
+  }
+
+  /** The full name of the device that produced this tensor. */
+  get device(): string {
+    return this.#storage instanceof DeviceStorage ? this.#storage.device.name : HOST_DEVICE;
+  }
+
+  /** The full name of the device whose memory holds the elements. */
+  get backingDevice(): string {
+    return this.#storage instanceof DeviceStorage ? this.#storage.backingDevice : HOST_DEVICE;
+  }
+
+  /** The same values on another device, which must exist. */
+  copyTo(device: string): Tensor<D> {
+    return Tensor.copier(this, device) as Tensor<D>;
+  }
+
+  /** The same values on `CPU:0`, once the device that holds them has computed them. */
+  async toHost(): Promise<Tensor<D>> {
+    const storage = this.#storage;
+    if (!(storage instanceof DeviceStorage)) return this;
+    const elements = await storage.download();
+    return Tensor.wrap(this.dtype, this.shape, elements);
   }
 
   /** A copy of the little-endian, row-major bytes; for strings, one byte array for each element. */
@@ -158,6 +203,16 @@ export class Tensor<D extends DType = DType> {
   toJSON(): unknown {
     const read = scalarReader(this);
     return nest(this.shape, (i) => (typeof read(i) === 'bigint' ? String(read(i)) : read(i)));
+  }
+
+  /** TensorFlow's debug string, which abbreviates the values and never throws. */
+  toString(): string {
+    return debugString(this);
+  }
+
+  /** @internal */
+  [Symbol.for('nodejs.util.inspect.custom')](): string {
+    return this.toString();
   }
 }
 

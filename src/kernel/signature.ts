@@ -36,12 +36,18 @@ export function portsOf(args: readonly ArgDef[], attrs: Attrs): Port[] {
   return ports;
 }
 
-/** Sets the type and length attrs that the inputs imply and the caller left out. */
-function inferAttrs(def: OpDef, attrs: Record<string, Attr>, inputTypes: readonly DType[]): void {
+/** How many of `count` flat inputs each argument takes. */
+export function inputLengths(def: OpDef, attrs: Readonly<Record<string, unknown>>, count: number): number[] {
   const lengths = def.inputs.map((arg) => knownLength(arg, attrs));
   const open = def.inputs.filter((_, i) => lengths[i] === undefined).map((arg) => arg.numberAttr ?? arg.typeListAttr);
   if (new Set(open).size > 1) throw invalidArgument(`the inputs are several lists: give the attrs ${open.join(', ')}`);
-  const spare = inputTypes.length - lengths.reduce((sum: number, length) => sum + (length ?? 0), 0);
+  const spare = count - lengths.reduce((sum: number, length) => sum + (length ?? 0), 0);
+  return lengths.map((length) => length ?? Math.max(0, Math.floor(spare / open.length)));
+}
+
+/** Sets the type and length attrs that the inputs imply and the caller left out. */
+function inferAttrs(def: OpDef, attrs: Record<string, Attr>, inputTypes: readonly DType[]): void {
+  const lengths = inputLengths(def, attrs, inputTypes.length);
   const set = (name: string, value: unknown): void => {
     attrs[name] ??= canonicalAttr(
       def.attrs.find((attr) => attr.name === name)!,
@@ -50,7 +56,7 @@ function inferAttrs(def: OpDef, attrs: Record<string, Attr>, inputTypes: readonl
   };
   let at = 0;
   def.inputs.forEach((arg, i) => {
-    const length = lengths[i] ?? Math.max(0, Math.floor(spare / open.length));
+    const length = lengths[i];
     if (arg.numberAttr) set(arg.numberAttr, length);
     if (arg.typeListAttr) set(arg.typeListAttr, inputTypes.slice(at, at + length));
     if (arg.typeAttr && length) {

@@ -4,6 +4,7 @@ import { usableCores } from './cores.js';
 
 const BACKEND_NAMES = ['plain', 'wasm', 'avx2', 'avx512', 'neon'] as const;
 const MAX_THREADS = 256;
+const MAX_CPU_DEVICES = 1024;
 const MAX_DEBUG = 4;
 
 export type BackendName = (typeof BACKEND_NAMES)[number];
@@ -13,6 +14,12 @@ export interface Configuration {
   readonly backend?: BackendName;
   /** Counts the calling thread. By default one for each core that the process may use. */
   readonly threads?: number;
+  /** How many CPU devices there are. They share the threads and the memory. By default one. */
+  readonly cpuDevices?: number;
+  /** Whether an op runs on the CPU when its device is absent or lacks it, instead of failing. By default it does. */
+  readonly softPlacement?: boolean;
+  /** Makes random ops that have no seeds of their own repeat from one process to the next. */
+  readonly seed?: number;
 }
 
 export interface Settings extends Configuration {
@@ -32,9 +39,17 @@ function checkInteger(value: unknown, name: string, low: number, high: number): 
   throw invalidArgument(`${name} must be a whole number from ${low} to ${high}, but is ${shown}`);
 }
 
+function checkBoolean(value: unknown, name: string): boolean {
+  if (typeof value !== 'boolean') throw invalidArgument(`${name} must be true or false, but is '${String(value)}'`);
+  return value;
+}
+
 const CHECKS: { [K in keyof Configuration]-?: (value: unknown, name: string) => Configuration[K] } = {
   backend: checkBackend,
   threads: (value, name) => checkInteger(value, name, 1, MAX_THREADS),
+  cpuDevices: (value, name) => checkInteger(value, name, 1, MAX_CPU_DEVICES),
+  softPlacement: checkBoolean,
+  seed: (value, name) => checkInteger(value, name, Number.MIN_SAFE_INTEGER, Number.MAX_SAFE_INTEGER),
 };
 
 function fromEnvironment<T>(name: string, check: (value: unknown, name: string) => T): T | undefined {

@@ -1,0 +1,30 @@
+// Where a tensor's elements are, when they are not simply an array on the first CPU.
+import type { Elements } from './dtype.js';
+
+export const LOCAL_TASK = '/job:localhost/replica:0/task:0';
+export const HOST_DEVICE = `${LOCAL_TASK}/device:CPU:0`;
+
+/** Elements that are not in host memory yet, such as a weight that is still in its file. */
+export abstract class Storage {
+  abstract read(): Elements;
+}
+
+/** Elements that belong to a device other than `CPU:0`. `read` throws where it would have to wait. */
+export abstract class DeviceStorage<
+  Device extends { readonly name: string } = { readonly name: string },
+> extends Storage {
+  constructor(readonly device: Device) {
+    super();
+  }
+
+  get backingDevice(): string {
+    return this.device.name;
+  }
+
+  async download(): Promise<Elements> {
+    return this.read();
+  }
+
+  /** The values for a debug string, where they are not one array. */
+  summarize?(): string;
+}

@@ -1,0 +1,66 @@
+// The path that every eager op takes.
+import { locate, unimplemented } from '../core/status.js';
+import { Tensor } from '../core/tensor.js';
+import type { BoundOp } from '../kernel/bound-op.js';
+import type { Environment } from '../kernel/context.js';
+import { ResourceStore } from '../kernel/resources.js';
+import { deviceOf, type Device } from '../runtime/devices/device.js';
+import { deviceWithKernel, requireDevice } from '../runtime/devices/placement.js';
+import { bindOp, type GivenAttrs } from './bind.js';
+import { chooseDevice } from './scope.js';
+
+const environments = new WeakMap<Device, Environment>();
+
+/** Each device has resources of its own. No eager step ever ends, so tensor arrays and stacks last like variables. */
+function environmentOf(device: Device): Environment {
+  let environment = environments.get(device);
+  if (!environment) {
+    const resources = new ResourceStore();
+    environment = {
+      resources,
+      stepResources: resources,
+      get files(): never {
+        throw unimplemented('eager ops cannot reach files');
+      },
+      frameKey: '',
+      checkDeadline() {},
+    };
+    environments.set(device, environment);
+  }
+  return environment;
+}
+
+function computeOnHost(op: BoundOp, inputs: readonly Tensor[], environment: Environment): Tensor[] {
+  return op.compute(inputs, environment).map((value) => (value instanceof Tensor ? value : value.read()));
+}
+
+/** Runs `op` on a device that is already chosen. This is also how a composite device runs its components. */
+export function executeOn(chosen: Device, op: BoundOp, inputs: readonly Tensor[]): Tensor[] {
+  const device = deviceWithKernel(chosen, op);
+  const environment = environmentOf(device);
+  const outputs = device.compute?.(op, inputs, environment) ?? computeOnHost(op, inputs, environment);
+  const isOwn = (output: Tensor): boolean => deviceOf(output) === device;
+  return outputs.every(isOwn) ? (outputs as Tensor[]) : outputs.map((output) => device.claim(output));
+}
+
+/**
+ * Every eager op passes through here exactly once, with its literals made tensors, its variables read and its attrs
+ * complete. Whatever is to record or replace ops belongs here.
+ */
+function dispatch(op: BoundOp, inputs: readonly Tensor[]): Tensor[] {
+  return executeOn(chooseDevice(inputs), op, inputs);
+}
+
+/** `executeOp` for inputs that are tensors already. */
+export function applyOp(type: string, inputs: readonly Tensor[], attrs?: GivenAttrs): Tensor[] {
+  try {
+    return dispatch(bindOp(type, inputs, attrs), inputs);
+  } catch (error) {
+    throw locate(error, type);
+  }
+}
+
+Tensor.copier = (tensor, name) => {
+  const device = requireDevice(name);
+  return tensor.device === device.name && tensor.backingDevice === device.name ? tensor : device.copy(tensor);
+};
