@@ -1,6 +1,7 @@
 // Importing this registers every op.
 import './array/index.js';
 import './control/index.js';
+import './image/index.js';
 import './io/index.js';
 import './math/index.js';
 import './nn/index.js';

@@ -1,5 +1,5 @@
 // Where sliding windows lie, for any number of spatial dimensions. An unknown size is -1, as in shapes.
-import { formatShape, withRank, type Shape } from '../../core/shape.js';
+import { withRank, type Shape } from '../../core/shape.js';
 import { invalidArgument, unimplemented } from '../../core/status.js';
 
 /** Window `i` reads the positions `i * stride - before + k * dilation`, for each `k` below `window`. */
@@ -127,10 +127,7 @@ export function windowGeometry(attrs: ConvolutionAttrs, inputShape: Shape, windo
 /** For convolutions and their backprops. The filter's spatial axes come first, then its two for channels. */
 export function convolutionGeometry(attrs: ConvolutionAttrs, inputShape: Shape, filterShape: Shape): WindowGeometry {
   const rank = attrs.data_format?.length ?? inputShape.length;
-  const windows = withRank(filterShape, rank, 'the filter').slice(0, -2);
-  if (windows.includes(0))
-    throw invalidArgument(`the filter must not be empty, but has shape ${formatShape(filterShape)}`);
-  return windowGeometry(attrs, inputShape, windows);
+  return windowGeometry(attrs, inputShape, withRank(filterShape, rank, 'the filter').slice(0, -2));
 }
 
 /** For pools over space. One that pools across channels is `UNIMPLEMENTED` here. */
@@ -138,7 +135,7 @@ export function poolGeometry(attrs: PoolAttrs, inputShape: Shape): WindowGeometr
   const channelsFirst = isChannelsFirst(attrs);
   const rank = attrs.data_format?.length ?? inputShape.length;
   const geometry = windowGeometry(attrs, inputShape, spatialExtents(attrs.ksize, rank, channelsFirst, 'ksize'));
-  const padded = geometry.axes.find(({ window, before, after }) => Math.max(before, after) >= window);
+  const padded = geometry.axes.find(({ window, before, after }) => window > 0 && Math.max(before, after) >= window);
   if (padded) {
     throw invalidArgument(
       `the padding of ${padded.before} and ${padded.after} must be smaller than the window of ${padded.window}`,

@@ -1,1 +1,1 @@
-export {};
+import './fourier.js';
