@@ -41,33 +41,20 @@ export function shapeToProto(shape: PartialShape): TensorShapeProto {
   );
 }
 
-function listedValues(proto: TensorProto, dtype: DType): readonly unknown[] {
-  switch (dtype) {
-    case 'float16':
-    case 'bfloat16':
-      return proto.halfVal;
-    case 'float32':
-      return proto.floatVal;
-    case 'float64':
-      return proto.doubleVal;
-    case 'complex64':
-      return proto.scomplexVal;
-    case 'complex128':
-      return proto.dcomplexVal;
-    case 'int64':
-      return proto.int64Val;
-    case 'uint32':
-      return proto.uint32Val;
-    case 'uint64':
-      return proto.uint64Val;
-    case 'bool':
-      return proto.boolVal;
-    case 'string':
-      return proto.stringVal.map((bytes) => new Uint8Array(bytes));
-    default:
-      return proto.intVal;
-  }
-}
+type ValueField = Exclude<keyof TensorProto & `${string}Val`, 'float8Val'>;
+
+// prettier-ignore
+const VALUE_FIELDS: Partial<Record<DType, ValueField>> = {
+  float16: 'halfVal', bfloat16: 'halfVal', float32: 'floatVal', float64: 'doubleVal', complex64: 'scomplexVal',
+  complex128: 'dcomplexVal', int64: 'int64Val', uint32: 'uint32Val', uint64: 'uint64Val', bool: 'boolVal',
+  string: 'stringVal',
+};
+
+/** The field in which a `TensorProto` lists values of `dtype`. */
+export const valueFieldOf = (dtype: DType): ValueField => VALUE_FIELDS[dtype] ?? 'intVal';
+
+const listedValues = (proto: TensorProto, dtype: DType): readonly unknown[] =>
+  dtype === 'string' ? proto.stringVal.map((bytes) => new Uint8Array(bytes)) : proto[valueFieldOf(dtype)];
 
 /** Packed strings are all their lengths, as varints, and then all their bytes. */
 function unpackStrings(content: Uint8Array, count: number): Uint8Array[] {

@@ -1,1 +1,2 @@
-export {};
+import './checkpoints.js';
+import './files.js';

@@ -1,0 +1,132 @@
+import type { DType, Elements } from '../../core/dtype.js';
+import { copyBox } from '../../core/movement.js';
+import { formatShape, sameShape, sizeOf, stridesOf, type Shape } from '../../core/shape.js';
+import { dataLoss, failedPrecondition, invalidArgument, locate, notFound } from '../../core/status.js';
+import { Storage, Tensor } from '../../core/tensor.js';
+import type { FileSystem, OpenFile } from '../../platform/file-system.js';
+import { dtypeFromProto } from '../../proto/tensor-proto.js';
+import { matchingPaths } from '../glob.js';
+import { boundSlice, intersect, tableKey, wholeSlice, type Slice, type SliceSpec } from './slices.js';
+import type { StoredTensor } from './stored.js';
+import { readV1 } from './v1.js';
+import { indexPath, readV2 } from './v2-reader.js';
+
+/** Elements that are still in their checkpoint. Each `read` fetches them anew and checks their checksum. */
+export class CheckpointStorage extends Storage {
+  constructor(readonly read: () => Elements) {
+    super();
+  }
+}
+
+const lengthsOf = (slice: Slice): Shape => slice.map(({ length }) => length);
+
+function layoutOf(part: Slice, within: Slice): { offset: number; strides: number[] } {
+  const strides = stridesOf(lengthsOf(within));
+  return { offset: part.reduce((sum, { start }, i) => sum + (start - within[i].start) * strides[i], 0), strides };
+}
+
+/** Puts `wanted` together from the stored pieces that touch it. */
+function assemble(key: string, { shape, pieces }: StoredTensor, dtype: DType, wanted: Slice): Tensor {
+  const parts = pieces.flatMap((piece) => {
+    const held = boundSlice({ shape, slice: piece.slice });
+    const shared = intersect(held, wanted);
+    return shared ? [{ piece, held, shared }] : [];
+  });
+  const size = sizeOf(lengthsOf(wanted));
+  if (parts.some((a, i) => parts.some((b, j) => j < i && intersect(a.shared, b.shared))))
+    throw dataLoss(`the slices of '${key}' overlap`);
+  if (parts.reduce((sum, { shared }) => sum + sizeOf(lengthsOf(shared)), 0) !== size)
+    throw invalidArgument(`the checkpoint holds only some slices of '${key}'`);
+
+  let result: Tensor | undefined;
+  for (const { piece, held, shared } of parts) {
+    const source = piece.read();
+    if (source.dtype !== dtype || !sameShape(source.shape, lengthsOf(held)))
+      throw dataLoss(`a slice of '${key}' has the wrong dtype or shape`);
+    if (parts.length === 1 && source.size === size) return source;
+    result ??= Tensor.allocate(dtype, lengthsOf(wanted));
+    copyBox(lengthsOf(shared), result, layoutOf(shared, wanted), source, layoutOf(shared, held));
+  }
+  return result ?? Tensor.allocate(dtype, lengthsOf(wanted));
+}
+
+/** The tensors of a V1 or V2 checkpoint. Its files stay open until `close`. */
+export class CheckpointReader implements Disposable {
+  readonly #prefix: string;
+  readonly #files: OpenFile[] = [];
+  readonly #tensors: ReadonlyMap<string, StoredTensor>;
+  #closed = false;
+
+  /**
+   * V2 where `<prefix>.index` exists; otherwise `prefix` names or matches V1 files.
+   * @internal
+   */
+  constructor(files: FileSystem, prefix: string) {
+    this.#prefix = prefix;
+    const open = (path: string): OpenFile => this.#files[this.#files.push(files.open(path)) - 1];
+    try {
+      const v1Paths = files.exists(indexPath(prefix)) ? [] : matchingPaths(files, prefix);
+      this.#tensors = v1Paths.length ? readV1(v1Paths, open) : readV2(files, prefix, open);
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+  }
+
+  /** The names of the tensors, sorted. A partitioned variable is there once. */
+  keys(): string[] {
+    return [...this.#tensors.keys()]
+      .map((key) => [tableKey(key), key])
+      .sort(([a], [b]) => (a < b ? -1 : 1))
+      .map(([, key]) => key);
+  }
+
+  /** The dtype and full shape of a tensor, without reading it. */
+  spec(key: string): { dtype: DType; shape: Shape } {
+    const { dataType, shape } = this.#stored(key);
+    try {
+      return { dtype: dtypeFromProto(dataType), shape: [...shape] };
+    } catch (error) {
+      throw locate(error, `'${key}' in ${this.#prefix}`);
+    }
+  }
+
+  /** Reads a tensor, and checks its checksum. */
+  tensor(key: string): Tensor {
+    const tensor = this.deferred(key);
+    return Tensor.wrap(tensor.dtype, tensor.shape, tensor.elements);
+  }
+
+  /**
+   * A tensor, or a part of one, that is read when it is first used.
+   * @internal
+   */
+  deferred(key: string, part?: SliceSpec): Tensor {
+    const { dtype, shape } = this.spec(key);
+    if (part && !sameShape(part.shape, shape))
+      throw invalidArgument(
+        `'${key}' has shape ${formatShape(shape)} in the checkpoint, not ${formatShape(part.shape)}`,
+      );
+    const wanted = boundSlice(part ?? { shape, slice: wholeSlice(shape) });
+    const read = (): Elements => {
+      if (this.#closed) throw failedPrecondition(`cannot read '${key}': ${this.#prefix} has been closed`);
+      return assemble(key, this.#stored(key), dtype, wanted).elements;
+    };
+    return Tensor.wrap(dtype, lengthsOf(wanted), new CheckpointStorage(read));
+  }
+
+  close(): void {
+    this.#closed = true;
+    for (const file of this.#files.splice(0)) file.close();
+  }
+
+  [Symbol.dispose](): void {
+    this.close();
+  }
+
+  #stored(key: string): StoredTensor {
+    const stored = this.#tensors.get(key);
+    if (!stored) throw notFound(`the checkpoint ${this.#prefix} has no tensor named '${key}'`);
+    return stored;
+  }
+}

@@ -1,0 +1,138 @@
+// Node's file system.
+import * as fs from 'node:fs';
+import * as nodePath from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { dataLoss, failedPrecondition, messageOf, StatusError, type StatusCode } from '../core/status.js';
+import { missingFile, readRange, withOpenFile, type FileSystem, type OpenFile } from './file-system.js';
+
+/** One system call moves less than 2 GiB. */
+const MAX_TRANSFER = 2 ** 30;
+
+const FAILURES = new Map<string | undefined, readonly [StatusCode, string]>([
+  ['EACCES', ['PERMISSION_DENIED', 'permission denied']],
+  ['EPERM', ['PERMISSION_DENIED', 'permission denied']],
+  ['EROFS', ['PERMISSION_DENIED', 'the file system is read-only']],
+  ['EISDIR', ['FAILED_PRECONDITION', 'it is a folder']],
+  ['EEXIST', ['FAILED_PRECONDITION', 'a file is in the way']],
+  ['ENOTEMPTY', ['FAILED_PRECONDITION', 'the folder is not empty']],
+  ['ELOOP', ['FAILED_PRECONDITION', 'its links go round in a circle']],
+  ['ENOSPC', ['RESOURCE_EXHAUSTED', 'the disk is full']],
+  ['EDQUOT', ['RESOURCE_EXHAUSTED', 'the disk quota is spent']],
+  ['EMFILE', ['RESOURCE_EXHAUSTED', 'too many files are open']],
+  ['ENAMETOOLONG', ['INVALID_ARGUMENT', 'the name is too long']],
+  ['ERR_INVALID_ARG_VALUE', ['INVALID_ARGUMENT', 'it is not a valid path']],
+]);
+
+const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException).code;
+const isAbsence = (error: unknown): boolean => codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR';
+
+function attempt<T>(verb: string, path: string, action: () => T): T {
+  try {
+    return action();
+  } catch (error) {
+    if (error instanceof StatusError) throw error;
+    if (isAbsence(error) && verb !== 'write') throw missingFile(path);
+    const fallback = error instanceof RangeError ? 'RESOURCE_EXHAUSTED' : 'UNKNOWN';
+    const [code, reason] = FAILURES.get(codeOf(error)) ?? [fallback, messageOf(error)];
+    throw new StatusError(code, `cannot ${verb} ${path}: ${reason}`, { cause: error });
+  }
+}
+
+/** A backstop for models that are dropped without `close()`. */
+const abandoned = new FinalizationRegistry<number>((descriptor) => fs.close(descriptor, () => {}));
+
+class DiskFile implements OpenFile {
+  readonly size: number;
+  #descriptor: number | undefined;
+
+  constructor(private readonly path: string) {
+    // Opening a pipe would wait for its writer.
+    if (!fs.statSync(path).isFile()) throw failedPrecondition(`cannot read ${path}: it is not a regular file`);
+    this.#descriptor = fs.openSync(path, 'r');
+    this.size = fs.fstatSync(this.#descriptor).size;
+    abandoned.register(this, this.#descriptor, this);
+  }
+
+  readInto(target: Uint8Array, offset: number): void {
+    const descriptor = this.#descriptor;
+    if (descriptor === undefined) throw failedPrecondition(`cannot read ${this.path}: it has been closed`);
+    for (let done = 0; done < target.length;) {
+      const part = target.subarray(done, done + MAX_TRANSFER);
+      const count = attempt('read', this.path, () => fs.readSync(descriptor, part, 0, part.length, offset + done));
+      if (!count) throw dataLoss(`${this.path} is truncated: it ends before byte ${offset + target.length}`);
+      done += count;
+    }
+  }
+
+  close(): void {
+    if (this.#descriptor === undefined) return;
+    abandoned.unregister(this);
+    fs.closeSync(this.#descriptor);
+    this.#descriptor = undefined;
+  }
+}
+
+function writeAtomically(path: string, parts: Iterable<Uint8Array>): void {
+  // Renaming over a device or a pipe would replace it.
+  if (fs.statSync(path, { throwIfNoEntry: false })?.isFile() === false)
+    throw failedPrecondition(`cannot write ${path}: it is not a regular file`);
+  fs.mkdirSync(nodePath.dirname(path), { recursive: true });
+  const draft = nodePath.join(nodePath.dirname(path), `.millrace-${crypto.randomUUID()}.tmp`);
+  const descriptor = fs.openSync(draft, 'wx');
+  try {
+    try {
+      for (const part of parts) {
+        for (let done = 0; done < part.length;)
+          done += fs.writeSync(descriptor, part.subarray(done, done + MAX_TRANSFER));
+      }
+      fs.fsyncSync(descriptor);
+    } finally {
+      fs.closeSync(descriptor);
+    }
+    fs.renameSync(draft, path);
+  } catch (error) {
+    fs.rmSync(draft, { force: true });
+    throw error;
+  }
+}
+
+const resolve = (path: string): string => nodePath.resolve(path).replaceAll(nodePath.sep, '/');
+
+function realPath(path: string): string {
+  const missing: string[] = [];
+  for (let known = resolve(path); ; known = nodePath.dirname(known)) {
+    try {
+      return resolve(nodePath.join(fs.realpathSync.native(known), ...missing));
+    } catch (error) {
+      if (!isAbsence(error) || known === nodePath.dirname(known)) throw error;
+      missing.unshift(nodePath.basename(known));
+    }
+  }
+}
+
+function kindOf(path: string): 'file' | 'folder' | undefined {
+  try {
+    return fs.statSync(path).isDirectory() ? 'folder' : 'file';
+  } catch (error) {
+    if (isAbsence(error)) return undefined;
+    throw error;
+  }
+}
+
+/** The whole disk, without restrictions. */
+export const disk: FileSystem = {
+  resolve,
+  realPath: (path) => attempt('reach', path, () => realPath(path)),
+  kindOf: (path) => attempt('reach', path, () => kindOf(path)),
+  exists: (path) => disk.kindOf(path) !== undefined,
+  list: (folder) => attempt('list', folder, () => fs.readdirSync(folder).sort()),
+  readFile: (path) => attempt('read', path, () => withOpenFile(disk, path, (file) => readRange(file, 0, file.size))),
+  open: (path) => attempt('read', path, () => new DiskFile(path)),
+  writeFile: (path, content) =>
+    attempt('write', path, () => writeAtomically(path, content instanceof Uint8Array ? [content] : content)),
+  rename: (from, to) => attempt('rename', from, () => fs.renameSync(from, to)),
+  remove: (path) =>
+    attempt('remove', path, () => (fs.lstatSync(path).isDirectory() ? fs.rmdirSync : fs.unlinkSync)(path)),
+};
+
+export const pathOfFileUrl = (url: URL): string => attempt('read', url.href, () => fileURLToPath(url));

@@ -1,0 +1,90 @@
+import { dataLoss, failedPrecondition, invalidArgument, StatusError } from '../core/status.js';
+import { concatBytes } from '../core/text.js';
+import { missingFile, type FileSystem, type OpenFile } from './file-system.js';
+import { isWithin, joinPath, normalizePath } from './paths.js';
+
+/** Files in memory, which appear under the folder `root`. Writes do not reach the Map that it was made from. */
+export class MemoryFiles implements FileSystem {
+  readonly #files = new Map<string, Uint8Array>();
+
+  constructor(
+    private readonly root: string,
+    files: ReadonlyMap<string, Uint8Array | ArrayBuffer>,
+  ) {
+    for (const [name, content] of files) {
+      const bytes = content instanceof ArrayBuffer ? new Uint8Array(content) : content;
+      if (typeof name !== 'string' || !(bytes instanceof Uint8Array))
+        throw invalidArgument(`a Map of files holds names and Uint8Arrays, but the entry '${String(name)}' does not`);
+      const path = normalizePath(joinPath(root, name.replaceAll('\\', '/')));
+      if (!isWithin(path, root)) throw new StatusError('PERMISSION_DENIED', `the entry '${name}' leads out of ${root}`);
+      // A plain view: the `slice` of Node's Buffer does not copy.
+      this.#files.set(path, new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length));
+    }
+  }
+
+  resolve(path: string): string {
+    return normalizePath(path);
+  }
+
+  realPath(path: string): string {
+    return normalizePath(path);
+  }
+
+  kindOf(path: string): 'file' | 'folder' | undefined {
+    if (this.#files.has(normalizePath(path))) return 'file';
+    return normalizePath(path) === this.root || this.#namesIn(path).length ? 'folder' : undefined;
+  }
+
+  exists(path: string): boolean {
+    return this.kindOf(path) !== undefined;
+  }
+
+  list(folder: string): string[] {
+    if (this.kindOf(folder) !== 'folder') throw missingFile(folder);
+    return this.#namesIn(folder);
+  }
+
+  readFile(path: string): Uint8Array {
+    return this.#content(path).slice();
+  }
+
+  open(path: string): OpenFile {
+    let content: Uint8Array | undefined = this.#content(path);
+    return {
+      size: content.length,
+      readInto(target, offset) {
+        const end = offset + target.length;
+        if (!content) throw failedPrecondition(`cannot read ${path}: it has been closed`);
+        if (end > content.length) throw dataLoss(`${path} is truncated: it ends before byte ${end}`);
+        target.set(content.subarray(offset, end));
+      },
+      close: () => (content = undefined),
+    };
+  }
+
+  writeFile(path: string, content: Uint8Array | Iterable<Uint8Array>): void {
+    this.#files.set(normalizePath(path), concatBytes(content instanceof Uint8Array ? [content] : [...content]));
+  }
+
+  rename(from: string, to: string): void {
+    const content = this.#content(from);
+    this.remove(from);
+    this.#files.set(normalizePath(to), content);
+  }
+
+  remove(path: string): void {
+    this.#files.delete(normalizePath(path));
+  }
+
+  #content(path: string): Uint8Array {
+    const content = this.#files.get(normalizePath(path));
+    if (content) return content;
+    throw this.exists(path) ? failedPrecondition(`cannot read ${path}: it is a folder`) : missingFile(path);
+  }
+
+  #namesIn(folder: string): string[] {
+    const start = joinPath(normalizePath(folder), '');
+    const inside = [...this.#files.keys()].filter((path) => path.startsWith(start));
+    return [...new Set(inside.map((path) => path.slice(start.length).split('/')[0]))].sort();
+  }
+}

@@ -1,0 +1,23 @@
+// Paths with forward slashes, as `FileSystem.resolve` gives them. Browsers have no `node:path`.
+
+export const joinPath = (folder: string, ...names: string[]): string => [folder.replace(/\/$/, ''), ...names].join('/');
+
+export const baseName = (path: string): string => path.slice(path.lastIndexOf('/') + 1);
+
+export function folderOf(path: string): string {
+  const slash = path.lastIndexOf('/');
+  return slash < 0 ? '.' : path.slice(0, slash || 1);
+}
+
+export const isWithin = (path: string, folder: string): boolean =>
+  path === folder || path.startsWith(joinPath(folder, ''));
+
+/** Drops `.` and doubled slashes, and applies `..`. */
+export function normalizePath(path: string): string {
+  const names: string[] = [];
+  for (const name of path.split('/')) {
+    if (name === '..' && names.length && names.at(-1) !== '..') names.pop();
+    else if (name && name !== '.') names.push(name);
+  }
+  return /^\/*/.exec(path)![0].slice(0, 2) + names.join('/') || '.';
+}

@@ -1,0 +1,101 @@
+// What a model's ops may read and write.
+import { invalidArgument, StatusError } from '../core/status.js';
+import { disk } from './disk.js';
+import type { FileSystem, OpenFile } from './file-system.js';
+import { isWithin } from './paths.js';
+import { diskPathOf, type Location } from './place.js';
+
+/** Folders or files that ops may reach, beyond reading the model's own folder. What may be written may be read. */
+export interface Permissions {
+  readonly read?: readonly (string | URL)[];
+  readonly write?: readonly (string | URL)[];
+}
+
+/** A model's own folder. */
+export interface Home extends Location {
+  /** Where links in the folder may lead: a download cache keeps the real files together, somewhere else. */
+  readonly store?: string;
+}
+
+function rootsOf(allow: Permissions, access: keyof Permissions): string[] {
+  const places: unknown = allow?.[access] ?? [];
+  if (!Array.isArray(places)) throw invalidArgument(`allow.${access} must be an array of paths`);
+  return places.map((place: string | URL) => disk.realPath(diskPathOf(place)));
+}
+
+export class Sandbox implements FileSystem {
+  readonly #roots: Readonly<Record<keyof Permissions, readonly string[]>>;
+  readonly #home: Home | undefined;
+
+  constructor(allow: Permissions = {}, home?: Home) {
+    const write = rootsOf(allow, 'write');
+    this.#roots = { write, read: [...rootsOf(allow, 'read'), ...write] };
+    this.#home = home;
+  }
+
+  resolve(path: string): string {
+    return this.#inHome(path) ?? disk.resolve(path);
+  }
+
+  realPath(path: string): string {
+    return this.#read(path, 'realPath');
+  }
+
+  kindOf(path: string): 'file' | 'folder' | undefined {
+    return this.#read(path, 'kindOf');
+  }
+
+  exists(path: string): boolean {
+    return this.#read(path, 'exists');
+  }
+
+  list(folder: string): string[] {
+    return this.#read(folder, 'list');
+  }
+
+  readFile(path: string): Uint8Array {
+    return this.#read(path, 'readFile');
+  }
+
+  open(path: string): OpenFile {
+    return this.#read(path, 'open');
+  }
+
+  writeFile(path: string, content: Uint8Array | Iterable<Uint8Array>): void {
+    disk.writeFile(this.#allowed(path, 'write'), content);
+  }
+
+  rename(from: string, to: string): void {
+    disk.rename(this.#allowed(from, 'write'), this.#allowed(to, 'write'));
+  }
+
+  remove(path: string): void {
+    disk.remove(this.#allowed(path, 'write'));
+  }
+
+  #read<M extends 'realPath' | 'kindOf' | 'exists' | 'list' | 'readFile' | 'open'>(
+    path: string,
+    method: M,
+  ): ReturnType<FileSystem[M]> {
+    const own = this.#inHome(path);
+    const result = own ? this.#home!.files[method](own) : disk[method](this.#allowed(path, 'read'));
+    return result as ReturnType<FileSystem[M]>;
+  }
+
+  /** The resolved path, if it is one of the model's own. */
+  #inHome(path: string): string | undefined {
+    if (!this.#home) return undefined;
+    const { files, path: folder, store } = this.#home;
+    const resolved = files.resolve(path);
+    if (!isWithin(resolved, folder)) return undefined;
+    const real = files.realPath(resolved);
+    return isWithin(real, files.realPath(folder)) || (store && isWithin(real, store)) ? resolved : undefined;
+  }
+
+  #allowed(path: string, access: keyof Permissions): string {
+    const real = disk.realPath(path);
+    if (this.#roots[access].some((root) => isWithin(real, root))) return real;
+    const target = real === disk.resolve(path) ? path : `${path}, which leads to ${real}`;
+    throw new StatusError('PERMISSION_DENIED', `the model may not ${access} ${target}; allow.${access} can permit it`);
+  }
+}
