@@ -1,1 +1,13 @@
-export {};
+import './add-n.js';
+import './arg-extreme.js';
+import './binary.js';
+import './cast.js';
+import './compare.js';
+import './complex-parts.js';
+import './einsum.js';
+import './matmul.js';
+import './reduce.js';
+import './scan.js';
+import './select.js';
+import './sequence.js';
+import './unary.js';

@@ -1,0 +1,77 @@
+import { isComplex, type DType, type FloatArray } from '../../core/dtype.js';
+import { broadcastShapes, isFullyDefined, mergeShapes, type Shape } from '../../core/shape.js';
+import { Tensor } from '../../core/tensor.js';
+import { compareBytes } from '../../core/text.js';
+import { numbersOf, scalar } from '../../core/values.js';
+import { widened } from '../../kernel/compose.js';
+import { implementOp } from '../../kernel/registry.js';
+import { applyBinary, broadcastLoop, broadcastShape } from './broadcast.js';
+import { slotLoop, type Loop } from './loops.js';
+import { domainOf, rounderOf } from './scalar-functions.js';
+
+type Real = number | bigint;
+
+const ORDERS = {
+  Less: slotLoop((a: Real, b: Real) => (a < b ? 1 : 0)),
+  LessEqual: slotLoop((a: Real, b: Real) => (a <= b ? 1 : 0)),
+  Greater: slotLoop((a: Real, b: Real) => (a > b ? 1 : 0)),
+  GreaterEqual: slotLoop((a: Real, b: Real) => (a >= b ? 1 : 0)),
+};
+
+for (const [op, loop] of Object.entries(ORDERS)) {
+  implementOp(op as keyof typeof ORDERS, {
+    shape: broadcastShape,
+    kernel: (_, [x, y]) => [broadcastLoop(loop, widened(x), widened(y), 'bool')],
+  });
+}
+
+function equalityLoop(dtype: DType, ifEqual: number): Loop {
+  const otherwise = 1 - ifEqual;
+  const domain = domainOf(dtype);
+  if (domain === 'string')
+    return slotLoop((a: Uint8Array, b: Uint8Array) => (compareBytes(a, b) ? otherwise : ifEqual));
+  if (domain !== 'complex') return slotLoop((a: Real, b: Real) => (a === b ? ifEqual : otherwise));
+  const loop: Loop<FloatArray> = (length, z, k, dk, x, i, di, y, j, dj) => {
+    for (; length--; k += dk, i += di, j += dj) {
+      z[k] = x[2 * i] === y[2 * j] && x[2 * i + 1] === y[2 * j + 1] ? ifEqual : otherwise;
+    }
+  };
+  return loop as Loop;
+}
+
+/** Whether two shapes broadcast, whatever their unknown dimensions turn out to be. */
+function surelyBroadcast(a: Shape, b: Shape): boolean {
+  return a.every((size, i) => {
+    const other = b[i + b.length - a.length] ?? 1;
+    return size === 1 || other === 1 || (size === other && size >= 0);
+  });
+}
+
+for (const [op, ifEqual] of [
+  ['Equal', 1],
+  ['NotEqual', 0],
+] as const) {
+  implementOp(op, {
+    shape({ inputs: [{ shape: x }, { shape: y }], attrs }) {
+      if (attrs.incompatible_shape_error || !x || !y || surelyBroadcast(x, y)) return [broadcastShapes(x, y)];
+      return [isFullyDefined(x) && isFullyDefined(y) ? [] : null];
+    },
+    kernel({ attrs }, [x, y]) {
+      if (!attrs.incompatible_shape_error && !surelyBroadcast(x.shape, y.shape)) return [scalar('bool', 1 - ifEqual)];
+      return [broadcastLoop(equalityLoop(x.dtype, ifEqual), widened(x), widened(y), 'bool')];
+    },
+  });
+}
+
+implementOp('ApproximateEqual', {
+  shape: ({ inputs: [x, y] }) => [mergeShapes(x.shape, y.shape)],
+  kernel({ attrs }, [x, y]) {
+    const result = Tensor.allocate('bool', mergeShapes(x.shape, y.shape)!);
+    const gaps = numbersOf(applyBinary('Sub', x, y));
+    const tolerance = rounderOf(x.dtype)(attrs.tolerance);
+    const gapAt = (i: number): number =>
+      isComplex(x.dtype) ? Math.hypot(gaps[2 * i], gaps[2 * i + 1]) : Math.abs(gaps[i]);
+    for (let i = 0; i < result.size; i++) result.elements[i] = gapAt(i) <= tolerance ? 1 : 0;
+    return [result];
+  },
+});

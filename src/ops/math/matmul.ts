@@ -1,0 +1,146 @@
+import { isComplex, isFloat, isHalf, type DType, type Elements, type FloatArray } from '../../core/dtype.js';
+import { broadcastShapes, formatShape, mergeShapes, withRank, withRankAtLeast } from '../../core/shape.js';
+import type { PartialShape, Shape } from '../../core/shape.js';
+import { invalidArgument } from '../../core/status.js';
+import { Tensor } from '../../core/tensor.js';
+import { widened } from '../../kernel/compose.js';
+import { implementOp } from '../../kernel/registry.js';
+import { conj } from '../../numerics/complex.js';
+import { multiplyMatrices, rowMajor, transposedView, type MatrixView } from '../../numerics/matrix-product.js';
+import { forEachBroadcastRun } from './broadcast.js';
+import { cast } from './cast.js';
+import { binaryLoop } from './loops.js';
+import { domainOf, unsupported } from './scalar-functions.js';
+import { applyUnary } from './unary.js';
+
+type View = MatrixView<Elements>;
+type Product = (a: View, b: View, target: View) => void;
+
+/** The real or the imaginary parts of a complex matrix. */
+function part({ values, offset, rowStride, columnStride }: View, which: number): MatrixView {
+  return {
+    values: values as FloatArray,
+    offset: 2 * offset + which,
+    rowStride: 2 * rowStride,
+    columnStride: 2 * columnStride,
+  };
+}
+
+/** Multiplies one pair of matrices into a target that holds zeros. */
+function productFor(dtype: DType, rows: number, depth: number, columns: number, poll?: () => void): Product {
+  const real = (a: View, b: View, target: View, scale = 1): void =>
+    multiplyMatrices(rows, depth, columns, a as MatrixView, b as MatrixView, target as MatrixView, {
+      accumulate: true,
+      scale,
+      poll,
+    });
+  if (isFloat(dtype)) return real;
+  if (isComplex(dtype)) {
+    return (a, b, target) => {
+      real(part(a, 0), part(b, 0), part(target, 0));
+      real(part(a, 1), part(b, 1), part(target, 0), -1);
+      real(part(a, 0), part(b, 1), part(target, 1));
+      real(part(a, 1), part(b, 0), part(target, 1));
+    };
+  }
+  if (domainOf(dtype) === 'string' || dtype === 'bool') throw unsupported(dtype);
+  const [multiply, add] = [binaryLoop('Mul', dtype), binaryLoop('AddV2', dtype)];
+  const terms = Tensor.allocate(dtype, [columns]).elements;
+  return (a, b, { values, offset }) => {
+    for (let row = 0, at = offset; row < rows; row++, at += columns) {
+      poll?.();
+      for (let p = 0; p < depth; p++) {
+        const factor = a.offset + row * a.rowStride + p * a.columnStride;
+        multiply(columns, terms, 0, 1, a.values, factor, 0, b.values, b.offset + p * b.rowStride, b.columnStride);
+        add(columns, values, at, 1, values, at, 1, terms, 0, 1);
+      }
+    }
+  };
+}
+
+const batchOf = (shape: PartialShape): PartialShape => shape && shape.slice(0, -2);
+
+function matrixDims(shape: PartialShape, transpose: boolean): Shape {
+  const dims = shape?.slice(-2) ?? [-1, -1];
+  return transpose ? dims.reverse() : dims;
+}
+
+function productShape(a: PartialShape, b: PartialShape, transposeA: boolean, transposeB: boolean): PartialShape {
+  const [rows, depth] = matrixDims(withRankAtLeast(a, 2, 'the first operand'), transposeA);
+  const [otherDepth, columns] = matrixDims(withRankAtLeast(b, 2, 'the second operand'), transposeB);
+  if (depth !== otherDepth && depth >= 0 && otherDepth >= 0) {
+    throw invalidArgument(
+      `the inner dimensions of ${formatShape(a)} and ${formatShape(b)} must be equal, but are ${depth} and ${otherDepth}`,
+    );
+  }
+  const batch = broadcastShapes(batchOf(a), batchOf(b));
+  return batch && [...batch, rows, columns];
+}
+
+/** Multiplies matrices of one dtype, broadcasting the dimensions before them. */
+export function matMul(a: Tensor, b: Tensor, transposeA = false, transposeB = false, poll?: () => void): Tensor {
+  const shape = productShape(a.shape, b.shape, transposeA, transposeB)!;
+  const result = Tensor.allocate(isHalf(a.dtype) ? 'float32' : a.dtype === 'complex64' ? 'complex128' : a.dtype, shape);
+  const [height, depth] = matrixDims(a.shape, transposeA);
+  const columns = shape.at(-1)!;
+  if (!result.size || !depth) return cast(result, a.dtype);
+  // Where all of `a` meets the same matrix, its batch is just more rows.
+  const isStacked = !transposeA && b.size === depth * columns;
+  const rows = isStacked ? a.size / depth : height;
+  const product = productFor(a.dtype, rows, depth, columns, poll);
+  const viewer = (tensor: Tensor, size: number, transpose: boolean) => (index: number) => {
+    const view = rowMajor(tensor.elements, tensor.shape.at(-1)!, index * size);
+    return transpose ? transposedView(view) : view;
+  };
+  const left = viewer(widened(a), rows * depth, transposeA);
+  const right = viewer(widened(b), depth * columns, transposeB);
+  const target = viewer(result, rows * columns, false);
+  if (isStacked) product(left(0), right(0), target(0));
+  else {
+    const batches = [shape, a.shape, b.shape].map((dims) => dims.slice(0, -2));
+    forEachBroadcastRun(batches[0], batches, ([at, i, j], [, di, dj], length) => {
+      for (; length--; i += di, j += dj) {
+        poll?.();
+        product(left(i), right(j), target(at++));
+      }
+    });
+  }
+  return cast(result, a.dtype);
+}
+
+export const conjugated = (tensor: Tensor): Tensor =>
+  isComplex(tensor.dtype) ? applyUnary({ complex: conj }, tensor) : tensor;
+
+implementOp(['MatMul', 'SparseMatMul'], {
+  shape: ({ inputs: [a, b], attrs }) => [
+    productShape(withRank(a.shape, 2, 'a'), withRank(b.shape, 2, 'b'), attrs.transpose_a, attrs.transpose_b),
+  ],
+  kernel({ attrs, op, environment }, inputs) {
+    const [a, b] = inputs.map((input) => cast(input, op.outputs[0].dtype));
+    withRank(a.shape, 2, 'a');
+    withRank(b.shape, 2, 'b');
+    return [matMul(a, b, attrs.transpose_a, attrs.transpose_b, () => environment.checkDeadline())];
+  },
+});
+
+/** The first version does not broadcast. */
+function withEqualBatches(x: PartialShape, y: PartialShape): PartialShape[] {
+  const batch = mergeShapes(batchOf(x), batchOf(y), 'the batch dimensions');
+  return [x, y].map((shape) => batch && [...batch, ...matrixDims(shape, false)]);
+}
+
+for (const name of ['BatchMatMul', 'BatchMatMulV2', 'BatchMatMulV3'] as const) {
+  implementOp(name, {
+    shape({ inputs, attrs }) {
+      const shapes = inputs.map(({ shape }, i) => withRankAtLeast(shape, 2, i ? 'y' : 'x'));
+      const [x, y] = name === 'BatchMatMul' ? withEqualBatches(shapes[0], shapes[1]) : shapes;
+      return [productShape(x, y, attrs.adj_x, attrs.adj_y)];
+    },
+    kernel({ attrs: { adj_x, adj_y }, op, environment }, inputs) {
+      const [x, y] = inputs.map((input) => cast(input, op.outputs[0].dtype));
+      if (name === 'BatchMatMul') withEqualBatches(x.shape, y.shape);
+      const poll = (): void => environment.checkDeadline();
+      return [matMul(adj_x ? conjugated(x) : x, adj_y ? conjugated(y) : y, adj_x, adj_y, poll)];
+    },
+  });
+}

@@ -1,0 +1,109 @@
+import { integerRange, isBigInt, isComplex, isFloat, type DType } from '../../core/dtype.js';
+import { broadcasted } from '../../core/movement.js';
+import { formatShape, normalizeAxis, sizeOf, unknownShape, type Shape } from '../../core/shape.js';
+import { invalidArgument } from '../../core/status.js';
+import { Tensor } from '../../core/tensor.js';
+import { bigIntsOf, floatsOf, listOf, scalar } from '../../core/values.js';
+import { widened } from '../../kernel/compose.js';
+import type { ShapeFunction } from '../../kernel/definition.js';
+import { implementOp } from '../../kernel/registry.js';
+import * as complex from '../../numerics/complex.js';
+import { applyBinary, forEachBroadcastRun } from './broadcast.js';
+import { cast } from './cast.js';
+import { binaryLoop } from './loops.js';
+import { applyUnary } from './unary.js';
+
+/** The binary ops that reductions, scans and segments repeat. */
+export type Fold = 'AddV2' | 'Mul' | 'Minimum' | 'Maximum' | 'LogicalAnd' | 'LogicalOr';
+
+/** A new tensor full of the value that `fold` leaves unchanged. */
+export function identityOf(fold: Fold, dtype: DType, shape: Shape): Tensor {
+  const result = Tensor.allocate(dtype, shape);
+  if (fold === 'AddV2' || fold === 'LogicalOr') return result;
+  let value: number | bigint = 1;
+  if (fold === 'Minimum') value = isFloat(dtype) ? Infinity : integerRange(dtype)[1];
+  if (fold === 'Maximum') value = isFloat(dtype) ? -Infinity : integerRange(dtype)[0];
+  if (!isBigInt(dtype)) return broadcasted(scalar(dtype, Number(value)), shape);
+  bigIntsOf(result).fill(BigInt(value));
+  return result;
+}
+
+/** The dtype in which sums and products of `dtype` build up. */
+export const accumulatorType = (dtype: DType): DType =>
+  isFloat(dtype) ? 'float64' : isComplex(dtype) ? 'complex128' : dtype;
+
+/** Folds `input` along the dimensions at which `shape` is 1. The result has the accumulator's dtype. */
+function foldTo(fold: Fold, input: Tensor, shape: Shape): Tensor {
+  const result = identityOf(fold, accumulatorType(input.dtype), shape);
+  const loop = binaryLoop(fold, result.dtype);
+  const [totals, terms] = [result.elements, widened(input).elements];
+  forEachBroadcastRun(input.shape, [shape, input.shape], (at, steps, length) =>
+    loop(length, totals, at[0], steps[0], totals, at[0], steps[0], terms, at[1], steps[1]),
+  );
+  return result;
+}
+
+function mean(input: Tensor, shape: Shape): Tensor {
+  const count = input.size && input.size / sizeOf(shape);
+  if (isFloat(input.dtype) || isComplex(input.dtype)) {
+    const sums = foldTo('AddV2', input, shape);
+    // The mean of nothing is NaN for real floats only.
+    if (!count && isComplex(input.dtype)) return sums;
+    return Tensor.wrap(
+      sums.dtype,
+      shape,
+      floatsOf(sums).map((sum) => sum / count),
+    );
+  }
+  const wide = input.dtype === 'uint64' ? input : cast(input, 'int64');
+  return applyBinary('Div', foldTo('AddV2', wide, shape), scalar(wide.dtype, count || 1));
+}
+
+function euclideanNorm(input: Tensor, shape: Shape): Tensor {
+  const wide = cast(input, accumulatorType(input.dtype));
+  const squares = applyBinary('Mul', wide, isComplex(wide.dtype) ? applyUnary({ complex: complex.conj }, wide) : wide);
+  return applyUnary({ float: Math.sqrt }, cast(foldTo('AddV2', squares, shape), 'float64'));
+}
+
+const folding = (fold: Fold) => (input: Tensor, shape: Shape) => foldTo(fold, input, shape);
+
+const REDUCTIONS = {
+  Sum: folding('AddV2'),
+  Prod: folding('Mul'),
+  Min: folding('Minimum'),
+  Max: folding('Maximum'),
+  All: folding('LogicalAnd'),
+  Any: folding('LogicalOr'),
+  Mean: mean,
+  EuclideanNorm: euclideanNorm,
+};
+
+function reducedShape(shape: Shape, axes: readonly number[], keepDims: boolean): Shape {
+  const reduced = axes.map((axis) => normalizeAxis(axis, shape.length, 'reduction axis'));
+  return shape.flatMap((size, axis) => (reduced.includes(axis) ? (keepDims ? [1] : []) : [size]));
+}
+
+/** Reduces along `axes`, which may be negative but may not repeat. */
+export function reduce(op: keyof typeof REDUCTIONS, input: Tensor, axes: readonly number[], keepDims = false): Tensor {
+  const shape = reducedShape(input.shape, axes, false);
+  if (shape.length + axes.length !== input.shape.length) {
+    throw invalidArgument(`the reduction axes [${axes.join(', ')}] name a dimension twice`);
+  }
+  const result = cast(REDUCTIONS[op](input, reducedShape(input.shape, axes, true)), input.dtype);
+  return keepDims ? result : result.reshaped(shape);
+}
+
+const reductionShape: ShapeFunction<{ keep_dims: boolean }> = ({ inputs: [{ shape }, axes], attrs }) => {
+  if (axes.shape && axes.shape.length > 1) {
+    throw invalidArgument(`the reduction axes must be a scalar or a vector, but have shape ${formatShape(axes.shape)}`);
+  }
+  if (shape && axes.value) return [reducedShape(shape, listOf(axes.value), attrs.keep_dims)];
+  return [shape && attrs.keep_dims ? unknownShape(shape.length) : null];
+};
+
+for (const op of Object.keys(REDUCTIONS) as (keyof typeof REDUCTIONS)[]) {
+  implementOp(op, {
+    shape: reductionShape,
+    kernel: ({ attrs }, [input, axes]) => [reduce(op, input, listOf(axes), attrs.keep_dims)],
+  });
+}

@@ -1,0 +1,47 @@
+import { normalizeAxis, sizeOf } from '../../core/shape.js';
+import type { Tensor } from '../../core/tensor.js';
+import { numberOf } from '../../core/values.js';
+import { copyRun } from '../../core/movement.js';
+import { implementOp } from '../../kernel/registry.js';
+import { unchangedShapes } from '../../kernel/shapes.js';
+import { cast } from './cast.js';
+import { binaryLoop, slotLoop, type Loop } from './loops.js';
+import { accumulatorType, identityOf, type Fold } from './reduce.js';
+
+interface ScanAttrs {
+  readonly exclusive: boolean;
+  readonly reverse: boolean;
+}
+
+/** `fold` gives the starting value, and the step unless `step` does. */
+function scan(input: Tensor, axisInput: Tensor, { exclusive, reverse }: ScanAttrs, fold: Fold, step?: Loop): Tensor {
+  const { shape } = input;
+  const axis = normalizeAxis(numberOf(axisInput, 'axis'), shape.length);
+  const wide = cast(input, accumulatorType(input.dtype));
+  const result = identityOf(fold, wide.dtype, shape);
+  const loop = step ?? binaryLoop(fold, wide.dtype);
+  const [totals, terms] = [result.elements, wide.elements];
+  const [length, inner] = [shape[axis], sizeOf(shape, axis + 1)];
+  const stride = reverse ? -inner : inner;
+  for (let block = 0; block < result.size; block += length * inner) {
+    for (let i = 0; i < inner; i++) {
+      const first = block + i + (reverse ? (length - 1) * inner : 0);
+      if (!exclusive) copyRun(result, first, wide, first, 1);
+      const next = first + stride;
+      loop(length - 1, totals, next, stride, totals, first, stride, terms, exclusive ? first : next, stride);
+    }
+  }
+  return cast(result, input.dtype);
+}
+
+const logAddExp = slotLoop((a: number, b: number) => {
+  const most = Math.max(a, b);
+  return most === -Infinity ? most : most + Math.log1p(Math.exp(Math.min(a, b) - most));
+});
+
+implementOp('Cumsum', { shape: unchangedShapes, kernel: ({ attrs }, [x, axis]) => [scan(x, axis, attrs, 'AddV2')] });
+implementOp('Cumprod', { shape: unchangedShapes, kernel: ({ attrs }, [x, axis]) => [scan(x, axis, attrs, 'Mul')] });
+implementOp('CumulativeLogsumexp', {
+  shape: unchangedShapes,
+  kernel: ({ attrs }, [x, axis]) => [scan(x, axis, attrs, 'Maximum', logAddExp)],
+});
