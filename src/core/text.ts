@@ -11,10 +11,13 @@ export function decodeText(bytes: Uint8Array): string {
   return decoder.decode(bytes);
 }
 
+const MAX_ARGUMENTS = 4096;
+
 /** One character for each byte, so that byte strings can be map keys. */
 export function byteString(bytes: Uint8Array): string {
+  if (bytes.length <= MAX_ARGUMENTS) return String.fromCharCode.apply(null, bytes as unknown as number[]);
   let text = '';
-  for (let i = 0; i < bytes.length; i++) text += String.fromCharCode(bytes[i]);
+  for (let i = 0; i < bytes.length; i += MAX_ARGUMENTS) text += byteString(bytes.subarray(i, i + MAX_ARGUMENTS));
   return text;
 }
 

@@ -16,7 +16,6 @@ const TYPE_NAMES = {
   table: 'N10tensorflow6lookup15LookupInterfaceE',
   'tensor array': 'N10tensorflow11TensorArrayE',
   stack: 'N10tensorflow5StackE',
-  mutex: 'N10tensorflow5MutexE',
 } as const;
 
 export type ResourceKind = keyof typeof TYPE_NAMES;
