@@ -1,0 +1,54 @@
+// What the targets share: a back end made of one thread's way to run a tile, and a pool of threads.
+import { internal } from '../core/status.js';
+import { ThreadPool } from '../platform/thread-pool.js';
+import type { RunTile } from '../platform/tile-board.js';
+import { MAX_TILES, type Backend, type Block, type CompiledKernel } from './backend.js';
+import type { KernelCode, Target } from './ir.js';
+
+/** What a worker needs to make its own `RunTile`. */
+export type WorkerSetup =
+  | { readonly kind: 'native'; readonly trampoline: number }
+  | { readonly kind: 'wasm'; readonly memory: WebAssembly.Memory };
+
+export interface Engine {
+  readonly target: Target;
+  readonly runTile: RunTile;
+  readonly workerSetup: WorkerSetup;
+  allocate(byteLength: number): Block;
+  /** `handle` names the kernel to `RunTile` on every thread. */
+  compile(code: KernelCode): { readonly handle: number; free(): void };
+}
+
+class Kernel implements CompiledKernel {
+  isFreed = false;
+
+  constructor(
+    readonly engine: Engine,
+    readonly handle: number,
+    private readonly release: () => void,
+  ) {}
+
+  free(): void {
+    if (!this.isFreed) this.release();
+    this.isFreed = true;
+  }
+}
+
+export function threadedBackend(threads: number, engine: Engine): Backend {
+  const pool = new ThreadPool(threads, engine.runTile, new URL('./worker.js', import.meta.url), engine.workerSetup);
+  return {
+    target: engine.target,
+    threads,
+    allocate: engine.allocate,
+    compile(code) {
+      const { handle, free } = engine.compile(code);
+      return new Kernel(engine, handle, free);
+    },
+    run(kernel, args, tiles) {
+      if (!(kernel instanceof Kernel) || kernel.engine !== engine || kernel.isFreed)
+        throw internal('A kernel was run after it was freed, or on another back end');
+      if (!(tiles >= 0 && tiles <= MAX_TILES)) throw internal(`A step has ${tiles} tiles, and may have ${MAX_TILES}`);
+      return pool.run(kernel.handle, args, tiles);
+    },
+  };
+}

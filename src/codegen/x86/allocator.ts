@@ -1,0 +1,267 @@
+// Gives values registers while it writes the code, in one walk. A value moves between a register and the stack as
+// often as that pays: the one read furthest off is evicted, and each loop starts with what it needs in place.
+import { CONDITIONS, NONE, memory, type Assembler, type Operand } from './assembler.js';
+import { LOOP_DISTANCE, type Liveness, type LoopFacts } from './liveness.js';
+import { DIGIT, INT } from './opcodes.js';
+import { ADDRESSED, type Branch, type Loop, type Node, type Operation, type Program } from './program.js';
+import { emptyAssignment, encodingOf, type Assignment, type Registers } from './registers.js';
+
+/** Registers left free of constants where not all fit, for the instructions that cannot read theirs from memory. */
+const SPARE_REGISTERS = 2;
+const NO_LOOP = emptyAssignment();
+
+export class Allocator {
+  readonly #assembler: Assembler;
+  readonly #program: Program;
+  readonly #liveness: Liveness;
+  readonly #registers: Registers;
+  /** The loops around the present position, outermost first. */
+  readonly #loops: LoopFacts[] = [];
+  /** What the innermost of them must get back to. */
+  #head = NO_LOOP;
+  #position = 0;
+
+  constructor(assembler: Assembler, program: Program, liveness: Liveness, registers: Registers) {
+    this.#assembler = assembler;
+    this.#program = program;
+    this.#liveness = liveness;
+    this.#registers = registers;
+  }
+
+  emit(block: readonly Node[]): void {
+    for (let i = 0; i < block.length; i++) {
+      const node = block[i];
+      if (node.kind === 'operation') this.#emitOperation(node);
+      else if (node.kind === 'loop') this.#emitLoop(node);
+      else this.#emitBranch(node);
+    }
+  }
+
+  #distance(value: number, position = this.#position): number {
+    return this.#liveness.distance(value, position, this.#loops);
+  }
+
+  /** Frees a register for `value`, but none that holds one of `pinned`. */
+  #take(value: number, pinned: readonly number[]): number {
+    const { values, available } = this.#registers;
+    const candidates = available[this.#program.files[value]];
+    const promised = this.#head.values;
+    const own = promised.indexOf(value);
+    if (own >= 0 && values[own] === NONE) return own;
+    let chosen = NONE;
+    for (let i = 0; i < candidates.length; i++) {
+      const register = candidates[i];
+      if (values[register] !== NONE) continue;
+      if (promised[register] === NONE) return register;
+      chosen = register;
+    }
+    if (chosen !== NONE) return chosen;
+    let furthest = -Infinity;
+    for (let i = 0; i < candidates.length; i++) {
+      const held = values[candidates[i]];
+      if (pinned.includes(held)) continue;
+      let distance = this.#distance(held);
+      // A constant costs no store, and no reload either unless the loop expects it here.
+      if (this.#program.constants[held])
+        distance += promised[candidates[i]] === held ? LOOP_DISTANCE / 2 : LOOP_DISTANCE ** 2;
+      if (distance > furthest) {
+        furthest = distance;
+        chosen = candidates[i];
+      }
+    }
+    this.#registers.evict(chosen);
+    return chosen;
+  }
+
+  /** Whether a value in memory is read again soon enough to load it, and there is room to spare. */
+  #isWorthLoading(value: number): boolean {
+    const { values, available } = this.#registers;
+    const candidates = available[this.#program.files[value]];
+    let free = 0;
+    for (let i = 0; i < candidates.length; i++) if (values[candidates[i]] === NONE) free++;
+    const end = this.#loops.at(-1)?.end ?? Infinity;
+    return free > SPARE_REGISTERS && this.#position + 1 + this.#distance(value, this.#position + 1) < end;
+  }
+
+  /** The source that the instruction reads from memory, or `NONE`. */
+  #chooseMemorySource({ sources, inMemory, ties, address, target }: Operation): number {
+    if (address) return sources.indexOf(ADDRESSED);
+    for (let i = sources.length - 1; i >= 0; i--) {
+      const value = sources[i];
+      if (!(inMemory & (1 << i)) || this.#registers.of[value] !== NONE || (ties && value === target)) continue;
+      if (!this.#isWorthLoading(value)) return i;
+    }
+    return NONE;
+  }
+
+  /** The source that the instruction overwrites: the target itself, one that dies here, or one that needs a load anyway. */
+  #chooseTie({ sources, ties, target, reads, lastReads }: Operation, inMemory: number): number {
+    let chosen = NONE;
+    let best = -1;
+    for (let i = sources.length - 1; i >= 0; i--) {
+      if (!(ties & (1 << i)) || i === inMemory) continue;
+      const value = sources[i];
+      const dies = lastReads & (1 << reads.indexOf(value));
+      const merit = value === target ? 3 : dies ? 2 : this.#registers.of[value] === NONE ? 1 : 0;
+      if (merit > best) {
+        best = merit;
+        chosen = i;
+      }
+    }
+    return chosen;
+  }
+
+  #load(value: number, pinned: readonly number[]): number {
+    const registers = this.#registers;
+    if (registers.of[value] === NONE) {
+      const register = this.#take(value, pinned);
+      registers.fetch(register, value);
+      registers.assign(register, value, 0);
+    }
+    return encodingOf(registers.of[value]);
+  }
+
+  #emitOperation(operation: Operation): void {
+    const registers = this.#registers;
+    const { sources, reads, address, target, lastReads } = operation;
+    this.#position = operation.position;
+    const inMemory = this.#chooseMemorySource(operation);
+    const tied = operation.ties ? this.#chooseTie(operation, inMemory) : NONE;
+    const operands: Operand[] = [];
+    for (let i = 0; i < sources.length; i++) {
+      if (i === tied) operands.push(NONE);
+      else if (i !== inMemory) operands.push(this.#load(sources[i], reads));
+      else if (!address) operands.push(registers.home(sources[i]));
+      else {
+        const index = address.index === NONE ? NONE : this.#load(address.index, reads);
+        operands.push(memory(this.#load(address.base, reads), address.offset, index, address.broadcast));
+      }
+    }
+
+    let register = NONE;
+    if (tied !== NONE) {
+      const source = sources[tied];
+      if (lastReads & (1 << reads.indexOf(source))) register = registers.of[source];
+      if (register === NONE) registers.fetch((register = this.#take(target, reads)), source);
+      operands[tied] = encodingOf(register);
+    } else if (target !== NONE) register = registers.of[target];
+    for (let i = 0; i < reads.length; i++) if (lastReads & (1 << i)) registers.clear(registers.of[reads[i]]);
+    if (target !== NONE && register === NONE) register = this.#reuse(operation) ?? this.#take(target, []);
+
+    operation.emit(encodingOf(register), operands, tied);
+    if (target === NONE) return;
+    registers.clear(registers.of[target]);
+    if (!operation.isUnused) registers.assign(register, target, 1);
+  }
+
+  /** The register of a source that the loop carries and that has just died. The result is likely to be its next value. */
+  #reuse({ sources, target }: Operation): number | undefined {
+    const { files } = this.#program;
+    const promised = this.#head.values;
+    if (promised.includes(target)) return undefined;
+    for (let i = 0; i < sources.length; i++) {
+      if (sources[i] === ADDRESSED || files[sources[i]] !== files[target]) continue;
+      const register = promised.indexOf(sources[i]);
+      if (register >= 0 && this.#registers.values[register] === NONE) return register;
+    }
+    return undefined;
+  }
+
+  /** The values of one file that are in registers at the head of the loop, which is the last of `#loops`. */
+  #chooseResidents(facts: LoopFacts, file: number): number[] {
+    const { files, constants } = this.#program;
+    const { values, available } = this.#registers;
+    const size = available[file].length;
+    const soonestFirst = (among: Iterable<number>, isWanted: (value: number) => unknown): number[] =>
+      [...among]
+        .filter((value) => files[value] === file && isWanted(value))
+        .map((value) => ({ value, distance: Math.min(this.#distance(value), Number.MAX_VALUE) }))
+        .sort((a, b) => a.distance - b.distance)
+        .map(({ value }) => value);
+
+    const carried = soonestFirst(facts.liveAtHead, (value) => facts.used.has(value));
+    let room = size - facts.pressure[file];
+    if (room < 0) return carried.slice(0, Math.min(size - SPARE_REGISTERS, Math.max(carried.length + room, size >> 1)));
+    const needed = soonestFirst(facts.used, (value) => constants[value]);
+    if (needed.length > room) return [...carried, ...needed.slice(0, Math.max(0, room - SPARE_REGISTERS))];
+    room -= needed.length;
+    const passing = soonestFirst(values, (value) => !facts.used.has(value) && this.#distance(value) < Infinity);
+    return [...carried, ...needed, ...passing.slice(0, room)];
+  }
+
+  #planHead(facts: LoopFacts): Assignment {
+    const registers = this.#registers;
+    const head = emptyAssignment();
+    registers.available.forEach((candidates, file) => {
+      const residents = this.#chooseResidents(facts, file);
+      // Where the loop must evict, a value that it only reads is stored once, beforehand.
+      const fits = facts.pressure[file] <= candidates.length;
+      const place = (value: number, register: number): void => {
+        head.values[register] = value;
+        const staysDirty = fits && registers.of[value] !== NONE && registers.isDirty[register];
+        head.isDirty[register] = facts.written.has(value) || staysDirty ? 1 : 0;
+      };
+      for (const value of residents) if (registers.of[value] !== NONE) place(value, registers.of[value]);
+      const free = candidates.filter((register) => head.values[register] === NONE);
+      for (const value of residents) if (registers.of[value] === NONE) place(value, free.pop()!);
+    });
+    return head;
+  }
+
+  #emitLoop(loop: Loop): void {
+    const assembler = this.#assembler;
+    const registers = this.#registers;
+    const facts = this.#liveness.loops.get(loop)!;
+    const outerHead = this.#head;
+    this.#position = facts.start;
+    this.#loops.push(facts);
+    const head = (this.#head = this.#planHead(facts));
+    registers.arrange(head);
+    const counter = registers.of[loop.counter] === NONE ? registers.home(loop.counter) : registers.of[loop.counter];
+    let skip = NONE;
+    if (loop.mayBeEmpty) {
+      assembler.intWithImmediate(INT.immediate, DIGIT.cmp, counter, 0);
+      skip = assembler.jumpForward(CONDITIONS.lessOrEqual);
+    }
+    if (facts.isInnermost) assembler.align(32);
+    const top = assembler.length;
+    registers.keepOnly(facts.liveInBody);
+    this.emit(loop.body);
+    registers.arrange(head);
+    assembler.int(INT.step, DIGIT.dec, counter);
+    assembler.jumpBack(CONDITIONS.notEqual, top);
+    if (skip !== NONE) assembler.land(skip);
+    registers.keepOnly(facts.liveAfter);
+    this.#loops.pop();
+    this.#head = outerHead;
+  }
+
+  #emitBranch(branch: Branch): void {
+    const assembler = this.#assembler;
+    const registers = this.#registers;
+    const [liveInThen, liveInOtherwise] = this.#liveness.arms.get(branch)!;
+    const toOtherwise = assembler.jumpForward(branch.unless);
+    const before = registers.snapshot();
+    registers.keepOnly(liveInThen);
+    this.emit(branch.then);
+    const joined = registers.snapshot();
+
+    const endOfThen = assembler.length;
+    const toEnd = assembler.jumpForward(CONDITIONS.always);
+    registers.assume(before);
+    registers.keepOnly(liveInOtherwise);
+    this.emit(branch.otherwise);
+    // The first arm sets the assignment, less what would cost the second a needless store or load.
+    joined.values.forEach((value, register) => {
+      if (value === NONE) return;
+      if (registers.of[value] !== NONE) joined.isDirty[register] |= registers.isDirty[registers.of[value]];
+      else if (this.#program.constants[value]) joined.values[register] = NONE;
+    });
+    registers.arrange(joined);
+    if (assembler.length === toEnd) assembler.land(toOtherwise, (assembler.length = endOfThen));
+    else {
+      assembler.land(toOtherwise, toEnd);
+      assembler.land(toEnd);
+    }
+  }
+}

@@ -1,0 +1,121 @@
+// Collects a kernel's machine operations, and folds loads into the operations that use them.
+import { NONE, type Assembler, type Memory } from './assembler.js';
+import { VECTOR } from './opcodes.js';
+import { ADDRESSED, INT_FILE, operation, type Emit, type Node, type Operation, type Program } from './program.js';
+
+/** How many operations a load may move past. */
+const FOLD_WINDOW = 12;
+/** k0 means no mask. */
+export const SCRATCH_MASK = 1;
+const KEPT_MASKS = [2, 3, 4, 5, 6, 7];
+
+const emitNothing: Emit = () => {};
+
+export class ProgramWriter {
+  readonly files: number[];
+  readonly constants: (readonly number[] | undefined)[];
+  /** The jumps to the kernel's failing exit. */
+  readonly failures: number[] = [];
+  /** The bits that each mask register holds throughout the kernel. */
+  readonly masks = new Map<number, number>();
+  readonly isAvx512: boolean;
+  readonly lanes: number;
+  #block: Node[] = [];
+  readonly #foldable = new Set<Operation>();
+  readonly #readCounts: number[];
+
+  constructor(
+    readonly assembler: Assembler,
+    valueCount: number,
+  ) {
+    this.files = new Array<number>(valueCount).fill(INT_FILE);
+    this.constants = new Array<undefined>(valueCount).fill(undefined);
+    this.#readCounts = new Array<number>(valueCount).fill(0);
+    this.isAvx512 = assembler.vectorBytes === 64;
+    this.lanes = assembler.vectorBytes / 4;
+  }
+
+  newValue(file: number): number {
+    this.constants.push(undefined);
+    this.#readCounts.push(0);
+    return this.files.push(file) - 1;
+  }
+
+  push(node: Node): void {
+    this.#block.push(node);
+  }
+
+  /** See `Operation` for the parameters. Gives `target`. */
+  add(target: number, sources: number[], inMemory: number, ties: number, emit: Emit, address?: Memory): number {
+    for (let i = 0; i < sources.length; i++) if (sources[i] !== ADDRESSED) this.#readCounts[sources[i]]++;
+    this.#block.push(operation(target, sources, inMemory, ties, emit, address));
+    return target;
+  }
+
+  /** A load of a whole vector or a broadcast, which another instruction could do in passing. */
+  addFoldableLoad(target: number, address: Memory, emit: Emit): void {
+    const load = operation(target, [ADDRESSED], 0, 0, emit, address);
+    this.#foldable.add(load);
+    this.#block.push(load);
+  }
+
+  /** The allocator does the copying, if the source is still needed. */
+  copy(target: number, source: number): number {
+    return this.add(target, [source], 0, 1, emitNothing);
+  }
+
+  nested(write: () => void): Node[] {
+    const outer = this.#block;
+    const inner = (this.#block = []);
+    write();
+    this.#block = outer;
+    return inner;
+  }
+
+  /** Gives a function that readies a mask register with these bits, to be called just before the instruction. */
+  mask(bits: number): () => number {
+    if (!this.masks.has(bits) && this.masks.size < KEPT_MASKS.length) this.masks.set(bits, KEPT_MASKS[this.masks.size]);
+    return () => this.masks.get(bits) ?? this.loadMask(SCRATCH_MASK, bits);
+  }
+
+  loadMask(register: number, bits: number): number {
+    this.assembler.vex(VECTOR.kmovw, register, 0, this.assembler.constant([bits]));
+    return register;
+  }
+
+  finish(): Program {
+    this.#foldLoads(this.#block);
+    return { body: this.#block, files: this.files, constants: this.constants };
+  }
+
+  #foldLoads(block: Node[]): void {
+    let kept = 0;
+    for (let i = 0; i < block.length; i++) {
+      const node = block[i];
+      if (node.kind === 'loop') this.#foldLoads(node.body);
+      else if (node.kind === 'branch') for (const arm of [node.then, node.otherwise]) this.#foldLoads(arm);
+      else if (this.#foldable.has(node) && this.#readCounts[node.target] === 1 && fold(node, block, i + 1)) continue;
+      block[kept++] = node;
+    }
+    block.length = kept;
+  }
+}
+
+/** Hands the load's address to its only reader, if nothing on the way there could change what it reads. */
+function fold(load: Operation, block: readonly Node[], from: number): boolean {
+  const { base, index } = load.address!;
+  for (let i = from; i < Math.min(block.length, from + FOLD_WINDOW); i++) {
+    const node = block[i];
+    if (node.kind !== 'operation') return false;
+    const source = node.sources.indexOf(load.target);
+    if (source >= 0) {
+      if (node.address || !(node.inMemory & (1 << source))) return false;
+      node.sources[source] = ADDRESSED;
+      node.address = load.address;
+      return true;
+    }
+    const { target } = node;
+    if (target === NONE || target === base || target === index || target === load.target) return false;
+  }
+  return false;
+}

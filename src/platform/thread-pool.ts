@@ -1,0 +1,95 @@
+// Worker threads that share a step's tiles with the caller. They start on first need and never keep the process alive.
+import { Worker, workerData } from 'node:worker_threads';
+import { internal, locate, messageOf } from '../core/status.js';
+import { debugLog } from './settings.js';
+import { THREW, TileBoard, type RunTile } from './tile-board.js';
+
+interface WorkerData<Setup> {
+  readonly board: SharedArrayBuffer;
+  readonly thread: number;
+  readonly gate: Int32Array;
+  readonly setup: Setup;
+}
+
+/** The words of the gate: whether the process is ending, and how many workers are setting themselves up. */
+const [CLOSED, STARTING] = [0, 1];
+const MAX_EXIT_WAIT_MILLISECONDS = 2000;
+
+let sharedGate: Int32Array | undefined;
+
+/** Stopping a worker while it loads a native addon aborts the process, so an exit waits for those that are. */
+function exitGate(): Int32Array {
+  if (sharedGate) return sharedGate;
+  const gate = new Int32Array(new SharedArrayBuffer(8));
+  process.once('exit', () => {
+    Atomics.store(gate, CLOSED, 1);
+    for (let count; (count = Atomics.load(gate, STARTING)) > 0;)
+      if (Atomics.wait(gate, STARTING, count, MAX_EXIT_WAIT_MILLISECONDS) === 'timed-out') break;
+  });
+  return (sharedGate = gate);
+}
+
+export class ThreadPool<Setup> {
+  #board: TileBoard | undefined;
+
+  /** `script` calls `serveTiles`, which is handed a copy of `setup`. */
+  constructor(
+    private readonly threads: number,
+    private readonly runTile: RunTile,
+    private readonly script: URL,
+    private readonly setup: Setup,
+  ) {}
+
+  /** Gives false if a tile failed at an index. */
+  run(kernel: number, args: number, tiles: number): boolean {
+    if (tiles <= 1 || this.threads === 1) return this.#runAlone(kernel, args, tiles);
+    const board = (this.#board ??= this.#start());
+    const faults = board.lead(kernel, args, tiles);
+    if (!(faults & THREW)) return faults === 0;
+    const { error } = board;
+    board.error = undefined;
+    throw error ? locate(error, 'A kernel failed') : internal('A kernel failed on a worker thread');
+  }
+
+  #runAlone(kernel: number, args: number, tiles: number): boolean {
+    const { runTile } = this;
+    let succeeded = true;
+    try {
+      for (let tile = 0; tile < tiles; tile++) if (!runTile(kernel, args, tile, 0)) succeeded = false;
+    } catch (error) {
+      throw locate(error, 'A kernel failed');
+    }
+    return succeeded;
+  }
+
+  /** A worker that starts late, or never, only leaves its share to the others. */
+  #start(): TileBoard {
+    const board = TileBoard.allocate(this.threads);
+    const report = (error: unknown): void => debugLog(1, () => `a worker thread did not start: ${messageOf(error)}`);
+    try {
+      for (let thread = 1; thread < this.threads; thread++) {
+        const data: WorkerData<Setup> = { board, thread, gate: exitGate(), setup: this.setup };
+        // The process's own options, such as --input-type or a preloaded script, are not meant for these threads.
+        new Worker(this.script, { workerData: data, execArgv: [], env: {} }).on('error', report).unref();
+      }
+    } catch (error) {
+      report(error);
+    }
+    return new TileBoard(board, 0, this.runTile);
+  }
+}
+
+/** In a worker: runs tiles until the process ends. */
+export function serveTiles<Setup>(prepare: (setup: Setup) => RunTile): void {
+  const { board, thread, gate, setup } = workerData as WorkerData<Setup>;
+  let runTile: RunTile;
+  Atomics.add(gate, STARTING, 1);
+  try {
+    if (Atomics.load(gate, CLOSED)) return;
+    runTile = prepare(setup);
+  } finally {
+    Atomics.sub(gate, STARTING, 1);
+    Atomics.notify(gate, STARTING);
+  }
+  new TileBoard(board, thread, runTile).follow();
+}
