@@ -9,7 +9,10 @@ export { fill, ones, onesLike, tensor, zeros, zerosLike } from './eager/create.j
 export type { FillOptions, Layout, TensorOptions } from './eager/create.js';
 export { executeOp, type Input } from './eager/execute.js';
 export { inferShapes } from './eager/infer-shapes.js';
+export type { Ops } from './eager/generated/ops.js';
+export { ops } from './eager/ops.js';
 export { withDevice } from './eager/scope.js';
 export { Variable, type VariableOptions } from './eager/variable.js';
 export { listDevices } from './runtime/devices/placement.js';
+export { loadPlugin } from './runtime/devices/plugin.js';
 export { configure, type BackendName, type Configuration } from './platform/settings.js';

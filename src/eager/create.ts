@@ -1,7 +1,7 @@
 // Making tensors.
 import type { DType, Elements, HalfDType, TypedArray } from '../core/dtype.js';
 import { isDType, kindOf } from '../core/dtype.js';
-import { toTensor, type Literal } from '../core/literal.js';
+import type { Literal } from '../core/literal.js';
 import { checkedSize, formatShape, type Shape } from '../core/shape.js';
 import { invalidArgument } from '../core/status.js';
 import { Tensor, type Complex } from '../core/tensor.js';
@@ -9,7 +9,7 @@ import { applyOp } from './dispatch.js';
 import { executeOp, type Input } from './execute.js';
 import { checkOptions } from './options.js';
 import { scopeDevice } from './scope.js';
-import { isLiteral, Variable } from './variable.js';
+import { isLiteral, tensorOf } from './variable.js';
 
 /** How a tensor is spread over devices. `Mesh.layout` makes one. */
 export abstract class Layout {
@@ -82,7 +82,7 @@ export function tensor(value: Input, options?: TensorOptions): Tensor;
 export function tensor(value: Input, options: TensorOptions = {}): Tensor {
   checkOptions('tensor', options, { dtype: 'string', shape: 'object' });
   const { dtype, shape } = options;
-  const result = toTensor(value instanceof Variable ? value.read() : value, dtype);
+  const result = tensorOf(value, dtype);
   if (shape !== undefined && checkShape(shape) !== result.size) {
     throw invalidArgument(`${result.size} elements do not make shape ${formatShape(shape)}`);
   }
@@ -98,7 +98,7 @@ export function fill(shape: Shape, value: Input, options?: FillOptions): Tensor;
 export function fill(shape: Shape, value: Input, options: FillOptions = {}): Tensor {
   const layout = layoutOf('fill', options, { dtype: 'string' });
   checkShape(shape);
-  if (layout) return layout.fill([...shape], toTensor(value instanceof Variable ? value.read() : value, options.dtype));
+  if (layout) return layout.fill([...shape], tensorOf(value, options.dtype));
   return executeOp('Fill', [shape, value], { T: options.dtype, index_type: 'int64' })[0];
 }
 

@@ -1,13 +1,14 @@
 // The path that every eager op takes.
-import { locate, unimplemented } from '../core/status.js';
+import { locate } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
 import type { BoundOp } from '../kernel/bound-op.js';
 import type { Environment } from '../kernel/context.js';
 import { ResourceStore } from '../kernel/resources.js';
+import { disk } from '../platform/disk.js';
 import { deviceOf, type Device } from '../runtime/devices/device.js';
 import { deviceWithKernel, requireDevice } from '../runtime/devices/placement.js';
 import { bindOp, type GivenAttrs } from './bind.js';
-import { chooseDevice } from './scope.js';
+import { chooseDevice, outsideScope, scopeDevice } from './scope.js';
 
 const environments = new WeakMap<Device, Environment>();
 
@@ -19,9 +20,7 @@ function environmentOf(device: Device): Environment {
     environment = {
       resources,
       stepResources: resources,
-      get files(): never {
-        throw unimplemented('eager ops cannot reach files');
-      },
+      files: disk,
       frameKey: '',
       checkDeadline() {},
     };
@@ -48,7 +47,8 @@ export function executeOn(chosen: Device, op: BoundOp, inputs: readonly Tensor[]
  * complete. Whatever is to record or replace ops belongs here.
  */
 function dispatch(op: BoundOp, inputs: readonly Tensor[]): Tensor[] {
-  return executeOn(chooseDevice(inputs), op, inputs);
+  const device = chooseDevice(inputs);
+  return scopeDevice() ? outsideScope(() => executeOn(device, op, inputs)) : executeOn(device, op, inputs);
 }
 
 /** `executeOp` for inputs that are tensors already. */

@@ -23,6 +23,17 @@ export function withDevice<T>(name: string, action: () => T): T {
   }
 }
 
+/** Ops that a kernel calls are not in the scope of the op that it computes. */
+export function outsideScope<T>(action: () => T): T {
+  const outer = scope;
+  scope = undefined;
+  try {
+    return action();
+  } finally {
+    scope = outer;
+  }
+}
+
 /** Soft placement gives up the device, but never the task. */
 function resolve(spec: DeviceSpec): Device {
   const device = findDevice(spec) ?? (isSoftPlacement() ? findDevice(taskOf(spec)) : undefined);

@@ -107,7 +107,7 @@ export class Variable<D extends DType = DType> {
 
   #tensorOf(value: TensorLike | Variable, dtype: D | undefined): Tensor<D> {
     try {
-      return toTensor(value instanceof Variable ? value.read() : value, dtype);
+      return tensorOf(value, dtype);
     } catch (error) {
       throw locate(error, `variable '${this.name}'`);
     }
@@ -115,3 +115,7 @@ export class Variable<D extends DType = DType> {
 }
 
 export const isLiteral = (value: unknown): boolean => !(value instanceof Tensor || value instanceof Variable);
+
+/** The tensor that a tensor, a literal or a variable stands for. */
+export const tensorOf = <D extends DType = DType>(value: TensorLike | Variable, dtype?: D): Tensor<D> =>
+  toTensor(value instanceof Variable ? value.read() : value, dtype);

@@ -27,7 +27,7 @@ export const isSoftPlacement = (): boolean => settings().softPlacement ?? true;
 
 /** The first device that fits. CPUs come first. */
 export const findDevice = (spec: DeviceSpec): Device | undefined =>
-  allDevices().find((device) => matchesSpec(device.spec, spec));
+  allDevices().find((device) => matchesSpec(device.spec, spec) && (spec.type !== undefined || !device.isComposite));
 
 export const absentDevice = (spec: DeviceSpec): StatusError =>
   invalidArgument(`there is no device ${formatDeviceSpec(spec)}; the devices are ${listDevices().join(', ')}`);
