@@ -1,14 +1,6 @@
 // Memory outside the JavaScript heap, and calls into machine code, through koffi on Linux x86-64.
-import { createRequire } from 'node:module';
-import { StatusError, messageOf, resourceExhausted } from '../core/status.js';
-
-/** The part of koffi that is used. It is spelt out here because the package may not be installed. */
-interface Koffi {
-  load(path: null): { func<F>(definition: string): F };
-  proto(result: string, parameters: string[]): unknown;
-  decode<F>(address: bigint, type: unknown): F;
-  view(address: bigint, byteLength: number): ArrayBuffer;
-}
+import { StatusError, resourceExhausted } from '../core/status.js';
+import { loadKoffi, type Koffi } from './koffi.js';
 
 interface System {
   readonly koffi: Koffi;
@@ -41,21 +33,12 @@ const MADV_HUGEPAGE = 14;
 
 export const roundUp = (value: number, unit: number): number => Math.ceil(value / unit) * unit;
 
-function loadKoffi(): Koffi {
-  if (process.platform !== 'linux' || process.arch !== 'x64')
-    throw new StatusError('UNAVAILABLE', 'machine code runs only on Linux x86-64');
-  try {
-    return createRequire(import.meta.url)('koffi') as Koffi;
-  } catch (cause) {
-    const reason = messageOf(cause).split('\n')[0];
-    throw new StatusError('UNAVAILABLE', `the optional package koffi did not load: ${reason}`, { cause });
-  }
-}
-
 let loaded: System | undefined;
 
 function system(): System {
   if (loaded) return loaded;
+  if (process.platform !== 'linux' || process.arch !== 'x64')
+    throw new StatusError('UNAVAILABLE', 'machine code runs only on Linux x86-64');
   const koffi = loadKoffi();
   const libc = koffi.load(null);
   return (loaded = {

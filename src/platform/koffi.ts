@@ -1,0 +1,23 @@
+import { createRequire } from 'node:module';
+import { messageOf, StatusError } from '../core/status.js';
+
+/** The part of koffi that is used. It is spelt out here because the package may not be installed. */
+export interface Koffi {
+  load(path: null): { func<F>(definition: string): F };
+  proto(result: string, parameters: string[]): unknown;
+  pointer(type: unknown): unknown;
+  decode<F>(address: bigint, type: unknown): F;
+  view(address: bigint, byteLength: number): ArrayBuffer;
+  address(array: ArrayBufferView): bigint;
+  register(callback: (...args: never[]) => void, type: unknown): bigint;
+  sizeof(type: string): number;
+}
+
+export function loadKoffi(): Koffi {
+  try {
+    return createRequire(import.meta.url)('koffi') as Koffi;
+  } catch (cause) {
+    const reason = messageOf(cause).split('\n')[0];
+    throw new StatusError('UNAVAILABLE', `the optional package koffi did not load: ${reason}`, { cause });
+  }
+}
