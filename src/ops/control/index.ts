@@ -1,1 +1,4 @@
-export {};
+import './calls.js';
+import './checks.js';
+import './dataflow.js';
+import './placeholders.js';

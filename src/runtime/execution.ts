@@ -1,0 +1,179 @@
+// The executor: a stack of frames that can be left at any step, and taken up again.
+import { invalidArgument, locate, resourceExhausted, StatusError } from '../core/status.js';
+import type { Tensor } from '../core/tensor.js';
+import type { BodyNode } from '../graph/body.js';
+import { describeNode } from '../graph/names.js';
+import type { Environment } from '../kernel/context.js';
+import type { FunctionCall, Value } from '../kernel/definition.js';
+import { ResourceStore } from '../kernel/resources.js';
+import type { FileSystem } from '../platform/file-system.js';
+import type { ClusterNode, StepObserver } from './body-call.js';
+import { dereferenced, Frame, missingStepError, type Pause, type Step } from './frame.js';
+import type { Program } from './program.js';
+import { RoutineFrame } from './routine-frame.js';
+
+/** What the runs of one session share. */
+export interface Host {
+  readonly program: Program;
+  readonly resources: ResourceStore;
+  readonly files: FileSystem;
+  readonly maxCallDepth: number;
+}
+
+export type Progress = 'done' | Pause;
+
+/** One run, from its first step to its results. After it has thrown, it cannot go on. */
+export class Execution implements Environment {
+  /** Set once `advance` has answered `'done'`. */
+  results: readonly Tensor[] | undefined = undefined;
+  observe: StepObserver | undefined = undefined;
+  signal: AbortSignal | undefined = undefined;
+  readonly #host: Host;
+  #top: Frame | undefined = undefined;
+  /** What the top frame's last callee gave, until that frame resumes. */
+  #returned: readonly Tensor[] | undefined = undefined;
+  #callDepth = 0;
+  #callCount = 0;
+  #stepResources: ResourceStore | undefined = undefined;
+  // Times are as `performance.now()`. Without them, a run never reads the clock.
+  #timeout: { readonly ms: number; readonly deadline: number } | undefined = undefined;
+  #yieldAt: number | undefined = undefined;
+
+  constructor(host: Host) {
+    this.#host = host;
+  }
+
+  get resources(): ResourceStore {
+    return this.#host.resources;
+  }
+
+  get stepResources(): ResourceStore {
+    return (this.#stepResources ??= new ResourceStore());
+  }
+
+  get files(): FileSystem {
+    return this.#host.files;
+  }
+
+  get frameKey(): string {
+    let loops = '';
+    let frame = this.#top!;
+    for (; !frame.callee && frame.parent; frame = frame.parent) loops = frame.loopKey + loops;
+    return `${(frame.callId ||= ++this.#callCount)}${frame.loopKey}${loops}`;
+  }
+
+  /** Counts from now; undefined for no limit. */
+  setTimeout(ms: number | undefined): void {
+    this.#timeout = ms === undefined ? undefined : { ms, deadline: performance.now() + ms };
+  }
+
+  checkDeadline(): void {
+    if (this.signal?.aborted) throw new StatusError('CANCELLED', 'the run was aborted', { cause: this.signal.reason });
+    if (this.#timeout && performance.now() > this.#timeout.deadline)
+      throw new StatusError('DEADLINE_EXCEEDED', `the run took longer than its limit of ${this.#timeout.ms} ms`);
+  }
+
+  push(frame: Frame): void {
+    frame.parent = this.#top;
+    this.#top = frame;
+    if (frame.callee) this.#callDepth++;
+  }
+
+  /** Runs until the end, until a feed is needed, or until the first step that ends past `budgetMs` from now. */
+  advance(budgetMs?: number): Progress {
+    this.#yieldAt = budgetMs === undefined ? undefined : performance.now() + budgetMs;
+    this.checkDeadline();
+    while (this.#top) {
+      const frame = this.#top;
+      const returned = this.#returned;
+      this.#returned = undefined;
+      const outcome = frame.resume(this, returned);
+      if (typeof outcome === 'string') return outcome;
+      if (outcome instanceof Frame) this.push(outcome);
+      else this.#pop(frame, outcome);
+      if (this.#top && this.shouldYield()) return 'yielded';
+    }
+    return 'done';
+  }
+
+  #pop(frame: Frame, results: readonly Tensor[]): void {
+    if (frame.callee) this.#callDepth--;
+    this.#top = frame.parent;
+    if (this.#top) this.#returned = results;
+    else this.results = results;
+  }
+
+  /** Frames ask this after each step. It throws once the run is late or aborted. */
+  shouldYield(): boolean {
+    this.checkDeadline();
+    return this.#yieldAt !== undefined && performance.now() >= this.#yieldAt;
+  }
+
+  /** Gives the step's outputs, or a frame that will. It may overwrite `values`. */
+  perform(step: Step, values: Value[]): readonly Value[] | Frame {
+    const { kind, node } = step;
+    if (kind === 'cluster') return this.#performCluster(node as ClusterNode, values);
+    if (kind === 'missing') throw missingStepError(step);
+    const startMs = this.observe ? performance.now() : 0;
+    let outcome;
+    try {
+      outcome = kind === 'kernel' ? node.op.compute(values, this) : new RoutineFrame(node, values, this);
+    } catch (error) {
+      throw this.locate(error, node);
+    }
+    if (this.observe) this.#report(node, startMs);
+    return outcome;
+  }
+
+  /** Times, and locates the errors of, a step that a frame carries out itself. */
+  attend<T>({ node }: Step, work: () => T): T {
+    const startMs = this.observe ? performance.now() : 0;
+    try {
+      return work();
+    } catch (error) {
+      throw this.locate(error, node);
+    } finally {
+      if (this.observe) this.#report(node, startMs);
+    }
+  }
+
+  #performCluster(cluster: ClusterNode, values: Value[]): readonly Tensor[] | Frame {
+    try {
+      for (let i = 0; i < values.length; i++) values[i] = dereferenced(values[i]);
+    } catch (error) {
+      throw this.locate(error, cluster);
+    }
+    const answer = cluster.run(values as Tensor[], this, this.observe);
+    return 'nodes' in answer ? this.#host.program.planOf(answer).start(values as Tensor[]) : answer;
+  }
+
+  #report({ name, op }: BodyNode, startMs: number): void {
+    this.observe!({ name, kind: op.type, compiled: false, startMs, durationMs: performance.now() - startMs });
+  }
+
+  /** The frame of a function call, yet to be pushed. */
+  call({ callee, args }: FunctionCall): Frame {
+    const { program, maxCallDepth } = this.#host;
+    if (this.#callDepth >= maxCallDepth)
+      throw resourceExhausted(`calling '${callee.name}' would nest more than ${maxCallDepth} calls (limits.callDepth)`);
+    const plan = program.planOfFunction(callee);
+    const { parameters } = plan.body;
+    let fits = args.length === parameters.length;
+    for (let i = 0; fits && i < args.length; i++) fits = args[i].dtype === parameters[i].op.outputs[0].dtype;
+    if (!fits) {
+      const wanted = parameters.map(({ op }) => op.outputs[0].dtype).join(', ');
+      const given = args.map((arg) => arg.dtype).join(', ');
+      throw invalidArgument(`function '${callee.name}' takes (${wanted}), but was given (${given})`);
+    }
+    const frame = plan.start(args);
+    frame.callee = callee;
+    return frame;
+  }
+
+  /** Names `node`, and the function that is running. */
+  locate(error: unknown, { name, op }: BodyNode): StatusError {
+    let frame = this.#top;
+    while (frame && !frame.callee) frame = frame.parent;
+    return locate(error, describeNode(name, op.type) + (frame ? ` in function '${frame.callee!.name}'` : ''));
+  }
+}

@@ -1,0 +1,60 @@
+// What the executor's stack is made of.
+import { Tensor } from '../core/tensor.js';
+import type { Body, BodyNode } from '../graph/body.js';
+import { missingOpsError } from '../graph/missing-ops.js';
+import type { StatusError } from '../core/status.js';
+import type { Value } from '../kernel/definition.js';
+import type { FunctionAttr } from '../proto/op-def.js';
+import { isClusterNode } from './body-call.js';
+import type { Execution } from './execution.js';
+
+/** Why a frame stopped short: its time is up, or it needs a feed. */
+export type Pause = 'yielded' | 'waiting';
+
+/** A body or a routine that has started and not finished. */
+export abstract class Frame {
+  /** The frame that waits for this one. */
+  parent: Frame | undefined = undefined;
+  /** The function that this frame runs. Undefined for a graph, a routine and a cluster's body. */
+  callee: FunctionAttr | undefined = undefined;
+  /** Tells this call from every other of its run; given on first need. */
+  callId = 0;
+
+  /** Goes on until it has its results, a frame to wait for, or a reason to pause. */
+  abstract resume(execution: Execution, returned: readonly Tensor[] | undefined): readonly Tensor[] | Frame | Pause;
+
+  /** Names the loop and iteration that it is in. */
+  get loopKey(): string {
+    return '';
+  }
+}
+
+/** A body, prepared once for any number of runs. */
+export interface Plan {
+  readonly body: Body;
+  start(args: readonly Tensor[]): Frame;
+}
+
+export type StepKind = 'kernel' | 'routine' | 'cluster' | 'missing';
+
+export interface Step {
+  readonly node: BodyNode;
+  readonly kind: StepKind;
+  readonly body: Body;
+}
+
+export function stepKindOf(node: BodyNode): StepKind {
+  if (isClusterNode(node)) return 'cluster';
+  const { implementation } = node.op;
+  if (!implementation) return 'missing';
+  return implementation.routine ? 'routine' : 'kernel';
+}
+
+/** For an op that Millrace lacks and that was planned because it might have been dead. */
+export function missingStepError({ node, body }: Step): StatusError {
+  const types = new Set(body.nodes.filter((other) => stepKindOf(other) === 'missing').map(({ op }) => op.type));
+  types.delete(node.op.type);
+  return missingOpsError({ required: [node.op.type], conditional: [...types].sort() });
+}
+
+export const dereferenced = (value: Value): Tensor => (value instanceof Tensor ? value : value.read());

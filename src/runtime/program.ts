@@ -1,0 +1,83 @@
+import type { Body } from '../graph/body.js';
+import { flowRoleOf } from '../graph/control-flow.js';
+import { instanceKey, instantiate } from '../graph/instantiate.js';
+import type { FunctionLibrary } from '../graph/library.js';
+import type { FunctionAttr } from '../proto/op-def.js';
+import type { FunctionResolver, Optimizer } from './body-call.js';
+import { DataflowPlan } from './dataflow-plan.js';
+import type { Plan } from './frame.js';
+import { ListPlan } from './list-plan.js';
+
+export type OptimizerFactory = (resolve: FunctionResolver) => Optimizer | undefined;
+
+/** The code of one session: its function instances, its optimizer, and a plan for each body that has run. */
+export class Program {
+  readonly #library: FunctionLibrary;
+  readonly #createOptimizer: OptimizerFactory;
+  #optimizer: { readonly value: Optimizer | undefined } | undefined;
+  readonly #instances = new Map<string, { readonly body: Body; plan?: Plan }>();
+  /** Spares a loop the making of a key in each iteration. */
+  #plansByCallee = new WeakMap<FunctionAttr, Plan>();
+  #plansByBody = new WeakMap<Body, Plan>();
+  /** Why functions could not be instantiated for the optimizer. */
+  readonly #refusals = new WeakSet<object>();
+
+  constructor(library: FunctionLibrary, createOptimizer: OptimizerFactory) {
+    this.#library = library;
+    this.#createOptimizer = createOptimizer;
+  }
+
+  /** Plans `body` as it is. */
+  planOf(body: Body): Plan {
+    let plan = this.#plansByBody.get(body);
+    if (!plan) {
+      plan = body.nodes.some(({ op }) => flowRoleOf(op.type)) ? new DataflowPlan(body) : new ListPlan(body);
+      this.#plansByBody.set(body, plan);
+    }
+    return plan;
+  }
+
+  optimizedPlanOf(body: Body): Plan {
+    this.#optimizer ??= { value: this.#createOptimizer((callee) => this.#resolve(callee)) };
+    try {
+      return this.planOf(this.#optimizer.value?.optimize(body) ?? body);
+    } catch (error) {
+      // A function that cannot be instantiated fails only the runs that call it.
+      if (this.#refusals.has(error as object)) return this.planOf(body);
+      throw error;
+    }
+  }
+
+  planOfFunction(callee: FunctionAttr): Plan {
+    let plan = this.#plansByCallee.get(callee);
+    if (!plan) {
+      const instance = this.#instanceOf(callee);
+      plan = instance.plan ??= this.optimizedPlanOf(instance.body);
+      this.#plansByCallee.set(callee, plan);
+    }
+    return plan;
+  }
+
+  close(): void {
+    this.#optimizer?.value?.close();
+    this.#optimizer = undefined;
+    this.#instances.clear();
+    this.#plansByCallee = new WeakMap();
+    this.#plansByBody = new WeakMap();
+  }
+
+  #instanceOf(callee: FunctionAttr): { readonly body: Body; plan?: Plan } {
+    const key = instanceKey(this.#library, callee);
+    if (!this.#instances.has(key)) this.#instances.set(key, { body: instantiate(this.#library, callee) });
+    return this.#instances.get(key)!;
+  }
+
+  #resolve(callee: FunctionAttr): Body {
+    try {
+      return this.#instanceOf(callee).body;
+    } catch (error) {
+      this.#refusals.add(error as object);
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,51 @@
+import type { TensorLike } from '../core/literal.js';
+import { invalidArgument } from '../core/status.js';
+import type { Tensor } from '../core/tensor.js';
+import type { Execution } from '../runtime/execution.js';
+import type { Engine, PreparedRun } from './engine.js';
+import type { AsyncRunOptions, RunOptions } from './options.js';
+
+/** One fixed run of a session, whose feeds go by position. */
+export class Callable implements Disposable {
+  readonly #engine: Engine;
+  #prepared: PreparedRun | undefined;
+
+  /** @internal */
+  constructor(engine: Engine, prepared: PreparedRun) {
+    this.#engine = engine;
+    this.#prepared = prepared;
+  }
+
+  /** Gives one tensor for each fetch. */
+  run(feeds: readonly TensorLike[] = [], options?: RunOptions): Tensor[] {
+    const execution = this.#start(feeds);
+    this.#engine.drive(execution, options);
+    return execution.results as Tensor[];
+  }
+
+  async runAsync(feeds: readonly TensorLike[] = [], options?: AsyncRunOptions): Promise<Tensor[]> {
+    const execution = this.#start(feeds);
+    await this.#engine.driveAsync(execution, options);
+    return execution.results as Tensor[];
+  }
+
+  #start(values: readonly TensorLike[]): Execution {
+    this.#engine.requireOpen();
+    if (!this.#prepared) throw invalidArgument('the callable is closed');
+    const { feeds } = this.#prepared;
+    if (!Array.isArray(values) || values.length !== feeds.length) {
+      const given = Array.isArray(values) ? values.length : 'no array';
+      throw invalidArgument(`expected an array of ${feeds.length} feeds (${feeds.join(', ')}), but got ${given}`);
+    }
+    return this.#engine.start(this.#prepared, values);
+  }
+
+  /** Runs that have started still finish. */
+  close(): void {
+    this.#prepared = undefined;
+  }
+
+  [Symbol.dispose](): void {
+    this.close();
+  }
+}

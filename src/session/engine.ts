@@ -1,0 +1,174 @@
+// What a session, its callables and its partial runs share: state, lifetime, and the two ways to drive a run.
+import { createOptimizer } from '../compiler/index.js';
+import { toTensor, type TensorLike } from '../core/literal.js';
+import { invalidArgument, locate, StatusError } from '../core/status.js';
+import { Tensor } from '../core/tensor.js';
+import { opaquesOf } from '../core/values.js';
+import type { Graph } from '../graph/graph.js';
+import type { Output } from '../graph/operation.js';
+import { Pruner, type Endpoints } from '../graph/prune.js';
+import { ResourceHandle, ResourceStore } from '../kernel/resources.js';
+import type { FileSystem } from '../platform/file-system.js';
+import { Sandbox } from '../platform/sandbox.js';
+import type { StepRecord } from '../runtime/body-call.js';
+import { Execution, type Host } from '../runtime/execution.js';
+import type { Plan } from '../runtime/frame.js';
+import { Program } from '../runtime/program.js';
+import { checkedTimeout, type AsyncRunOptions, type RunOptions, type SessionOptions } from './options.js';
+import { encodeRunMetadata } from './run-metadata.js';
+import { inSlices } from './scheduler.js';
+
+const DEFAULT_CALL_DEPTH = 10_000;
+
+/** The stores of all sessions, as opposed to those of eager code. */
+const sessionStores = new WeakSet<ResourceStore>();
+
+/** A session that was opened before the latest reset closes when it is next touched, so nothing has to list them. */
+let resetCount = 0;
+
+export function closeAllSessions(): void {
+  resetCount++;
+}
+
+/** A pruned and planned graph, with what it is to be fed. */
+export interface PreparedRun {
+  readonly feeds: readonly Output[];
+  readonly plan: Plan;
+}
+
+export class Engine implements Host {
+  readonly program: Program;
+  readonly resources = new ResourceStore();
+  readonly files: FileSystem;
+  readonly maxCallDepth: number;
+  pruner: Pruner;
+  readonly #graph: Graph;
+  readonly #timeoutMs: number | undefined;
+  readonly #resetCount = resetCount;
+  /** A draining session finishes its runs, and starts no more. */
+  #state: 'open' | 'draining' | 'closed' = 'open';
+  #activeRuns = 0;
+  readonly #onIdle: (() => void)[] = [];
+
+  constructor(graph: Graph, { files, allow, limits }: SessionOptions) {
+    this.#graph = graph;
+    this.program = new Program(graph.library, createOptimizer);
+    this.pruner = new Pruner(graph);
+    this.files = files ?? new Sandbox(allow);
+    this.#timeoutMs = checkedTimeout(limits?.timeoutMs);
+    this.maxCallDepth = limits?.callDepth ?? DEFAULT_CALL_DEPTH;
+    if (!Number.isInteger(this.maxCallDepth) || this.maxCallDepth < 0)
+      throw invalidArgument(`limits.callDepth must be a whole number, but is ${String(this.maxCallDepth)}`);
+    sessionStores.add(this.resources);
+  }
+
+  requireOpen(): void {
+    this.#requireNotClosed();
+    if (this.#state === 'draining') throw new StatusError('CANCELLED', 'the session is closing');
+  }
+
+  #requireNotClosed(): void {
+    if (this.#resetCount !== resetCount) this.close();
+    if (this.#state === 'closed') throw new StatusError('CANCELLED', 'the session is closed');
+  }
+
+  prepare(endpoints: Endpoints): PreparedRun {
+    return { feeds: endpoints.feeds, plan: this.program.optimizedPlanOf(this.pruner.prune(endpoints)) };
+  }
+
+  /** Shapes go unchecked, as in TensorFlow. */
+  feedTensor(feed: Output, value: TensorLike): Tensor {
+    const dtype = feed.knownDType;
+    if (value instanceof Tensor && value.dtype === dtype && dtype !== 'resource') return value;
+    try {
+      if (dtype !== 'resource') return toTensor(value, dtype);
+      return this.#ownHandle(value instanceof Uint8Array ? Tensor.fromBytes(dtype, [], value) : toTensor(value, dtype));
+    } catch (error) {
+      throw locate(error, `feed '${feed.name}'`);
+    }
+  }
+
+  /** Sessions share nothing: another session's handle names this one's resource of that name. */
+  #ownHandle(fed: Tensor): Tensor {
+    const tensor = this.resources.bind(fed);
+    const [handle] = opaquesOf(tensor);
+    if (!(handle instanceof ResourceHandle) || handle.store === this.resources) return tensor;
+    const { store, container, name, kind, specs } = handle;
+    return sessionStores.has(store) ? this.resources.handle(container, name, kind, specs).toTensor() : tensor;
+  }
+
+  /** A run that is ready for its first step. */
+  start({ feeds, plan }: PreparedRun, values: readonly TensorLike[]): Execution {
+    const args = new Array<Tensor>(feeds.length);
+    for (let i = 0; i < args.length; i++) args[i] = this.feedTensor(feeds[i], values[i]);
+    const execution = new Execution(this);
+    execution.push(plan.start(args));
+    return execution;
+  }
+
+  /** Advances `execution` until it is done, or waits for feeds. */
+  drive(execution: Execution, options: RunOptions | undefined): void {
+    const records = this.#configure(execution, options);
+    this.#activeRuns++;
+    try {
+      execution.advance();
+    } finally {
+      this.#leave();
+    }
+    if (records) options!.onMetadata!(encodeRunMetadata(records));
+  }
+
+  async driveAsync(execution: Execution, options: AsyncRunOptions | undefined): Promise<void> {
+    const records = this.#configure(execution, options);
+    if (options?.signal !== undefined && typeof options.signal?.aborted !== 'boolean')
+      throw invalidArgument('signal must be an AbortSignal');
+    execution.signal = options?.signal;
+    this.#activeRuns++;
+    try {
+      await inSlices((budgetMs) => {
+        this.#requireNotClosed();
+        return execution.advance(budgetMs) !== 'yielded';
+      });
+    } finally {
+      execution.signal = undefined;
+      this.#leave();
+    }
+    if (records) options!.onMetadata!(encodeRunMetadata(records));
+  }
+
+  /** Gives the list that will hold the run's steps, if metadata is wanted. */
+  #configure(execution: Execution, options: RunOptions | undefined): StepRecord[] | undefined {
+    const timeoutMs = checkedTimeout(options?.timeoutMs) ?? this.#timeoutMs;
+    execution.setTimeout(timeoutMs && Math.min(timeoutMs, this.#timeoutMs ?? Infinity));
+    execution.observe = options?.observe;
+    if (options?.onMetadata === undefined) return undefined;
+    if (typeof options.onMetadata !== 'function') throw invalidArgument('onMetadata must be a function');
+    const records: StepRecord[] = [];
+    execution.observe = (record) => {
+      records.push(record);
+      options.observe?.(record);
+    };
+    return records;
+  }
+
+  #leave(): void {
+    if (!--this.#activeRuns && this.#state !== 'open') this.close();
+  }
+
+  /** Active runs are cancelled. What they use is freed when the last of them has left. */
+  close(): void {
+    this.#state = 'closed';
+    if (this.#activeRuns) return;
+    this.program.close();
+    this.resources.clear();
+    this.pruner = new Pruner(this.#graph);
+    for (const resolve of this.#onIdle.splice(0)) resolve();
+  }
+
+  async closeWhenIdle(): Promise<void> {
+    this.requireOpen();
+    this.#state = 'draining';
+    if (this.#activeRuns) await new Promise<void>((resolve) => this.#onIdle.push(resolve));
+    else this.close();
+  }
+}

@@ -1,0 +1,43 @@
+import { invalidArgument } from '../core/status.js';
+import type { FileSystem } from '../platform/file-system.js';
+import type { Permissions } from '../platform/sandbox.js';
+import type { StepObserver } from '../runtime/body-call.js';
+
+export interface SessionLimits {
+  /** How deeply calls, branches and loop bodies may nest; more is `RESOURCE_EXHAUSTED`. The default is 10,000. */
+  readonly callDepth?: number;
+  /** The longest that any one run may take. */
+  readonly timeoutMs?: number;
+}
+
+export interface SessionOptions {
+  readonly limits?: SessionLimits;
+  /** What the graph's ops may read and write; by default, nothing. */
+  readonly allow?: Permissions;
+  /**
+   * Takes the place of `allow`.
+   * @internal
+   */
+  readonly files?: FileSystem;
+}
+
+export interface RunOptions {
+  /** A run that takes longer is `DEADLINE_EXCEEDED`. 0 means no limit. */
+  readonly timeoutMs?: number;
+  /** After a successful run, receives a binary `RunMetadata` with the time of each step. */
+  readonly onMetadata?: (runMetadata: Uint8Array) => void;
+  /** @internal */
+  readonly observe?: StepObserver;
+}
+
+export interface AsyncRunOptions extends RunOptions {
+  /** Aborting it ends the run with `CANCELLED`. */
+  readonly signal?: AbortSignal;
+}
+
+/** Undefined for no limit. */
+export function checkedTimeout(timeoutMs: number | undefined): number | undefined {
+  if (timeoutMs === undefined) return undefined;
+  if (typeof timeoutMs === 'number' && timeoutMs >= 0) return timeoutMs || undefined;
+  throw invalidArgument(`timeoutMs must be a number of milliseconds, but is ${String(timeoutMs)}`);
+}
