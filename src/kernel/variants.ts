@@ -1,7 +1,7 @@
 // Arithmetic on the values that `variant` tensors hold, as gradients need it.
 import type { Opaque } from '../core/dtype.js';
 import { UNSET } from '../core/elements.js';
-import { formatShape, formatSpec, sameShape } from '../core/shape.js';
+import { formatSpec, sameShape } from '../core/shape.js';
 import { internal, invalidArgument } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
 import { opaquesOf, requireScalar } from '../core/values.js';
@@ -46,7 +46,7 @@ function checkVariant(tensor: Tensor, what: string): void {
 /** The sum of scalar variants, given how to add the tensors inside them. */
 export function addVariants(inputs: readonly Tensor[], add: AddTensors): Tensor {
   if (!inputs.length) throw invalidArgument('there are no variants to add');
-  inputs.forEach((input, i) => checkVariant(input, `input ${i} of shape ${formatShape(input.shape)}`));
+  inputs.forEach((input, i) => checkVariant(input, `input ${i}`));
   return inputs.reduce((sum, input) => addTensors(sum, input, add));
 }
 

@@ -5,6 +5,7 @@ import './image/index.js';
 import './io/index.js';
 import './math/index.js';
 import './nn/index.js';
+import './random/index.js';
 import './signal/index.js';
 import './state/index.js';
 import './text/index.js';

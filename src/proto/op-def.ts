@@ -69,3 +69,6 @@ export function builtInOpDef(name: string): OpDef | undefined {
   }
   return parsed.get(name);
 }
+
+/** As `builtInOpDef`, without the cost of parsing the signature. */
+export const hasBuiltInOp = (name: string): boolean => Object.hasOwn(OP_TABLE, name);

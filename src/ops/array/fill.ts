@@ -1,13 +1,13 @@
 // Ops that make tensors from one or two values.
-import { slotsOf, type Opaque } from '../../core/dtype.js';
-import { UNSET } from '../../core/elements.js';
+import { slotsOf } from '../../core/dtype.js';
 import { broadcasted, copyRun } from '../../core/movement.js';
 import { sizeOf, withRank, type PartialShape, type Shape } from '../../core/shape.js';
-import { internal, invalidArgument } from '../../core/status.js';
+import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
-import { numbersOf, opaquesOf, requireScalar, scalar } from '../../core/values.js';
+import { numbersOf, requireScalar, scalar } from '../../core/values.js';
 import { implementOp } from '../../kernel/registry.js';
 import { unchangedShapes } from '../../kernel/shapes.js';
+import { zerosLikeVariant } from '../../kernel/variants.js';
 import { holding, knownNumber, knownSizes, lenientScalar, lenientVector, spliced, type Operand } from './operands.js';
 
 /** A new tensor, which the caller may go on to write, with the scalar `value` everywhere. */
@@ -33,17 +33,8 @@ implementOp('Empty', {
   kernel: ({ attrs }, [shape]) => [Tensor.allocate(attrs.dtype, knownSizes(shape, 'shape')!)],
 });
 
-/** A variant's payload takes part in `ZerosLike` by having this method. */
-export interface ZeroableVariant extends Opaque {
-  zerosLike(): Opaque;
-}
-
 export function zerosLike(tensor: Tensor): Tensor {
-  if (tensor.dtype !== 'variant') return Tensor.allocate(tensor.dtype, tensor.shape);
-  const [payload] = opaquesOf(requireScalar(tensor, 'a variant'));
-  if (payload === UNSET) return tensor;
-  if (!('zerosLike' in payload)) throw internal(`${payload.describe()} has no zero`);
-  return Tensor.wrap('variant', [], [(payload as ZeroableVariant).zerosLike()]);
+  return tensor.dtype === 'variant' ? zerosLikeVariant(tensor, zerosLike) : Tensor.allocate(tensor.dtype, tensor.shape);
 }
 
 implementOp('ZerosLike', { shape: unchangedShapes, kernel: (_, [x]) => [zerosLike(x)] });

@@ -4,19 +4,8 @@ import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { ShapeInput } from '../../kernel/definition.js';
 import { implementOp } from '../../kernel/registry.js';
+import { addVariants } from '../../kernel/variants.js';
 import { combinerOf } from './loops.js';
-import { unsupported } from './scalar-functions.js';
-
-type Adder = (terms: readonly Tensor[]) => Tensor;
-
-let addVariants: Adder = () => {
-  throw unsupported('variant');
-};
-
-/** Tells `AddN` how to sum two or more variant tensors of one shape. The ops that define variants call this. */
-export function setVariantAdder(adder: Adder): void {
-  addVariants = adder;
-}
 
 /** What holds for the contents of all the resources or variants whose contents are known. */
 export function commonHandleData(inputs: readonly ShapeInput[]): readonly TensorSpec[] | null {
@@ -35,7 +24,7 @@ const commonShape = (terms: readonly TensorSpec[]): PartialShape =>
 export function addAll(terms: readonly Tensor[]): Tensor {
   const shape = commonShape(terms)!;
   if (terms.length === 1) return terms[0];
-  if (terms[0].dtype === 'variant') return addVariants(terms);
+  if (terms[0].dtype === 'variant') return addVariants(terms, (a, b) => addAll([a, b]));
   const sum = extractRun(terms[0], 0, shape);
   for (const term of terms.slice(1)) combinerOf('AddV2', sum, term)(0, 0, sum.size);
   return sum;

@@ -1,15 +1,15 @@
-import { mergeShapes } from '../../core/shape.js';
+import type { DType } from '../../core/dtype.js';
+import { mergeShapes, type PartialShape } from '../../core/shape.js';
 import { failedPrecondition, invalidArgument, notFound } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import { scalar, vector } from '../../core/values.js';
-import { BoundOp } from '../../kernel/bound-op.js';
-import { runOp } from '../../kernel/compose.js';
 import type { KernelContext } from '../../kernel/context.js';
-import type { ShapeFunction, ShapeInput, ShapeOutput } from '../../kernel/definition.js';
-import { implementOp, type AttrsOf, type OpName } from '../../kernel/registry.js';
+import { implementOp } from '../../kernel/registry.js';
 import { ANONYMOUS_NAME, AnonymousHandle, handleOf } from '../../kernel/resources.js';
-import { inferOutputs, scalarShapes, shapeInputOf } from '../../kernel/shapes.js';
+import { scalarShapes } from '../../kernel/shapes.js';
 import { VariableCell } from '../../kernel/variable-cell.js';
+import { gather, gatherNd, gatherNdShape, gatherShape } from '../array/gather.js';
+import { holding } from '../array/operands.js';
 import { accumulate } from './accumulate.js';
 import { heldShape, heldValue } from './variable-shapes.js';
 
@@ -96,42 +96,30 @@ implementOp('DisableCopyOnRead', {
   },
 });
 
-type Attributes = Readonly<Record<string, unknown>>;
-
-function shapeOfOp(type: OpName, inputs: readonly ShapeInput[], attrs?: Attributes): ShapeOutput {
-  const types = inputs.map((input) => input.dtype);
-  return { ...inferOutputs(BoundOp.of(type, types, attrs), inputs)[0], handleData: inputs[0].handleData };
-}
-
-/** Runs a stateless gather on a variable's value, without sharing its buffer. */
-function gatherFrom(context: KernelContext<AttrsOf<'ResourceGatherNd'>>, gather: (params: Tensor) => Tensor): Tensor[] {
+/** The value of a variable for a gather, which copies what it takes. */
+function sparseValue(context: KernelContext<{ readonly dtype: DType }>): Tensor {
   const cell = context.cell(0, notFound, context.attrs.dtype);
   cell.copyOnRead = true;
-  const result = gather(cell.peek());
-  if (result.storage === cell.peek().storage) cell.read();
-  return [result];
+  return cell.peek();
 }
 
-const batchDimsOf = (batchDims: number, indicesRank: number): number =>
-  batchDims < 0 ? batchDims + indicesRank : batchDims;
-
-const resourceGatherShape: ShapeFunction<AttrsOf<'ResourceGather'>> = ({ inputs: [handle, indices], attrs }) => {
-  const params = heldValue(handle, attrs.dtype);
-  if (attrs.batch_dims < 0 && !indices.shape) return [null];
-  const batch_dims = batchDimsOf(attrs.batch_dims, indices.shape?.length ?? 0);
-  return [shapeOfOp('GatherV2', [params, indices, shapeInputOf(scalar('int32', batch_dims))], { batch_dims })];
-};
+const gatherAxis = (batchDims: number, indices: PartialShape): number =>
+  batchDims < 0 ? batchDims + (indices?.length ?? 0) : batchDims;
 
 implementOp('ResourceGather', {
-  shape: resourceGatherShape,
+  shape({ inputs: [handle, indices], attrs: { dtype, batch_dims } }) {
+    const params = heldValue(handle, dtype);
+    return [
+      holding(gatherShape(params.shape, indices.shape, gatherAxis(batch_dims, indices.shape), batch_dims), params),
+    ];
+  },
   kernel(context, [, indices]) {
-    const batch_dims = batchDimsOf(context.attrs.batch_dims, indices.shape.length);
-    const axis = scalar('int32', batch_dims);
-    return gatherFrom(context, (params) => runOp('GatherV2', [params, indices, axis], { batch_dims })[0]);
+    const { batch_dims } = context.attrs;
+    return [gather(sparseValue(context), indices, gatherAxis(batch_dims, indices.shape), batch_dims)];
   },
 });
 
 implementOp('ResourceGatherNd', {
-  shape: ({ inputs: [handle, indices], attrs }) => [shapeOfOp('GatherNd', [heldValue(handle, attrs.dtype), indices])],
-  kernel: (context, [, indices]) => gatherFrom(context, (params) => runOp('GatherNd', [params, indices])[0]),
+  shape: ({ inputs: [handle, indices], attrs }) => [gatherNdShape(heldShape(handle, attrs.dtype), indices.shape)],
+  kernel: (context, [, indices]) => [gatherNd(sparseValue(context), indices)],
 });

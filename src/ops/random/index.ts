@@ -1,0 +1,4 @@
+import './choices.js';
+import './generator-state.js';
+import './parameterized.js';
+import './uniform-normal.js';
