@@ -70,25 +70,37 @@ export class ByteWriter {
   }
 }
 
+/** Runs of bytes, which are joined only at the end because the code is long. */
+type Chunks = readonly ArrayLike<number>[];
+
+const lengthOf = (chunks: Chunks): number => chunks.reduce((sum, chunk) => sum + chunk.length, 0);
 const unsigned = (value: number): number[] => new ByteWriter().unsigned(value).bytes;
-const sized = (bytes: number[]): number[] => unsigned(bytes.length).concat(bytes);
-const name = (text: string): number[] => sized([...new TextEncoder().encode(text)]);
-const sectionOfOne = (id: number, entry: number[]): number[] => [id].concat(sized([1].concat(entry)));
+const sized = (...chunks: Chunks): Chunks => [unsigned(lengthOf(chunks)), ...chunks];
+const name = (text: string): Chunks => sized(new TextEncoder().encode(text));
+const sectionOfOne = (id: number, ...entry: Chunks): Chunks => [[id], ...sized([1], ...entry)];
 
 /** A module that imports `heap.memory` and exports one function, `run`. `locals` are the types after the parameters. */
-export function moduleOf(locals: readonly number[], code: number[]): Uint8Array<ArrayBuffer> {
-  const signature = [FUNCTION_TYPE, ...sized(new Array<number>(PARAMETER_COUNT).fill(I32)), ...sized([I32])];
-  const memory = [...name('heap'), ...name('memory'), MEMORY_KIND, SHARED_WITH_MAXIMUM, 0, ...unsigned(MAX_PAGES)];
-  const declarations = unsigned(locals.length).concat(locals.flatMap((type) => [1, type]));
-  return new Uint8Array(
-    HEADER.concat(
-      sectionOfOne(SECTIONS.type, signature),
-      sectionOfOne(SECTIONS.import, memory),
-      sectionOfOne(SECTIONS.function, [0]),
-      sectionOfOne(SECTIONS.export, [...name('run'), FUNCTION_KIND, 0]),
-      sectionOfOne(SECTIONS.code, sized(declarations.concat(code, OP.end))),
-    ),
-  );
+export function moduleOf(locals: readonly number[], code: readonly number[]): Uint8Array<ArrayBuffer> {
+  const parameters = new Uint8Array(PARAMETER_COUNT).fill(I32);
+  const limits = [SHARED_WITH_MAXIMUM, 0, ...unsigned(MAX_PAGES)];
+  // Each declaration is a count of 1 and a type.
+  const declarations = new Uint8Array(2 * locals.length).fill(1);
+  locals.forEach((type, i) => (declarations[2 * i + 1] = type));
+  const chunks = [
+    HEADER,
+    ...sectionOfOne(SECTIONS.type, [FUNCTION_TYPE], ...sized(parameters), ...sized([I32])),
+    ...sectionOfOne(SECTIONS.import, ...name('heap'), ...name('memory'), [MEMORY_KIND], limits),
+    ...sectionOfOne(SECTIONS.function, [0]),
+    ...sectionOfOne(SECTIONS.export, ...name('run'), [FUNCTION_KIND, 0]),
+    ...sectionOfOne(SECTIONS.code, ...sized(unsigned(locals.length), declarations, code, [OP.end])),
+  ];
+  const module = new Uint8Array(lengthOf(chunks));
+  let offset = 0;
+  for (const chunk of chunks) {
+    module.set(chunk, offset);
+    offset += chunk.length;
+  }
+  return module;
 }
 
 export type WasmFunction = (args: number, tile: number, thread: number, constants: number) => number;

@@ -4,11 +4,11 @@ import { CONDITIONS, NONE, memory, type Assembler, type Operand } from './assemb
 import { LOOP_DISTANCE, type Liveness, type LoopFacts } from './liveness.js';
 import { DIGIT, INT } from './opcodes.js';
 import { ADDRESSED, type Branch, type Loop, type Node, type Operation, type Program } from './program.js';
+import { NEVER } from './references.js';
 import { emptyAssignment, encodingOf, type Assignment, type Registers } from './registers.js';
 
 /** Registers left free of constants where not all fit, for the instructions that cannot read theirs from memory. */
 const SPARE_REGISTERS = 2;
-const NO_LOOP = emptyAssignment();
 
 export class Allocator {
   readonly #assembler: Assembler;
@@ -18,7 +18,10 @@ export class Allocator {
   /** The loops around the present position, outermost first. */
   readonly #loops: LoopFacts[] = [];
   /** What the innermost of them must get back to. */
-  #head = NO_LOOP;
+  #head = emptyAssignment();
+  /** For each value, its register in `#head`, or `NONE`. */
+  readonly #promises: Int8Array;
+  readonly #constants: number[] = [];
   #position = 0;
 
   constructor(assembler: Assembler, program: Program, liveness: Liveness, registers: Registers) {
@@ -26,6 +29,8 @@ export class Allocator {
     this.#program = program;
     this.#liveness = liveness;
     this.#registers = registers;
+    this.#promises = new Int8Array(program.files.length).fill(NONE);
+    program.constants.forEach((words, value) => words && this.#constants.push(value));
   }
 
   emit(block: readonly Node[]): void {
@@ -37,6 +42,12 @@ export class Allocator {
     }
   }
 
+  #setHead(head: Assignment): void {
+    this.#head.values.forEach((value) => value !== NONE && (this.#promises[value] = NONE));
+    head.values.forEach((value, register) => value !== NONE && (this.#promises[value] = register));
+    this.#head = head;
+  }
+
   #distance(value: number, position = this.#position): number {
     return this.#liveness.distance(value, position, this.#loops);
   }
@@ -46,8 +57,8 @@ export class Allocator {
     const { values, available } = this.#registers;
     const candidates = available[this.#program.files[value]];
     const promised = this.#head.values;
-    const own = promised.indexOf(value);
-    if (own >= 0 && values[own] === NONE) return own;
+    const own = this.#promises[value];
+    if (own !== NONE && values[own] === NONE) return own;
     let chosen = NONE;
     for (let i = 0; i < candidates.length; i++) {
       const register = candidates[i];
@@ -62,8 +73,7 @@ export class Allocator {
       if (pinned.includes(held)) continue;
       let distance = this.#distance(held);
       // A constant costs no store, and no reload either unless the loop expects it here.
-      if (this.#program.constants[held])
-        distance += promised[candidates[i]] === held ? LOOP_DISTANCE / 2 : LOOP_DISTANCE ** 2;
+      if (this.#program.constants[held]) distance += promised[candidates[i]] === held ? LOOP_DISTANCE / 2 : NEVER;
       if (distance > furthest) {
         furthest = distance;
         chosen = candidates[i];
@@ -79,7 +89,7 @@ export class Allocator {
     const candidates = available[this.#program.files[value]];
     let free = 0;
     for (let i = 0; i < candidates.length; i++) if (values[candidates[i]] === NONE) free++;
-    const end = this.#loops.at(-1)?.end ?? Infinity;
+    const end = this.#loops.at(-1)?.end ?? NEVER;
     return free > SPARE_REGISTERS && this.#position + 1 + this.#distance(value, this.#position + 1) < end;
   }
 
@@ -157,36 +167,40 @@ export class Allocator {
   /** The register of a source that the loop carries and that has just died. The result is likely to be its next value. */
   #reuse({ sources, target }: Operation): number | undefined {
     const { files } = this.#program;
-    const promised = this.#head.values;
-    if (promised.includes(target)) return undefined;
+    if (this.#promises[target] !== NONE) return undefined;
     for (let i = 0; i < sources.length; i++) {
       if (sources[i] === ADDRESSED || files[sources[i]] !== files[target]) continue;
-      const register = promised.indexOf(sources[i]);
-      if (register >= 0 && this.#registers.values[register] === NONE) return register;
+      const register = this.#promises[sources[i]];
+      if (register !== NONE && this.#registers.values[register] === NONE) return register;
     }
     return undefined;
   }
 
   /** The values of one file that are in registers at the head of the loop, which is the last of `#loops`. */
   #chooseResidents(facts: LoopFacts, file: number): number[] {
-    const { files, constants } = this.#program;
+    const { files } = this.#program;
     const { values, available } = this.#registers;
     const size = available[file].length;
-    const soonestFirst = (among: Iterable<number>, isWanted: (value: number) => unknown): number[] =>
-      [...among]
-        .filter((value) => files[value] === file && isWanted(value))
-        .map((value) => ({ value, distance: Math.min(this.#distance(value), Number.MAX_VALUE) }))
-        .sort((a, b) => a.distance - b.distance)
-        .map(({ value }) => value);
+    const isRead = (value: number): boolean => this.#liveness.isReadIn(value, facts);
+    const soonest = (among: number[], count: number): number[] =>
+      among.length <= count
+        ? among
+        : among
+            .map((value) => ({ value, distance: this.#distance(value) }))
+            .sort((a, b) => a.distance - b.distance)
+            .slice(0, Math.max(0, count))
+            .map(({ value }) => value);
 
-    const carried = soonestFirst(facts.liveAtHead, (value) => facts.used.has(value));
-    let room = size - facts.pressure[file];
-    if (room < 0) return carried.slice(0, Math.min(size - SPARE_REGISTERS, Math.max(carried.length + room, size >> 1)));
-    const needed = soonestFirst(facts.used, (value) => constants[value]);
-    if (needed.length > room) return [...carried, ...needed.slice(0, Math.max(0, room - SPARE_REGISTERS))];
-    room -= needed.length;
-    const passing = soonestFirst(values, (value) => !facts.used.has(value) && this.#distance(value) < Infinity);
-    return [...carried, ...needed, ...passing.slice(0, room)];
+    const carried = facts.carried.filter((value) => files[value] === file);
+    const room = size - facts.pressure[file];
+    if (room < 0) return soonest(carried, Math.min(size - SPARE_REGISTERS, Math.max(carried.length + room, size >> 1)));
+    const constants = this.#constants.filter((value) => files[value] === file && isRead(value));
+    if (constants.length > room) return carried.concat(soonest(constants, room - SPARE_REGISTERS));
+    const passing = available[file]
+      .map((register) => values[register])
+      .filter((value) => value !== NONE && !carried.includes(value) && !isRead(value))
+      .filter((value) => this.#position + this.#distance(value) < NEVER);
+    return carried.concat(constants, soonest(passing, room - constants.length));
   }
 
   #planHead(facts: LoopFacts): Assignment {
@@ -199,7 +213,7 @@ export class Allocator {
       const place = (value: number, register: number): void => {
         head.values[register] = value;
         const staysDirty = fits && registers.of[value] !== NONE && registers.isDirty[register];
-        head.isDirty[register] = facts.written.has(value) || staysDirty ? 1 : 0;
+        head.isDirty[register] = this.#liveness.isWrittenIn(value, facts) || staysDirty ? 1 : 0;
       };
       for (const value of residents) if (registers.of[value] !== NONE) place(value, registers.of[value]);
       const free = candidates.filter((register) => head.values[register] === NONE);
@@ -215,7 +229,8 @@ export class Allocator {
     const outerHead = this.#head;
     this.#position = facts.start;
     this.#loops.push(facts);
-    const head = (this.#head = this.#planHead(facts));
+    const head = this.#planHead(facts);
+    this.#setHead(head);
     registers.arrange(head);
     const counter = registers.of[loop.counter] === NONE ? registers.home(loop.counter) : registers.of[loop.counter];
     let skip = NONE;
@@ -233,7 +248,7 @@ export class Allocator {
     if (skip !== NONE) assembler.land(skip);
     registers.keepOnly(facts.liveAfter);
     this.#loops.pop();
-    this.#head = outerHead;
+    this.#setHead(outerHead);
   }
 
   #emitBranch(branch: Branch): void {

@@ -53,7 +53,7 @@ export function generateMachineCode(code: KernelCode, lanes: number): Uint8Array
   const writer = new ProgramWriter(assembler, code.registerCount);
   selectInstructions(writer, code.body);
   const program = writer.finish();
-  const parameters = [code.args.id, code.tile.id, code.thread.id];
+  const parameters = [code.args, code.tile, code.thread].map((register) => writer.markInt(register));
   const liveness = new Liveness(program, parameters);
   const registers = new Registers(assembler, program, liveness, FIRST_SLOT);
   parameters.forEach((value, i) => registers.assign(PARAMETER_REGISTERS[i], value, 1));

@@ -1,211 +1,192 @@
 // Which values are needed where, and how soon. Constants are never live: they can always be made again.
 import { NONE } from './assembler.js';
-import { ADDRESSED, type Branch, type Loop, type Node, type Operation, type Program } from './program.js';
+import { LiveSet } from './live-set.js';
+import { ADDRESSED, INT_FILE, VECTOR_FILE } from './program.js';
+import type { Branch, Loop, Node, Operation, Program } from './program.js';
+import { References } from './references.js';
 
-export interface LoopFacts {
+export interface Span {
   readonly start: number;
   readonly end: number;
+}
+
+export interface LoopFacts extends Span {
   readonly isInnermost: boolean;
-  /** Every value that the loop reads or writes, constants included. */
-  readonly used: ReadonlySet<number>;
-  readonly written: ReadonlySet<number>;
+  readonly liveAfter: readonly number[];
+  /** What is live at the head and is read or written in the loop. */
+  readonly carried: readonly number[];
+  /** Lacks what is needed only after the loop, if the body overwrites it. */
+  readonly liveInBody: readonly number[];
+  /** For each file, the most values live at once, without those that the loop never touches. */
+  readonly pressure: readonly number[];
+}
+
+interface LoopOutline extends Span {
+  readonly isInnermost: boolean;
   /** What an iteration reads before it writes it. */
-  readonly inputs: ReadonlySet<number>;
-  liveAtHead: ReadonlySet<number>;
-  liveAfter: ReadonlySet<number>;
-  /** Less than at the head where the body overwrites a value that is needed only after the loop. */
-  liveInBody: ReadonlySet<number>;
-  /** For each file, the most values from `used` that are live at once. */
-  pressure: readonly number[];
+  readonly inputs: readonly number[];
 }
 
 /** What a read counts as further off for each loop that must end first. */
 export const LOOP_DISTANCE = 1 << 20;
 
-interface Usage {
-  readonly used: Set<number>;
-  readonly written: Set<number>;
-}
-
 export class Liveness {
   readonly loops = new Map<Loop, LoopFacts>();
   /** What is live at the start of each arm. */
-  readonly arms = new Map<Branch, readonly ReadonlySet<number>[]>();
-  /** For each value, the positions between which it may be needed. */
-  readonly from: Int32Array;
-  readonly to: Int32Array;
-  readonly liveAtStart = new Set<number>();
+  readonly arms = new Map<Branch, readonly (readonly number[])[]>();
+  readonly liveAtStart: readonly number[];
   readonly #program: Program;
-  readonly #readPositions: number[][];
+  readonly #reads: References;
+  readonly #writes: References;
+  readonly #live: LiveSet;
+  readonly #outlines = new Map<Loop, LoopOutline>();
+  /** For each value, from the start of the first to the end of the last loop that it is live around. */
+  readonly #loopSpans: (Span | undefined)[];
   #position = 0;
 
   constructor(program: Program, parameters: readonly number[]) {
     this.#program = program;
-    this.from = new Int32Array(program.files.length).fill(2 ** 31 - 1);
-    this.to = new Int32Array(program.files.length);
-    this.#readPositions = program.files.map(() => []);
-    for (const value of parameters) this.from[value] = 0;
-    this.#number(program.body, undefined);
-    this.#mark(program.body, this.liveAtStart);
+    this.#reads = new References(program.files.length);
+    this.#writes = new References(program.files.length);
+    this.#live = new LiveSet(program.files);
+    this.#loopSpans = new Array<undefined>(program.files.length).fill(undefined);
+    for (const value of parameters) this.#writes.add(value, 0);
+    this.#number(program.body);
+    this.#live.replace([]);
+    this.#mark(program.body, [0, 0]);
+    this.liveAtStart = this.#live.toArray();
+  }
+
+  isReadIn(value: number, { start, end }: Span): boolean {
+    return this.#reads.next(value, start) <= end;
+  }
+
+  isWrittenIn(value: number, { start, end }: Span): boolean {
+    return this.#writes.next(value, start) <= end;
+  }
+
+  /** The positions between which the value may be needed. */
+  lifetime(value: number): Span {
+    const looped = this.#loopSpans[value];
+    return {
+      start: Math.min(this.#writes.next(value, 0), looped?.start ?? Infinity),
+      end: Math.max(this.#reads.last(value), this.#writes.last(value), looped?.end ?? 0),
+    };
   }
 
   /** How far it is from `position`, inside `loops` (outermost first), to the next read of `value`. */
-  distance(value: number, position: number, loops: readonly LoopFacts[]): number {
-    const next = this.#nextRead(value, position);
+  distance(value: number, position: number, loops: readonly Span[]): number {
+    const next = this.#reads.next(value, position);
     let penalty = 0;
     for (let depth = loops.length - 1; depth >= 0; depth--, penalty += LOOP_DISTANCE) {
       const { start, end } = loops[depth];
       if (next <= end) break;
-      const first = this.#nextRead(value, start);
+      const first = this.#reads.next(value, start);
       if (first <= end) return penalty + end - position + first - start;
     }
     return penalty + next - position;
   }
 
-  #nextRead(value: number, position: number): number {
-    const positions = this.#readPositions[value];
-    let low = 0;
-    let high = positions.length;
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      if (positions[middle] < position) low = middle + 1;
-      else high = middle;
-    }
-    return low < positions.length ? positions[low] : Infinity;
-  }
-
-  #cover(value: number, start: number, end: number): void {
-    if (start < this.from[value]) this.from[value] = start;
-    if (end > this.to[value]) this.to[value] = end;
-  }
-
-  /** Gives operations their positions, and finds what each loop touches. */
-  #number(block: readonly Node[], usage: Usage | undefined): void {
+  /** Gives operations their positions, and outlines the loops. */
+  #number(block: readonly Node[]): void {
     for (let i = 0; i < block.length; i++) {
       const node = block[i];
-      if (node.kind === 'operation') this.#numberOperation(node, usage);
-      else if (node.kind === 'loop') this.#numberLoop(node, usage);
-      else for (const arm of [node.then, node.otherwise]) this.#number(arm, usage);
+      if (node.kind === 'operation') this.#numberOperation(node);
+      else if (node.kind === 'loop') this.#outline(node);
+      else for (const arm of [node.then, node.otherwise]) this.#number(arm);
     }
   }
 
-  #numberOperation(operation: Operation, usage: Usage | undefined): void {
+  #numberOperation(operation: Operation): void {
     const { sources, address, target } = operation;
     const position = (operation.position = ++this.#position);
-    const reads = (operation.reads = address ? sources.filter((source) => source !== ADDRESSED) : sources);
-    if (address) reads.push(address.base);
+    const reads = (operation.reads = address ? sources.slice() : sources);
+    if (address) reads[sources.indexOf(ADDRESSED)] = address.base;
     if (address && address.index !== NONE) reads.push(address.index);
-    for (let i = 0; i < reads.length; i++) {
-      this.#readPositions[reads[i]].push(position);
-      this.#cover(reads[i], position, position);
-      usage?.used.add(reads[i]);
-    }
-    if (target === NONE) return;
-    this.#cover(target, position, position);
-    usage?.used.add(target);
-    usage?.written.add(target);
+    for (let i = 0; i < reads.length; i++) this.#reads.add(reads[i], position);
+    if (target !== NONE) this.#writes.add(target, position);
   }
 
-  #numberLoop(loop: Loop, outer: Usage | undefined): void {
+  #outline(loop: Loop): void {
     const start = ++this.#position;
-    const loopsBefore = this.loops.size;
-    const usage = { used: new Set([loop.counter]), written: new Set([loop.counter]) };
-    this.#number(loop.body, usage);
+    const loopsBefore = this.#outlines.size;
+    this.#number(loop.body);
     const end = ++this.#position;
-    this.#readPositions[loop.counter].push(end);
-    const inputs = new Set([loop.counter]);
-    this.#findInputs(loop.body, inputs);
-    const isInnermost = this.loops.size === loopsBefore;
-    this.loops.set(loop, {
-      start,
-      end,
-      isInnermost,
-      ...usage,
-      inputs,
-      liveAtHead: inputs,
-      liveAfter: inputs,
-      liveInBody: inputs,
-      pressure: [],
-    });
-    if (!outer) return;
-    for (const value of usage.used) outer.used.add(value);
-    for (const value of usage.written) outer.written.add(value);
+    this.#reads.add(loop.counter, end);
+    this.#writes.add(loop.counter, end);
+    this.#live.replace([loop.counter]);
+    this.#findInputs(loop.body);
+    const isInnermost = this.#outlines.size === loopsBefore;
+    this.#outlines.set(loop, { start, end, isInnermost, inputs: this.#live.toArray() });
   }
 
   /** Turns what is live after the block into what is live before it. */
-  #findInputs(block: readonly Node[], live: Set<number>): void {
+  #findInputs(block: readonly Node[]): void {
     const { constants } = this.#program;
+    const live = this.#live;
     for (let i = block.length - 1; i >= 0; i--) {
       const node = block[i];
-      if (node.kind === 'operation') {
-        live.delete(node.target);
+      if (node.kind === 'loop') live.addAll(this.#outlines.get(node)!.inputs);
+      else if (node.kind === 'branch') this.#walkArms(node, (arm) => this.#findInputs(arm));
+      else {
+        if (node.target !== NONE) live.delete(node.target);
         for (let j = 0; j < node.reads.length; j++) if (!constants[node.reads[j]]) live.add(node.reads[j]);
-      } else if (node.kind === 'loop') {
-        for (const value of this.loops.get(node)!.inputs) live.add(value);
-      } else {
-        const other = new Set(live);
-        this.#findInputs(node.then, live);
-        this.#findInputs(node.otherwise, other);
-        for (const value of other) live.add(value);
       }
     }
   }
 
-  #count(values: Iterable<number>): number[] {
-    const counts = [0, 0];
-    for (const value of values) counts[this.#program.files[value]]++;
-    return counts;
+  /** Walks back through both arms from the same end, and gives what is live at the start of each. */
+  #walkArms(branch: Branch, walk: (arm: readonly Node[]) => void): number[][] {
+    const live = this.#live;
+    const after = live.toArray();
+    walk(branch.then);
+    const arms = [live.replace(after)];
+    walk(branch.otherwise);
+    arms.push(live.toArray());
+    live.addAll(arms[0]);
+    return arms;
   }
 
-  /** As `findInputs`, but records what it learns. Gives the most values live at once in each file. */
-  #mark(block: readonly Node[], live: Set<number>): number[] {
-    const { constants, files } = this.#program;
-    let counts = this.#count(live);
-    let peaks = [...counts];
-    for (let i = block.length - 1; i >= 0; i--) {
-      const node = block[i];
-      if (node.kind !== 'operation') {
-        const inner = node.kind === 'loop' ? this.#markLoop(node, live) : this.#markBranch(node, live);
-        counts = this.#count(live);
-        peaks = peaks.map((peak, file) => Math.max(peak, inner[file], counts[file]));
-        continue;
-      }
-      const { target, reads } = node;
-      if (target !== NONE) {
-        node.isUnused = !live.delete(target);
-        if (!node.isUnused) counts[files[target]]--;
-      }
-      for (let j = 0; j < reads.length; j++) {
-        const value = reads[j];
-        if (constants[value] || live.has(value)) continue;
-        node.lastReads |= 1 << j;
-        live.add(value);
-        if (++counts[files[value]] > peaks[files[value]]) peaks[files[value]]++;
-      }
+  /** As `findInputs`, but records what it learns, and raises `peaks` to the most values live at once in each file. */
+  #mark(block: readonly Node[], peaks: number[]): void {
+    const { constants } = this.#program;
+    const live = this.#live;
+    const { counts } = live;
+    for (let i = block.length; i >= 0; i--) {
+      const node = i < block.length ? block[i] : undefined;
+      if (node?.kind === 'operation') {
+        const { target, reads } = node;
+        if (target !== NONE) node.isUnused = !live.delete(target);
+        for (let j = 0; j < reads.length; j++) if (!constants[reads[j]] && live.add(reads[j])) node.lastReads |= 1 << j;
+      } else if (node?.kind === 'loop') this.#markLoop(node, peaks);
+      else if (node)
+        this.arms.set(
+          node,
+          this.#walkArms(node, (arm) => this.#mark(arm, peaks)),
+        );
+      if (counts[INT_FILE] > peaks[INT_FILE]) peaks[INT_FILE] = counts[INT_FILE];
+      if (counts[VECTOR_FILE] > peaks[VECTOR_FILE]) peaks[VECTOR_FILE] = counts[VECTOR_FILE];
     }
-    return peaks;
   }
 
-  #markLoop(loop: Loop, live: Set<number>): number[] {
-    const facts = this.loops.get(loop)!;
-    facts.liveAfter = new Set(live);
-    for (const value of facts.inputs) live.add(value);
-    for (const value of live) this.#cover(value, facts.start, facts.end);
-    const liveInBody = new Set(live);
-    const peaks = this.#mark(loop.body, liveInBody);
-    const passing = this.#count([...live].filter((value) => !facts.used.has(value)));
-    facts.liveAtHead = new Set(live);
-    facts.liveInBody = liveInBody;
-    facts.pressure = peaks.map((peak, file) => peak - passing[file]);
-    return peaks;
-  }
-
-  #markBranch(branch: Branch, live: Set<number>): number[] {
-    const arms = [new Set(live), new Set(live)];
-    const [first, second] = [this.#mark(branch.then, arms[0]), this.#mark(branch.otherwise, arms[1])];
-    this.arms.set(branch, arms);
-    live.clear();
-    for (const arm of arms) for (const value of arm) live.add(value);
-    return first.map((peak, file) => Math.max(peak, second[file]));
+  #markLoop(loop: Loop, outerPeaks: number[]): void {
+    const outline = this.#outlines.get(loop)!;
+    const { start, end, isInnermost } = outline;
+    const live = this.#live;
+    const liveAfter = live.toArray();
+    live.addAll(outline.inputs);
+    const liveAtHead = live.toArray();
+    const pressure = [0, 0];
+    this.#mark(loop.body, pressure);
+    const liveInBody = live.replace(liveAtHead);
+    pressure.forEach((peak, file) => (outerPeaks[file] = Math.max(outerPeaks[file], peak)));
+    const carried = [];
+    for (const value of liveAtHead) {
+      const span = this.#loopSpans[value] ?? outline;
+      this.#loopSpans[value] = { start: Math.min(start, span.start), end: Math.max(end, span.end) };
+      if (this.isReadIn(value, outline) || this.isWrittenIn(value, outline)) carried.push(value);
+      else pressure[this.#program.files[value]]--;
+    }
+    this.loops.set(loop, { start, end, isInnermost, liveAfter, carried, liveInBody, pressure });
   }
 }

@@ -1,7 +1,17 @@
 // Collects a kernel's machine operations, and folds loads into the operations that use them.
+import type { IntRegister } from '../ir.js';
 import { NONE, type Assembler, type Memory } from './assembler.js';
 import { VECTOR } from './opcodes.js';
-import { ADDRESSED, INT_FILE, operation, type Emit, type Node, type Operation, type Program } from './program.js';
+import {
+  ADDRESSED,
+  INT_FILE,
+  VECTOR_FILE,
+  operation,
+  type Emit,
+  type Node,
+  type Operation,
+  type Program,
+} from './program.js';
 
 /** How many operations a load may move past. */
 const FOLD_WINDOW = 12;
@@ -28,7 +38,7 @@ export class ProgramWriter {
     readonly assembler: Assembler,
     valueCount: number,
   ) {
-    this.files = new Array<number>(valueCount).fill(INT_FILE);
+    this.files = new Array<number>(valueCount).fill(VECTOR_FILE);
     this.constants = new Array<undefined>(valueCount).fill(undefined);
     this.#readCounts = new Array<number>(valueCount).fill(0);
     this.isAvx512 = assembler.vectorBytes === 64;
@@ -39,6 +49,12 @@ export class ProgramWriter {
     this.constants.push(undefined);
     this.#readCounts.push(0);
     return this.files.push(file) - 1;
+  }
+
+  /** The IR's registers count as vectors until they come through here. */
+  markInt({ id }: IntRegister): number {
+    this.files[id] = INT_FILE;
+    return id;
   }
 
   push(node: Node): void {
@@ -94,7 +110,13 @@ export class ProgramWriter {
       const node = block[i];
       if (node.kind === 'loop') this.#foldLoads(node.body);
       else if (node.kind === 'branch') for (const arm of [node.then, node.otherwise]) this.#foldLoads(arm);
-      else if (this.#foldable.has(node) && this.#readCounts[node.target] === 1 && fold(node, block, i + 1)) continue;
+      else if (
+        node.address &&
+        this.#foldable.has(node) &&
+        this.#readCounts[node.target] === 1 &&
+        fold(node, block, i + 1)
+      )
+        continue;
       block[kept++] = node;
     }
     block.length = kept;

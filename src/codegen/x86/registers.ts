@@ -46,7 +46,7 @@ export class Registers implements Assignment {
     this.#assembler = assembler;
     this.#program = program;
     this.#liveness = liveness;
-    this.#homes = program.files.map(() => undefined);
+    this.#homes = new Array<undefined>(program.files.length).fill(undefined);
     this.of = new Int32Array(program.files.length).fill(NONE);
     const all = Array.from(this.values.keys());
     const vectorCount = assembler.vectorBytes === 64 ? 32 : 16;
@@ -81,9 +81,9 @@ export class Registers implements Assignment {
   }
 
   /** Forgets every value but these and the constants. */
-  keepOnly(live: ReadonlySet<number>): void {
+  keepOnly(live: readonly number[]): void {
     this.values.forEach((value, register) => {
-      if (value !== NONE && !live.has(value) && !this.#program.constants[value]) this.clear(register);
+      if (value !== NONE && !live.includes(value) && !this.#program.constants[value]) this.clear(register);
     });
   }
 
@@ -98,14 +98,15 @@ export class Registers implements Assignment {
 
   #findSlot(value: number): Memory {
     const file = this.#program.files[value];
-    let slot = this.#slots.find((old) => old.file === file && old.busyUntil < this.#liveness.from[value]);
+    const { start, end } = this.#liveness.lifetime(value);
+    let slot = this.#slots.find((old) => old.file === file && old.busyUntil < start);
     if (!slot) {
       const size = file === INT_FILE ? 8 : this.#assembler.vectorBytes;
       const offset = Math.ceil(this.frameBytes / size) * size;
       this.frameBytes = offset + size;
       this.#slots.push((slot = { file, home: memory(RSP, offset), busyUntil: 0 }));
     }
-    slot.busyUntil = this.#liveness.to[value];
+    slot.busyUntil = end;
     return slot.home;
   }
 
@@ -148,7 +149,7 @@ export class Registers implements Assignment {
     let moves: number[] = [];
     this.values.forEach((value, register) => {
       if (value === NONE) return;
-      const destination = wanted.values.indexOf(value);
+      const destination = wanted.values[register] === value ? register : wanted.values.indexOf(value);
       if (destination < 0) return this.evict(register);
       if (!wanted.isDirty[destination]) this.save(register);
       if (destination !== register) moves.push(destination);

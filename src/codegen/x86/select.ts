@@ -3,7 +3,7 @@ import type { Address, Comparison, Instruction, IntOperand } from '../ir.js';
 import { CONDITIONS, NONE, memory, type Memory } from './assembler.js';
 import { DIGIT, INT } from './opcodes.js';
 import type { ProgramWriter } from './program-writer.js';
-import { ADDRESSED, INT_FILE, VECTOR_FILE } from './program.js';
+import { ADDRESSED, INT_FILE } from './program.js';
 import { selectLoad, selectStore } from './select-memory.js';
 import { selectBinary, selectExchange, selectMultiplyAdd, selectSelect } from './select-vector.js';
 import { selectShift, selectUnary } from './select-vector.js';
@@ -68,7 +68,7 @@ function divide(w: ProgramWriter, target: number, a: number, divisor: number): n
 }
 
 function selectInt(w: ProgramWriter, instruction: Instruction & { op: 'int' }): number {
-  const [target, a, b] = [instruction.target.id, instruction.a.id, instruction.b];
+  const [target, a, b] = [w.markInt(instruction.target), instruction.a.id, instruction.b];
   const isImmediate = typeof b === 'number';
   switch (instruction.kind) {
     case 'add':
@@ -94,7 +94,7 @@ function selectInt(w: ProgramWriter, instruction: Instruction & { op: 'int' }): 
 
 function selectLoadIndex(w: ProgramWriter, { target, address, limit }: Instruction & { op: 'loadIndex' }): void {
   const { assembler } = w;
-  fromAddress(w, INT.movsxd, target.id, memoryOf(address));
+  fromAddress(w, INT.movsxd, w.markInt(target), memoryOf(address));
   w.add(NONE, [target.id], 0, 0, (_, operands) => {
     // Unsigned, so that a negative index fails too.
     assembler.intWithImmediate(INT.immediate, DIGIT.cmp, operands[0], limit);
@@ -149,13 +149,13 @@ function selectInstruction(w: ProgramWriter, instruction: Instruction): unknown 
     case 'constant':
       return (w.constants[instruction.target.id] = instruction.words);
     case 'setInt':
-      return setInt(w, instruction.target.id, instruction.a);
+      return setInt(w, w.markInt(instruction.target), instruction.a);
     case 'int':
       return selectInt(w, instruction);
     case 'loadInt':
-      return fromAddress(w, INT.movsxd, instruction.target.id, memoryOf(instruction.address));
+      return fromAddress(w, INT.movsxd, w.markInt(instruction.target), memoryOf(instruction.address));
     case 'loadAddress':
-      return fromAddress(w, INT.load, instruction.target.id, memoryOf(instruction.address));
+      return fromAddress(w, INT.load, w.markInt(instruction.target), memoryOf(instruction.address));
     case 'loadIndex':
       return selectLoadIndex(w, instruction);
     case 'prefetch':
@@ -168,9 +168,5 @@ function selectInstruction(w: ProgramWriter, instruction: Instruction): unknown 
 }
 
 export function selectInstructions(w: ProgramWriter, instructions: readonly Instruction[]): void {
-  for (let i = 0; i < instructions.length; i++) {
-    const instruction = instructions[i];
-    if ('target' in instruction && instruction.target.kind === 'vector') w.files[instruction.target.id] = VECTOR_FILE;
-    selectInstruction(w, instruction);
-  }
+  for (let i = 0; i < instructions.length; i++) selectInstruction(w, instructions[i]);
 }

@@ -1,0 +1,240 @@
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { test } from 'node:test';
+import { MAX_TILES } from '../../dist/codegen/backend.js';
+import { availableBackends, openBackend } from '../../dist/codegen/backends.js';
+import { Builder, at } from '../../dist/codegen/builder.js';
+import { Heap } from '../../dist/codegen/wasm/heap.js';
+import { mapPages, unmapPages } from '../../dist/platform/native.js';
+import { seededRandom } from '../support/random.js';
+import { runScript } from '../support/run-script.js';
+
+const NAMES = availableBackends();
+const NATIVE = NAMES.filter((name) => name !== 'wasm');
+
+function compile(backend, write) {
+  const b = new Builder(backend.target);
+  write(b);
+  return backend.compile(b.finish());
+}
+
+/** The bits of the first lane that `compute` gives. */
+function computed(backend, compute) {
+  const block = backend.allocate(4);
+  const kernel = compile(backend, (b) => b.store(at(b.args), compute(b), 1));
+  backend.run(kernel, block.address, 1);
+  const [word] = block.words;
+  kernel.free();
+  block.free();
+  return word;
+}
+
+for (const name of NAMES) {
+  test(`${name}: each tile runs once, and workers take some`, () => {
+    const backend = openBackend(name, 3);
+    const random = seededRandom(1);
+    // Each tile has three words: its count of runs, its thread, and an index to check. The thread numbers follow.
+    const block = backend.allocate(12 * MAX_TILES + 12);
+    const { words } = block;
+    const countRuns = (by) => (b) => {
+      const own = b.int('multiply', b.tile, 12);
+      b.store(at(b.args, 0, own), b.binary('addInt', b.load(at(b.args, 0, own), 1), b.words(by)), 1);
+      b.store(at(b.args, 4, own), b.broadcast(at(b.args, 12 * MAX_TILES, b.int('multiply', b.thread, 4))), 1);
+      b.loadIndex(at(b.args, 8, own), 1);
+    };
+    words.set([0, 1, 2], 3 * MAX_TILES);
+    let sharedSteps = 0;
+    for (let step = 1, deadline = Date.now() + 30_000; sharedSteps < 10; step++) {
+      assert.ok(Date.now() < deadline, 'no worker took a tile');
+      const tiles = random.pick([0, 1, 2, 3, 4, 100, 5000, MAX_TILES]);
+      const fails = tiles > 0 && random.chance(0.3);
+      words.fill(0, 0, 3 * MAX_TILES);
+      if (fails) words[3 * random.int(0, tiles - 1) + 2] = random.pick([-1, 1]);
+      const kernel = compile(backend, countRuns(step));
+      assert.equal(backend.run(kernel, block.address, tiles), !fails);
+      kernel.free();
+      let isShared = false;
+      for (let tile = 0; tile < MAX_TILES; tile++) {
+        if (words[3 * tile] !== (tile < tiles ? step : 0)) assert.fail(`tile ${tile} of ${tiles}`);
+        isShared ||= words[3 * tile + 1] > 0;
+      }
+      if (isShared) sharedSteps++;
+    }
+    block.free();
+  });
+
+  test(`${name}: the process ends by itself, whether its workers are starting or asleep`, () => {
+    for (const wait of [0, 40, 200]) {
+      const { status, stderr } = runScript(
+        `import { defaultBackend } from './dist/codegen/backends.js';
+         import { Builder } from './dist/codegen/builder.js';
+         const backend = defaultBackend();
+         backend.run(backend.compile(new Builder(backend.target).finish()), 0, 8);
+         setTimeout(() => {}, ${wait});`,
+        { env: { MILLRACE_BACKEND: name, MILLRACE_THREADS: '2', MILLRACE_DEBUG: '1' } },
+      );
+      assert.deepEqual([status, stderr], [0, `millrace: back end ${name}, threads: 2\n`]);
+    }
+  });
+
+  test(`${name}: NaN and what is out of range follow the IR`, () => {
+    const backend = openBackend(name, 1);
+    const ONE = 0x3f800000;
+    for (const value of [NaN, 2 ** 31, -1e10, Infinity])
+      assert.equal(
+        computed(backend, (b) => b.unary('floatToInt', b.float(value))),
+        1 << 31,
+      );
+    for (const kind of ['min', 'max']) {
+      assert.equal(
+        computed(backend, (b) => b.binary(kind, b.float(NaN), b.float(1))),
+        ONE,
+      );
+      assert.equal(
+        computed(backend, (b) => b.binary(kind, b.float(1), b.words(0x7fc00000))),
+        0x7fc00000,
+      );
+    }
+    for (const kind of ['equal', 'less', 'lessOrEqual'])
+      assert.equal(
+        computed(backend, (b) => b.binary(kind, b.float(NaN), b.float(NaN))),
+        0,
+      );
+  });
+
+  test(`${name}: division is exact up to 2^31`, () => {
+    const backend = openBackend(name, 1);
+    const block = backend.allocate(4);
+    for (const divisor of [1, 2, 3, 7, 641, 65535, 2 ** 30, 2 ** 30 + 1, 2 ** 31 - 1]) {
+      const top = 2 ** 31 - 1;
+      const kernel = compile(backend, (b) => {
+        for (const dividend of [0, divisor - 1, divisor, top - (top % divisor) - 1, top]) {
+          const quotient = b.int('divide', b.setInt(dividend), divisor);
+          b.branch(quotient, 'notEqual', Math.floor(dividend / divisor), () => b.loadIndex(at(b.args), 0));
+        }
+      });
+      assert.ok(backend.run(kernel, block.address, 1), `by ${divisor}`);
+      kernel.free();
+    }
+    block.free();
+  });
+
+  test(`${name}: blocks are aligned, and misuse is an error`, () => {
+    const backend = openBackend(name, 1);
+    for (const byteLength of [0, 6, 40_000, 5 << 20]) {
+      const block = backend.allocate(byteLength);
+      assert.deepEqual([block.address % 64, block.words.length], [0, Math.ceil(byteLength / 4)]);
+      block.words.fill(1);
+      block.free();
+      block.free();
+    }
+    for (const byteLength of [2 ** 33, -1, NaN])
+      assert.throws(() => backend.allocate(byteLength), { code: 'RESOURCE_EXHAUSTED' });
+    const kernel = compile(backend, () => {});
+    assert.throws(() => backend.run(kernel, 0, MAX_TILES + 1), { code: 'INTERNAL' });
+    kernel.free();
+    assert.throws(() => backend.run(kernel, 0, 1), { code: 'INTERNAL', message: /freed/ });
+  });
+}
+
+for (const name of NATIVE) {
+  test(`${name}: partial loads and stores stay off the unmapped page after them`, () => {
+    const backend = openBackend(name, 1);
+    const end = mapPages(8192) + 4096;
+    const kernel = compile(backend, (b) => {
+      for (let count = 1; count <= backend.target.lanes; count++)
+        for (const stride of [4, 8])
+          b.store(at(b.args, -4 * count), b.load(at(b.args, stride - 4 - stride * count), count, stride), count);
+    });
+    unmapPages(end, 4096);
+    assert.ok(backend.run(kernel, end, 1));
+    unmapPages(end - 4096, 4096);
+    kernel.free();
+  });
+
+  test(`${name}: subnormals are flushed in a kernel, and only there`, () => {
+    assert.equal(
+      computed(openBackend(name, 1), (b) => b.binary('multiply', b.float(1e-30), b.float(1e-10))),
+      0,
+    );
+    assert.ok(Number('1e-300') * Number('1e-20') > 0);
+  });
+
+  test(`${name}: code is never writable, and is unmapped when it is freed`, () => {
+    const backend = openBackend(name, 1);
+    const permissionsAt = (address) =>
+      [...readFileSync('/proc/self/maps', 'utf8').matchAll(/^(\w+)-(\w+) (\S{3})/gm)].find(
+        ([, start, end]) => parseInt(start, 16) <= address && address < parseInt(end, 16),
+      )?.[3];
+    const kernel = compile(backend, (b) => {
+      for (let i = 0; i < 30_000; i++) b.prefetch(at(b.args, 4096, b.tile));
+      for (let i = 0; i < 5000; i++) b.store(at(b.args, 4100), b.float(0));
+    });
+    assert.equal(permissionsAt(kernel.handle), 'r-x');
+    kernel.free();
+    assert.notEqual(permissionsAt(kernel.handle), 'r-x');
+  });
+}
+
+test('wasm: addresses above 2 GB work, and a trap is an error', () => {
+  const backend = openBackend('wasm', 2);
+  const blocks = [2 ** 31, 2 ** 30].map((size) => backend.allocate(size));
+  const { address, words } = blocks[1];
+  const kernel = compile(backend, (b) => b.store(at(b.args, -4), b.words(7), 1));
+  assert.ok(backend.run(kernel, address + 4, 4));
+  assert.equal(words[0], 7);
+  for (const tiles of [1, 4]) assert.throws(() => backend.run(kernel, 0, tiles), { code: 'INTERNAL' });
+  for (const block of blocks) block.free();
+});
+
+test('wasm: blocks never overlap, and freed ones merge', () => {
+  const heap = new Heap();
+  const random = seededRandom(2);
+  const first = heap.allocate(1);
+  let blocks = [first];
+  for (let i = 0; i < 500; i++) {
+    blocks = random.shuffled(blocks);
+    if (random.chance(0.4)) blocks.pop()?.free();
+    const block = heap.allocate(random.int(1, 5000));
+    const isApart = (other) =>
+      other.address >= block.address + block.byteLength || block.address >= other.address + other.byteLength;
+    assert.ok(blocks.every(isApart));
+    blocks.push(block);
+  }
+  for (const block of blocks) block.free();
+  assert.equal(heap.allocate(1 << 24).address, first.address);
+});
+
+const RELAXED_FLAG = '--experimental-wasm-relaxed-simd';
+const hasRelaxedFlag = () => runScript('', { flags: [RELAXED_FLAG] }).status === 0;
+
+test(
+  'wasm: products are fused where the engine can',
+  { skip: NATIVE.length === 0 && 'needs a processor with FMA' },
+  () => {
+    const { status, stdout } = runScript(
+      `import { openBackend } from './dist/codegen/backends.js';
+     console.log(openBackend('wasm', 1).target.hasFusedMultiplyAdd);
+     await import('./tests/codegen/random-kernels.test.js');`,
+      { flags: hasRelaxedFlag() ? [RELAXED_FLAG] : [], env: { NODE_TEST_CONTEXT: undefined } },
+    );
+    assert.deepEqual([status, stdout.split('\n')[0]], [0, 'true']);
+  },
+);
+
+test('the default falls back, but a back end that is asked for does not', () => {
+  const nameOfDefault = (before, options) =>
+    runScript(
+      `${before}
+       const { defaultBackend } = await import('./dist/codegen/backends.js');
+       try { console.log(defaultBackend()?.target.name); } catch (error) { console.log(error.code, error.message); }`,
+      options,
+    ).stdout.trim();
+  const noAddons = { flags: ['--no-addons'] };
+  assert.equal(nameOfDefault(''), NAMES[0]);
+  assert.equal(nameOfDefault('', { env: { MILLRACE_BACKEND: 'plain' } }), 'undefined');
+  assert.equal(nameOfDefault('', noAddons), 'wasm');
+  assert.equal(nameOfDefault('WebAssembly.Memory = function () { throw new RangeError(); };', noAddons), 'undefined');
+  assert.match(nameOfDefault('', { ...noAddons, env: { MILLRACE_BACKEND: 'avx2' } }), /^UNAVAILABLE The avx2 back end/);
+  assert.throws(() => openBackend('neon', 1), { code: 'UNIMPLEMENTED' });
+});
