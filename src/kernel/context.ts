@@ -7,7 +7,7 @@ import type { FileSystem } from '../platform/file-system.js';
 import type { Attrs } from '../proto/op-def.js';
 import type { BoundOp } from './bound-op.js';
 import type { Value } from './definition.js';
-import { handleOf, type ResourceHandle, type ResourceStore } from './resources.js';
+import { handleOf, ResourceStore, type ResourceHandle } from './resources.js';
 import { copyOf, VariableCell } from './variable-cell.js';
 import { VariableLock } from './variable-lock.js';
 import { VariableView } from './variable-view.js';
@@ -27,8 +27,6 @@ export interface Environment {
 }
 
 const tensorOf = (value: Value): Tensor => (value instanceof Tensor ? value : value.read());
-/** A view keeps changing, so no variable may share it. */
-const settled = (value: Tensor): Tensor => (value instanceof VariableView ? copyOf(value) : value);
 
 function checkAssignedShape(cell: VariableCell, value: Tensor): void {
   const shape = cell.isInitialized ? cell.peek().shape : cell.declaredShape;
@@ -43,6 +41,8 @@ export class KernelContext<A = Attrs> {
   readonly attrs: A;
   /** @internal */
   locks: VariableLock[] | undefined;
+  #views: VariableView[] | undefined;
+  #ownStep: ResourceStore | undefined;
 
   /** @internal */
   constructor(
@@ -114,7 +114,9 @@ export class KernelContext<A = Attrs> {
       throw invalidArgument(`variable '${cell.name}' is ${cell.dtype}, not variant`);
     }
     if (sparse && !this.isRef(index)) cell.copyOnRead = true;
-    return new VariableView(cell.writable() as Tensor<D>);
+    const view = new VariableView(cell.writable() as Tensor<D>);
+    (this.#views ??= []).push(view);
+    return view;
   }
 
   /** Sets a resource variable, and creates it on first use. */
@@ -123,7 +125,7 @@ export class KernelContext<A = Attrs> {
     handle.checkKind('variable');
     const cell = (handle.resource ??= new VariableCell(handle.name, value.dtype)) as VariableCell;
     if (validateShape) checkAssignedShape(cell, value);
-    cell.assign(settled(value));
+    cell.assign(this.detached(value));
   }
 
   /** Has `update` change a variable in place, given a value of the same dtype and shape. */
@@ -152,7 +154,7 @@ export class KernelContext<A = Attrs> {
     const tensor = tensorOf(value);
     if (validateShape) checkAssignedShape(cell, tensor);
     const lock = useLocking && !this.locks ? new VariableLock([cell], true) : undefined;
-    cell.assign(settled(tensor));
+    cell.assign(this.detached(tensor));
     lock?.close();
     return [cell];
   }
@@ -189,6 +191,17 @@ export class KernelContext<A = Attrs> {
   /** Gives zeros like the first input, a scalar variant. `zerosLike` is called for the tensors inside it. */
   zerosLikeVariant(zerosLike: ZerosLikeTensor): Tensor[] {
     return [zerosLikeVariant(tensorOf(this.#value(0)), zerosLike)];
+  }
+
+  /**
+   * `tensor`, or a copy if its buffer is one that a variable may yet change in place.
+   * @internal
+   */
+  detached(tensor: Tensor): Tensor {
+    const isLent = (value: Value, i: number): boolean =>
+      value instanceof VariableCell && this.isRef(i) && value.isInitialized && value.peek().storage === tensor.storage;
+    const isViewed = tensor instanceof VariableView || this.#views?.some((view) => view.storage === tensor.storage);
+    return isViewed || this.values.some(isLent) ? copyOf(tensor) : tensor;
   }
 
   /** @internal */
@@ -228,7 +241,9 @@ export class KernelContext<A = Attrs> {
   }
 
   #temporary(name: string): ResourceHandle {
-    const { stepResources, frameKey } = this.environment;
-    return stepResources.handle('', JSON.stringify([name, frameKey]), 'temporary variable');
+    const { resources, stepResources, frameKey } = this.environment;
+    // Eager code has no store that ends with a run: there, each op is a run of its own.
+    const store = stepResources === resources ? (this.#ownStep ??= new ResourceStore()) : stepResources;
+    return store.handle('', JSON.stringify([name, frameKey]), 'temporary variable');
   }
 }

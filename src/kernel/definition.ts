@@ -34,6 +34,12 @@ export type ShapeFunction<A = Attrs> = (context: ShapeContext<A>) => readonly Sh
 /** Computes an op in one synchronous call. It never writes to its inputs. */
 export type Kernel<A = Attrs> = (context: KernelContext<A>, inputs: readonly Tensor[]) => readonly Value[];
 
+/** Given the gradient of each output, gives that of each input, or null where there is none. */
+export type GradientFunction<A = Attrs> = (
+  call: { readonly inputs: readonly Tensor[]; readonly outputs: readonly Tensor[]; readonly attrs: A },
+  outputGradients: readonly Tensor[],
+) => readonly (Tensor | null)[];
+
 /** Asks the executor to run a function. */
 export interface FunctionCall {
   readonly callee: FunctionAttr;
@@ -51,4 +57,7 @@ export interface OpImplementation<A = Attrs> {
   readonly shape: ShapeFunction<A>;
   readonly kernel?: Kernel<A>;
   readonly routine?: Routine<A>;
+  readonly gradient?: GradientFunction<A>;
+  /** It came through `defineOp`, so no worker has it: its kernel must stay on the calling thread. */
+  readonly isUserDefined?: boolean;
 }

@@ -20,6 +20,13 @@ export function implementOp<N extends OpName>(
   }
 }
 
-export const findOpDef = (name: string): OpDef | undefined => builtInOpDef(name);
+const userOpDefs = new Map<string, OpDef>();
+
+export function registerUserOp(def: OpDef, implementation: OpImplementation): void {
+  userOpDefs.set(def.name, def);
+  implementations.set(def.name, implementation);
+}
+
+export const findOpDef = (name: string): OpDef | undefined => builtInOpDef(name) ?? userOpDefs.get(name);
 export const findImplementation = (name: string): OpImplementation | undefined => implementations.get(name);
 export const implementedOps = (): string[] => [...implementations.keys()].sort();

@@ -25,7 +25,8 @@ import {
 
 type Field = Exclude<keyof AttrValue_ListValue, `$${string}`>;
 
-const FIELDS: Readonly<Record<AttrKind, Field>> = {
+/** The field of an `AttrValue` that holds each kind. */
+export const ATTR_FIELDS: Readonly<Record<AttrKind, Field>> = {
   string: 's',
   int: 'i',
   float: 'f',
@@ -76,7 +77,7 @@ export function attrFromProto({ value }: AttrValue, placeholders?: Attrs): Attr 
   if (value.case === undefined) return [];
   if (value.case !== 'list') return itemFromProto(value.case, value.value, placeholders);
   const list = value.value;
-  const field = Object.values(FIELDS).find((name) => list[name].length);
+  const field = Object.values(ATTR_FIELDS).find((name) => list[name].length);
   return field ? list[field].map((item) => itemFromProto(field, item, placeholders)) : [];
 }
 
@@ -129,8 +130,8 @@ export function attrsToProto(
       const kind = attrKindOf(def);
       const write = (item: AttrItem): unknown => itemToProto(kind, item, attrDefsOf);
       const value = isListAttr(def)
-        ? { case: 'list', value: { [FIELDS[kind]]: (attrs[def.name] as AttrItem[]).map(write) } }
-        : { case: FIELDS[kind], value: write(attrs[def.name] as AttrItem) };
+        ? { case: 'list', value: { [ATTR_FIELDS[kind]]: (attrs[def.name] as AttrItem[]).map(write) } }
+        : { case: ATTR_FIELDS[kind], value: write(attrs[def.name] as AttrItem) };
       return [def.name, createMessage('AttrValue', { value: value as AttrValue['value'] })] as const;
     });
   return Object.fromEntries(entries);
