@@ -14,6 +14,8 @@ interface WorkerData<Setup> {
 /** The words of the gate: whether the process is ending, and how many workers are setting themselves up. */
 const [CLOSED, STARTING] = [0, 1];
 const MAX_EXIT_WAIT_MILLISECONDS = 2000;
+/** By default each worker reserves so much for its code that a limit on address space aborts the process. */
+const WORKER_LIMITS = { codeRangeSizeMb: 16 };
 
 let sharedGate: Int32Array | undefined;
 
@@ -70,7 +72,9 @@ export class ThreadPool<Setup> {
       for (let thread = 1; thread < this.threads; thread++) {
         const data: WorkerData<Setup> = { board, thread, gate: exitGate(), setup: this.setup };
         // The process's own options, such as --input-type or a preloaded script, are not meant for these threads.
-        new Worker(this.script, { workerData: data, execArgv: [], env: {} }).on('error', report).unref();
+        new Worker(this.script, { workerData: data, execArgv: [], env: {}, resourceLimits: WORKER_LIMITS })
+          .on('error', report)
+          .unref();
       }
     } catch (error) {
       report(error);
