@@ -233,7 +233,7 @@ export function scalarReader(tensor: Tensor): (index: number) => Scalar {
   return (i) => values[i];
 }
 
-function nest<T>(shape: Shape, read: (index: number) => T): Nested<T> {
+export function nest<T>(shape: Shape, read: (index: number) => T): Nested<T> {
   let next = 0;
   const level = (axis: number): Nested<T> =>
     axis === shape.length ? read(next++) : Array.from({ length: shape[axis] }, () => level(axis + 1));

@@ -12,12 +12,16 @@ export const kerasFile = (path: string): StatusError =>
 export const onnxFile = (path: string): StatusError =>
   unimplemented(`${path} is an ONNX model, not TensorFlow's. Run it with ONNX Runtime, or ask for a SavedModel`);
 
+export function refuseLfsPointer(head: Uint8Array, path: string): void {
+  if (hasMagic(head, 'version https://git-lfs.'))
+    throw dataLoss(`${path} is a Git LFS pointer, not the file itself. Run 'git lfs pull' in its repository`);
+}
+
 /** Throws if the first bytes of a file show a failed download. */
 export function refuseFailedDownload(head: Uint8Array, path: string): void {
   const text = decodeText(head.subarray(0, 1024)).trimStart();
   if (!head.length) throw dataLoss(`${path} is empty (0 bytes). Copy or download it again`);
-  if (text.startsWith('version https://git-lfs.'))
-    throw dataLoss(`${path} is a Git LFS pointer, not the file itself. Run 'git lfs pull' in its repository`);
+  refuseLfsPointer(head, path);
   if (/^<(!doctype html|html|head|body|\?xml|!--)/i.test(text))
     throw dataLoss(
       `${path} is a web page (HTML or XML), not the file itself. The download may need a sign-in or the raw link`,

@@ -43,12 +43,16 @@ const ADVICE: readonly (readonly [RegExp, string])[] = [
   ],
 ];
 
+/** What to ask for instead of a model that needs these ops. */
+export const adviceFor = (types: readonly string[]): string[] =>
+  ADVICE.filter(([pattern]) => types.some((type) => pattern.test(type))).map(([, advice]) => advice);
+
 export function missingOpsError({ required, conditional }: MissingOps): StatusError {
   const all = [...required, ...conditional];
   const sentences = [
     `this run needs ${required.length > 1 ? 'ops' : 'an op'} that Millrace does not implement: ${required.join(', ')}.`,
     ...(conditional.length ? [`Some branches and loops also need: ${conditional.join(', ')}.`] : []),
-    ...ADVICE.filter(([pattern]) => all.some((type) => pattern.test(type))).map(([, advice]) => advice),
+    ...adviceFor(all),
   ];
   return unimplemented(sentences.join(' '));
 }

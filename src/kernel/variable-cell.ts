@@ -2,6 +2,7 @@ import type { DType } from '../core/dtype.js';
 import { extractRun } from '../core/movement.js';
 import type { PartialShape } from '../core/shape.js';
 import { failedPrecondition } from '../core/status.js';
+import { DeviceStorage } from '../core/storage.js';
 import type { Tensor } from '../core/tensor.js';
 
 export const copyOf = (tensor: Tensor): Tensor => extractRun(tensor, 0, tensor.shape);
@@ -47,8 +48,11 @@ export class VariableCell {
 
   /** The value, which no later update will change. */
   read(): Tensor {
+    const value = this.peek();
+    // A weight that is still in its file is fetched now, as the result may outlive its model.
+    if (!(value.storage instanceof DeviceStorage)) void value.elements;
     this.#shared = true;
-    return this.peek();
+    return value;
   }
 
   /** As `read`, but in copy-on-read mode it leaves the buffer to the variable. */

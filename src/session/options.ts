@@ -8,6 +8,8 @@ export interface SessionLimits {
   readonly callDepth?: number;
   /** The longest that any one run may take. */
   readonly timeoutMs?: number;
+  /** For loaders: the most bytes in a graph's file, an archive, or all that it unpacks to. The default is 4 GiB. */
+  readonly fileBytes?: number;
 }
 
 export interface SessionOptions {

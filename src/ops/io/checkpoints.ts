@@ -16,14 +16,18 @@ import { implementOp } from '../../kernel/registry.js';
 import type { FileSystem } from '../../platform/file-system.js';
 import { folderOf } from '../../platform/paths.js';
 
-const lent = new WeakMap<FileSystem, { readonly prefix: string; readonly reader: CheckpointReader }>();
+export interface Loan {
+  readonly prefix: string;
+  readonly reader: CheckpointReader;
+  /** Whether tensors are read only on first use. The lender then keeps `reader` open for as long as that may happen. */
+  readonly defer: boolean;
+}
 
-/**
- * While `run` runs, the restore ops that use `files` take `prefix` from `reader`, and their tensors are read only
- * on first use. The caller keeps `reader` open for as long as that may happen.
- */
-export function lendCheckpoint(files: FileSystem, prefix: string, reader: CheckpointReader, run: () => void): void {
-  lent.set(files, { prefix, reader });
+const lent = new WeakMap<FileSystem, Loan>();
+
+/** While `run` runs, the restore ops that use `files` take the checkpoint from a reader that is open already. */
+export function lendCheckpoint(files: FileSystem, loan: Loan, run: () => void): void {
+  lent.set(files, loan);
   try {
     run();
   } finally {
@@ -41,19 +45,19 @@ function restore(files: FileSystem, [path, names, slices]: readonly Tensor[], dt
   const [prefix] = textsOf(path, 1, 'the file name');
   const keys = textsOf(names, dtypes.length, 'tensor_names');
   const parts = slices ? textsOf(slices, dtypes.length, 'shape_and_slices').map(parseSliceSpec) : [];
-  const take = (reader: CheckpointReader): Tensor[] =>
+  const take = (reader: CheckpointReader, defer: boolean): Tensor[] =>
     keys.map((key, i) => {
       const tensor = reader.deferred(key, parts[i]);
       if (tensor.dtype !== dtypes[i])
         throw invalidArgument(`'${key}' is ${tensor.dtype} in ${prefix}, not ${dtypes[i]}`);
-      return tensor;
+      return defer ? tensor : Tensor.wrap(tensor.dtype, tensor.shape, tensor.elements);
     });
 
   const loan = lent.get(files);
-  if (loan?.prefix === prefix) return take(loan.reader);
+  if (loan?.prefix === prefix) return take(loan.reader, loan.defer);
   const reader = new CheckpointReader(files, prefix);
   try {
-    return take(reader).map((tensor) => Tensor.wrap(tensor.dtype, tensor.shape, tensor.elements));
+    return take(reader, false);
   } finally {
     reader.close();
   }

@@ -1,0 +1,134 @@
+// From what a user passes to the file that holds the model: through archives, wrapping folders and versions.
+import { invalidArgument, notFound, resourceExhausted, type StatusError } from '../core/status.js';
+import { isArchive, unpackArchive } from '../formats/archive.js';
+import { isTable } from '../formats/checkpoint/table.js';
+import { indexPath } from '../formats/checkpoint/v2-reader.js';
+import { matchingPaths } from '../formats/glob.js';
+import { kerasFile, refuseForeignFile } from '../formats/identify.js';
+import { decodeMessageFile, isSavedModelFile } from '../formats/message-file.js';
+import { headOf, missingFile, withOpenFile } from '../platform/file-system.js';
+import { MemoryFiles } from '../platform/memory-files.js';
+import { baseName, folderOf, joinPath } from '../platform/paths.js';
+import { locationOf, type Location, type Place } from '../platform/place.js';
+
+export type ModelKind = 'SavedModel' | 'GraphDef' | 'MetaGraph' | 'checkpoint';
+
+/** The path is that of a file, or the prefix of a checkpoint. */
+export interface FoundModel extends Location {
+  readonly kind: ModelKind;
+}
+
+export interface Search {
+  /** Anything else is refused. By default, the first kind that is there. */
+  readonly kind?: ModelKind;
+  readonly fileBytes?: number;
+}
+
+/** For a file that is read whole, and for all that an archive holds. */
+const DEFAULT_FILE_BYTES = 2 ** 32 - 1;
+const CHECKPOINT_STATE = 'checkpoint';
+
+const KINDS: Readonly<Record<ModelKind, { names: RegExp; lacks: string; loader: string }>> = {
+  SavedModel: { names: /^saved_model\.pb(txt)?$/, lacks: 'saved_model.pb', loader: 'loadSavedModel' },
+  GraphDef: { names: /\.pb(txt)?$/i, lacks: '.pb or .pbtxt file', loader: 'loadGraph' },
+  MetaGraph: { names: /\.meta(\.(pb)?txt)?$/i, lacks: '.meta file', loader: 'loadMetaGraph' },
+  checkpoint: { names: /\.index$/, lacks: '.index file', loader: 'openCheckpoint' },
+};
+
+export function readWhole({ files, path }: Location, limit = DEFAULT_FILE_BYTES): Uint8Array {
+  const size = withOpenFile(files, path, (file) => file.size);
+  if (size > limit) throw resourceExhausted(`${path} has ${size} bytes, more than limits.fileBytes, which is ${limit}`);
+  return files.readFile(path);
+}
+
+/** The checkpoint that a `checkpoint` file names. It is looked for beside that file, as folders get moved. */
+function latestCheckpoint({ files, path }: Location): string {
+  const { modelCheckpointPath } = decodeMessageFile('CheckpointState', files.readFile(path), path);
+  if (!modelCheckpointPath) throw notFound(`${path} names no checkpoint`);
+  return joinPath(folderOf(path), baseName(modelCheckpointPath.replaceAll('\\', '/')));
+}
+
+const listed = (names: readonly string[]): string => names.slice(0, 8).join(', ') + (names.length > 8 ? ', ...' : '');
+
+function nothingIn(folder: string, names: readonly string[], kind: ModelKind = 'SavedModel'): StatusError {
+  return notFound(
+    `${folder} has no ${KINDS[kind].lacks}: ${names.length ? `it holds ${listed(names)}` : 'it is empty'}`,
+  );
+}
+
+/** The entry of a folder that is the model, or that leads to it. */
+function chooseEntry({ files, path }: Location, wanted: ModelKind | undefined): string {
+  const names = files.list(path).filter((name) => !name.startsWith('.') && name !== '__MACOSX');
+  const folders = names.filter((name) => files.kindOf(joinPath(path, name)) === 'folder');
+  const savedModel = names.find((name) => KINDS.SavedModel.names.test(name));
+  if (savedModel) return wanted === 'checkpoint' ? 'variables' : savedModel;
+  if (names.includes('config.json') && names.some((name) => name.startsWith('model.weights.'))) throw kerasFile(path);
+  if (folders.includes('variables') && wanted !== 'checkpoint' && wanted !== 'GraphDef') throw nothingIn(path, names);
+
+  const versions = folders.filter((name) => /^\d+$/.test(name)).sort((a, b) => Number(a) - Number(b));
+  const hasVersions = versions.length && (wanted ?? 'SavedModel') === 'SavedModel';
+  if (hasVersions) return versions.at(-1)!;
+  for (const kind of wanted ? [wanted] : (['GraphDef', 'MetaGraph', 'checkpoint'] as const)) {
+    if (kind === 'checkpoint' && names.includes(CHECKPOINT_STATE) && !folders.includes(CHECKPOINT_STATE))
+      return CHECKPOINT_STATE;
+    const candidates = names.filter((name) => KINDS[kind].names.test(name));
+    if (candidates.length > 1)
+      throw invalidArgument(`${path} holds more than one ${kind}, so name one: ${listed(candidates)}`);
+    if (candidates.length) return candidates[0];
+  }
+  if (folders.length === 1 || names.length === 1) return folders[0] ?? names[0];
+  const models = versions.length
+    ? versions.slice(-1)
+    : names.filter((name) => /\.(pb|keras|h5|tflite|onnx)$|^model\.json$/i.test(name));
+  if (models.length === 1) return models[0];
+  throw nothingIn(path, names, wanted);
+}
+
+function classify({ files, path }: Location, head: Uint8Array, wanted: ModelKind | undefined): FoundModel {
+  const found = (kind: ModelKind, at = path): FoundModel => ({ kind, files, path: at });
+  const name = baseName(path);
+  const prefix = /^(.*)\.(index|data-\d+-of-\d+)$/.exec(path)?.[1];
+  if (prefix) return found('checkpoint', prefix);
+  if (withOpenFile(files, path, isTable)) return found('checkpoint');
+  if (name === CHECKPOINT_STATE) return found('checkpoint', latestCheckpoint({ files, path }));
+  refuseForeignFile(head, path);
+  if (KINDS.SavedModel.names.test(name) || isSavedModelFile(head)) return found('SavedModel');
+  if (KINDS.MetaGraph.names.test(name)) return found('MetaGraph');
+  return found(wanted && wanted !== 'SavedModel' ? wanted : 'GraphDef');
+}
+
+async function search(start: Location, { kind, fileBytes = DEFAULT_FILE_BYTES }: Search): Promise<FoundModel> {
+  let { files, path } = start;
+  let unpacked = false;
+  for (;;) {
+    const entry = files.kindOf(path);
+    const mayBePrefix = entry !== 'folder' || kind === 'checkpoint';
+    if (mayBePrefix && files.exists(indexPath(path))) return { kind: 'checkpoint', files, path };
+    if (!entry) {
+      if (matchingPaths(files, path).length) return { kind: 'checkpoint', files, path };
+      throw missingFile(kind === 'checkpoint' ? indexPath(path) : path);
+    }
+    if (entry === 'folder') {
+      path = joinPath(path, chooseEntry({ files, path }, kind));
+      continue;
+    }
+    const head = withOpenFile(files, path, headOf);
+    if (!isArchive(head)) return classify({ files, path }, head, kind);
+    if (unpacked) throw invalidArgument(`${path} is an archive within an archive: unpack the outer one first`);
+    files = new MemoryFiles(path, await unpackArchive(readWhole({ files, path }, fileBytes), path, fileBytes));
+    unpacked = true;
+  }
+}
+
+export async function findModelAt(location: Location, options: Search = {}): Promise<FoundModel> {
+  const found = await search(location, options);
+  if (!options.kind || found.kind === options.kind) return found;
+  // A file is taken for a graph when it is nothing else: reading it tells what it really is.
+  if (found.kind === 'GraphDef') decodeMessageFile('GraphDef', readWhole(found, options.fileBytes), found.path);
+  throw invalidArgument(
+    `${found.path} is a ${found.kind}, not a ${options.kind}: open it with ${KINDS[found.kind].loader}`,
+  );
+}
+
+export const findModel = async (place: Place, options?: Search): Promise<FoundModel> =>
+  findModelAt(locationOf(place), options);

@@ -1,0 +1,120 @@
+// Loading graphs, MetaGraphs and checkpoints, and what loading a SavedModel shares with them.
+import { invalidArgument, locate } from '../core/status.js';
+import type { Tensor } from '../core/tensor.js';
+import { fromStrings } from '../core/values.js';
+import { checkOptions } from '../eager/options.js';
+import { CheckpointReader } from '../formats/checkpoint/reader.js';
+import { decodeMessageFile } from '../formats/message-file.js';
+import type { Graph } from '../graph/graph.js';
+import { lendCheckpoint } from '../ops/io/checkpoints.js';
+import { disk } from '../platform/disk.js';
+import type { FileSystem } from '../platform/file-system.js';
+import { joinPath } from '../platform/paths.js';
+import { locationOf, type Location, type Place } from '../platform/place.js';
+import { Sandbox } from '../platform/sandbox.js';
+import type { MetaGraphDef, SaverDef } from '../proto/generated/messages.js';
+import type { SessionOptions } from '../session/options.js';
+import { Session } from '../session/session.js';
+import { findModel, findModelAt, readWhole } from './find.js';
+import { graphOf, homeOf } from './source.js';
+import { recordOf } from './structure.js';
+
+export type LoadOptions = Pick<SessionOptions, 'limits' | 'allow'>;
+
+export interface MetaGraphOptions extends LoadOptions {
+  /** The checkpoint to restore. Where the MetaGraph is in a Map, a string is a name in that Map. */
+  readonly checkpoint?: Place;
+}
+
+export const LOAD_OPTIONS = { limits: 'object', allow: 'object' } as const;
+
+export function readGraph(file: Location, fileBytes?: number): Graph {
+  return graphOf(decodeMessageFile('GraphDef', readWhole(file, fileBytes), file.path), file.path);
+}
+
+export function readMetaGraph(file: Location, fileBytes?: number): { metaGraph: MetaGraphDef; graph: Graph } {
+  const metaGraph = decodeMessageFile('MetaGraphDef', readWhole(file, fileBytes), file.path);
+  return { metaGraph, graph: graphOf(metaGraph.graphDef, file.path) };
+}
+
+/** A session whose ops may read the folder of `file`. */
+export function sessionFor(
+  graph: Graph,
+  file: Location,
+  { limits, allow }: LoadOptions,
+): { session: Session; files: FileSystem } {
+  const files = new Sandbox(allow, homeOf(file));
+  return { session: new Session(graph, { limits, files }), files };
+}
+
+/** Runs the saver's restore op, which also fills tables. */
+export function runRestore(
+  session: Session,
+  saver: SaverDef,
+  prefix: string,
+  feeds: Readonly<Record<string, Tensor>> = {},
+): void {
+  const all = recordOf([...Object.entries(feeds), [saver.filenameTensorName, fromStrings([], [prefix])]]);
+  try {
+    session.run({ feeds: all, targets: [saver.restoreOpName] });
+  } catch (error) {
+    throw locate(error, 'cannot restore the variables');
+  }
+}
+
+/** Reads a GraphDef, binary or text. */
+export async function loadGraph(place: Place, options: Pick<LoadOptions, 'limits'> = {}): Promise<Graph> {
+  checkOptions('loadGraph', options, LOAD_OPTIONS);
+  const fileBytes = options.limits?.fileBytes;
+  return readGraph(await findModel(place, { kind: 'GraphDef', fileBytes }), fileBytes);
+}
+
+/** Opens a checkpoint by its prefix, by any of its files, or by its folder or that of its SavedModel. */
+export async function openCheckpoint(
+  place: Place,
+  options: Pick<LoadOptions, 'limits'> = {},
+): Promise<CheckpointReader> {
+  checkOptions('openCheckpoint', options, LOAD_OPTIONS);
+  const { files, path } = await findModel(place, { kind: 'checkpoint', fileBytes: options.limits?.fileBytes });
+  return new CheckpointReader(files, path);
+}
+
+export async function startMetaGraph(
+  file: Location,
+  checkpoint: Location | undefined,
+  options: LoadOptions,
+): Promise<Session> {
+  const fileBytes = options.limits?.fileBytes;
+  const { metaGraph, graph } = readMetaGraph(file, fileBytes);
+  if (!checkpoint) return sessionFor(graph, file, options).session;
+  const saver = metaGraph.saverDef;
+  if (!saver?.restoreOpName) throw invalidArgument(`${file.path} has no saver, so it cannot restore a checkpoint`);
+  const found = await findModelAt(checkpoint, { kind: 'checkpoint', fileBytes });
+  const { session, files } = sessionFor(graph, file, options);
+  let reader: CheckpointReader | undefined;
+  try {
+    reader = new CheckpointReader(found.files, found.path);
+    lendCheckpoint(files, { prefix: found.path, reader, defer: false }, () => runRestore(session, saver, found.path));
+    return session;
+  } catch (error) {
+    session.close();
+    throw error;
+  } finally {
+    reader?.close();
+  }
+}
+
+/** Gives a session on the graph of a `.meta` file, with its variables restored from `options.checkpoint`. */
+export async function loadMetaGraph(place: Place, options: MetaGraphOptions = {}): Promise<Session> {
+  const { checkpoint, ...rest } = options ?? {};
+  checkOptions('loadMetaGraph', rest, { ...LOAD_OPTIONS, checkpoint: 'string' });
+  const start = locationOf(place);
+  const file = await findModelAt(start, { kind: 'MetaGraph', fileBytes: rest.limits?.fileBytes });
+  const isBeside = start.files !== disk && typeof checkpoint === 'string';
+  const restored = isBeside
+    ? { ...start, path: start.files.resolve(joinPath(start.path, checkpoint)) }
+    : checkpoint === undefined
+      ? undefined
+      : locationOf(checkpoint);
+  return startMetaGraph(file, restored, rest);
+}

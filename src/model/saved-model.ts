@@ -1,0 +1,143 @@
+import { locate, notFound } from '../core/status.js';
+import type { Tensor } from '../core/tensor.js';
+import { fromStrings } from '../core/values.js';
+import { checkOptions } from '../eager/options.js';
+import type { Variable } from '../eager/variable.js';
+import { CheckpointReader } from '../formats/checkpoint/reader.js';
+import { indexPath } from '../formats/checkpoint/v2-reader.js';
+import { refuseLfsPointer } from '../formats/identify.js';
+import { lendCheckpoint } from '../ops/io/checkpoints.js';
+import { headOf, missingFile, withOpenFile, type FileSystem } from '../platform/file-system.js';
+import type { Location, Place } from '../platform/place.js';
+import type { Session } from '../session/session.js';
+import { findModel } from './find.js';
+import { createFunctions, type ModelFunction } from './functions.js';
+import { LOAD_OPTIONS, runRestore, sessionFor, type LoadOptions } from './load.js';
+import { signatureLayouts } from './signature-def.js';
+import { createSignature, type Signature, type SignaturePlan } from './signature.js';
+import { checkpointPrefixOf, readModelSource, type ModelSource } from './source.js';
+import { recordOf } from './structure.js';
+import { variableNodesOf, variableOf, variablesUsedBy, type VariableNode } from './variables.js';
+
+export interface SavedModelOptions extends LoadOptions {
+  /** Chooses the MetaGraph. By default it is the only one, or else the one tagged `serve`. */
+  readonly tags?: readonly string[];
+}
+
+/** A loaded SavedModel. It keeps its checkpoint's files open, and reads each weight when that is first used. */
+export class SavedModel<Signatures = Record<string, Signature>> implements Disposable {
+  readonly signatures: Readonly<Signatures>;
+  /** The session in which the signatures run. */
+  readonly session: Session;
+  /** @internal */
+  readonly source: ModelSource;
+  /** @internal */
+  readonly checkpoint: CheckpointReader | undefined;
+  #variables: Map<VariableNode, Variable> | undefined;
+  #functions: Record<string, ModelFunction> | undefined;
+
+  /** @internal */
+  constructor(source: ModelSource, session: Session, checkpoint: CheckpointReader | undefined) {
+    this.source = source;
+    this.session = session;
+    this.checkpoint = checkpoint;
+    const usedBy = (plan: SignaturePlan): Variable[] => {
+      const variables = this.#variablesByNode();
+      return variablesUsedBy(source.graph, plan, [...variables.keys()]).map((node) => variables.get(node)!);
+    };
+    const signatures = signatureLayouts(source.metaGraph).map(
+      (layout) => [layout.name, createSignature(session, layout, usedBy)] as const,
+    );
+    this.signatures = Object.freeze(recordOf(signatures)) as Signatures;
+  }
+
+  /** Every variable. Keras 3 saves each weight twice: a signature's `variables` are the ones that it uses. */
+  get variables(): Variable[] {
+    return [...this.#variablesByNode().values()];
+  }
+
+  /** The `tf.function`s of the saved Python objects, by dotted path. */
+  get functions(): Readonly<Record<string, ModelFunction>> {
+    return (this.#functions ??= createFunctions(this.source, this.session));
+  }
+
+  /** Frees the weights and closes the files. Earlier results stay valid. */
+  close(): void {
+    this.session.close();
+    this.checkpoint?.close();
+  }
+
+  [Symbol.dispose](): void {
+    this.close();
+  }
+
+  #variablesByNode(): Map<VariableNode, Variable> {
+    return (this.#variables ??= new Map(
+      variableNodesOf(this.source).map((node) => [node, variableOf(node, this.session.resources)]),
+    ));
+  }
+}
+
+/** Undefined for a model that has nothing to restore. */
+export function openVariables(source: ModelSource): CheckpointReader | undefined {
+  const { home, metaGraph, graph } = source;
+  const prefix = checkpointPrefixOf(home);
+  if (!metaGraph.saverDef?.restoreOpName) return undefined;
+  if (home.files.exists(indexPath(prefix))) return new CheckpointReader(home.files, prefix);
+  const hasState =
+    variableNodesOf(source).length || graph.operations.some(({ type }) => /^Mutable\w*HashTable/.test(type));
+  if (hasState) throw notFound(`${indexPath(prefix)} is missing: the model's variables are not there`);
+  return undefined;
+}
+
+/** A pointer in a vocabulary's place would otherwise be read as three words. */
+export function checkAssets({ assets }: ModelSource, files: FileSystem): void {
+  for (const { path } of assets) {
+    const kind = files.kindOf(path);
+    if (!kind) throw missingFile(path);
+    if (kind === 'file') refuseLfsPointer(withOpenFile(files, path, headOf), path);
+  }
+}
+
+function initialize(session: Session, target: string, feeds: Readonly<Record<string, Tensor>>): void {
+  try {
+    session.run({ feeds, targets: [target] });
+  } catch (error) {
+    throw locate(error, 'cannot initialize the model');
+  }
+}
+
+export function startSavedModel<Signatures = Record<string, Signature>>(
+  file: Location,
+  options: SavedModelOptions,
+): SavedModel<Signatures> {
+  const source = readModelSource(file, options.tags, options.limits?.fileBytes);
+  const { graph, metaGraph, home, assets, initOp } = source;
+  const { session, files } = sessionFor(graph, file, options);
+  let reader: CheckpointReader | undefined;
+  try {
+    checkAssets(source, files);
+    const feeds = recordOf(assets.map(({ tensor, path }) => [tensor, fromStrings([], [path])]));
+    const prefix = checkpointPrefixOf(home);
+    reader = openVariables(source);
+    if (reader)
+      lendCheckpoint(files, { prefix, reader, defer: true }, () =>
+        runRestore(session, metaGraph.saverDef!, prefix, feeds),
+      );
+    if (initOp) initialize(session, initOp, feeds);
+    return new SavedModel(source, session, reader);
+  } catch (error) {
+    session.close();
+    reader?.close();
+    throw error;
+  }
+}
+
+/** Loads a SavedModel from its folder, its `saved_model.pb`, a folder of numbered versions, or an archive. */
+export async function loadSavedModel<Signatures = Record<string, Signature>>(
+  place: Place,
+  options: SavedModelOptions = {},
+): Promise<SavedModel<Signatures>> {
+  checkOptions('loadSavedModel', options, { ...LOAD_OPTIONS, tags: 'object' });
+  return startSavedModel(await findModel(place, { kind: 'SavedModel', fileBytes: options.limits?.fileBytes }), options);
+}
