@@ -1,5 +1,6 @@
 // Nearest-neighbour and bilinear resizing. Coordinates are rounded to float32 at each step, as TensorFlow's are,
 // because that decides which pixel a position on a boundary reads.
+import type { DType } from '../../core/dtype.js';
 import { withRank, type PartialShape, type Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -24,7 +25,7 @@ export interface ResizeSources {
 
 /** Source pixels for each output pixel. */
 export const resizeScale = (attrs: ResizeAttrs, input: number, output: number): number =>
-  fround(attrs.align_corners && output > 1 ? (input - 1) / (output - 1) : input / output);
+  fround(attrs.align_corners && input > 1 && output > 1 ? (input - 1) / (output - 1) : input / output);
 
 /** Where an output pixel lies among the source pixels. */
 export const sourceCoordinate = (attrs: ResizeAttrs, position: number, scale: number): number =>
@@ -113,32 +114,34 @@ implementShapeChecked('ResizeNearestNeighborGrad', {
   },
 });
 
-implementShapeChecked('ResizeBilinear', {
-  shape: resizeShape,
-  kernel({ attrs }, [images], [shape]) {
-    const [batch, height, width, channels] = images.shape;
-    const source = numbersOf(images);
-    if (!images.size || (height === shape[1] && width === shape[2])) return [fromNumbers('float32', shape, source)];
-    const result = Tensor.allocate('float32', shape);
-    const target = result.elements;
-    const rows = resizeSources('bilinear', attrs, height, shape[1]);
-    const columns = resizeSources('bilinear', attrs, width, shape[2]);
-    for (let image = 0, to = 0; image < batch; image++) {
-      for (let y = 0; y < shape[1]; y++) {
-        const above = (image * height + rows.lower[y]) * width * channels;
-        const below = (image * height + rows.upper[y]) * width * channels;
-        for (let x = 0; x < shape[2]; x++) {
-          const weight = columns.weight[x];
-          let left = columns.lower[x] * channels;
-          let right = columns.upper[x] * channels;
-          for (let c = 0; c < channels; c++, left++, right++) {
-            const top = source[above + left] + (source[above + right] - source[above + left]) * weight;
-            const bottom = source[below + left] + (source[below + right] - source[below + left]) * weight;
-            target[to++] = top + (bottom - top) * rows.weight[y];
-          }
+export function resizeBilinear(attrs: ResizeAttrs, images: Tensor, shape: Shape, dtype: DType): Tensor {
+  const [batch, height, width, channels] = images.shape;
+  const source = numbersOf(images);
+  if (!images.size || (height === shape[1] && width === shape[2])) return fromNumbers(dtype, shape, source);
+  const result = Tensor.allocate(dtype, shape);
+  const target = numbersOf(result);
+  const rows = resizeSources('bilinear', attrs, height, shape[1]);
+  const columns = resizeSources('bilinear', attrs, width, shape[2]);
+  for (let image = 0, to = 0; image < batch; image++) {
+    for (let y = 0; y < shape[1]; y++) {
+      const above = (image * height + rows.lower[y]) * width * channels;
+      const below = (image * height + rows.upper[y]) * width * channels;
+      for (let x = 0; x < shape[2]; x++) {
+        const weight = columns.weight[x];
+        let left = columns.lower[x] * channels;
+        let right = columns.upper[x] * channels;
+        for (let c = 0; c < channels; c++, left++, right++) {
+          const top = source[above + left] + (source[above + right] - source[above + left]) * weight;
+          const bottom = source[below + left] + (source[below + right] - source[below + left]) * weight;
+          target[to++] = top + (bottom - top) * rows.weight[y];
         }
       }
     }
-    return [result];
-  },
+  }
+  return result;
+}
+
+implementShapeChecked('ResizeBilinear', {
+  shape: resizeShape,
+  kernel: ({ attrs }, [images], [shape]) => [resizeBilinear(attrs, images, shape, 'float32')],
 });

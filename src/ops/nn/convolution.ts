@@ -40,6 +40,9 @@ function outputShape(family: Family, attrs: ConvolutionAttrs, input: PartialShap
   return windowedShape(geometry, input[0], outputChannels(family, channelsOf(input, geometry.channelsFirst), filter));
 }
 
+export const conv2DShape = (attrs: ConvolutionAttrs, input: PartialShape, filter: PartialShape): Shape =>
+  outputShape(PLANAR, attrs, input, filter);
+
 function plan(family: Family, context: CheckedContext<ConvolutionAttrs>, input: Shape, filter: Shape): Convolution {
   const { axes, channelsFirst } = convolutionGeometry(context.attrs, input, filter);
   const walk = new WindowWalk(axes, input[0], context.environment);

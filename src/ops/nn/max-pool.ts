@@ -1,4 +1,4 @@
-import { integerRange, isBigInt, isFloat, type DType } from '../../core/dtype.js';
+import type { DType } from '../../core/dtype.js';
 import { sizeOf, type PartialShape, type Shape } from '../../core/shape.js';
 import { invalidArgument, unimplemented } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -6,25 +6,14 @@ import { floatsOf, fromNumbers, listOf, numbersOf } from '../../core/values.js';
 import type { Environment } from '../../kernel/context.js';
 import type { ShapeInput } from '../../kernel/definition.js';
 import { implementShapeChecked, type ShapeCheckedOp } from '../../kernel/shape-checked.js';
-import { expectShape, summandsOf } from './operands.js';
+import { expectShape, lowestOf, summandsOf } from './operands.js';
 import { pooledShape, Pooling, poolInputShape } from './pooling.js';
 import { channelsOf, checkExtents, isChannelsFirst, spatialPart, type PoolAttrs } from './window.js';
 
 type MaxPoolAttrs = PoolAttrs & { readonly T: DType };
 
-const LOWEST_FLOATS: Partial<Record<DType, number>> = {
-  float16: -65504,
-  bfloat16: -(2 - 2 ** -7) * 2 ** 127,
-  float32: -(2 - 2 ** -23) * 2 ** 127,
-  float64: -Number.MAX_VALUE,
-};
-
 /** What the search for a maximum starts from. TensorFlow's planar pool never gives less than the lowest finite value. */
-function floorOf(dtype: DType, rank: number): number | bigint {
-  if (isFloat(dtype)) return rank === 4 ? (LOWEST_FLOATS[dtype] as number) : -Infinity;
-  const [least] = integerRange(dtype);
-  return isBigInt(dtype) ? least : Number(least);
-}
+const floorOf = (dtype: DType, rank: number): number => (rank === 4 ? lowestOf(dtype) : -Infinity);
 
 /** The number of neighbouring channels that are pooled together, which excludes pooling over space. */
 function channelWindow(attrs: PoolAttrs, input: Shape): number {
@@ -52,12 +41,12 @@ function maxPoolShape(attrs: PoolAttrs, shape: PartialShape): Shape {
 }
 
 /** NaN is passed over. */
-function maxPool(attrs: PoolAttrs, input: Tensor, floor: number | bigint, environment: Environment): Tensor {
+function maxPool(attrs: PoolAttrs, input: Tensor, floor: number, environment: Environment): Tensor {
   const pooling = new Pooling(attrs, input.shape, environment);
   const { walk, channels } = pooling;
   const result = pooling.allocate(input.dtype, 'output');
   const x = summandsOf(pooling.operand(input));
-  const y = summandsOf(result).fill(floor as number);
+  const y = summandsOf(result).fill(floor);
   for (let window = 0, to = 0; window < walk.windows; window++, to += channels) {
     for (let k = walk.moveTo(window) - 1; k >= 0; k--) {
       const from = walk.positions[k] * channels;

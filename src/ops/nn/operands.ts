@@ -1,5 +1,7 @@
 // Checks and views of inputs that the ops of several families share.
-import type { NumberArray } from '../../core/dtype.js';
+import { integerRange, isBigInt, isHalf, type DType, type NumberArray } from '../../core/dtype.js';
+import { allocateElements } from '../../core/elements.js';
+import { HALF_CODECS } from '../../core/half.js';
 import { mergeShapes, unknownShape, type Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
@@ -24,3 +26,26 @@ export function sizesIn(input: ShapeInput, length: number, name: string): Shape 
  * that 64-bit integers really are, so the loop is exact for them too.
  */
 export const summandsOf = (tensor: Tensor): NumberArray => tensor.elements as NumberArray;
+
+const LOWEST_FLOATS: Partial<Record<DType, number>> = {
+  float16: -65504,
+  bfloat16: -(2 - 2 ** -7) * 2 ** 127,
+  float32: -(2 - 2 ** -23) * 2 ** 127,
+  float64: -Number.MAX_VALUE,
+};
+
+/** The lowest finite value of a real dtype, of the same JavaScript type as its `summandsOf`. */
+export function lowestOf(dtype: DType): number {
+  const lowest = LOWEST_FLOATS[dtype] ?? integerRange(dtype)[0];
+  return isBigInt(dtype) ? (lowest as number) : Number(lowest);
+}
+
+/** Rounds or wraps an intermediate value as storing it would, for where that decides a comparison. */
+export function rounderFor(dtype: DType): (value: number) => number {
+  if (isHalf(dtype)) return (value) => HALF_CODECS[dtype].decode(HALF_CODECS[dtype].encode(value));
+  const cell = allocateElements(dtype, 1) as NumberArray;
+  return (value) => {
+    cell[0] = value;
+    return cell[0];
+  };
+}

@@ -63,7 +63,8 @@ export function checkExtents(list: readonly number[], rank: number, name: string
   }
 }
 
-function spatialExtents(list: readonly number[], rank: number, channelsFirst: boolean, name: string): number[] {
+/** The spatial entries of a list like `strides`, whose other entries must be 1. */
+export function spatialExtents(list: readonly number[], rank: number, channelsFirst: boolean, name: string): number[] {
   checkExtents(list, rank, name);
   if (list[0] !== 1 || channelsOf(list, channelsFirst) !== 1) {
     throw unimplemented(`${name} must be 1 for the batch and the channels, but is [${list.join(', ')}]`);

@@ -1,1 +1,3 @@
+import './audio.js';
 import './fourier.js';
+import './mfcc.js';

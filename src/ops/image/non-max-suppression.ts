@@ -1,0 +1,199 @@
+// Picks boxes in order of score, passing over those that overlap one already picked. A box is two opposite corners.
+import type { FloatArray } from '../../core/dtype.js';
+import { mergeDims, multiplyDims, range, withRank, type Shape } from '../../core/shape.js';
+import { invalidArgument } from '../../core/status.js';
+import { Tensor } from '../../core/tensor.js';
+import { floatsOf, numberOf, numbersOf, scalar, vector } from '../../core/values.js';
+import type { Environment } from '../../kernel/context.js';
+import type { ShapeInput } from '../../kernel/definition.js';
+import { implementShapeChecked } from '../../kernel/shape-checked.js';
+import { insertRanked } from '../../numerics/ranked.js';
+import { expectShape, rounderFor } from '../nn/operands.js';
+
+const { fround, max, min } = Math;
+
+interface Candidate {
+  readonly index: number;
+  score: number;
+  /** How many of the picked boxes it has been compared with. */
+  compared: number;
+}
+
+interface Rules {
+  readonly limit: number;
+  readonly overlapThreshold: number;
+  readonly scoreThreshold: number;
+  /** Soft suppression lowers a score for each overlap, and has no use for `overlapThreshold`. */
+  readonly lower?: (score: number, overlap: number) => number;
+}
+
+const outranks = (a: Candidate, b: Candidate): boolean =>
+  a.score > b.score || (a.score === b.score && a.index < b.index);
+
+function pickBoxes(
+  scores: ArrayLike<number>,
+  overlapOf: (a: number, b: number) => number,
+  rules: Rules,
+  environment: Environment,
+): Candidate[] {
+  const queue = range(scores.length)
+    .filter((index) => scores[index] > rules.scoreThreshold)
+    .map((index): Candidate => ({ index, score: scores[index], compared: 0 }))
+    .sort((a, b) => (outranks(a, b) ? 1 : -1));
+  const picked: Candidate[] = [];
+  for (let next = queue.pop(); next && picked.length < rules.limit; next = queue.pop()) {
+    environment.checkDeadline();
+    const { score } = next;
+    for (let k = picked.length - 1; k >= next.compared && next.score > rules.scoreThreshold; k--) {
+      const overlap = overlapOf(next.index, picked[k].index);
+      if (rules.lower) next.score = rules.lower(next.score, overlap);
+      else if (overlap > rules.overlapThreshold) next.score = -Infinity;
+    }
+    next.compared = picked.length;
+    if (next.score === score) picked.push(next);
+    else if (next.score > rules.scoreThreshold) insertRanked(queue, next, outranks);
+  }
+  return picked;
+}
+
+const areaAt = (boxes: FloatArray, at: number): number =>
+  Math.abs(fround(fround(boxes[at + 2] - boxes[at]) * fround(boxes[at + 3] - boxes[at + 1])));
+
+function sharedLength(boxes: FloatArray, a: number, b: number): number {
+  const end = min(max(boxes[a], boxes[a + 2]), max(boxes[b], boxes[b + 2]));
+  return max(0, fround(end - max(min(boxes[a], boxes[a + 2]), min(boxes[b], boxes[b + 2]))));
+}
+
+/** Of the boxes at two offsets, in float32: boxes on a grid often overlap by exactly the threshold. */
+function intersectionOverUnion(boxes: FloatArray, a: number, b: number): number {
+  const shared = fround(sharedLength(boxes, a, b) * sharedLength(boxes, a + 1, b + 1));
+  return shared && fround(shared / fround(fround(areaAt(boxes, a) + areaAt(boxes, b)) - shared));
+}
+
+function checkedThreshold(threshold: number): number {
+  if (!(threshold >= 0 && threshold <= 1)) throw invalidArgument(`iou_threshold must be in [0, 1], not ${threshold}`);
+  return threshold;
+}
+
+function expectScalars(inputs: readonly ShapeInput[], names: readonly string[]): void {
+  inputs.forEach((input, i) => expectShape(input, [], names[i]));
+}
+
+/** The value of a count, or -1 while that is unknown. */
+function countIn(input: ShapeInput, least: number, name: string): number {
+  const count = input.value && numberOf(input.value, name);
+  if (count !== null && count < least) throw invalidArgument(`${name} must be at least ${least}, not ${count}`);
+  return count ?? -1;
+}
+
+/** Only the first two versions lack a threshold for scores. */
+const NO_SCORE_THRESHOLD = -Infinity;
+
+for (const version of ['', 'V2', 'V3', 'V4', 'V5'] as const) {
+  const isPadded = (attrs: object): boolean =>
+    'pad_to_max_output_size' in attrs && attrs.pad_to_max_output_size === true;
+  /** Each version gives some of the indices, their scores and their count. */
+  const outputs = <T>(indices: T, scores: T, count: T): T[] =>
+    version === 'V5' ? [indices, scores, count] : version === 'V4' ? [indices, count] : [indices];
+
+  implementShapeChecked(`NonMaxSuppression${version}`, {
+    shape({ attrs, inputs: [boxes, scores, ...settings] }) {
+      expectShape(scores, [expectShape(boxes, [-1, 4], 'boxes')[0]], 'scores');
+      expectScalars(settings, ['max_output_size', 'iou_threshold', 'score_threshold', 'soft_nms_sigma']);
+      const length = isPadded(attrs) ? countIn(settings[0], 0, 'max_output_size') : -1;
+      return outputs<Shape>([length], [length], []);
+    },
+    kernel({ attrs, environment }, [boxes, scores, ...settings]) {
+      const [limit, threshold, scoreThreshold = NO_SCORE_THRESHOLD, sigma = 0] = settings.map(
+        (input) => numbersOf(input)[0],
+      );
+      if (limit < 0) throw invalidArgument(`max_output_size must not be negative, but is ${limit}`);
+      if (!(sigma >= 0)) throw invalidArgument(`soft_nms_sigma must not be negative, but is ${sigma}`);
+      const round = rounderFor('T' in attrs ? attrs.T : 'float32');
+      const decay = round(-0.5 / sigma);
+      const rules: Rules = {
+        limit,
+        overlapThreshold: round(checkedThreshold('iou_threshold' in attrs ? attrs.iou_threshold : threshold)),
+        scoreThreshold: round(scoreThreshold),
+        lower: sigma
+          ? (score, overlap) => round(score * round(Math.exp(round(round(decay * overlap) * overlap))))
+          : undefined,
+      };
+      const corners = floatsOf(boxes);
+      const overlapOf = (a: number, b: number): number => round(intersectionOverUnion(corners, 4 * a, 4 * b));
+      const picked = pickBoxes(floatsOf(scores), overlapOf, rules, environment);
+      const length = isPadded(attrs) ? limit : picked.length;
+      const [indices, pickedScores] = [Tensor.allocate('int32', [length]), Tensor.allocate('float32', [length])];
+      indices.elements.set(picked.map((box) => box.index));
+      pickedScores.elements.set(picked.map((box) => box.score));
+      return outputs<Tensor>(indices, pickedScores, scalar('int32', picked.length));
+    },
+  });
+}
+
+implementShapeChecked('NonMaxSuppressionWithOverlaps', {
+  shape({ inputs: [overlaps, scores, ...settings] }) {
+    const [rows, columns] = withRank(overlaps.shape, 2, 'overlaps');
+    expectShape(scores, [mergeDims(rows, columns, 'the rows and columns of overlaps')], 'scores');
+    expectScalars(settings, ['max_output_size', 'overlap_threshold', 'score_threshold']);
+    return [[-1]];
+  },
+  kernel({ environment }, [overlaps, scores, ...settings]) {
+    const [limit, overlapThreshold, scoreThreshold] = settings.map((input) => numbersOf(input)[0]);
+    if (limit < 0) throw invalidArgument(`max_output_size must not be negative, but is ${limit}`);
+    const matrix = floatsOf(overlaps);
+    const overlapOf = (a: number, b: number): number => matrix[a * scores.size + b];
+    const picked = pickBoxes(floatsOf(scores), overlapOf, { limit, overlapThreshold, scoreThreshold }, environment);
+    return [
+      vector(
+        'int32',
+        picked.map((box) => box.index),
+      ),
+    ];
+  },
+});
+
+implementShapeChecked('CombinedNonMaxSuppression', {
+  shape({ attrs, inputs: [boxes, scores, ...settings] }) {
+    const [images, anchors, variants] = expectShape(boxes, [-1, -1, -1, 4], 'boxes');
+    const [batch, , classes] = expectShape(scores, [images, anchors, variants === 1 ? -1 : variants], 'scores');
+    expectScalars(settings, ['max_output_size_per_class', 'max_total_size', 'iou_threshold', 'score_threshold']);
+    const perClass = countIn(settings[0], 1, 'max_output_size_per_class');
+    const total = countIn(settings[1], 1, 'max_total_size');
+    const length = attrs.pad_per_class ? min(total, multiplyDims([perClass, classes])) : total;
+    return [[batch, length, 4], [batch, length], [batch, length], [batch]];
+  },
+  kernel({ attrs, environment }, [boxes, scores, ...settings], shapes) {
+    const [limit, , threshold, scoreThreshold] = settings.map((input) => numbersOf(input)[0]);
+    const rules = { limit, overlapThreshold: checkedThreshold(threshold), scoreThreshold };
+    const [batch, anchors, classes] = scores.shape;
+    const variants = boxes.shape[2];
+    const length = shapes[0][1];
+    const results = shapes.map((shape, i) => Tensor.allocate(i === 3 ? 'int32' : 'float32', shape));
+    const [outBoxes, outScores, outClasses, counts] = results.map(numbersOf);
+    const [corners, allScores] = [boxes, scores].map(floatsOf);
+    for (let image = 0; image < batch && anchors; image++) {
+      const detections = range(classes).flatMap((label) => {
+        const offsetOf = (anchor: number): number => 4 * ((image * anchors + anchor) * variants + (label % variants));
+        const classScores = new Float32Array(anchors).map(
+          (_, anchor) => allScores[(image * anchors + anchor) * classes + label],
+        );
+        const overlapOf = (a: number, b: number): number => intersectionOverUnion(corners, offsetOf(a), offsetOf(b));
+        return pickBoxes(classScores, overlapOf, rules, environment).map(({ index, score }) => ({
+          at: offsetOf(index),
+          score,
+          label,
+        }));
+      });
+      const best = detections.sort((a, b) => b.score - a.score).slice(0, length);
+      best.forEach(({ at, score, label }, i) => {
+        const box = corners.subarray(at, at + 4);
+        outBoxes.set(attrs.clip_boxes ? box.map((edge) => max(0, min(edge, 1))) : box, 4 * (image * length + i));
+        outScores[image * length + i] = score;
+        outClasses[image * length + i] = label;
+      });
+      counts[image] = best.length;
+    }
+    return results;
+  },
+});

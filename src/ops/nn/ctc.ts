@@ -1,0 +1,165 @@
+// The loss and the decoders of connectionist temporal classification. Logits are [steps, batch, classes].
+import { mergeDims, normalizeAxis, range, withRank, type Shape } from '../../core/shape.js';
+import { failedPrecondition, invalidArgument, type StatusError } from '../../core/status.js';
+import { Tensor } from '../../core/tensor.js';
+import { floatsOf, fromNumbers, listOf, numbersOf, vector } from '../../core/values.js';
+import type { ShapeInput } from '../../kernel/definition.js';
+import { implementShapeChecked } from '../../kernel/shape-checked.js';
+import { alignLabels, beamSearch } from '../../numerics/ctc.js';
+import { expectShape } from './operands.js';
+import { SoftmaxRow } from './softmax.js';
+
+/** For lengths that do not fit, the decoders have another status code than the loss. */
+type Refusal = (message: string) => StatusError;
+
+function logitsShape(logits: ShapeInput, lengths: ShapeInput, refuse: Refusal): Shape {
+  const [steps, batch, classes] = withRank(logits.shape, 3, 'the inputs');
+  const [count] = withRank(lengths.shape, 1, 'sequence_length');
+  if (steps === 0 || classes === 0) throw invalidArgument('the inputs must have at least one step and one class');
+  if (batch >= 0 && count >= 0 && batch !== count) {
+    throw refuse(`sequence_length has ${count} entries for a batch of ${batch}`);
+  }
+  return [steps, mergeDims(batch, count), classes];
+}
+
+/** For each sequence, where each of its steps starts in the logits. */
+function stepOffsets(logits: Tensor, lengths: Tensor, refuse: Refusal): number[][] {
+  const [steps, batch, classes] = logits.shape;
+  return listOf(lengths).map((length, b) => {
+    if (length < 0 || length > steps) throw refuse(`sequence_length[${b}] is ${length}, not from 0 to ${steps}`);
+    return range(length).map((t) => (t * batch + b) * classes);
+  });
+}
+
+function logSoftmaxAt(logits: Tensor, offsets: readonly number[]): Float64Array[] {
+  const classes = logits.shape[2];
+  const row = new SoftmaxRow(floatsOf(logits), classes);
+  return offsets.map((offset) => {
+    row.moveTo(offset);
+    return new Float64Array(classes).map((_, i) => row.logProbability(i));
+  });
+}
+
+const withoutRepeats = (labels: readonly number[]): number[] => labels.filter((label, i) => label !== labels[i - 1]);
+
+/** The rows of a sparse matrix. */
+function labelsBySequence(indices: Tensor, values: Tensor, batch: number): number[][] {
+  const pairs = numbersOf(indices);
+  const rows = range(batch).map((): number[] => []);
+  numbersOf(values).forEach((label, i) => {
+    const [row, column] = pairs.subarray(2 * i, 2 * i + 2);
+    const follows = i === 0 || row > pairs[2 * i - 2] || (row === pairs[2 * i - 2] && column > pairs[2 * i - 1]);
+    if (row < 0 || row >= batch || column < 0 || !follows) {
+      throw invalidArgument(`labels_indices[${i}] is [${row}, ${column}], which is out of range or out of order`);
+    }
+    rows[row].push(label);
+  });
+  return rows;
+}
+
+/** Labels from the blank up may pad the end of a sequence. */
+function withoutPadding(labels: readonly number[], blank: number, sequence: number): number[] {
+  const kept = labels.filter((label) => label < blank);
+  if (kept.some((label, i) => label < 0 || labels[i] >= blank)) {
+    throw invalidArgument(
+      `the labels of sequence ${sequence} must be in [0, ${blank}), but are [${labels.join(', ')}]`,
+    );
+  }
+  return kept;
+}
+
+implementShapeChecked('CTCLoss', {
+  shape({ inputs: [logits, indices, values, lengths] }) {
+    expectShape(indices, [withRank(values.shape, 1, 'labels_values')[0], 2], 'labels_indices');
+    const shape = logitsShape(logits, lengths, invalidArgument);
+    if (shape[1] === 0) throw invalidArgument('the batch must not be empty');
+    return [[shape[1]], shape];
+  },
+  kernel({ attrs, environment }, [logits, indices, values, lengths], shapes) {
+    const [, batch, classes] = logits.shape;
+    const results = shapes.map((shape) => Tensor.allocate(logits.dtype, shape));
+    const [losses, gradient] = results.map(floatsOf);
+    const sequences = stepOffsets(logits, lengths, invalidArgument);
+    labelsBySequence(indices, values, batch).forEach((stated, b) => {
+      const offsets = sequences[b];
+      if (!stated.length) throw invalidArgument(`sequence ${b} has no labels`);
+      const labels = withoutPadding(
+        attrs.preprocess_collapse_repeated ? withoutRepeats(stated) : stated,
+        classes - 1,
+        b,
+      );
+      if (stated.length > offsets.length) {
+        if (attrs.ignore_longer_outputs_than_inputs) return;
+        throw invalidArgument(`sequence ${b} has ${stated.length} labels but only ${offsets.length} steps`);
+      }
+      const steps = logSoftmaxAt(logits, offsets);
+      const alignment = alignLabels(steps, labels, attrs.ctc_merge_repeated, () => environment.checkDeadline());
+      losses[b] = -alignment.logProbability;
+      offsets.forEach((offset, t) =>
+        gradient.set(
+          steps[t].map((value, i) => Math.exp(value) - alignment.occupancy[t][i]),
+          offset,
+        ),
+      );
+    });
+    return results;
+  },
+});
+
+/** The indices, values and shape of a sparse matrix with these rows. */
+function sparseRows(rows: readonly (readonly number[])[]): Tensor[] {
+  const values = rows.flat();
+  const indices = rows.flatMap((row, b) => row.flatMap((_, i) => [b, i]));
+  const width = rows.reduce((most, row) => Math.max(most, row.length), 0);
+  return [
+    fromNumbers('int64', [values.length, 2], indices),
+    vector('int64', values),
+    vector('int64', [rows.length, width]),
+  ];
+}
+
+function decodedShapes([logits, lengths]: readonly ShapeInput[], paths: number): Shape[] {
+  const [, batch] = logitsShape(logits, lengths, failedPrecondition);
+  return [...[[-1, 2], [-1], [2]].flatMap((shape) => new Array<Shape>(paths).fill(shape)), [batch, paths]];
+}
+
+implementShapeChecked('CTCGreedyDecoder', {
+  shape: ({ inputs }) => decodedShapes(inputs, 1),
+  kernel({ attrs }, [logits, lengths]) {
+    const [, batch, classes] = logits.shape;
+    const blank = normalizeAxis(attrs.blank_index, classes, 'blank_index');
+    const values = floatsOf(logits);
+    const costs = new Float64Array(batch);
+    const rows = stepOffsets(logits, lengths, failedPrecondition).map((offsets, b) => {
+      const path = offsets.map((offset) => {
+        let best = 0;
+        for (let i = 1; i < classes; i++) if (values[offset + i] > values[offset + best]) best = i;
+        costs[b] -= values[offset + best];
+        return best;
+      });
+      return (attrs.merge_repeated ? withoutRepeats(path) : path).filter((label) => label !== blank);
+    });
+    return [...sparseRows(rows), fromNumbers(logits.dtype, [batch, 1], costs)];
+  },
+});
+
+implementShapeChecked('CTCBeamSearchDecoder', {
+  shape: ({ attrs, inputs }) => decodedShapes(inputs, attrs.top_paths),
+  kernel({ attrs: { beam_width, top_paths, merge_repeated }, environment }, [logits, lengths]) {
+    const decodings = stepOffsets(logits, lengths, failedPrecondition).map((offsets, b) => {
+      const found = beamSearch(logSoftmaxAt(logits, offsets), beam_width, top_paths, () => environment.checkDeadline());
+      if (found.length < top_paths) {
+        throw invalidArgument(`top_paths is ${top_paths}, but the beam of sequence ${b} holds only ${found.length}`);
+      }
+      return found;
+    });
+    const matrices = range(top_paths).map((path) =>
+      sparseRows(decodings.map((found) => (merge_repeated ? withoutRepeats(found[path].labels) : found[path].labels))),
+    );
+    const scores = decodings.flat().map((decoding) => decoding.logProbability);
+    return [
+      ...range(3).flatMap((part) => matrices.map((matrix) => matrix[part])),
+      fromNumbers(logits.dtype, [decodings.length, top_paths], scores),
+    ];
+  },
+});

@@ -1,0 +1,87 @@
+// Grayscale dilation: the greatest sum of an input and a filter value in each window.
+import { mergeDims, withRank, type Shape } from '../../core/shape.js';
+import { Tensor } from '../../core/tensor.js';
+import type { ShapeContext } from '../../kernel/definition.js';
+import type { AttrsOf } from '../../kernel/registry.js';
+import { implementShapeChecked, type CheckedContext } from '../../kernel/shape-checked.js';
+import { expectShape, lowestOf, rounderFor, summandsOf } from './operands.js';
+import { WindowWalk } from './window-walk.js';
+import { windowedShape, windowGeometry, type WindowGeometry } from './window.js';
+
+type Attrs = AttrsOf<'Dilation2D'>;
+
+const geometryOf = ({ strides, rates, padding }: Attrs, input: Shape, filter: Shape): WindowGeometry =>
+  windowGeometry({ strides, dilations: rates, padding }, input, filter.slice(0, 2));
+
+function dilatedShape({ attrs, inputs }: ShapeContext<Attrs>): Shape {
+  const input = withRank(inputs[0].shape, 4, 'the input');
+  const filter = withRank(inputs[1].shape, 3, 'the filter');
+  const channels = mergeDims(input[3], filter[2], 'the channels of the input and the filter');
+  return windowedShape(geometryOf(attrs, input, filter), input[0], channels);
+}
+
+/** Visits each output with its value, and the indices in the input and the filter that gave it: -1 if none did. */
+function forEachMaximum(
+  { attrs, environment }: CheckedContext<Attrs>,
+  [input, filter]: readonly Tensor[],
+  visit: (output: number, value: number, indices: readonly number[]) => void,
+): void {
+  const channels = input.shape[3];
+  const walk = new WindowWalk(
+    geometryOf(attrs, input.shape, filter.shape).axes,
+    channels && input.shape[0],
+    environment,
+  );
+  const [x, weights] = [input, filter].map(summandsOf);
+  const round = rounderFor(attrs.T);
+  const lowest = lowestOf(attrs.T);
+  const indices = [0, 0];
+  for (let window = 0; window < walk.windows; window++) {
+    const count = walk.moveTo(window);
+    for (let c = 0; c < channels; c++) {
+      let best = lowest;
+      indices[0] = indices[1] = -1;
+      for (let k = 0; k < count; k++) {
+        const from = walk.positions[k] * channels + c;
+        const tap = walk.taps[k] * channels + c;
+        const value = round(x[from] + weights[tap]);
+        if (k === 0 || value > best) {
+          indices[0] = from;
+          indices[1] = tap;
+        }
+        if (value > best) best = value;
+      }
+      visit(window * channels + c, best, indices);
+    }
+  }
+}
+
+implementShapeChecked('Dilation2D', {
+  shape: (context) => [dilatedShape(context)],
+  kernel(context, inputs, [shape]) {
+    const result = Tensor.allocate(inputs[0].dtype, shape);
+    const y = summandsOf(result);
+    forEachMaximum(context, inputs, (output, value) => (y[output] = value));
+    return [result];
+  },
+});
+
+for (const [name, operand] of [
+  ['Dilation2DBackpropInput', 0],
+  ['Dilation2DBackpropFilter', 1],
+] as const) {
+  implementShapeChecked(name, {
+    shape(context) {
+      expectShape(context.inputs[2], dilatedShape(context), 'out_backprop');
+      return [context.inputs[operand].shape];
+    },
+    kernel(context, inputs, [shape]) {
+      const result = Tensor.allocate(inputs[0].dtype, shape);
+      const [dy, sums] = [inputs[2], result].map(summandsOf);
+      forEachMaximum(context, inputs, (output, _, indices) => {
+        if (indices[operand] >= 0) sums[indices[operand]] += dy[output];
+      });
+      return [result];
+    },
+  });
+}
