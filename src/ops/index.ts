@@ -3,6 +3,7 @@ import './array/index.js';
 import './control/index.js';
 import './image/index.js';
 import './io/index.js';
+import './linalg/index.js';
 import './math/index.js';
 import './nn/index.js';
 import './random/index.js';

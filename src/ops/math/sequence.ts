@@ -1,4 +1,4 @@
-import { isBigInt, isFloat } from '../../core/dtype.js';
+import { isBigInt, isFloat, isHalf } from '../../core/dtype.js';
 import { formatShape, withRank } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -44,15 +44,15 @@ implementOp('Range', {
       throw invalidArgument(`${RANGE_INPUTS[i]} must be a scalar, but has shape ${formatShape(shape)}`);
     });
     const length = rangeLength(bounds);
-    const result = Tensor.allocate(dtype === 'float16' || dtype === 'bfloat16' ? 'float32' : dtype, [length]);
+    const result = Tensor.allocate(isHalf(dtype) ? 'float32' : dtype, [length]);
     if (isBigInt(dtype)) {
       const [start, , delta] = integerBounds(bounds);
       const values = bigIntsOf(result);
       for (let i = 0, value = start; i < length; i++, value += delta) values[i] = value;
     } else {
       const [start, , delta] = floatBounds(bounds);
-      const [values, round] = [numbersOf(result), rounderOf(dtype)];
-      for (let i = 0; i < length; i++) values[i] = start + round(round(i) * delta);
+      const values = numbersOf(result);
+      for (let i = 0; i < length; i++) values[i] = start + i * delta;
     }
     return [cast(result, dtype)];
   },

@@ -1,0 +1,2 @@
+import './factor.js';
+import './solve.js';

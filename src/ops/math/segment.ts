@@ -1,0 +1,114 @@
+import { isFloat, type DType } from '../../core/dtype.js';
+import { broadcasted, copyRun } from '../../core/movement.js';
+import { formatShape, isCompatible, sizeOf, withRank, withRankAtLeast } from '../../core/shape.js';
+import type { PartialShape } from '../../core/shape.js';
+import { invalidArgument } from '../../core/status.js';
+import { Tensor } from '../../core/tensor.js';
+import { numberOf, numbersOf, scalar } from '../../core/values.js';
+import { implementOp } from '../../kernel/registry.js';
+import { applyBinary } from './broadcast.js';
+import { cast } from './cast.js';
+import { combinerOf } from './loops.js';
+import { accumulatorType, identityOf, type Fold } from './reduce.js';
+
+const GREATEST_FINITE: Partial<Record<DType, number>> = {
+  float16: 65504,
+  bfloat16: (2 - 2 ** -7) * 2 ** 127,
+  float32: (2 - 2 ** -23) * 2 ** 127,
+  float64: Number.MAX_VALUE,
+};
+
+/** Folds row i of `data` into row `ids[i]` of `totals`. Negative ids are skipped. */
+export function foldSegments(fold: Fold, totals: Tensor, data: Tensor, ids: ArrayLike<number>): Tensor {
+  const [count, rowSize] = [totals.shape[0], sizeOf(totals.shape, 1)];
+  const combine = combinerOf(fold, totals, cast(data, totals.dtype));
+  for (let i = 0; i < ids.length; i++) {
+    if (ids[i] >= count) throw invalidArgument(`segment id ${ids[i]}, at position ${i}, is not in [0, ${count})`);
+    if (ids[i] >= 0) combine(ids[i] * rowSize, i * rowSize, rowSize);
+  }
+  return totals;
+}
+
+/** The shape of one row of `data`, whose leading dimensions are those of the ids. */
+function rowShape(data: PartialShape, ids: PartialShape): PartialShape {
+  if (!data || !ids) return null;
+  if (!isCompatible(data.slice(0, ids.length), ids)) {
+    throw invalidArgument(
+      `the shape of data, ${formatShape(data)}, must start with that of segment_ids, ${formatShape(ids)}`,
+    );
+  }
+  return data.slice(ids.length);
+}
+
+function segmentCount(numSegments: Tensor): number {
+  const count = numberOf(numSegments, 'num_segments');
+  if (count < 0) throw invalidArgument(`num_segments must not be negative, but is ${count}`);
+  return count;
+}
+
+const FOLDS = { Sum: 'AddV2', Prod: 'Mul', Min: 'Minimum', Max: 'Maximum' } as const;
+
+for (const name of ['Sum', 'Prod', 'Min', 'Max'] as const) {
+  const fold = FOLDS[name];
+  implementOp([`UnsortedSegment${name}`, `Segment${name}V2`], {
+    shape({ inputs: [data, ids, count] }) {
+      withRank(count.shape, 0, 'num_segments');
+      const row = rowShape(data.shape, ids.shape);
+      return [row && [count.value ? segmentCount(count.value) : -1, ...row]];
+    },
+    kernel(_, [data, ids, count]) {
+      const { dtype } = data;
+      const shape = [segmentCount(count), ...rowShape(data.shape, ids.shape)!];
+      // An empty segment's extreme is the farthest finite value, not an infinity.
+      const totals =
+        isFloat(dtype) && (name === 'Min' || name === 'Max')
+          ? broadcasted(scalar(dtype, (name === 'Min' ? 1 : -1) * GREATEST_FINITE[dtype]!), shape)
+          : identityOf(fold, accumulatorType(dtype), shape);
+      return [cast(foldSegments(fold, totals, data, numbersOf(ids)), dtype)];
+    },
+  });
+}
+
+/** How many rows each segment has. The ids must be sorted, and none negative. */
+export function sortedSegmentLengths(ids: ArrayLike<number>): Tensor<'int32'> {
+  if (ids[0] < 0) throw invalidArgument(`segment ids must not be negative, but the first is ${ids[0]}`);
+  for (let i = 1; i < ids.length; i++) {
+    if (ids[i] < ids[i - 1]) throw invalidArgument(`segment ids are not increasing: ${ids[i]} follows ${ids[i - 1]}`);
+  }
+  const lengths = Tensor.allocate('int32', [ids.length && ids[ids.length - 1] + 1]);
+  for (let i = 0; i < ids.length; i++) lengths.elements[ids[i]]++;
+  return lengths;
+}
+
+const sortedRowShape = (data: PartialShape, ids: PartialShape): PartialShape =>
+  rowShape(withRankAtLeast(data, 1, 'data'), withRank(ids, 1, 'segment_ids'));
+
+for (const name of ['Sum', 'Prod', 'Min', 'Max', 'Mean'] as const) {
+  const fold = name === 'Mean' ? 'AddV2' : FOLDS[name];
+  implementOp(`Segment${name}`, {
+    shape({ inputs: [data, ids] }) {
+      const row = sortedRowShape(data.shape, ids.shape);
+      return [row && [-1, ...row]];
+    },
+    kernel(_, [data, idsInput]) {
+      const row = sortedRowShape(data.shape, idsInput.shape)!;
+      const ids = numbersOf(idsInput);
+      const lengths = sortedSegmentLengths(ids).elements;
+      const totals = identityOf(fold, accumulatorType(data.dtype), [lengths.length, ...row]);
+      foldSegments(fold, totals, data, ids);
+      if (name === 'Mean') {
+        const divisors = Tensor.wrap(
+          'int32',
+          [lengths.length, ...row.map(() => 1)],
+          lengths.map((length) => length || 1),
+        );
+        return [cast(applyBinary('Div', totals, cast(divisors, totals.dtype)), data.dtype)];
+      }
+      if ((name === 'Min' || name === 'Max') && totals.size) {
+        const zeros = Tensor.allocate(totals.dtype, row);
+        lengths.forEach((length, id) => length || copyRun(totals, id * zeros.size, zeros, 0, zeros.size));
+      }
+      return [cast(totals, data.dtype)];
+    },
+  });
+}
