@@ -80,9 +80,9 @@ export function neededOperations({ feeds, fetches, targets }: Endpoints): Operat
   const fed = new Set(feeds);
   const sourcesOf = (outputs: readonly Output[]): Operation[] =>
     outputs.filter((output) => !fed.has(output)).map((output) => output.operation);
-  // A placeholder that is fed counts as having run.
+  // To a control edge, a placeholder that is fed counts as having run.
   const mustRun = (operation: Operation): boolean => !isPlaceholder(operation.type) || !fed.has(operation.output(0));
-  const needed = reachableFrom([...sourcesOf(fetches), ...targets.filter(mustRun)], ({ inputs, controlInputs }) =>
+  const needed = reachableFrom([...sourcesOf(fetches), ...targets], ({ inputs, controlInputs }) =>
     sourcesOf(inputs).concat(controlInputs.filter(mustRun)),
   );
   return [...needed].sort((a, b) => a.id - b.id);
