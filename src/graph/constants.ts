@@ -23,7 +23,7 @@ const MAX_INT32 = 2 ** 31 - 1;
 const SHAPE_READERS = new Set(['Shape', 'ShapeN', 'Rank', 'Size']);
 
 /** Gives undefined where the attrs are bad or the kernel fails: the run that needs the node will say so. */
-function attempt<T>(compute: () => T): T | undefined {
+export function attempt<T>(compute: () => T): T | undefined {
   try {
     return compute();
   } catch (error) {

@@ -3,26 +3,33 @@ import { mergeShapes, type PartialShape, type TensorSpec } from '../core/shape.j
 import { invalidArgument, locate } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
 import { canonicalAttr } from '../kernel/attrs.js';
+import type { BoundOp } from '../kernel/bound-op.js';
 import { decodeMessage, encodeMessage } from '../proto/codec.js';
 import type { GraphDef, NodeDef } from '../proto/generated/messages.js';
+import { draftOperation, functionsIn, type GraphInput, type OperationOptions } from './add-operation.js';
+import { checkSources } from './binding.js';
 import { isNextIteration } from './control-flow.js';
+import { importGraphDef, type ImportOptions, type ImportResults } from './import.js';
 import { ShapeInference } from './inference.js';
 import { FunctionLibrary } from './library.js';
-import { CONTROL, parseTensorName } from './names.js';
+import { CONTROL, parseTensorName, UniqueNames } from './names.js';
 import { Operation, Output, type Consumer } from './operation.js';
 import { postOrder } from './order.js';
+import { GraphFunction, toFunction, type FunctionOptions } from './to-function.js';
 
 /** The GraphDef version of TensorFlow 2.19, whose ops these are. */
-export const GRAPH_DEF_VERSION = 2129;
+const GRAPH_DEF_VERSION = 2129;
 
 /** No op has more outputs; this keeps a bad index from exhausting memory. */
 const MAX_OUTPUT_INDEX = 2 ** 20;
 
 /** The message refers to a copy, since constants are decoded later, when the caller may have reused `bytes`. */
-export function decodeGraphDef(bytes: Uint8Array): GraphDef {
+function decodeGraphDef(bytes: Uint8Array): GraphDef {
   if (!(bytes instanceof Uint8Array)) throw invalidArgument('a GraphDef must be given as a Uint8Array');
   return decodeMessage('GraphDef', new Uint8Array(bytes));
 }
+
+const isRecord = (value: unknown): boolean => typeof value === 'object' && value !== null && !Array.isArray(value);
 
 const checkedShape = (shape: unknown): PartialShape =>
   canonicalAttr({ name: 'shape', type: 'shape' }, shape) as PartialShape;
@@ -34,6 +41,7 @@ export class Graph {
   /** @internal */
   readonly inference = new ShapeInference();
   readonly #operations = new Map<string, Operation>();
+  readonly #defaultNames = new UniqueNames((name) => this.#operations.has(name));
   #listed: readonly Operation[] | undefined;
   #producer = GRAPH_DEF_VERSION;
 
@@ -49,7 +57,11 @@ export class Graph {
   static fromProto({ node, library, versions }: GraphDef): Graph {
     const graph = new Graph();
     graph.library.add(library?.function ?? [], library?.gradient);
-    graph.insert(node, versions?.producer ?? 0);
+    graph.insert(
+      node.map((def) => ({ def })),
+      versions?.producer ?? 0,
+      () => {},
+    );
     return graph;
   }
 
@@ -61,6 +73,48 @@ export class Graph {
   /** Null if there is none of that name. */
   operation(name: string): Operation | null {
     return this.#operations.get(name) ?? null;
+  }
+
+  /**
+   * Adds one operation, with the attrs that its inputs imply, its defaults and its shapes. Inputs are flat, in the
+   * order of the op's definition, and attrs have TensorFlow's names. `type` may also name a function of this graph.
+   */
+  addOperation(
+    type: string,
+    inputs: readonly GraphInput[] = [],
+    attrs: Readonly<Record<string, unknown>> = {},
+    options: OperationOptions = {},
+  ): Operation {
+    if (typeof type !== 'string' || !isRecord(attrs) || !isRecord(options))
+      throw invalidArgument(
+        'addOperation takes the name of an op, an array of inputs, and objects of attrs and options',
+      );
+    const name = options.name ?? this.#defaultNames.from(type.replace(/[^\w.-]/g, '_').replace(/^[_-]+/, ''));
+    const functions = functionsIn(attrs).flatMap(({ definitions }) => definitions);
+    return this.library.addFor(functions, [], () =>
+      this.insert(draftOperation(this, type, inputs, attrs, { ...options, name }), GRAPH_DEF_VERSION, (added) => {
+        for (const operation of added) this.validate(operation);
+        return added.at(-1)!;
+      }),
+    );
+  }
+
+  /** Adds the nodes and functions of a binary GraphDef. On failure the graph is as it was. */
+  importGraphDef(bytes: Uint8Array, options: ImportOptions = {}): ImportResults {
+    if (!isRecord(options)) throw invalidArgument('the options must be an object');
+    return importGraphDef(this, decodeGraphDef(bytes), options);
+  }
+
+  /** A function that computes `outputs` from `inputs`. The graph itself does not change. */
+  toFunction(name: string, options: FunctionOptions): GraphFunction {
+    if (!isRecord(options)) throw invalidArgument('the options must be an object');
+    return toFunction(this, name, options);
+  }
+
+  /** Makes the function's name an op type in this graph. The functions that it calls come with it. */
+  addFunction(added: GraphFunction): void {
+    if (!(added instanceof GraphFunction)) throw invalidArgument('addFunction takes the result of toFunction');
+    this.library.add(added.definitions);
   }
 
   /** Merges `shape` into what is known of `output`. Its present consumers keep their shapes. */
@@ -110,21 +164,33 @@ export class Graph {
   }
 
   /**
-   * Adds all of `nodes` or none. `check` sees each new operation after those that it depends on, and may refuse it.
+   * Checks a new operation's attrs, inputs and shapes.
    * @internal
    */
-  insert(nodes: readonly NodeDef[], producer: number, check?: (operation: Operation) => void): Operation[] {
+  validate(operation: Operation): void {
+    const { op, inputs, description } = operation;
+    const absent = inputs.find((input) => input.operation.op && !input.port);
+    if (absent) throw invalidArgument(`${description} has the input '${absent.name}', which does not exist`);
+    checkSources(op!, inputs);
+    this.inference.infer(operation);
+  }
+
+  /**
+   * Adds all of `nodes` or none. `accept` sees the new operations, each after those that it depends on, and may still
+   * refuse them by throwing.
+   * @internal
+   */
+  insert<T>(nodes: readonly { def: NodeDef; op?: BoundOp }[], producer: number, accept: (added: Operation[]) => T): T {
     const firstId = this.#operations.size;
     const added = new Map<string, Operation>();
-    for (const node of nodes) {
-      if (added.has(node.name) || this.#operations.has(node.name))
-        throw invalidArgument(`the graph already has a node named '${node.name}'`);
-      added.set(node.name, new Operation(this, node, firstId + added.size, producer));
+    for (const { def, op } of nodes) {
+      if (added.has(def.name) || this.#operations.has(def.name))
+        throw invalidArgument(`the graph already has a node named '${def.name}'`);
+      added.set(def.name, new Operation(this, def, firstId + added.size, producer, op));
     }
     for (const operation of added.values()) this.#connect(operation, added);
     const isEarlier = ({ id, type }: Operation): boolean => id >= firstId && !isNextIteration(type);
-    const ordered = postOrder(added.values(), (operation) => operation.sources.filter(isEarlier));
-    if (check) ordered.forEach(check);
+    const answer = accept(postOrder(added.values(), (operation) => operation.sources.filter(isEarlier)));
 
     for (const operation of added.values()) {
       this.#operations.set(operation.name, operation);
@@ -133,7 +199,7 @@ export class Graph {
     }
     this.#listed = undefined;
     this.#producer = Math.min(this.#producer, producer);
-    return [...added.values()];
+    return answer;
   }
 
   #connect(operation: Operation, added: ReadonlyMap<string, Operation>): void {

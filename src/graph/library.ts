@@ -87,8 +87,13 @@ export class FunctionLibrary {
     return this.has(type) ? this.signatureOf(type) : findOpDef(type);
   }
 
-  /** Adds all of `definitions` or none. Gives a function that takes them out again. */
-  add(definitions: readonly FunctionDef[], gradients: readonly GradientDef[] = []): () => void {
+  /** Adds all of `definitions` or none. One that is there already may be added again. */
+  add(definitions: readonly FunctionDef[], gradients: readonly GradientDef[] = []): void {
+    this.addFor(definitions, gradients, () => {});
+  }
+
+  /** As `add`, but they are taken out again if `use` throws. */
+  addFor<T>(definitions: readonly FunctionDef[], gradients: readonly GradientDef[], use: () => T): T {
     const added = new Map<string, FunctionDef>();
     for (const definition of definitions) {
       const name = functionNameOf(definition);
@@ -102,13 +107,17 @@ export class FunctionLibrary {
     const addedGradients = gradients.filter(({ functionName }) => !this.#gradients.has(functionName));
     for (const [name, definition] of added) this.#definitions.set(name, definition);
     for (const gradient of addedGradients) this.#gradients.set(gradient.functionName, gradient);
-    return () => {
+    try {
+      return use();
+    } catch (error) {
       for (const name of added.keys()) {
         this.#definitions.delete(name);
         this.#signatures.delete(name);
+        this.#runningNodes.delete(name);
       }
       for (const { functionName } of addedGradients) this.#gradients.delete(functionName);
-    };
+      throw error;
+    }
   }
 
   /** What a call runs: the nodes that its results and control outputs need, and those that are stateful. */

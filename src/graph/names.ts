@@ -42,11 +42,14 @@ export function checkNodeName(name: unknown): void {
 export class UniqueNames {
   readonly #counts = new Map<string, number>();
 
-  constructor(private readonly isTaken: (name: string) => boolean) {}
+  constructor(
+    private readonly isTaken: (name: string) => boolean,
+    private readonly firstSuffix = 1,
+  ) {}
 
   from(base: string): string {
     let count = this.#counts.get(base) ?? 0;
-    const candidate = (): string => (count ? `${base}_${count}` : base);
+    const candidate = (): string => (count ? `${base}_${this.firstSuffix + count - 1}` : base);
     while (this.isTaken(candidate())) count++;
     this.#counts.set(base, count);
     return candidate();

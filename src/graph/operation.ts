@@ -90,7 +90,7 @@ export class Operation {
   /** @internal */
   readonly def: NodeDef;
   /**
-   * Its position in the graph.
+   * Its position in the graph, or -1.
    * @internal
    */
   readonly id: number;
@@ -108,7 +108,7 @@ export class Operation {
   #op: BoundOp | undefined;
 
   /** @internal */
-  constructor(graph: Graph, def: NodeDef, id: number, producer: number) {
+  constructor(graph: Graph, def: NodeDef, id: number, producer: number, op?: BoundOp) {
     this.graph = graph;
     this.name = def.name;
     this.type = def.op;
@@ -116,6 +116,7 @@ export class Operation {
     this.def = def;
     this.id = id;
     this.producer = producer;
+    this.#op = op;
   }
 
   /** Every attr, defaults included. */

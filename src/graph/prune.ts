@@ -1,5 +1,5 @@
 // From a graph and what a caller feeds and fetches to the body that runs.
-import { invalidArgument, notFound, StatusError, type StatusCode } from '../core/status.js';
+import { invalidArgument, notFound, outOfRange } from '../core/status.js';
 import { BoundOp } from '../kernel/bound-op.js';
 import { asCall, assembleBody, bodyNode, parameterNode } from './binding.js';
 import type { Body, BodyNode, Edge } from './body.js';
@@ -25,12 +25,7 @@ export interface Endpoints {
   readonly targets: readonly Operation[];
 }
 
-export function findOutput(
-  graph: Graph,
-  tensor: string | Output,
-  what: string,
-  badIndexCode: StatusCode = 'OUT_OF_RANGE',
-): Output {
+export function findOutput(graph: Graph, tensor: string | Output, what: string): Output {
   if (typeof tensor !== 'string') {
     graph.requireOutput(tensor, `a ${what} that is not a name`);
     return tensor;
@@ -42,7 +37,7 @@ export function findOutput(
   const count = operation.op?.outputs.length ?? Infinity;
   if (index < count) return operation.output(index);
   const outputs = count === 1 ? 'one output' : count ? `${count} outputs` : 'no outputs, and can only be a target';
-  throw new StatusError(badIndexCode, `cannot ${what} '${tensor}': ${operation.description} has ${outputs}`);
+  throw outOfRange(`cannot ${what} '${tensor}': ${operation.description} has ${outputs}`);
 }
 
 function findTarget(graph: Graph, target: string | Operation): Operation {
@@ -55,13 +50,13 @@ function findTarget(graph: Graph, target: string | Operation): Operation {
   return operation;
 }
 
-export function findEndpoints(graph: Graph, plan: RunPlan, badIndexCode?: StatusCode): Endpoints {
+export function findEndpoints(graph: Graph, plan: RunPlan): Endpoints {
   const { feeds = [], fetches = [], targets = [] } = plan ?? {};
   if (![feeds, fetches, targets].every(Array.isArray))
     throw invalidArgument('feeds, fetches and targets must be arrays of names');
   const endpoints = {
-    feeds: feeds.map((feed) => findOutput(graph, feed, 'feed', badIndexCode)),
-    fetches: fetches.map((fetch) => findOutput(graph, fetch, 'fetch', badIndexCode)),
+    feeds: feeds.map((feed) => findOutput(graph, feed, 'feed')),
+    fetches: fetches.map((fetch) => findOutput(graph, fetch, 'fetch')),
     targets: targets.map((target) => findTarget(graph, target)),
   };
   if (!fetches.length && !targets.length) throw invalidArgument('a run needs at least one fetch or target');

@@ -40,7 +40,7 @@ class Ledger {
   }
 
   positionOf(tensor: string | Output): number {
-    const output = findOutput(this.graph, tensor, this.verb, 'INVALID_ARGUMENT');
+    const output = findOutput(this.graph, tensor, this.verb);
     const position = this.#positions.get(output);
     if (position === undefined) throw invalidArgument(`'${output.name}' was not declared as a ${this.verb}`);
     if (!this.unused.has(position))

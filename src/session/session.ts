@@ -83,7 +83,7 @@ export class Session implements Disposable {
   /** Prunes and plans one run now, to be made many times. */
   makeCallable(plan: RunPlan): Callable {
     this.#engine.requireOpen();
-    return new Callable(this.#engine, this.#engine.prepare(findEndpoints(this.graph, plan, 'INVALID_ARGUMENT')));
+    return new Callable(this.#engine, this.#engine.prepare(findEndpoints(this.graph, plan)));
   }
 
   /** Declares all the feeds, fetches and targets of a run that will be made in several calls. */
