@@ -50,6 +50,14 @@ export class Builder {
     return inner;
   }
 
+  /** Makes the last instruction that `compute` writes put its result in `target`. */
+  assign(target: VectorRegister, compute: () => VectorRegister): void {
+    const result = compute();
+    const last = this.#block.at(-1);
+    if (last && 'target' in last && last.target === result) this.#block.push({ ...this.#block.pop(), target } as Instruction);
+    else this.unary('move', result, target);
+  }
+
   setInt(a: IntOperand, target = this.newInt()): IntRegister {
     return this.#write({ op: 'setInt', target, a });
   }

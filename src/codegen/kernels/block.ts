@@ -1,0 +1,148 @@
+// The straight-line code for one block of a nest.
+import { at, type Builder } from '../builder.js';
+import type { Address, IntRegister, VectorRegister } from '../ir.js';
+import { emitLaneOp, STEP_OPS } from './lane-ops.js';
+import { ELEMENT_BYTES, type Cursor } from './loops.js';
+import type { Nest, Schedule, Term } from './nest.js';
+
+/** One vector of a block. */
+export interface Point {
+  /** For each slot, in elements from the cursor. */
+  readonly offsets: readonly number[];
+  readonly lanes: number;
+}
+
+export const sumOfPoints = (a: Point, b: Point): Point => ({
+  offsets: a.offsets.map((offset, slot) => offset + b.offsets[slot]),
+  lanes: Math.max(a.lanes, b.lanes),
+});
+
+/** The products that can be fused into the addition that alone uses them. */
+export function fusableProducts(nest: Nest): ReadonlySet<number> {
+  if (nest.terms.some((term) => STEP_OPS.has(term.op))) return new Set();
+  const uses = [...nest.terms.flatMap((term) => ('args' in term ? term.args : [])), ...nest.stores.map((store) => store.term)];
+  if (nest.reduction) uses.push(nest.reduction.term);
+  return new Set(uses.filter((i) => nest.terms[i].op === 'multiply' && uses.indexOf(i) === uses.lastIndexOf(i)));
+}
+
+/** What all blocks of a kernel share. */
+export interface Kernel {
+  readonly b: Builder;
+  readonly nest: Nest;
+  readonly schedule: Schedule;
+  readonly fusable: ReadonlySet<number>;
+  /** Inputs of one element that were loaded before the loops, by slot. */
+  readonly scalars: ReadonlyMap<number, VectorRegister>;
+}
+
+export class Block {
+  readonly #loads = new Map<string, VectorRegister>();
+  readonly #rows = new Map<string, IntRegister>();
+
+  constructor(
+    private readonly kernel: Kernel,
+    private readonly cursor: Cursor,
+  ) {}
+
+  /** The block's points over `axes`, of which the last changes fastest. */
+  points(axes: readonly number[]): Point[] {
+    const { b, nest, schedule } = this.kernel;
+    let points: Point[] = [{ offsets: new Array<number>(nest.slotCount).fill(0), lanes: 1 }];
+    for (const axis of axes) {
+      const [width, step] = [this.cursor.widths[axis], axis === schedule.vectorAxis ? b.target.lanes : 1];
+      const along = Array.from({ length: Math.ceil(width / step) }, (_, i) => ({
+        offsets: nest.axes[axis].strides.map((stride) => i * step * stride),
+        lanes: Math.min(step, width - i * step),
+      }));
+      points = points.flatMap((outer) => along.map((inner) => sumOfPoints(outer, inner)));
+    }
+    return points;
+  }
+
+  /** Makes later points load afresh, so that values do not crowd the registers. */
+  forgetLoads(): void {
+    this.#loads.clear();
+  }
+
+  /** Gives the value of terms at one point, computing each once. */
+  evaluator(point: Point, total?: VectorRegister): (term: number) => VectorRegister {
+    const { b, nest, fusable } = this.kernel;
+    const values: VectorRegister[] = [];
+    const compute = (term: Term): VectorRegister => {
+      if (term.op === 'total') return total!;
+      if (term.op === 'load') return this.#load(term.slot, point);
+      if (term.op === 'lookup') return this.#lookup(term, point);
+      const product = term.op === 'add' ? term.args.findIndex((arg) => fusable.has(arg)) : -1;
+      if (product < 0) return emitLaneOp(b, term.op, term.args.map(valueOf));
+      const [x, y] = (nest.terms[term.args[product]] as Term & { args: number[] }).args.map(valueOf);
+      return b.multiplyAdd(x, y, valueOf(term.args[1 - product]));
+    };
+    const valueOf = (term: number): VectorRegister => (values[term] ??= compute(nest.terms[term]));
+    return valueOf;
+  }
+
+  store(point: Point, total?: VectorRegister): void {
+    const valueOf = this.evaluator(point, total);
+    for (const { slot, term } of this.kernel.nest.stores) {
+      const value = valueOf(term);
+      this.kernel.b.store(this.#address(slot, point.offsets[slot]), value, point.lanes);
+    }
+  }
+
+  #address(slot: number, offset: number, index?: IntRegister): Address {
+    return at(this.cursor.pointers[slot] ?? this.kernel.b.argument(slot), offset * ELEMENT_BYTES, index);
+  }
+
+  #read(slot: number, point: Point, index?: IntRegister): VectorRegister {
+    const { b, nest, schedule } = this.kernel;
+    const address = this.#address(slot, point.offsets[slot], index);
+    if (nest.panelSlots?.includes(slot)) return b.load(address);
+    // One lane is broadcast too: that is the cheapest load, and it leaves no stray values in the other lanes.
+    const stride = point.lanes === 1 ? 0 : nest.axes[schedule.vectorAxis].strides[slot];
+    return b.load(address, point.lanes, stride * ELEMENT_BYTES);
+  }
+
+  #load(slot: number, point: Point): VectorRegister {
+    const { nest, schedule, scalars } = this.kernel;
+    const isBroadcast = !nest.axes[schedule.vectorAxis]?.strides[slot];
+    const key = `${slot}:${point.offsets[slot]}:${isBroadcast ? 0 : point.lanes}`;
+    let value = scalars.get(slot) ?? this.#loads.get(key);
+    if (!value) {
+      const isTransposed = !isBroadcast && nest.axes[schedule.transposeAxis]?.strides[slot] === 1;
+      value = isTransposed ? this.#transposed(slot, point.offsets[slot], this.kernel.b.target.lanes / 2) : this.#read(slot, point);
+      this.#loads.set(key, value);
+    }
+    return value;
+  }
+
+  /** One row of a square of at most a vector each way, after the exchanges up to `distance`. */
+  #transposed(slot: number, row: number, distance: number): VectorRegister {
+    const { b, nest, schedule } = this.kernel;
+    const key = `${slot}:${row}/${distance}`;
+    let value = this.#loads.get(key);
+    if (value) return value;
+    if (distance < 1) {
+      const address = this.#address(slot, row * nest.axes[schedule.vectorAxis].strides[slot]);
+      value = b.load(address, this.cursor.widths[schedule.transposeAxis]);
+    } else {
+      const low = this.#transposed(slot, row & ~distance, distance >> 1);
+      // Rows past the block's edge only reach lanes that are never stored.
+      const firstSource = (row | distance) & ~(distance - 1);
+      const isPastEdge = firstSource >= this.cursor.widths[schedule.vectorAxis];
+      const high = isPastEdge ? low : this.#transposed(slot, row | distance, distance >> 1);
+      value = isPastEdge && !(row & distance) ? low : b.exchange(low, high, distance, row & distance ? 'high' : 'low');
+    }
+    this.#loads.set(key, value);
+    return value;
+  }
+
+  #lookup({ slot, indexSlot, stride, limit }: Term & { op: 'lookup' }, point: Point): VectorRegister {
+    const { b } = this.kernel;
+    const key = `${slot}:${point.offsets[indexSlot]}`;
+    if (!this.#rows.has(key)) {
+      const index = b.loadIndex(this.#address(indexSlot, point.offsets[indexSlot]), limit);
+      this.#rows.set(key, b.int('multiply', index, stride * ELEMENT_BYTES));
+    }
+    return this.#read(slot, point, this.#rows.get(key));
+  }
+}

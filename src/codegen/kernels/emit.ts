@@ -1,0 +1,83 @@
+// Writes a scheduled nest in the vector IR.
+import { range } from '../../core/shape.js';
+import { at, Builder } from '../builder.js';
+import type { IntRegister, KernelCode, Target, VectorRegister } from '../ir.js';
+import { Block, fusableProducts, sumOfPoints, type Kernel, type Point } from './block.js';
+import { emitLaneOp, IDENTITIES } from './lane-ops.js';
+import { ELEMENT_BYTES, Loops, type Cursor } from './loops.js';
+import { keptCount, type Nest, type Schedule } from './nest.js';
+
+const CACHE_LINE = 64;
+
+/** Loads the inputs of one element once. A reduction has better uses for its registers. */
+function hoistScalars(b: Builder, nest: Nest, { pointers }: Cursor): Map<number, VectorRegister> {
+  const slots = nest.reduction ? [] : nest.terms.flatMap((term) => (term.op === 'load' && !pointers[term.slot] ? [term.slot] : []));
+  return new Map(slots.map((slot) => [slot, b.broadcast(at(b.argument(slot)))]));
+}
+
+function accumulate(kernel: Kernel, block: Block, point: Point, partial: VectorRegister): void {
+  const { b, nest, schedule } = kernel;
+  const { combiner, term } = nest.reduction!;
+  const { lanes } = b.target;
+  const valueOf = block.evaluator(point);
+  const isMasked = nest.axes[schedule.vectorAxis]?.reduced && point.lanes < lanes;
+  const addend = nest.terms[term];
+  if (combiner === 'add' && addend.op === 'multiply' && !isMasked) {
+    b.multiplyAdd(valueOf(addend.args[0]), valueOf(addend.args[1]), partial, partial);
+    return;
+  }
+  let value = valueOf(term);
+  if (isMasked) {
+    const mask = b.words(...range(lanes).map((lane) => (lane < point.lanes ? -1 : 0)));
+    value = b.select(mask, value, b.words(IDENTITIES[combiner]));
+  }
+  b.assign(partial, () => emitLaneOp(b, combiner, [partial, value]));
+}
+
+/** Combines an output's partial results, and their lanes if those run along a reduced axis. */
+function totalOf({ b, nest, schedule }: Kernel, partials: readonly VectorRegister[]): VectorRegister {
+  const combine = (x: VectorRegister, y: VectorRegister): VectorRegister => emitLaneOp(b, nest.reduction!.combiner, [x, y]);
+  let total = partials.reduce(combine);
+  const axis = nest.axes[schedule.vectorAxis];
+  for (let distance = 1; axis?.reduced && distance < Math.min(axis.size, b.target.lanes); distance *= 2) {
+    total = combine(total, b.exchange(total, total, distance, 'high'));
+  }
+  return total;
+}
+
+function emitReduction(kernel: Kernel, loops: Loops, cursor: Cursor, upcoming?: IntRegister): void {
+  const { b, nest, schedule } = kernel;
+  const kept = keptCount(nest);
+  const outputs = new Block(kernel, cursor);
+  const points = outputs.points(range(kept));
+  const identity = b.words(IDENTITIES[nest.reduction!.combiner]);
+  const partials = points.map(() => range(schedule.ways).map(() => b.unary('move', identity)));
+  loops.walk(kept, nest.axes.length, cursor, (inner) => {
+    const block = new Block(kernel, inner);
+    if (upcoming) {
+      const { bytesPerBody } = schedule.prefetch!;
+      for (let offset = 0; offset < bytesPerBody; offset += CACHE_LINE) b.prefetch(at(upcoming, offset));
+      b.advance(upcoming, bytesPerBody);
+    }
+    block.points(range(nest.axes.length - kept, kept)).forEach((step, i) => {
+      if (!schedule.sliding) block.forgetLoads();
+      points.forEach((point, j) => accumulate(kernel, block, sumOfPoints(point, step), partials[j][i % schedule.ways]));
+    });
+  });
+  points.forEach((point, j) => outputs.store(point, totalOf(kernel, partials[j])));
+}
+
+export function emitNest(nest: Nest, schedule: Schedule, target: Target): KernelCode {
+  const b = new Builder(target);
+  const loops = new Loops(b, nest, schedule);
+  const kernel = { b, nest, schedule, fusable: fusableProducts(nest), scalars: hoistScalars(b, nest, loops.start) };
+  const { prefetch } = schedule;
+  const upcoming = prefetch && b.int('add', loops.start.pointers[prefetch.slot]!, prefetch.ahead * ELEMENT_BYTES);
+  const kept = keptCount(nest);
+  loops.walk(0, kept, loops.start, (cursor) => {
+    if (nest.reduction) return emitReduction(kernel, loops, cursor, upcoming);
+    const block = new Block(kernel, cursor);
+    for (const point of block.points(range(kept))) block.store(point);
+  });
+  return b.finish();
+}

@@ -1,0 +1,121 @@
+// The element-wise operations that a nest can compute. Booleans are masks.
+import type { Builder } from '../builder.js';
+import type { BinaryOp, UnaryOp, VectorRegister } from '../ir.js';
+import { erf, erfc, exp, expm1, log, log1p, sigmoid, tanh } from '../vector-math.js';
+
+type Emit = (b: Builder, ...args: VectorRegister[]) => VectorRegister;
+
+const SIGN_BIT = 0x80000000;
+
+const unary =
+  (kind: UnaryOp): Emit =>
+  (b, x) =>
+    b.unary(kind, x);
+const binary =
+  (kind: BinaryOp): Emit =>
+  (b, x, y) =>
+    b.binary(kind, x, y);
+/** The IR's own `min` and `max` keep a NaN only in their second operand. */
+const keepingNaN =
+  (kind: 'min' | 'max'): Emit =>
+  (b, x, y) =>
+    b.select(b.binary('equal', y, y), b.binary(kind, y, x), y);
+
+export const LANE_OPS = {
+  copy: (_, x) => x,
+  add: binary('add'),
+  subtract: binary('subtract'),
+  multiply: binary('multiply'),
+  divide: binary('divide'),
+  minimum: keepingNaN('min'),
+  maximum: keepingNaN('max'),
+  /** The greater; the first where either is NaN. */
+  maximumOrFirst: (b, x, y) => b.binary('max', y, x),
+  /** The lesser; the first where either is NaN. */
+  minimumOrFirst: (b, x, y) => b.binary('min', y, x),
+  negate: (b, x) => b.binary('xor', x, b.words(SIGN_BIT)),
+  abs: (b, x) => b.binary('and', x, b.words(~SIGN_BIT)),
+  sqrt: unary('sqrt'),
+  floor: unary('floor'),
+  ceil: unary('ceil'),
+  round: unary('roundToEven'),
+  relu: (b, x) => b.binary('max', b.float(0), x),
+  relu6: (b, x) => b.binary('min', b.float(6), b.binary('max', b.float(0), x)),
+  exp,
+  expm1,
+  log,
+  log1p,
+  tanh,
+  sigmoid,
+  erf,
+  erfc,
+  equal: binary('equal'),
+  less: binary('less'),
+  lessOrEqual: binary('lessOrEqual'),
+  and: binary('and'),
+  or: binary('or'),
+  xor: binary('xor'),
+  not: (b, x) => b.binary('xor', x, b.words(-1)),
+  select: (b, mask, x, y) => b.select(mask, x, y),
+  addInt: binary('addInt'),
+  subtractInt: binary('subtractInt'),
+  multiplyInt: binary('multiplyInt'),
+  minimumInt: binary('minInt'),
+  maximumInt: binary('maxInt'),
+  equalInt: binary('equalInt'),
+  lessInt: binary('lessInt'),
+  floatToInt: unary('floatToInt'),
+  intToFloat: unary('intToFloat'),
+} satisfies Record<string, Emit>;
+
+export type LaneOp = keyof typeof LANE_OPS;
+
+export const emitLaneOp = (b: Builder, op: LaneOp, args: readonly VectorRegister[]): VectorRegister =>
+  (LANE_OPS[op] as Emit)(b, ...args);
+
+const COSTS: Partial<Record<LaneOp, number>> = {
+  copy: 0,
+  divide: 6,
+  sqrt: 8,
+  exp: 14,
+  expm1: 18,
+  log: 20,
+  log1p: 28,
+  tanh: 20,
+  sigmoid: 20,
+  erf: 22,
+  erfc: 30,
+};
+
+/** Roughly how many simple instructions an operation is worth. */
+export const costOf = (op: LaneOp): number => COSTS[op] ?? 1;
+
+/** Operations whose result jumps, so that a change in the last bit of an operand can matter. */
+export const STEP_OPS: ReadonlySet<string> = new Set<LaneOp>([
+  'floor',
+  'ceil',
+  'round',
+  'floatToInt',
+  'equal',
+  'less',
+  'lessOrEqual',
+]);
+
+const INFINITY_BITS = 0x7f800000;
+
+/** The operations that a nest can reduce with, and the bits of each one's identity. */
+export const IDENTITIES = {
+  add: 0,
+  multiply: 0x3f800000,
+  minimum: INFINITY_BITS,
+  maximum: INFINITY_BITS | SIGN_BIT,
+  maximumOrFirst: INFINITY_BITS | SIGN_BIT,
+  addInt: 0,
+  multiplyInt: 1,
+  minimumInt: ~SIGN_BIT,
+  maximumInt: SIGN_BIT,
+  and: -1,
+  or: 0,
+} satisfies Partial<Record<LaneOp, number>>;
+
+export type Combiner = keyof typeof IDENTITIES;

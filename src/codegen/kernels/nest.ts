@@ -1,0 +1,110 @@
+// A nest of loops over strided buffers. Every generated kernel is one: a matrix product or a convolution sums a
+// product over some axes, a pool reduces a window, and a transpose or a fused chain reduces nothing.
+import { costOf, type Combiner, type LaneOp } from './lane-ops.js';
+
+/** A slot is one buffer, as one entry of the step's arguments. */
+export interface Axis {
+  readonly size: number;
+  readonly reduced: boolean;
+  /** For each slot, in elements. */
+  readonly strides: readonly number[];
+}
+
+/** Terms name earlier terms by their position. */
+export type Term =
+  | { readonly op: 'load'; readonly slot: number }
+  /** A load that lies `stride` further on for each unit of the index in `indexSlot`, which must be below `limit`. */
+  | { readonly op: 'lookup'; readonly slot: number; readonly indexSlot: number; readonly stride: number; readonly limit: number }
+  /** The result of the reduction. */
+  | { readonly op: 'total' }
+  | { readonly op: LaneOp; readonly args: readonly number[] };
+
+export interface Nest {
+  readonly slotCount: number;
+  /** Outermost first; the reduced ones come last. */
+  readonly axes: readonly Axis[];
+  readonly terms: readonly Term[];
+  readonly reduction?: { readonly combiner: Combiner; readonly term: number };
+  readonly stores: readonly { readonly slot: number; readonly term: number }[];
+  /**
+   * Slots that are packed in panels: along the vector axis, each vector's lanes lie side by side and can be read
+   * whole, and the stride is that between vectors divided by the lane count.
+   */
+  readonly panelSlots?: readonly number[];
+}
+
+/** How a nest is run. It changes the speed, and at most the order of a reduction. */
+export interface Schedule {
+  /** The axis that lanes run along; -1 for one lane. */
+  readonly vectorAxis: number;
+  /** For each axis, how many elements the innermost body handles. */
+  readonly blocks: readonly number[];
+  /** For each kept axis, how many blocks one tile handles. */
+  readonly chunks: readonly number[];
+  /** The kept axes, from the one that changes least often between consecutive tiles. */
+  readonly tileOrder: readonly number[];
+  /** How many partial results each output is summed in, so that additions need not wait for each other. */
+  readonly ways: number;
+  /** Whether neighbouring positions of a window share their loads. */
+  readonly sliding: boolean;
+  /** An axis along which some inputs are read, and then transposed in registers; -1 for none. */
+  readonly transposeAxis: number;
+  /** A slot whose next chunk is fetched from memory meanwhile, a little in each innermost body. */
+  readonly prefetch?: { readonly slot: number; readonly ahead: number; readonly bytesPerBody: number };
+}
+
+export const keptCount = (nest: Nest): number => nest.axes.filter((axis) => !axis.reduced).length;
+
+export const volumeOf = (axes: readonly Axis[]): number => axes.reduce((volume, axis) => volume * axis.size, 1);
+
+/** How many elements of a slot the loops touch, counting overlapping windows again. */
+export const footprintOf = (nest: Nest, slot: number): number => volumeOf(nest.axes.filter((axis) => axis.strides[slot] !== 0));
+
+/** The distance from the first element of a slot that the loops touch to just past the last. */
+export const spanOf = (nest: Nest, slot: number): number =>
+  nest.axes.reduce((span, axis) => span + Math.abs(axis.strides[slot]) * (axis.size - 1), 1);
+
+export function termsUnder(nest: Nest, roots: readonly number[]): Term[] {
+  const reached = new Set(roots);
+  for (let i = nest.terms.length - 1; i >= 0; i--) {
+    const term = nest.terms[i];
+    if (reached.has(i) && 'args' in term) term.args.forEach((arg) => reached.add(arg));
+  }
+  return nest.terms.filter((_, i) => reached.has(i));
+}
+
+/** The terms that are computed once for each output. */
+export const storedTerms = (nest: Nest): Term[] =>
+  termsUnder(
+    nest,
+    nest.stores.map((store) => store.term),
+  );
+
+/** The terms of the innermost loop. */
+export const hotTerms = (nest: Nest): Term[] => (nest.reduction ? termsUnder(nest, [nest.reduction.term]) : storedTerms(nest));
+
+export const slotsRead = (terms: readonly Term[]): number[] => terms.flatMap((term) => ('slot' in term ? [term.slot] : []));
+
+export const arithmeticOf = (terms: readonly Term[]): number =>
+  terms.reduce((sum, term) => sum + ('args' in term ? costOf(term.op) : 0), 0);
+
+/** The slots of the two factors, if the nest sums their product. */
+export function factorsOf(nest: Nest): readonly number[] | undefined {
+  if (nest.reduction?.combiner !== 'add') return undefined;
+  const product = nest.terms[nest.reduction.term];
+  if (product.op !== 'multiply') return undefined;
+  const factors = product.args.map((arg) => nest.terms[arg]);
+  return factors.every((factor) => factor.op === 'load') ? slotsRead(factors) : undefined;
+}
+
+/** Drops axes of one element, and joins neighbours that every slot steps through evenly. */
+export function coalesced(nest: Nest): Nest {
+  const axes: Axis[] = [];
+  for (const axis of nest.axes) {
+    if (axis.size === 1) continue;
+    const outer = axes.at(-1);
+    const joins = outer?.reduced === axis.reduced && outer.strides.every((stride, slot) => stride === axis.strides[slot] * axis.size);
+    axes.push(joins ? { ...axis, size: axes.pop()!.size * axis.size } : axis);
+  }
+  return { ...nest, axes };
+}

@@ -1,0 +1,83 @@
+// Lays a factor out in the order in which the innermost loop reads it.
+import type { Target } from '../ir.js';
+import { factorsOf, footprintOf, volumeOf, type Axis, type Nest } from './nest.js';
+import { canPack, type VectorizedNest } from './vectorize.js';
+
+/** A copy from slot 0, which is laid out as `slot` was, to `size` elements in slot 1. */
+export interface Packing {
+  readonly slot: number;
+  readonly size: number;
+  readonly copy: VectorizedNest;
+}
+
+/** Rows this many elements apart, or a multiple, fall in few sets of the first-level cache. */
+const ALIASING_STRIDE = 256;
+/** How often each element must be used to repay a copy that only improves its locality. */
+const REUSE_THAT_REPAYS = 48;
+const LINE_ELEMENTS = 16;
+
+function gainsFromPacking({ nest, vectorAxis }: VectorizedNest, slot: number, isConstant: boolean): boolean {
+  const axis = nest.axes[vectorAxis];
+  if (!axis?.strides[slot] || !canPack(nest, slot)) return false;
+  if (axis.strides[slot] !== 1) return true;
+  if (axis.reduced) return false;
+  const isBroadcastAgainst = factorsOf(nest)!.some((other) => axis.strides[other] === 0);
+  const reuse = volumeOf(nest.axes) / footprintOf(nest, slot);
+  const aliases = nest.axes.at(-1)!.strides[slot] % ALIASING_STRIDE === 0;
+  return isBroadcastAgainst && (isConstant || (aliases && reuse >= REUSE_THAT_REPAYS));
+}
+
+/** One panel is one vector wide, so the layout does not depend on how many of them a block takes. */
+function packedStrides(axes: readonly Axis[], vector: Axis, lanes: number): { strides: Map<Axis, number>; size: number } {
+  const strides = new Map<Axis, number>();
+  let size = vector.reduced ? 1 : lanes;
+  for (const axis of axes.toReversed()) {
+    if (axis === vector) {
+      if (size % ALIASING_STRIDE === 0) size += LINE_ELEMENTS;
+      strides.set(axis, vector.reduced ? 1 : size / lanes);
+      size = strides.get(axis)! * lanes * Math.ceil(axis.size / lanes);
+    } else {
+      strides.set(axis, size);
+      size *= axis.size;
+    }
+  }
+  return { strides, size };
+}
+
+function pack({ nest, vectorAxis }: VectorizedNest, slot: number, lanes: number): [Nest, Packing] {
+  const vector = nest.axes[vectorAxis];
+  const moving = nest.axes.filter((axis) => axis.strides[slot] !== 0);
+  const { strides, size } = packedStrides(moving, vector, lanes);
+  const copy: Nest = {
+    slotCount: 2,
+    axes: [...moving.filter((axis) => axis !== vector), vector].map((axis) => ({
+      size: axis.size,
+      reduced: false,
+      strides: [axis.strides[slot], strides.get(axis)!],
+    })),
+    terms: [{ op: 'load', slot: 0 }],
+    stores: [{ slot: 1, term: 0 }],
+    panelSlots: [1],
+  };
+  const axes = nest.axes.map((axis) => ({ ...axis, strides: axis.strides.with(slot, strides.get(axis) ?? 0) }));
+  return [
+    { ...nest, axes, panelSlots: [...(nest.panelSlots ?? []), slot] },
+    { slot, size, copy: { nest: copy, vectorAxis: moving.length - 1 } },
+  ];
+}
+
+export function packFactors(
+  vectorized: VectorizedNest,
+  constantSlots: readonly number[],
+  { lanes }: Target,
+): { packed: VectorizedNest; packings: Packing[] } {
+  let packed = vectorized;
+  const packings: Packing[] = [];
+  for (const slot of new Set(factorsOf(vectorized.nest))) {
+    if (!gainsFromPacking(packed, slot, constantSlots.includes(slot))) continue;
+    const [nest, packing] = pack(packed, slot, lanes);
+    packed = { ...packed, nest };
+    packings.push(packing);
+  }
+  return { packed, packings };
+}

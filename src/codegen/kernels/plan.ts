@@ -1,0 +1,27 @@
+// From a nest to the kernels that run it.
+import type { KernelCode, Target } from '../ir.js';
+import { chooseBlocks } from './blocking.js';
+import { emitNest } from './emit.js';
+import { tileCountOf } from './loops.js';
+import { coalesced, type Nest, type Schedule } from './nest.js';
+import { packFactors, type Packing } from './packing.js';
+import { chooseTiles } from './tiling.js';
+import { vectorize, type VectorizedNest } from './vectorize.js';
+
+export interface GeneratedKernel {
+  readonly code: KernelCode;
+  readonly schedule: Schedule;
+  readonly tiles: number;
+}
+
+/** Chooses the order of a nest's loops, and which of its factors are to be packed before it runs. */
+export function arrangeNest(nest: Nest, constantSlots: readonly number[], target: Target): { packed: VectorizedNest; packings: Packing[] } {
+  return packFactors(vectorize(coalesced(nest), constantSlots, target), constantSlots, target);
+}
+
+export function generateKernel(vectorized: VectorizedNest, target: Target, threads: number): GeneratedKernel {
+  const { nest, vectorAxis } = vectorized;
+  const blocking = chooseBlocks(vectorized, target);
+  const schedule = { vectorAxis, ...blocking, ...chooseTiles(vectorized, blocking.blocks, target, threads) };
+  return { code: emitNest(nest, schedule, target), schedule, tiles: tileCountOf(nest, schedule) };
+}
