@@ -1,0 +1,39 @@
+// Constants that are computed once, and keep their identity, however often a cluster is specialised.
+import { extractBox } from '../../core/movement.js';
+import type { Tensor } from '../../core/tensor.js';
+import type { BoundOp } from '../../kernel/bound-op.js';
+import { STATELESS } from '../../kernel/compose.js';
+import type { View } from './primitive.js';
+import { isWhole, layoutKey } from './view.js';
+
+interface Memo {
+  next?: WeakMap<object, Memo>;
+  outputs?: readonly Tensor[];
+}
+
+/** An entry lasts as long as its op and all its inputs do. */
+export class ConstantCache {
+  readonly #folded: Memo = {};
+  readonly #extracted = new WeakMap<Tensor, Map<string, Tensor>>();
+
+  /** Runs a stateless op's plain kernel. */
+  fold(op: BoundOp, inputs: readonly Tensor[]): readonly Tensor[] {
+    let memo = this.#folded;
+    for (const key of [op, ...inputs]) {
+      const next = (memo.next ??= new WeakMap());
+      if (!next.has(key)) next.set(key, {});
+      memo = next.get(key)!;
+    }
+    return (memo.outputs ??= op.compute(inputs, STATELESS) as Tensor[]);
+  }
+
+  /** The elements of a view, if its source is a constant. */
+  valueOf(view: View): Tensor | undefined {
+    if (view.source.kind !== 'constant') return undefined;
+    const { tensor } = view.source;
+    if (!this.#extracted.has(tensor)) this.#extracted.set(tensor, new Map());
+    const [views, key] = [this.#extracted.get(tensor)!, layoutKey(view)];
+    if (!views.has(key)) views.set(key, isWhole(view) ? tensor.reshaped(view.shape) : extractBox(tensor, view.shape, view));
+    return views.get(key);
+  }
+}

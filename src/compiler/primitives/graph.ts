@@ -1,0 +1,176 @@
+import type { Combiner, LaneOp } from '../../codegen/kernels/lane-ops.js';
+import { broadcastShapes, range, sizeOf, type Shape } from '../../core/shape.js';
+import type { Tensor } from '../../core/tensor.js';
+import { scalar } from '../../core/values.js';
+import type { ConstantCache } from './constants.js';
+import { Refusal, type Operation, type Primitive, type Provenance, type View } from './primitive.js';
+import { broadcastTo, compact, denseView, expanded, layoutKey, permuted, restrided, sliced, withLayout } from './view.js';
+
+/** Keeps every byte offset within 31 bits. */
+const MAX_ELEMENTS = 2 ** 29 - 2 ** 20;
+/** A longer sum is done in stages, which keeps its rounding error small and lets threads share it. */
+const LONG_SUM = 2 ** 14;
+const SUM_STAGE = 2 ** 10;
+
+/** One box of an assembly: where it starts, how far apart its elements lie on each axis, and what goes there. */
+export interface Piece {
+  readonly value: View;
+  readonly begin: readonly number[];
+  readonly steps?: readonly number[];
+}
+
+/** Builds primitives. One that equals an earlier one is that one. */
+export class PrimitiveGraph {
+  provenance: Provenance = { name: '', op: '' };
+  #count = 0;
+  readonly #known = new Map<string | Tensor, Primitive>();
+
+  constructor(private readonly constants: ConstantCache) {}
+
+  #create(operation: Operation, size: number, args: readonly View[] = []): Primitive {
+    if (operation.kind !== 'input' && (size < 1 || size > MAX_ELEMENTS)) throw new Refusal(`a tensor has ${size} elements`);
+    return { ...operation, id: this.#count++, size, args, provenance: this.provenance };
+  }
+
+  #intern(key: string | Tensor, create: () => Primitive): Primitive {
+    if (!this.#known.has(key)) this.#known.set(key, create());
+    return this.#known.get(key)!;
+  }
+
+  #compute(operation: Operation, shape: Shape, args: readonly View[]): View {
+    if (args.some((arg) => arg.source.size > MAX_ELEMENTS || arg.shape.includes(0))) throw new Refusal('an input is empty or too large');
+    const key = `${Object.values(operation).join()}(${args.map((arg) => `${arg.source.id}@${layoutKey(arg)}`).join(' ')})`;
+    return denseView(
+      this.#intern(key, () => this.#create(operation, sizeOf(shape), args)),
+      shape,
+    );
+  }
+
+  input(shape: Shape): View {
+    return denseView(this.#create({ kind: 'input' }, sizeOf(shape)), shape);
+  }
+
+  constant(tensor: Tensor): View {
+    return denseView(
+      this.#intern(tensor, () => this.#create({ kind: 'constant', tensor }, tensor.size)),
+      tensor.shape,
+    );
+  }
+
+  #scalar(dtype: 'float32' | 'int32', value: number): View {
+    return denseView(
+      this.#intern(`${dtype} ${value}`, () => this.#create({ kind: 'constant', tensor: scalar(dtype, value) }, 1)),
+      [],
+    );
+  }
+
+  float(value: number): View {
+    return this.#scalar('float32', value);
+  }
+
+  int(value: number): View {
+    return this.#scalar('int32', value);
+  }
+
+  /** Broadcasts its arguments. Along an axis where all of them repeat, the result is computed once. */
+  map(op: LaneOp, ...args: View[]): View {
+    const shape = args.map((arg) => arg.shape).reduce((a, b) => broadcastShapes(a, b));
+    const views = args.map((arg) => broadcastTo(arg, shape));
+    const distinct = shape.map((size, axis) => (size === 0 || views.some((view) => view.strides[axis] !== 0) ? size : 1));
+    const narrowed = views.map((view) => withLayout(view, distinct, view.strides));
+    return broadcastTo(this.#compute({ kind: 'map', op }, distinct, narrowed), shape);
+  }
+
+  /** The same elements, side by side. */
+  copy(view: View): View {
+    const constant = this.constants.valueOf(view);
+    return constant ? this.constant(constant) : this.#compute({ kind: 'map', op: 'copy' }, view.shape, [view]);
+  }
+
+  reshape(view: View, shape: Shape): View {
+    if (sizeOf(shape) !== sizeOf(view.shape) || shape.includes(0)) throw new Refusal('the sizes differ or are zero');
+    return restrided(view, shape) ?? restrided(this.copy(view), shape)!;
+  }
+
+  /** Takes `indices` along one axis of `table`; their first `batchRank` axes pair with the table's. */
+  gather(table: View, axis: number, indices: View, batchRank = 0): View {
+    const indexShape = indices.shape.slice(batchRank);
+    const shape = table.shape.toSpliced(axis, 1, ...indexShape);
+    const rows = withLayout(table, shape, table.strides.toSpliced(axis, 1, ...indexShape.map(() => 0)));
+    const strides = shape.map((_, i) => (i < batchRank ? indices.strides[i] : i < axis ? 0 : (indices.strides[i - axis + batchRank] ?? 0)));
+    const operation = { kind: 'lookup', stride: table.strides[axis], limit: table.shape[axis] } as const;
+    return this.#compute(operation, shape, [rows, withLayout(indices, shape, strides)]);
+  }
+
+  /** The sum of the product of two views of one shape, over all but the first `keptRank` axes. */
+  dot(a: View, b: View, keptRank: number): View {
+    return this.#compute({ kind: 'reduce', combiner: 'add', keptRank }, a.shape.slice(0, keptRank), [a, b]);
+  }
+
+  /** The reduced axes stay, with a size of one. */
+  reduce(combiner: Combiner, view: View, axes: readonly number[]): View {
+    const all = range(view.shape.length);
+    const kept = all.filter((axis) => !axes.includes(axis));
+    const ordered = permuted(view, [...kept, ...all.filter((axis) => axes.includes(axis))]);
+    return this.reshape(
+      this.#reduceLast(combiner, ordered, kept.length),
+      view.shape.map((size, axis) => (axes.includes(axis) ? 1 : size)),
+    );
+  }
+
+  #reduceLast(combiner: Combiner, view: View, keptRank: number): View {
+    const kept = view.shape.slice(0, keptRank);
+    const count = sizeOf(view.shape, keptRank);
+    if (count === 1) return this.reshape(view, kept);
+    if (combiner !== 'add' || count <= LONG_SUM) return this.#compute({ kind: 'reduce', combiner, keptRank }, kept, [view]);
+    const reduced = compact(withLayout(view, view.shape.slice(keptRank), view.strides.slice(keptRank))).shape;
+    const flat = restrided(view, [...kept, ...reduced])!;
+    const inStages = (stages: View): View => this.#reduceLast('add', this.#reduceLast('add', stages, keptRank + 1), keptRank);
+    if (reduced.length > 1) return inStages(flat);
+    const rest = count % SUM_STAGE;
+    const total = inStages(restrided(sliced(flat, keptRank, 0, count - rest), [...kept, (count - rest) / SUM_STAGE, SUM_STAGE])!);
+    return rest ? this.map('add', total, this.#reduceLast('add', sliced(flat, keptRank, count - rest, rest), keptRank)) : total;
+  }
+
+  /** The pieces must cover `shape` exactly once. */
+  assemble(shape: Shape, pieces: readonly Piece[]): View {
+    if (pieces.length === 1) return pieces[0].value;
+    const parts: Primitive[] = [];
+    const whole = denseView(this.#create({ kind: 'assembly', parts }, sizeOf(shape)), shape);
+    for (const { value, begin, steps } of pieces) {
+      const place = value.shape.reduce((box, size, axis) => sliced(box, axis, begin[axis], size, steps?.[axis]), whole);
+      parts.push(this.#create({ kind: 'part', assembly: whole.source, place }, sizeOf(value.shape), [value]));
+    }
+    if (parts.reduce((size, part) => size + part.size, 0) !== whole.source.size) throw new Refusal('the pieces do not fill the result');
+    return whole;
+  }
+
+  concat(views: readonly View[], axis: number): View {
+    let end = 0;
+    const pieces = views.map((value) => ({ value, begin: value.shape.map(() => 0).with(axis, (end += value.shape[axis]) - value.shape[axis]) }));
+    return this.assemble(views[0].shape.with(axis, end), pieces);
+  }
+
+  stack(views: readonly View[], axis: number): View {
+    return this.concat(
+      views.map((view) => expanded(view, axis)),
+      axis,
+    );
+  }
+
+  /** `before` and `after` have an entry for each axis, and `fill` is a scalar. */
+  pad(view: View, before: readonly number[], after: readonly number[], fill: View): View {
+    const shape = view.shape.map((size, axis) => before[axis] + size + after[axis]);
+    const pieces: Piece[] = [{ value: view, begin: before }];
+    view.shape.forEach((size, axis) => {
+      // Each border spans the interior of the axes before it, and the whole of those after it.
+      const border = (begin: number, width: number): Piece => ({
+        value: broadcastTo(fill, [...view.shape.slice(0, axis), width, ...shape.slice(axis + 1)]),
+        begin: before.map((start, other) => (other < axis ? start : other === axis ? begin : 0)),
+      });
+      if (before[axis]) pieces.push(border(0, before[axis]));
+      if (after[axis]) pieces.push(border(before[axis] + size, after[axis]));
+    });
+    return this.assemble(shape, pieces);
+  }
+}

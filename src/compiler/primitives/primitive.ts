@@ -1,0 +1,45 @@
+// What ops are lowered to. Every element is one 32-bit lane, and every shape is known.
+import type { Combiner, LaneOp } from '../../codegen/kernels/lane-ops.js';
+import type { Layout } from '../../core/movement.js';
+import type { Shape } from '../../core/shape.js';
+import type { Tensor } from '../../core/tensor.js';
+
+/** A strided box of a primitive's elements. Reshapes, slices, transposes and broadcasts only make new views. */
+export interface View extends Layout {
+  readonly source: Primitive;
+  readonly shape: Shape;
+}
+
+/** The node that a primitive was lowered from, for profiles. */
+export interface Provenance {
+  readonly name: string;
+  readonly op: string;
+}
+
+/** The arguments of one primitive all have the same shape. */
+export type Operation =
+  | { readonly kind: 'input' }
+  | { readonly kind: 'constant'; readonly tensor: Tensor }
+  | { readonly kind: 'map'; readonly op: LaneOp }
+  /** Reads its first argument `stride` further on for each unit of its second, which must be below `limit`. */
+  | { readonly kind: 'lookup'; readonly stride: number; readonly limit: number }
+  /** Reduces all but the first `keptRank` axes of one argument, or of the product of two. */
+  | { readonly kind: 'reduce'; readonly combiner: Combiner; readonly keptRank: number }
+  /** A buffer that its parts fill between them. */
+  | { readonly kind: 'assembly'; readonly parts: readonly Primitive[] }
+  /** Copies its argument to its place in an assembly. */
+  | { readonly kind: 'part'; readonly assembly: Primitive; readonly place: Layout };
+
+export type Primitive = Operation & {
+  /** Rises in the order of creation, so a primitive's arguments have lower ones. */
+  readonly id: number;
+  /** The number of its elements, which lie densely in row-major order. */
+  readonly size: number;
+  readonly args: readonly View[];
+  readonly provenance: Provenance;
+};
+
+export type PrimitiveOf<K extends Operation['kind']> = Primitive & { readonly kind: K };
+
+/** Thrown where a node cannot be compiled for these inputs, and is to run on the plain path. */
+export class Refusal extends Error {}

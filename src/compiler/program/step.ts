@@ -1,0 +1,122 @@
+// Turns a fused group into a nest, and the buffers that its slots stand for.
+import { factorsOf, volumeOf, type Nest, type Term } from '../../codegen/kernels/nest.js';
+import { range } from '../../core/shape.js';
+import { internal } from '../../core/status.js';
+import type { Primitive, View } from '../primitives/primitive.js';
+import { denseView, layoutKey, restrided, withLayout } from '../primitives/view.js';
+import { placeOf, type Feed, type Group } from './fusion.js';
+
+export interface Step {
+  /** The node whose work dominates. */
+  readonly name: string;
+  /** The ops that it fuses. */
+  readonly ops: readonly string[];
+  readonly flops: number | undefined;
+  readonly nest: Nest;
+  /** For each slot. */
+  readonly operands: readonly View[];
+}
+
+/** Machine code checks no bounds, so nothing is generated from a view that leaves its buffer. */
+function checkBounds({ source, shape, strides, offset }: View, lookedUp = 0): void {
+  const reaches = [...shape.map((size, axis) => (size - 1) * strides[axis]), lookedUp];
+  const first = reaches.reduce((sum, reach) => sum + Math.min(reach, 0), offset);
+  const last = reaches.reduce((sum, reach) => sum + Math.max(reach, 0), offset);
+  if (!(first >= 0 && last < source.size && Number.isInteger(first) && Number.isInteger(last))) {
+    throw internal(`a kernel would reach elements ${first} to ${last} of a buffer of ${source.size}`);
+  }
+}
+
+class NestBuilder {
+  readonly operands: View[] = [];
+  readonly terms: Term[] = [];
+  readonly ops = new Set<string>();
+  readonly #slots = new Map<string, number>();
+  readonly #termOf = new Map<Primitive | Feed | number, number>();
+  readonly #reducedShape: readonly number[];
+
+  constructor(private readonly group: Group) {
+    const reduction = group.reduction?.primitive;
+    this.#reducedShape = reduction?.args[0].shape.slice(reduction.keptRank) ?? [];
+  }
+
+  get shape(): number[] {
+    return [...this.group.shape, ...this.#reducedShape];
+  }
+
+  /** A view of the group's space, in the space of the whole nest. */
+  #outer(view: View): View {
+    const { strides } = restrided(view, this.group.shape)!;
+    return withLayout(view, this.shape, [...strides, ...this.#reducedShape.map(() => 0)]);
+  }
+
+  #slot(view: View, lookedUp?: number): number {
+    checkBounds(view, lookedUp);
+    const key = `${view.source.id}@${layoutKey(view)}`;
+    if (!this.#slots.has(key)) this.#slots.set(key, this.operands.push(view) - 1);
+    return this.#slots.get(key)!;
+  }
+
+  #add(key: Primitive | Feed | number, term: () => Term): number {
+    if (!this.#termOf.has(key)) this.#termOf.set(key, this.terms.push(term()) - 1);
+    return this.#termOf.get(key)!;
+  }
+
+  #load(view: View): number {
+    const slot = this.#slot(view);
+    return this.#add(slot, () => ({ op: 'load', slot }));
+  }
+
+  #term<A>(primitive: Primitive, args: readonly A[], viewOf: (arg: A) => View, termOf: (arg: A) => number): Term {
+    if (primitive.kind === 'map') return { op: primitive.op, args: args.map(termOf) };
+    if (primitive.kind !== 'lookup') return { op: 'total' };
+    const { stride, limit } = primitive;
+    const slot = this.#slot(viewOf(args[0]), stride * (limit - 1));
+    return { op: 'lookup', slot, indexSlot: this.#slot(viewOf(args[1])), stride, limit };
+  }
+
+  #feed(feed: Feed): number {
+    const inner = (view: Feed): View => restrided(view as View, this.shape)!;
+    if (!('primitive' in feed)) return this.#load(inner(feed));
+    const term = this.#add(feed, () => this.#term(feed.primitive, feed.args, inner, (arg) => this.#feed(arg)));
+    this.ops.add(feed.primitive.provenance.op);
+    return term;
+  }
+
+  reduction(): Nest['reduction'] {
+    if (!this.group.reduction) return undefined;
+    const { primitive, feeds } = this.group.reduction;
+    const args = feeds.map((feed) => this.#feed(feed));
+    this.ops.add(primitive.provenance.op);
+    return { combiner: primitive.combiner, term: args.length === 1 ? args[0] : this.terms.push({ op: 'multiply', args }) - 1 };
+  }
+
+  stores(): Nest['stores'] {
+    const { members, stored, shape } = this.group;
+    const outer = (view: View): View => this.#outer(view);
+    const termOf = (view: View): number => this.#termOf.get(view.source) ?? this.#load(outer(view));
+    for (const member of members.toReversed()) {
+      this.ops.add(member.provenance.op);
+      if (member.kind === 'part') this.#termOf.set(member, termOf(member.args[0]));
+      else this.#add(member, () => this.#term(member, member.args, outer, termOf));
+    }
+    return stored.map((member) => ({
+      slot: this.#slot(outer(member.kind === 'part' ? placeOf(member) : denseView(member, shape))),
+      term: this.#termOf.get(member)!,
+    }));
+  }
+}
+
+export function stepOf(group: Group): Step {
+  const builder = new NestBuilder(group);
+  const [reduction, stores] = [builder.reduction(), builder.stores()];
+  const { operands, terms, shape } = builder;
+  const axes = range(shape.length).map((axis) => ({
+    size: shape[axis],
+    reduced: axis >= group.shape.length,
+    strides: operands.map((view) => view.strides[axis]),
+  }));
+  const nest = { slotCount: operands.length, axes, terms, reduction, stores };
+  const { name } = (group.reduction?.primitive ?? group.members[0]).provenance;
+  return { name, ops: [...builder.ops], flops: factorsOf(nest) && 2 * volumeOf(axes), nest, operands };
+}
