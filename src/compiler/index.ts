@@ -1,6 +1,57 @@
+// The fast path: finds the stretches of a body that can be compiled, and runs each as one cluster.
+import type { Backend } from '../codegen/backend.js';
+import { defaultBackend } from '../codegen/backends.js';
+import type { Body, BodyNode } from '../graph/body.js';
 import type { FunctionResolver, Optimizer } from '../runtime/body-call.js';
+import { Cluster } from './clusters/cluster.js';
+import { Eligibility, originsOf, type Origin } from './clusters/eligibility.js';
+import { inlineCalls } from './clusters/inline.js';
+import { partition } from './clusters/partition.js';
+import type { Compilation } from './clusters/specialize.js';
+import { ConstantCache } from './primitives/constants.js';
+import { Workspace } from './program/workspace.js';
+
+/** Each refusal splits a cluster again. From this depth on, a refused op takes all of its type along; then all ops. */
+const DEPTH_OF_BROAD_REFUSALS = 4;
+const MAX_DEPTH = 12;
+
+/** A backstop for sessions that are never closed. */
+const abandoned = new FinalizationRegistry((workspace: Workspace) => workspace.close());
+
+class Compiler implements Optimizer {
+  readonly #compilation: Compilation;
+  readonly #eligibility: Eligibility;
+
+  constructor(backend: Backend, resolve: FunctionResolver) {
+    this.#compilation = { workspace: new Workspace(backend), constants: new ConstantCache(), resolve };
+    this.#eligibility = new Eligibility(resolve, () => true);
+    abandoned.register(this, this.#compilation.workspace);
+  }
+
+  optimize(body: Body): Body {
+    return this.#partition(inlineCalls(body, this.#compilation.resolve), [], () => false, 0);
+  }
+
+  #partition(body: Body, origins: readonly Origin[], isExcluded: (node: BodyNode) => boolean, depth: number): Body {
+    if (depth > MAX_DEPTH) return body;
+    const originOf = originsOf(body, origins);
+    const excludedTypes = new Set(depth >= DEPTH_OF_BROAD_REFUSALS ? body.nodes.filter(isExcluded).map(({ op }) => op.type) : []);
+    return partition(body, {
+      originOf,
+      isEligible: (node) => !isExcluded(node) && !excludedTypes.has(node.op.type) && this.#eligibility.allows(node, originOf(node)),
+      compile: (part, partOrigins) => {
+        const cluster = new Cluster(this.#compilation, part, partOrigins, (excluded) => this.#partition(part, partOrigins, excluded, depth + 1));
+        return cluster.run.bind(cluster);
+      },
+    });
+  }
+
+  close(): void {
+    this.#compilation.workspace.close();
+  }
+}
 
 /** The optimizer of one session; undefined on the plain back end. */
-export function createOptimizer(_resolve: FunctionResolver): Optimizer | undefined {
-  return undefined;
+export function createOptimizer(resolve: FunctionResolver, backend = defaultBackend()): Optimizer | undefined {
+  return backend && new Compiler(backend, resolve);
 }

@@ -81,15 +81,17 @@ export class PrimitiveGraph {
     return broadcastTo(this.#compute({ kind: 'map', op }, distinct, narrowed), shape);
   }
 
-  /** The same elements, side by side. */
-  copy(view: View): View {
-    const constant = this.constants.valueOf(view);
-    return constant ? this.constant(constant) : this.#compute({ kind: 'map', op: 'copy' }, view.shape, [view]);
+  /** The same elements, side by side in a buffer that the program fills. */
+  materialize(view: View): View {
+    return this.#compute({ kind: 'map', op: 'copy' }, view.shape, [view]);
   }
 
   reshape(view: View, shape: Shape): View {
     if (sizeOf(shape) !== sizeOf(view.shape) || shape.includes(0)) throw new Refusal('the sizes differ or are zero');
-    return restrided(view, shape) ?? restrided(this.copy(view), shape)!;
+    const direct = restrided(view, shape);
+    if (direct) return direct;
+    const constant = this.constants.valueOf(view);
+    return restrided(constant ? this.constant(constant) : this.materialize(view), shape)!;
   }
 
   /** Takes `indices` along one axis of `table`; their first `batchRank` axes pair with the table's. */

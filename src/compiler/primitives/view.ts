@@ -91,3 +91,7 @@ export const indexed = (view: View, axis: number, index: number): View =>
 /** With a new axis along which the elements repeat. */
 export const expanded = (view: View, axis: number, size = 1): View =>
   withLayout(view, view.shape.toSpliced(axis, 0, size), view.strides.toSpliced(axis, 0, 0));
+
+/** With one axis as two. */
+export const splitAxis = (view: View, axis: number, outer: number, inner: number): View =>
+  withLayout(view, view.shape.toSpliced(axis, 1, outer, inner), view.strides.toSpliced(axis, 0, view.strides[axis] * inner));

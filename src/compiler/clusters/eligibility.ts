@@ -1,0 +1,77 @@
+// What can be said of nodes before any shape is known.
+import { isInteger } from '../../core/dtype.js';
+import type { Body, BodyNode } from '../../graph/body.js';
+import type { BoundOp } from '../../kernel/bound-op.js';
+import type { FunctionAttr } from '../../proto/op-def.js';
+import type { FunctionResolver } from '../../runtime/body-call.js';
+import { callsFunctions, isFoldable, namesVariable } from '../lowering/evaluator.js';
+import { findLowering } from '../lowering/lowering.js';
+import { controlKindOf } from './deadness.js';
+import { tryResolve } from './inline.js';
+
+/** What a node's outputs depend on, from the least to the most: constants and variables, shapes too, or data. */
+export enum Origin {
+  Constant,
+  Shape,
+  Data,
+}
+
+const SHAPE_OPS = new Set(['Shape', 'ShapeN', 'Size', 'Rank']);
+const VARIABLE_OPS = new Set(['Variable', 'VariableV2', 'ReadVariableOp']);
+const MAX_NESTING = 32;
+
+export function originsOf(body: Body, parameterOrigins: readonly Origin[] = []): (node: BodyNode) => Origin {
+  const origins = new Map<BodyNode, Origin>(body.parameters.map((node, i) => [node, parameterOrigins[i]]));
+  const of = (node: BodyNode): Origin => origins.get(node) ?? Origin.Data;
+  const originOf = (node: BodyNode): Origin => {
+    const { op, inputs } = node;
+    const kind = controlKindOf(node);
+    if (VARIABLE_OPS.has(op.type) || namesVariable(op)) return Origin.Constant;
+    if (kind === 'Switch' || kind === 'Enter' || op.type === 'Identity') return of(inputs[0].node);
+    if (kind || !isFoldable(op)) return Origin.Data;
+    const latest = inputs.reduce((origin, edge) => Math.max(origin, of(edge.node)), Origin.Constant);
+    return SHAPE_OPS.has(op.type) ? Origin.Shape : latest;
+  };
+  for (const node of body.nodes) origins.set(node, originOf(node));
+  return of;
+}
+
+function calleesOf({ def, attrs }: BoundOp): FunctionAttr[] {
+  return def.attrs.filter((attr) => attr.type.includes('func')).flatMap((attr) => attrs[attr.name] as FunctionAttr | FunctionAttr[]);
+}
+
+export class Eligibility {
+  readonly #functions = new Map<Body, boolean>();
+  #nesting = 0;
+
+  constructor(
+    private readonly resolve: FunctionResolver,
+    private readonly isOnHost: (node: BodyNode) => boolean,
+  ) {}
+
+  /** Whether a node may be part of a cluster. Its shapes can still rule it out. */
+  allows(node: BodyNode, origin: Origin): boolean {
+    const { op } = node;
+    if (controlKindOf(node) || !this.isOnHost(node)) return false;
+    if (callsFunctions(op)) return calleesOf(op).every((callee) => this.#allowsFunction(tryResolve(this.resolve, callee)));
+    return namesVariable(op) || findLowering(op) !== undefined || (origin !== Origin.Data && isFoldable(op));
+  }
+
+  #allowsFunction(body: Body | undefined): boolean {
+    if (!body || this.#nesting >= MAX_NESTING) return false;
+    if (!this.#functions.has(body)) {
+      // While it is being looked at it counts as not allowed, which rules recursion out.
+      this.#functions.set(body, false);
+      const originOf = originsOf(body);
+      // Integers in a function are most often its loop counter, which unrolling makes known.
+      const isCounting = ({ op }: BodyNode): boolean => isFoldable(op) && op.inputs.every((port) => isInteger(port.dtype));
+      this.#nesting++;
+      this.#functions.set(
+        body,
+        body.nodes.every((node) => this.allows(node, isCounting(node) ? Origin.Shape : originOf(node))),
+      );
+      this.#nesting--;
+    }
+    return this.#functions.get(body)!;
+  }
+}

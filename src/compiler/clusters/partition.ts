@@ -1,0 +1,117 @@
+// Replaces each stretch of eligible nodes in a body by one node.
+import { dtypeOfEdge, type Body, type BodyNode, type Edge } from '../../graph/body.js';
+import { sortTopologically, sourcesOf } from '../../graph/order.js';
+import { BoundOp } from '../../kernel/bound-op.js';
+import type { ArgDef } from '../../proto/op-def.js';
+import type { ClusterNode } from '../../runtime/body-call.js';
+import { callsFunctions } from '../lowering/evaluator.js';
+import { findLowering } from '../lowering/lowering.js';
+import { conditionsOfNodes, controlKindOf, type Conditions } from './deadness.js';
+import { Origin } from './eligibility.js';
+import { EdgeMap, parameterNode, unconnected } from './rebuild.js';
+
+export interface Partitioner {
+  isEligible(node: BodyNode): boolean;
+  originOf(node: BodyNode): Origin;
+  /** `origins` are those of the body's parameters. */
+  compile(body: Body, origins: readonly Origin[]): ClusterNode['run'];
+}
+
+/** Fewer operations on integers and booleans than this are as quick on the plain path. */
+const LEAST_INTEGER_OPS = 4;
+const SOURCES = new Set(['Const', 'VarHandleOp', 'ReadVariableOp', 'Identity', 'NoOp']);
+
+/** Nodes can share a cluster if no path between them leaves it: each such exit raises the level. */
+function findStretches(body: Body, isEligible: (node: BodyNode) => boolean): BodyNode[][] {
+  const conditionsOf = conditionsOfNodes(body);
+  const places = new Map<BodyNode, { level: number; conditions?: Conditions }>();
+  const stretches = new Map<Conditions, BodyNode[][]>();
+  for (const node of body.nodes) {
+    const conditions = isEligible(node) ? conditionsOf(node) : undefined;
+    let level = 0;
+    for (const source of sourcesOf(node)) {
+      const place = controlKindOf(source) === 'NextIteration' ? undefined : places.get(source);
+      if (place) level = Math.max(level, place.level + (conditions && place.conditions !== conditions ? 1 : 0));
+    }
+    places.set(node, { level, conditions });
+    if (!conditions) continue;
+    if (!stretches.has(conditions)) stretches.set(conditions, []);
+    (stretches.get(conditions)![level] ??= []).push(node);
+  }
+  return [...stretches.values()].flatMap((levels) => levels.filter(Boolean));
+}
+
+function isWorthCompiling(nodes: readonly BodyNode[], originOf: (node: BodyNode) => Origin): boolean {
+  // Folding them here gives a later cluster the same tensor on every run, which it can then treat as a constant.
+  if (nodes.some((node) => originOf(node) === Origin.Constant && !SOURCES.has(node.op.type) && node.op.outputs[0]?.dtype === 'float32')) return true;
+  const isWork = (node: BodyNode): boolean =>
+    callsFunctions(node.op) || (originOf(node) === Origin.Data && (!findLowering(node.op)?.isFree || node.op.type === 'Transpose'));
+  const work = nodes.filter(isWork);
+  const hasFloats = ({ op }: BodyNode): boolean => [...op.inputs, ...op.outputs].some((port) => port.dtype === 'float32');
+  return work.length >= LEAST_INTEGER_OPS || work.some(hasFloats);
+}
+
+/** One stretch, as a body of its own and as the node that stands for it. */
+class Extraction {
+  readonly inputs: Edge[] = [];
+  readonly controlInputs = new Set<BodyNode>();
+  readonly results: Edge[] = [];
+  readonly #parameters: BodyNode[] = [];
+  readonly #copies = new Map<BodyNode, BodyNode>();
+  readonly #resultIndices = new EdgeMap<number>();
+
+  constructor(members: readonly BodyNode[]) {
+    const parameterFor = new EdgeMap<BodyNode>();
+    const addParameter = (edge: Edge): BodyNode => {
+      this.#parameters.push(parameterNode(edge.node.name, dtypeOfEdge(edge), this.inputs.push(edge) - 1));
+      return this.#parameters.at(-1)!;
+    };
+    for (const member of members) {
+      const copy = unconnected(member);
+      for (const edge of member.inputs) {
+        const inside = this.#copies.get(edge.node);
+        copy.inputs.push(inside ? { node: inside, index: edge.index } : { node: parameterFor.getOrAdd(edge, () => addParameter(edge)), index: 0 });
+      }
+      for (const source of member.controlInputs) {
+        if (this.#copies.has(source)) copy.controlInputs.push(this.#copies.get(source)!);
+        else this.controlInputs.add(source);
+      }
+      this.#copies.set(member, copy);
+    }
+  }
+
+  /** Which of the cluster's outputs a member's output is. */
+  export(edge: Edge): number {
+    return this.#resultIndices.getOrAdd(edge, () => this.results.push({ node: this.#copies.get(edge.node)!, index: edge.index }) - 1);
+  }
+
+  toNode({ originOf, compile }: Partitioner): ClusterNode {
+    const nodes = [...this.#copies.values()];
+    const { name } = nodes.at(-1)!;
+    const argsOf = (edges: readonly Edge[]): ArgDef[] => edges.map((edge) => ({ name: edge.node.name, type: dtypeOfEdge(edge) }));
+    const def = { name: '_Cluster', inputs: argsOf(this.inputs), outputs: argsOf(this.results), attrs: [], stateful: true };
+    const origins = this.inputs.map((edge) => originOf(edge.node));
+    const run = compile({ name, parameters: this.#parameters, nodes, results: this.results }, origins);
+    return { name, op: new BoundOp(def, {}, name), device: '', inputs: [], controlInputs: [], run };
+  }
+}
+
+export function partition(body: Body, partitioner: Partitioner): Body {
+  const stretches = findStretches(body, partitioner.isEligible).filter((nodes) => isWorthCompiling(nodes, partitioner.originOf));
+  if (!stretches.length) return body;
+  const extractions = stretches.map((members) => new Extraction(members));
+  const extractionOf = new Map(stretches.flatMap((members, i) => members.map((member) => [member, extractions[i]] as const)));
+  const outside = body.nodes.filter((node) => !extractionOf.has(node));
+  const survivors = [...outside, ...extractions];
+
+  const indexOf = (edge: Edge): number => extractionOf.get(edge.node)?.export(edge) ?? edge.index;
+  for (const edges of [body.results, ...survivors.map((survivor) => survivor.inputs)]) edges.forEach(indexOf);
+  const rebuilt = new Map(survivors.map((old) => [old, old instanceof Extraction ? old.toNode(partitioner) : unconnected(old)]));
+  const nodeFor = (node: BodyNode): BodyNode => rebuilt.get(extractionOf.get(node) ?? node) ?? node;
+  const edgeFor = (edge: Edge): Edge => ({ node: nodeFor(edge.node), index: indexOf(edge) });
+  for (const [old, node] of rebuilt) {
+    for (const edge of old.inputs) node.inputs.push(edgeFor(edge));
+    for (const source of new Set([...old.controlInputs].map(nodeFor))) node.controlInputs.push(source);
+  }
+  return { ...body, nodes: sortTopologically([...rebuilt.values()]), results: body.results.map(edgeFor) };
+}

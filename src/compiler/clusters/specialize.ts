@@ -1,0 +1,89 @@
+// Compiles a cluster for the inputs at hand, or finds the nodes that stand in the way.
+import { messageOf, StatusError } from '../../core/status.js';
+import { Tensor } from '../../core/tensor.js';
+import type { Body, BodyNode, Edge } from '../../graph/body.js';
+import type { Environment } from '../../kernel/context.js';
+import type { VariableCell } from '../../kernel/variable-cell.js';
+import { debugLog } from '../../platform/settings.js';
+import type { FunctionResolver } from '../../runtime/body-call.js';
+import { Evaluator } from '../lowering/evaluator.js';
+import { Pending, type Operand } from '../lowering/operand.js';
+import { Uninitialized } from '../lowering/variables.js';
+import type { ConstantCache } from '../primitives/constants.js';
+import { Refusal } from '../primitives/primitive.js';
+import { INT64_INPUT_BOUND } from '../program/lanes.js';
+import type { Workspace } from '../program/workspace.js';
+import { Specialization } from './specialization.js';
+
+/** What all the clusters of one session share. */
+export interface Compilation {
+  readonly workspace: Workspace;
+  readonly constants: ConstantCache;
+  readonly resolve: FunctionResolver;
+}
+
+export interface Refused {
+  readonly nodes: ReadonlySet<BodyNode>;
+  /** The next run may do better. */
+  readonly isTemporary: boolean;
+}
+
+const ENDS_THE_RUN = new Set(['CANCELLED', 'DEADLINE_EXCEEDED', 'DATA_LOSS']);
+
+/** Any other fault leaves the node to its plain kernel, which either copes or reports it properly. */
+function rethrowUnlessRefusal(error: unknown): void {
+  const isRefusal = error instanceof Refusal || (error instanceof StatusError && !ENDS_THE_RUN.has(error.code));
+  if (!isRefusal) throw error;
+}
+
+function evaluateBody(evaluator: Evaluator, body: Body, args: readonly Operand[]): Operand[] | Refused {
+  const values = new Map<BodyNode, readonly Operand[]>(body.parameters.map((node, i) => [node, [args[i]]]));
+  const valueAt = ({ node, index }: Edge): Operand => values.get(node)![index];
+  const nodes = new Set<BodyNode>();
+  const refuse = (node: BodyNode, reason: string): void => {
+    debugLog(2, () => `${node.name} (${node.op.type}) takes the plain path: ${reason}`);
+    nodes.add(node);
+  };
+  for (const node of body.nodes) {
+    if (!node.inputs.every((edge) => values.has(edge.node))) continue;
+    try {
+      values.set(node, evaluator.evaluate(node, node.inputs.map(valueAt)));
+    } catch (error) {
+      rethrowUnlessRefusal(error);
+      if (error instanceof Uninitialized) return { nodes, isTemporary: true };
+      refuse(node, messageOf(error));
+    }
+  }
+  for (const edge of body.results) {
+    const result = values.get(edge.node)?.[edge.index];
+    if (result && !(result instanceof Tensor || result instanceof Pending)) refuse(edge.node, 'its output is needed outside the cluster');
+  }
+  return nodes.size ? { nodes, isTemporary: false } : body.results.map(valueAt);
+}
+
+/** `isKnown` says which inputs are folded in. Variables that the cluster writes are added to `volatile`. */
+export function specialize(
+  { workspace, constants, resolve }: Compilation,
+  body: Body,
+  inputs: readonly Tensor[],
+  isKnown: readonly boolean[],
+  volatile: WeakSet<VariableCell>,
+  environment: Environment,
+): Specialization | Refused {
+  for (;;) {
+    const evaluator = new Evaluator(constants, resolve, environment, volatile);
+    const args = inputs.map((input, i) => (isKnown[i] ? input : new Pending(input.dtype, evaluator.graph.input(input.shape), INT64_INPUT_BOUND)));
+    const results = evaluateBody(evaluator, body, args);
+    const foldedWrongly = [...evaluator.variables.uses.values()].filter((use) => use.initial instanceof Tensor && use.current !== use.initial);
+    for (const { cell } of foldedWrongly) volatile.add(cell);
+    if (foldedWrongly.length) continue;
+    if (!Array.isArray(results)) return results;
+    try {
+      return new Specialization(workspace, evaluator, args, results);
+    } catch (error) {
+      rethrowUnlessRefusal(error);
+      debugLog(1, () => `the cluster that ends at ${body.name} takes the plain path: ${messageOf(error)}`);
+      return { nodes: new Set(body.nodes), isTemporary: false };
+    }
+  }
+}

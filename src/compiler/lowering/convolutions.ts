@@ -1,0 +1,91 @@
+// Convolutions and their gradients. A depthwise one is a convolution with a group for each input channel.
+import { range, type Shape } from '../../core/shape.js';
+import type { BoundOp } from '../../kernel/bound-op.js';
+import { convolutionGeometry } from '../../ops/nn/window.js';
+import type { PrimitiveGraph } from '../primitives/graph.js';
+import type { View } from '../primitives/primitive.js';
+import { expanded, permuted, sliced, splitAxis } from '../primitives/view.js';
+import { defineLowering, withT } from './lowering.js';
+import { assemblePhases, channelsLast, inDataFormat, windowsOf } from './windows.js';
+
+/** The number of groups, and the channels that each takes and gives. */
+interface Groups {
+  readonly groups: number;
+  readonly inputs: number;
+  readonly outputs: number;
+}
+
+function groupsOf(op: BoundOp, channels: number, filter: Shape): Groups {
+  const [inputs, outputs] = filter.slice(-2);
+  if (op.type.startsWith('Depthwise')) return { groups: channels, inputs: 1, outputs };
+  return { groups: channels / inputs, inputs, outputs: outputs / (channels / inputs) };
+}
+
+/** As `[...window, inputs, groups, outputs]`. */
+const groupedFilter = (graph: PrimitiveGraph, filter: View, { groups, inputs, outputs }: Groups): View =>
+  graph.reshape(filter, [...filter.shape.slice(0, -2), inputs, groups, outputs]);
+
+/** With leading axes along which it repeats. */
+const repeatedOver = (view: View, leading: Shape): View => leading.reduceRight((y, size) => expanded(y, 0, size), view);
+
+/**
+ * Applies `filter`, `[...window, inputs, groups, outputs]`, to `windows`, `[batch, ...space, channels, ...window]`.
+ */
+function convolve(graph: PrimitiveGraph, windows: View, filter: View): View {
+  const rank = filter.shape.length - 3;
+  const [inputs, groups, outputs] = filter.shape.slice(rank);
+  const positions = windows.shape.slice(0, rank + 1);
+  // Both become [batch, ...space, groups, outputs, ...window, inputs].
+  const grouped = splitAxis(windows, rank + 1, groups, inputs);
+  const x = expanded(permuted(grouped, [...range(rank + 2), ...range(rank, rank + 3), rank + 2]), rank + 2, outputs);
+  const weights = repeatedOver(permuted(filter, [rank + 1, rank + 2, ...range(rank + 1)]), positions);
+  return graph.reshape(graph.dot(x, weights, rank + 3), [...positions, groups * outputs]);
+}
+
+const accepts = withT('float32');
+
+defineLowering(['Conv2D', 'Conv3D', 'DepthwiseConv2dNative'], {
+  accepts,
+  lower({ op, attrs, graph, view }, [input, filter]) {
+    const geometry = convolutionGeometry(attrs, input.shape, filter.shape);
+    const x = channelsLast(view(input), geometry);
+    const weights = groupedFilter(graph, view(filter), groupsOf(op, x.shape.at(-1)!, filter.shape));
+    return [inDataFormat(convolve(graph, windowsOf(graph, x, geometry.axes, 0), weights), geometry)];
+  },
+});
+
+defineLowering(['Conv2DBackpropInput', 'Conv3DBackpropInputV2', 'DepthwiseConv2dNativeBackpropInput'], {
+  accepts,
+  lower({ op, attrs, graph, view, outputShape }, [, filter, gradient]) {
+    const inputShape = outputShape();
+    const geometry = convolutionGeometry(attrs, inputShape, filter.shape);
+    const { axes, channelsFirst } = geometry;
+    const rank = axes.length;
+    const channels = inputShape.at(channelsFirst ? 1 : -1)!;
+    const weights = groupedFilter(graph, view(filter), groupsOf(op, channels, filter.shape));
+    const backwards = permuted(weights, [...range(rank), rank + 2, rank + 1, rank]);
+    const dy = channelsLast(view(gradient), geometry);
+    const dx = assemblePhases(graph, [inputShape[0], ...axes.map((axis) => axis.input), channels], axes, (phases, gather) => {
+      const taps = phases.reduce((y, { tap, taps, tapStep }, axis) => sliced(y, axis, tap, taps, tapStep), backwards);
+      return convolve(graph, gather(dy, 0), taps);
+    });
+    return [inDataFormat(dx, geometry)];
+  },
+});
+
+defineLowering(['Conv2DBackpropFilter', 'Conv3DBackpropFilterV2', 'DepthwiseConv2dNativeBackpropFilter'], {
+  accepts,
+  lower({ op, attrs, graph, view, outputShape }, [input, , gradient]) {
+    const filterShape = outputShape();
+    const geometry = convolutionGeometry(attrs, input.shape, filterShape);
+    const rank = geometry.axes.length;
+    const images = channelsLast(view(input), geometry);
+    const { groups, inputs, outputs } = groupsOf(op, images.shape.at(-1)!, filterShape);
+    // Both become [...window, inputs, groups, outputs, batch, ...space].
+    const windows = splitAxis(windowsOf(graph, images, geometry.axes, 0), rank + 1, groups, inputs);
+    const x = expanded(permuted(windows, [...range(rank, rank + 3), rank + 2, rank + 1, ...range(rank + 1)]), rank + 2, outputs);
+    const grouped = splitAxis(channelsLast(view(gradient), geometry), rank + 1, groups, outputs);
+    const dy = repeatedOver(permuted(grouped, [rank + 1, rank + 2, ...range(rank + 1)]), [...filterShape.slice(0, rank), inputs]);
+    return [graph.reshape(graph.dot(x, dy, rank + 3), filterShape)];
+  },
+});

@@ -1,0 +1,196 @@
+// Runs ops on operands that are only partly known: folds what is known, and lowers the rest to primitives.
+import { byteWidthOf, isInteger } from '../../core/dtype.js';
+import { isCompatible, isFullyDefined, type PartialShape } from '../../core/shape.js';
+import { Tensor } from '../../core/tensor.js';
+import { listOf, numbersOf } from '../../core/values.js';
+import type { Body, BodyNode, Edge } from '../../graph/body.js';
+import { BoundOp } from '../../kernel/bound-op.js';
+import { KernelContext, type Environment } from '../../kernel/context.js';
+import type { ShapeInput } from '../../kernel/definition.js';
+import { ANONYMOUS_NAME } from '../../kernel/resources.js';
+import { inferOutputs, valueAsShape } from '../../kernel/shapes.js';
+import type { VariableCell } from '../../kernel/variable-cell.js';
+import type { FunctionResolver } from '../../runtime/body-call.js';
+import type { ConstantCache } from '../primitives/constants.js';
+import { PrimitiveGraph } from '../primitives/graph.js';
+import { Refusal, type Primitive, type View } from '../primitives/primitive.js';
+import { fitsInLanes, LANE_BOUND } from '../program/lanes.js';
+import './index.js';
+import { findLowering, type Lowering, type LoweringContext } from './lowering.js';
+import { Pending, type Operand } from './operand.js';
+import { Variables } from './variables.js';
+
+/** How many nodes of called functions and unrolled loops one cluster may hold, and how deeply they may nest. */
+const MAX_CALLED_NODES = 60_000;
+const MAX_CALL_DEPTH = 32;
+/** Known tensors up to this size are shape arithmetic, and are folded rather than viewed. */
+const SMALL_CONSTANT = 64;
+
+/** Whether an op's outputs follow from its inputs and attrs alone. */
+export function isFoldable({ def, implementation, inputs, outputs, type }: BoundOp): boolean {
+  const isPlain = (port: BoundOp['inputs'][number]): boolean => !port.arg.isRef && port.dtype !== 'resource' && port.dtype !== 'variant';
+  const hasSource = inputs.length > 0 || type === 'Const';
+  return !def.stateful && !!implementation?.kernel && hasSource && outputs.length > 0 && [...inputs, ...outputs].every(isPlain);
+}
+
+/** Whether it gives the same handle on every run. */
+export const namesVariable = ({ type, attrs }: BoundOp): boolean => type === 'VarHandleOp' && attrs.shared_name !== ANONYMOUS_NAME;
+
+/** Ops whose routines only choose functions and pass tensors on, so that they can run on operands that stand in. */
+export const callsFunctions = ({ type }: BoundOp): boolean => /^(Stateless|Stateful)?(If|Case|While|PartitionedCall)$/.test(type);
+
+export class Evaluator {
+  readonly graph: PrimitiveGraph;
+  readonly variables: Variables;
+  readonly checks: Primitive[] = [];
+  readonly #bounds = new Map<Tensor, number>();
+  #calledNodes = 0;
+  #depth = 0;
+
+  constructor(
+    private readonly constants: ConstantCache,
+    private readonly resolve: FunctionResolver,
+    private readonly environment: Environment,
+    volatile: WeakSet<VariableCell>,
+  ) {
+    this.graph = new PrimitiveGraph(constants);
+    this.variables = new Variables(this.graph, volatile);
+  }
+
+  /** The value of an operand, if it has one already. */
+  valueOf(operand: Operand): Tensor | undefined {
+    if (operand instanceof Tensor) return operand;
+    const value = operand instanceof Pending ? this.constants.valueOf(operand.view) : undefined;
+    return value?.dtype === operand.dtype ? value : undefined;
+  }
+
+  evaluate({ name, op }: BodyNode, inputs: readonly Operand[]): readonly Operand[] {
+    if (namesVariable(op)) return op.compute([], this.environment) as Tensor[];
+    if (callsFunctions(op)) return this.#drive(op, inputs);
+    this.graph.provenance = { name, op: op.type };
+    return this.#apply(op, inputs);
+  }
+
+  #drive(op: BoundOp, inputs: readonly Operand[]): readonly Operand[] {
+    const standIns = inputs as readonly Tensor[];
+    const routine = op.implementation!.routine!(new KernelContext(op, standIns, this.environment), standIns);
+    let next = routine.next();
+    while (!next.done) next = routine.next(this.#call(this.resolve(next.value.callee), next.value.args) as Tensor[]);
+    op.checkResults(next.value);
+    return next.value;
+  }
+
+  #call({ parameters, nodes, results }: Body, args: readonly Operand[]): Operand[] {
+    this.environment.checkDeadline();
+    this.#calledNodes += nodes.length + 1;
+    if (this.#calledNodes > MAX_CALLED_NODES || this.#depth >= MAX_CALL_DEPTH) throw new Refusal('it is too long to unroll');
+    if (parameters.length !== args.length || parameters.some(({ op }, i) => op.outputs[0].dtype !== args[i].dtype)) {
+      throw new Refusal('the arguments do not fit the function');
+    }
+    const values = new Map<BodyNode, readonly Operand[]>(parameters.map((parameter, i) => [parameter, [args[i]]]));
+    const valueAt = ({ node, index }: Edge): Operand => values.get(node)![index];
+    this.#depth++;
+    try {
+      for (const node of nodes) values.set(node, this.evaluate(node, node.inputs.map(valueAt)));
+    } finally {
+      this.#depth--;
+    }
+    return results.map(valueAt);
+  }
+
+  #apply(op: BoundOp, inputs: readonly Operand[]): readonly Operand[] {
+    const lowering = findLowering(op);
+    const isKnown = (input: Operand): boolean => input instanceof Tensor || (input instanceof Pending && input.view.source.kind === 'constant');
+    if (!inputs.every(isKnown) || !isFoldable(op)) {
+      if (!lowering) throw new Refusal(`${op.type} has no generated kernel for these dtypes`);
+      return this.#lower(op, lowering, inputs);
+    }
+    const isLarge = op.type === 'Fill' || op.type === 'BroadcastTo' ? !isInteger(op.outputs[0].dtype) : inputs[0]?.size > SMALL_CONSTANT;
+    try {
+      if (lowering?.isFree && isLarge) return this.#lower(op, lowering, inputs);
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+    }
+    return this.constants.fold(
+      op,
+      inputs.map((input) => this.#known(input)),
+    );
+  }
+
+  #known(operand: Operand): Tensor {
+    const value = this.valueOf(operand);
+    if (!value) throw new Refusal('it needs a value that is only known during the run');
+    return value;
+  }
+
+  #boundOf(operand: Operand): number {
+    if (operand.dtype !== 'int64') return Math.min(2 ** (8 * byteWidthOf(operand.dtype)), LANE_BOUND);
+    if (!(operand instanceof Tensor)) return (operand as Pending).bound;
+    if (!this.#bounds.has(operand)) {
+      this.#bounds.set(
+        operand,
+        (numbersOf(operand) as Float64Array).reduce((bound, value) => Math.max(bound, Math.abs(value)), 0),
+      );
+    }
+    return this.#bounds.get(operand)!;
+  }
+
+  #view(operand: Operand): View {
+    if (!fitsInLanes(operand.dtype) || !(operand.size > 0)) throw new Refusal(`an input is empty or ${operand.dtype}`);
+    if (this.#boundOf(operand) > LANE_BOUND) throw new Refusal('an int64 may not fit in 32 bits');
+    return operand instanceof Tensor ? this.graph.constant(operand) : (operand as Pending).view;
+  }
+
+  #shapeInput(operand: Operand): ShapeInput {
+    const valueOf = (): Tensor | null => this.valueOf(operand) ?? null;
+    return {
+      dtype: operand.dtype,
+      shape: operand.shape,
+      get value() {
+        return valueOf();
+      },
+      get valueAsShape() {
+        return valueAsShape(operand, valueOf());
+      },
+      handleData: null,
+    };
+  }
+
+  #lower(op: BoundOp, lowering: Lowering, inputs: readonly Operand[]): readonly Operand[] {
+    const shapes: PartialShape[] = inferOutputs(
+      op,
+      inputs.map((input) => this.#shapeInput(input)),
+    ).map((output) => output.shape);
+    let bound = 0;
+    const context: LoweringContext = {
+      op,
+      attrs: op.attrs,
+      graph: this.graph,
+      variables: this.variables,
+      view: (operand) => {
+        if (operand.dtype === 'int64') bound = Math.max(bound, this.#boundOf(operand));
+        return this.#view(operand);
+      },
+      known: (operand) => this.#known(operand),
+      ints: (operand) => listOf(this.#known(operand)),
+      boundOf: (operand) => this.#boundOf(operand),
+      outputShape(index = 0) {
+        const shape = shapes[index];
+        if (!isFullyDefined(shape)) throw new Refusal('its shape is only known during the run');
+        return shape;
+      },
+      apply: (type, operands, attrs) => {
+        const types = operands.map((operand) => operand.dtype);
+        return this.#apply(BoundOp.of(type, types, attrs), operands)[0];
+      },
+      check: (view) => void this.checks.push(view.source),
+    };
+    return lowering.lower(context, inputs).map((result, i) => {
+      const operand = 'source' in result ? new Pending(op.outputs[i].dtype, result, bound) : result;
+      if (!(operand instanceof Pending)) return operand;
+      if (!isCompatible(operand.shape, shapes[i])) throw new Refusal('the shapes do not fit');
+      if (operand.view.source.kind !== 'input') this.#view(operand);
+      return operand;
+    });
+  }
+}

@@ -1,0 +1,59 @@
+// How an op says what it is in primitives.
+import type { DType } from '../../core/dtype.js';
+import type { Shape } from '../../core/shape.js';
+import type { Tensor } from '../../core/tensor.js';
+import type { BoundOp } from '../../kernel/bound-op.js';
+import type { AttrsOf, OpName } from '../../kernel/registry.js';
+import type { Attrs } from '../../proto/op-def.js';
+import type { PrimitiveGraph } from '../primitives/graph.js';
+import type { View } from '../primitives/primitive.js';
+import { fitsInLanes } from '../program/lanes.js';
+import type { Operand } from './operand.js';
+import type { Variables } from './variables.js';
+
+/** Whatever cannot be given throws a `Refusal`. The op's shape function has accepted the inputs already. */
+export interface LoweringContext<A = Attrs> {
+  readonly op: BoundOp;
+  readonly attrs: A;
+  readonly graph: PrimitiveGraph;
+  readonly variables: Variables;
+  view(operand: Operand): View;
+  known(operand: Operand): Tensor;
+  ints(operand: Operand): number[];
+  /** The largest magnitude that an integer operand can have. */
+  boundOf(operand: Operand): number;
+  outputShape(index?: number): Shape;
+  /** Applies another op, which is folded if its inputs are known. */
+  apply(type: OpName, inputs: readonly Operand[], attrs?: Attrs): Operand;
+  /** Keeps a gather although nothing uses it, since its indices must be in range. */
+  check(view: View): void;
+}
+
+export interface Lowering<A = Attrs> {
+  /** A view takes its dtype from the op's signature. As an int64, it may not exceed the int64 inputs in magnitude. */
+  lower(context: LoweringContext<A>, inputs: readonly Operand[]): readonly (View | Operand)[];
+  /** Whether the op's dtypes and attrs allow it. By default, each dtype must fit in a lane. */
+  accepts?(op: BoundOp): boolean;
+  /** It generates no code, so it is better lowered than folded, and no reason to compile anything. */
+  readonly isFree?: boolean;
+}
+
+const lowerings = new Map<string, Lowering>();
+
+export function defineLowering<N extends OpName>(names: N | readonly N[], lowering: Lowering<AttrsOf<N>>): void {
+  for (const name of typeof names === 'string' ? [names] : names) lowerings.set(name, lowering as unknown as Lowering);
+}
+
+export const anyDTypes = (): boolean => true;
+export const allFitInLanes = ({ inputs, outputs }: BoundOp): boolean => [...inputs, ...outputs].every((port) => fitsInLanes(port.dtype));
+
+/** Accepts an op whose `T` is one of `dtypes`. */
+export const withT =
+  (...dtypes: DType[]) =>
+  (op: BoundOp): boolean =>
+    dtypes.includes(op.attrs.T as DType) && allFitInLanes(op);
+
+export function findLowering(op: BoundOp): Lowering | undefined {
+  const lowering = op.implementation && lowerings.get(op.type);
+  return lowering && (lowering.accepts ?? allFitInLanes)(op) ? lowering : undefined;
+}

@@ -1,0 +1,212 @@
+// Ops that only move elements. Most of them just make views.
+import { normalizeAxis, range, sizeOf, type Shape } from '../../core/shape.js';
+import { fromNumbers, scalar, vector } from '../../core/values.js';
+import type { BoundOp } from '../../kernel/bound-op.js';
+import { resolveStridedSlice } from '../../ops/array/strided-slice-spec.js';
+import { Refusal, type View } from '../primitives/primitive.js';
+import { broadcastTo, expanded, permuted, reversed, sliced, withLayout } from '../primitives/view.js';
+import { fitsInLanes } from '../program/lanes.js';
+import { anyDTypes, defineLowering, type LoweringContext } from './lowering.js';
+import { Pending, type Operand } from './operand.js';
+import { rowsOf } from './state.js';
+
+/** Copying a table in pays only while it is not much larger than what is taken from it. */
+const MAX_TABLE_RATIO = 16;
+const SMALL_TABLE = 2 ** 14;
+
+const passing = { accepts: anyDTypes, isFree: true };
+
+defineLowering(['Identity', 'IdentityN', 'StopGradient', 'PreventGradient', 'Snapshot', 'PlaceholderWithDefault'], {
+  ...passing,
+  lower: (_, inputs) => inputs,
+});
+defineLowering('EnsureShape', { ...passing, lower: (_, inputs) => inputs });
+defineLowering('NoOp', { ...passing, lower: () => [] });
+
+function checkedCounts<T extends Shape>(counts: T): T {
+  if (counts.some((count) => count >= 2 ** 31)) throw new Refusal('a size may not fit in its dtype');
+  return counts;
+}
+
+defineLowering(['Shape', 'ShapeN'], {
+  ...passing,
+  lower: ({ attrs }, inputs) => inputs.map(({ shape }) => vector(attrs.out_type, checkedCounts(shape))),
+});
+defineLowering('Size', { ...passing, lower: ({ attrs }, [x]) => [fromNumbers(attrs.out_type, [], checkedCounts([x.size]))] });
+defineLowering('Rank', { ...passing, lower: (_, [x]) => [scalar('int32', x.shape.length)] });
+
+defineLowering(['Reshape', 'ExpandDims', 'Squeeze'], {
+  isFree: true,
+  lower: ({ graph, view, outputShape }, [x]) => [graph.reshape(view(x), outputShape())],
+});
+
+defineLowering('Transpose', {
+  isFree: true,
+  lower: ({ view, ints }, [x, order]) => [
+    permuted(
+      view(x),
+      ints(order).map((axis) => normalizeAxis(axis, x.shape.length)),
+    ),
+  ],
+});
+
+defineLowering('ReverseV2', {
+  isFree: true,
+  lower: ({ view, ints }, [x, axes]) => [ints(axes).reduce((y, axis) => reversed(y, normalizeAxis(axis, x.shape.length)), view(x))],
+});
+
+defineLowering('Slice', {
+  isFree: true,
+  lower: ({ view, ints, outputShape }, [x, begin]) => [ints(begin).reduce((y, start, axis) => sliced(y, axis, start, outputShape()[axis]), view(x))],
+});
+
+defineLowering('StridedSlice', {
+  isFree: true,
+  lower({ attrs, graph, view, ints }, [x, begin, end, strides]) {
+    const slice = resolveStridedSlice(x.shape, ints(begin), ints(end), ints(strides), attrs);
+    const box = slice.sizes.reduce((y, size, axis) => sliced(y, axis, slice.begin[axis], size, slice.strides[axis]), view(x));
+    return [graph.reshape(box, slice.shape)];
+  },
+});
+
+function split({ op, view, ints, outputShape }: LoweringContext<unknown>, x: Operand, axisOperand: Operand): View[] {
+  const axis = normalizeAxis(ints(axisOperand)[0], x.shape.length);
+  let end = 0;
+  return op.outputs.map((_, i) => {
+    const size = outputShape(i)[axis];
+    return sliced(view(x), axis, (end += size) - size, size);
+  });
+}
+
+defineLowering('Split', { isFree: true, lower: (context, [axis, x]) => split(context, x, axis) });
+defineLowering('SplitV', { isFree: true, lower: (context, [x, , axis]) => split(context, x, axis) });
+
+defineLowering('Unpack', {
+  isFree: true,
+  lower({ attrs, view, boundOf }, [x]) {
+    const axis = normalizeAxis(attrs.axis, x.shape.length);
+    return rowsOf(x.dtype, permuted(view(x), [axis, ...range(x.shape.length).toSpliced(axis, 1)]), boundOf(x));
+  },
+});
+
+defineLowering('BroadcastTo', { isFree: true, lower: ({ view, outputShape }, [x]) => [broadcastTo(view(x), outputShape())] });
+defineLowering('Fill', { isFree: true, lower: ({ view, outputShape }, [, value]) => [broadcastTo(view(value), outputShape())] });
+
+defineLowering(['ZerosLike', 'OnesLike'], {
+  isFree: true,
+  lower({ op, graph }, [{ dtype, shape }]) {
+    const value = graph.constant(scalar(dtype, op.type === 'OnesLike' ? 1 : 0));
+    return [new Pending(dtype, broadcastTo(value, shape), 1)];
+  },
+});
+
+defineLowering('Tile', {
+  lower({ graph, view, ints, outputShape }, [x, multiples]) {
+    const repeated = ints(multiples).reduceRight((y, count, axis) => expanded(y, axis, count), view(x));
+    return [graph.reshape(repeated, outputShape())];
+  },
+});
+
+function concat({ graph, view, ints }: LoweringContext<unknown>, values: readonly Operand[], axis: Operand): View[] {
+  const filled = values.filter((value) => value.size > 0);
+  if (!filled.length) throw new Refusal('all the inputs are empty');
+  return [graph.concat(filled.map(view), normalizeAxis(ints(axis)[0], filled[0].shape.length))];
+}
+
+defineLowering('ConcatV2', { lower: (context, inputs) => concat(context, inputs.slice(0, -1), inputs.at(-1)!) });
+defineLowering('Concat', { lower: (context, [axis, ...values]) => concat(context, values, axis) });
+
+defineLowering('Pack', {
+  lower: ({ attrs, graph, view }, values) => [graph.stack(values.map(view), normalizeAxis(attrs.axis, values[0].shape.length + 1))],
+});
+
+/** The two columns of a matrix of paddings or crops. */
+const margins = (pairs: readonly number[]): number[][] => [0, 1].map((side) => pairs.filter((_, i) => i % 2 === side));
+
+defineLowering(['Pad', 'PadV2'], {
+  lower({ graph, view, ints }, [x, paddings, fill]) {
+    const [before, after] = margins(ints(paddings));
+    return [graph.pad(view(x), before, after, fill ? view(fill) : graph.int(0))];
+  },
+});
+
+defineLowering('MirrorPad', {
+  lower({ attrs, graph, view, ints }, [x, paddings]) {
+    const [before, after] = margins(ints(paddings));
+    const skipped = attrs.mode === 'REFLECT' ? 1 : 0;
+    const padAxis = (y: View, size: number, axis: number): View => {
+      const left = sliced(y, axis, before[axis] - 1 + skipped, before[axis], -1);
+      const right = sliced(y, axis, size - 1 - skipped, after[axis], -1);
+      return graph.concat(
+        [left, y, right].filter((piece) => piece.shape[axis] > 0),
+        axis,
+      );
+    };
+    return [x.shape.reduce(padAxis, view(x))];
+  },
+});
+
+const interleave = <T>(a: readonly T[], b: readonly T[]): T[] => a.flatMap((item, i) => [item, b[i]]);
+
+defineLowering('SpaceToBatchND', {
+  lower({ graph, view, ints, outputShape }, [x, blockShape, paddings]) {
+    const [blocks, shape] = [ints(blockShape), outputShape()];
+    const [before, after] = margins(ints(paddings)).map((side) => x.shape.map((_, axis) => side[axis - 1] ?? 0));
+    const padded = graph.pad(view(x), before, after, graph.int(0));
+    const spatial = range(blocks.length);
+    const rest = sizeOf(shape, blocks.length + 1);
+    const split = graph.reshape(padded, [x.shape[0], ...interleave(shape.slice(1, blocks.length + 1), blocks), rest]);
+    const order = [...spatial.map((i) => 2 * i + 2), 0, ...spatial.map((i) => 2 * i + 1), 2 * blocks.length + 1];
+    return [graph.reshape(permuted(split, order), shape)];
+  },
+});
+
+defineLowering('BatchToSpaceND', {
+  lower({ graph, view, ints, outputShape }, [x, blockShape, crops]) {
+    const [blocks, shape] = [ints(blockShape), outputShape()];
+    const count = blocks.length;
+    const split = graph.reshape(view(x), [...blocks, shape[0], ...x.shape.slice(1, count + 1), sizeOf(shape, count + 1)]);
+    const order = [count, ...interleave(range(count, count + 1), range(count)), 2 * count + 1];
+    const uncropped = x.shape.map((size, axis) => (axis ? size * (blocks[axis - 1] ?? 1) : shape[0]));
+    const [before] = margins(ints(crops));
+    return [before.reduce((y, start, i) => sliced(y, i + 1, start, shape[i + 1]), graph.reshape(permuted(split, order), uncropped))];
+  },
+});
+
+defineLowering(['DepthToSpace', 'SpaceToDepth'], {
+  accepts: ({ attrs, outputs }: BoundOp) => attrs.data_format === 'NHWC' && fitsInLanes(outputs[0].dtype),
+  lower({ op, attrs: { block_size: block }, graph, view, outputShape }, [x]) {
+    const [batch, height, width, channels] = x.shape;
+    const split =
+      op.type === 'DepthToSpace'
+        ? [batch, height, width, block, block, channels / block ** 2]
+        : [batch, height / block, block, width / block, block, channels];
+    return [graph.reshape(permuted(graph.reshape(view(x), split), [0, 1, 3, 2, 4, 5]), outputShape())];
+  },
+});
+
+defineLowering(['Gather', 'GatherV2'], {
+  lower({ op, graph, view, ints, outputShape }, [params, indices, axisOperand]) {
+    const table = view(params);
+    if (table.source.kind === 'input' && params.size > Math.max(SMALL_TABLE, MAX_TABLE_RATIO * sizeOf(outputShape()))) {
+      throw new Refusal('the table is not constant, and much larger than what is taken from it');
+    }
+    const axis = axisOperand ? normalizeAxis(ints(axisOperand)[0], params.shape.length) : 0;
+    const batchDims = (op.attrs.batch_dims ?? 0) as number;
+    return [graph.gather(table, axis, view(indices), batchDims < 0 ? batchDims + indices.shape.length : batchDims)];
+  },
+});
+
+defineLowering('OneHot', {
+  lower({ attrs, graph, view, outputShape }, [indices, , on, off]) {
+    const shape = outputShape();
+    const axis = attrs.axis === -1 ? shape.length - 1 : attrs.axis;
+    const positions = graph.constant(vector('int32', range(shape[axis])));
+    const classes = withLayout(
+      positions,
+      shape,
+      shape.map((_, i) => (i === axis ? 1 : 0)),
+    );
+    return [graph.map('select', graph.map('equalInt', expanded(view(indices), axis), classes), view(on), view(off))];
+  },
+});

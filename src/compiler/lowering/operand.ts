@@ -1,0 +1,63 @@
+// What flows along an edge while a cluster is specialised.
+import type { DType } from '../../core/dtype.js';
+import { sizeOf, type PartialShape, type Shape } from '../../core/shape.js';
+import type { Tensor } from '../../core/tensor.js';
+import { Refusal, type View } from '../primitives/primitive.js';
+
+/** Stands in for a tensor as far as that can be done without its values. */
+abstract class Symbolic {
+  abstract readonly dtype: DType;
+  abstract readonly shape: Shape;
+
+  get size(): number {
+    return sizeOf(this.shape);
+  }
+
+  get elements(): never {
+    throw new Refusal('it depends on a value that is only known during the run');
+  }
+}
+
+/** A tensor that the program will compute. */
+export class Pending extends Symbolic {
+  readonly shape: Shape;
+
+  constructor(
+    readonly dtype: DType,
+    readonly view: View,
+    /** For int64: no element has a larger magnitude. */
+    readonly bound = Infinity,
+    /** The tensor that this is one row of, where a loop goes through all the rows. */
+    readonly row?: { readonly of: View; readonly index: number },
+  ) {
+    super();
+    this.shape = view.shape;
+  }
+}
+
+/** A tensor list that exists only in the compiler. */
+export class PendingList extends Symbolic {
+  readonly dtype = 'variant';
+  readonly shape = [];
+
+  constructor(
+    readonly elementType: DType,
+    readonly elementShape: PartialShape,
+    readonly items: readonly (Operand | undefined)[],
+  ) {
+    super();
+  }
+}
+
+/** An output that its op's lowering does not provide. */
+export class Unavailable extends Symbolic {
+  constructor(readonly dtype: DType) {
+    super();
+  }
+
+  get shape(): never {
+    throw new Refusal('it uses an output that only the plain kernel computes');
+  }
+}
+
+export type Operand = Tensor | Pending | PendingList | Unavailable;

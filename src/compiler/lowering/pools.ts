@@ -1,0 +1,126 @@
+// Pools, their gradients, and resizing.
+import type { Combiner } from '../../codegen/kernels/lane-ops.js';
+import { range, sameShape, sizeOf } from '../../core/shape.js';
+import { fromNumbers, vector } from '../../core/values.js';
+import { resizeSources } from '../../ops/image/resize.js';
+import { poolGeometry, type WindowAxis } from '../../ops/nn/window.js';
+import type { PrimitiveGraph } from '../primitives/graph.js';
+import { Refusal, type View } from '../primitives/primitive.js';
+import { broadcastTo, indexed, sliced } from '../primitives/view.js';
+import { alongAxis } from './elementwise.js';
+import { defineLowering, withT } from './lowering.js';
+import { assemblePhases, channelsLast, inDataFormat, windowsOf } from './windows.js';
+
+const LOWEST_FLOAT = -(2 - 2 ** -23) * 2 ** 127;
+
+const accepts = withT('float32');
+
+/** Reduces the last `rank` axes away. */
+function reduceWindows(graph: PrimitiveGraph, combiner: Combiner, windows: View, rank: number): View {
+  const kept = windows.shape.length - rank;
+  return graph.reshape(graph.reduce(combiner, windows, range(rank, kept)), windows.shape.slice(0, kept));
+}
+
+defineLowering(['MaxPool', 'MaxPool3D'], {
+  accepts,
+  lower({ attrs, graph, view }, [input]) {
+    const geometry = poolGeometry(attrs, input.shape);
+    const { axes } = geometry;
+    const windows = windowsOf(graph, channelsLast(view(input), geometry), axes, -Infinity);
+    // As in the plain kernel, NaN is passed over, and a planar pool gives no less than the lowest finite value.
+    const floor = graph.float(axes.length === 2 ? LOWEST_FLOAT : -Infinity);
+    return [inDataFormat(graph.map('maximumOrFirst', floor, reduceWindows(graph, 'maximumOrFirst', windows, axes.length)), geometry)];
+  },
+});
+
+/** How many inputs each window covers, as `[...outputs, 1]` or as a scalar. */
+function windowSizes(graph: PrimitiveGraph, axes: readonly WindowAxis[]): View {
+  const sizes = axes.reduce(
+    (outer, { input, output, window, stride, before }) =>
+      outer.flatMap((size) => range(output).map((i) => size * (Math.min(input, i * stride - before + window) - Math.max(0, i * stride - before)))),
+    [1],
+  );
+  if (sizes.every((size) => size === sizes[0])) return graph.float(sizes[0]);
+  return graph.constant(fromNumbers('float32', [...axes.map((axis) => axis.output), 1], sizes));
+}
+
+defineLowering(['AvgPool', 'AvgPool3D'], {
+  accepts,
+  lower({ attrs, graph, view }, [input]) {
+    const geometry = poolGeometry(attrs, input.shape);
+    const { axes } = geometry;
+    const sums = reduceWindows(graph, 'add', windowsOf(graph, channelsLast(view(input), geometry), axes, 0), axes.length);
+    return [inDataFormat(graph.map('divide', sums, windowSizes(graph, axes)), geometry)];
+  },
+});
+
+defineLowering(['AvgPoolGrad', 'AvgPool3DGrad'], {
+  accepts,
+  lower({ attrs, graph, view, outputShape }, [, gradient]) {
+    const geometry = poolGeometry(attrs, outputShape());
+    const { axes } = geometry;
+    const shares = graph.map('divide', channelsLast(view(gradient), geometry), windowSizes(graph, axes));
+    const shape = [shares.shape[0], ...axes.map((axis) => axis.input), shares.shape.at(-1)!];
+    return [inDataFormat(assemblePhases(graph, shape, axes, (_, gather) => reduceWindows(graph, 'add', gather(shares, 0), axes.length)), geometry)];
+  },
+});
+
+defineLowering('MaxPoolGrad', {
+  accepts,
+  lower({ attrs, graph, view }, [input, , gradient]) {
+    const geometry = poolGeometry(attrs, input.shape);
+    const { axes } = geometry;
+    const [x, dy] = [input, gradient].map((operand) => channelsLast(view(operand), geometry));
+    const window = axes.map((axis) => axis.window);
+    const windows = windowsOf(graph, x, axes, NaN);
+    const winners = firstMaxima(graph, windows, axes);
+    const positions = graph.constant(fromNumbers('int32', window, range(sizeOf(window))));
+    const dx = assemblePhases(graph, x.shape, axes, (phases, gather) => {
+      const taps = phases.reduce((y, { tap, taps, tapStep }, axis) => sliced(y, axis, tap, taps, tapStep), positions);
+      // The padding's gradient is zero, whichever position it claims to have chosen.
+      const routed = graph.map('and', graph.map('equalInt', gather(winners, 0), taps), gather(dy, 0));
+      return reduceWindows(graph, 'add', routed, axes.length);
+    });
+    return [inDataFormat(dx, geometry)];
+  },
+});
+
+/** Each window position is one comparison in the generated code. */
+const MAX_UNROLLED_WINDOW = 9;
+
+/** The position in each window of its first maximum. A NaN wins only as the first input of its window. */
+function firstMaxima(graph: PrimitiveGraph, windows: View, axes: readonly WindowAxis[]): View {
+  const [rows, columns] = axes;
+  if (rows.window * columns.window > MAX_UNROLLED_WINDOW) throw new Refusal('the window is too large');
+  const at = (position: number): View => indexed(indexed(windows, 5, position % columns.window), 4, Math.floor(position / columns.window));
+  // Where padding comes first, the search starts at the first position inside the input.
+  const starts = range(rows.output).flatMap((row) =>
+    range(columns.output).map((column) => Math.max(0, rows.before - row * rows.stride) * columns.window + Math.max(0, columns.before - column * columns.stride)),
+  );
+  const start = starts.some(Boolean) ? graph.constant(fromNumbers('int32', [rows.output, columns.output, 1], starts)) : undefined;
+  let [best, winner] = [at(0), broadcastTo(graph.int(0), windows.shape.slice(0, 4))];
+  for (const position of range(rows.window * columns.window - 1, 1)) {
+    const isGreater = graph.map('less', best, at(position));
+    const wins = start ? graph.map('or', isGreater, graph.map('equalInt', start, graph.int(position))) : isGreater;
+    [best, winner] = [graph.map('select', wins, at(position), best), graph.map('select', wins, graph.int(position), winner)];
+  }
+  return winner;
+}
+
+defineLowering(['ResizeNearestNeighbor', 'ResizeBilinear'], {
+  accepts,
+  lower({ op, attrs, graph, view, outputShape }, [images]) {
+    const shape = outputShape();
+    if (sameShape(shape, images.shape)) return [images];
+    const method = op.type === 'ResizeBilinear' ? 'bilinear' : 'nearest';
+    const resizeAxis = (x: View, axis: number): View => {
+      const { lower, upper, weight } = resizeSources(method, attrs, images.shape[axis], shape[axis]);
+      const take = (indices: Int32Array): View => graph.gather(x, axis, graph.constant(vector('int32', indices)));
+      const near = take(lower);
+      if (method === 'nearest') return near;
+      const weights = alongAxis(graph.constant(vector('float32', weight)), axis, shape.length);
+      return graph.map('add', near, graph.map('multiply', graph.map('subtract', take(upper), near), weights));
+    };
+    return [[2, 1].reduce(resizeAxis, view(images))];
+  },
+});
