@@ -54,7 +54,8 @@ export class Builder {
   assign(target: VectorRegister, compute: () => VectorRegister): void {
     const result = compute();
     const last = this.#block.at(-1);
-    if (last && 'target' in last && last.target === result) this.#block.push({ ...this.#block.pop(), target } as Instruction);
+    if (last && 'target' in last && last.target === result)
+      this.#block.push({ ...this.#block.pop(), target } as Instruction);
     else this.unary('move', result, target);
   }
 

@@ -35,12 +35,17 @@ class Compiler implements Optimizer {
   #partition(body: Body, origins: readonly Origin[], isExcluded: (node: BodyNode) => boolean, depth: number): Body {
     if (depth > MAX_DEPTH) return body;
     const originOf = originsOf(body, origins);
-    const excludedTypes = new Set(depth >= DEPTH_OF_BROAD_REFUSALS ? body.nodes.filter(isExcluded).map(({ op }) => op.type) : []);
+    const excludedTypes = new Set(
+      depth >= DEPTH_OF_BROAD_REFUSALS ? body.nodes.filter(isExcluded).map(({ op }) => op.type) : [],
+    );
     return partition(body, {
       originOf,
-      isEligible: (node) => !isExcluded(node) && !excludedTypes.has(node.op.type) && this.#eligibility.allows(node, originOf(node)),
+      isEligible: (node) =>
+        !isExcluded(node) && !excludedTypes.has(node.op.type) && this.#eligibility.allows(node, originOf(node)),
       compile: (part, partOrigins) => {
-        const cluster = new Cluster(this.#compilation, part, partOrigins, (excluded) => this.#partition(part, partOrigins, excluded, depth + 1));
+        const cluster = new Cluster(this.#compilation, part, partOrigins, (excluded) =>
+          this.#partition(part, partOrigins, excluded, depth + 1),
+        );
         return cluster.run.bind(cluster);
       },
     });

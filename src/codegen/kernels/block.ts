@@ -20,7 +20,10 @@ export const sumOfPoints = (a: Point, b: Point): Point => ({
 /** The products that can be fused into the addition that alone uses them. */
 export function fusableProducts(nest: Nest): ReadonlySet<number> {
   if (nest.terms.some((term) => STEP_OPS.has(term.op))) return new Set();
-  const uses = [...nest.terms.flatMap((term) => ('args' in term ? term.args : [])), ...nest.stores.map((store) => store.term)];
+  const uses = [
+    ...nest.terms.flatMap((term) => ('args' in term ? term.args : [])),
+    ...nest.stores.map((store) => store.term),
+  ];
   if (nest.reduction) uses.push(nest.reduction.term);
   return new Set(uses.filter((i) => nest.terms[i].op === 'multiply' && uses.indexOf(i) === uses.lastIndexOf(i)));
 }
@@ -109,7 +112,9 @@ export class Block {
     let value = scalars.get(slot) ?? this.#loads.get(key);
     if (!value) {
       const isTransposed = !isBroadcast && nest.axes[schedule.transposeAxis]?.strides[slot] === 1;
-      value = isTransposed ? this.#transposed(slot, point.offsets[slot], this.kernel.b.target.lanes / 2) : this.#read(slot, point);
+      value = isTransposed
+        ? this.#transposed(slot, point.offsets[slot], this.kernel.b.target.lanes / 2)
+        : this.#read(slot, point);
       this.#loads.set(key, value);
     }
     return value;

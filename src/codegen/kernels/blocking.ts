@@ -18,13 +18,16 @@ const MAX_WINDOW = 11;
 const L1_WAY_BYTES = 4096;
 const L1_USABLE_WAYS = 7;
 
-const stepOf = ({ vectorAxis }: VectorizedNest, axis: number, lanes: number): number => (axis === vectorAxis ? lanes : 1);
+const stepOf = ({ vectorAxis }: VectorizedNest, axis: number, lanes: number): number =>
+  axis === vectorAxis ? lanes : 1;
 
 function blockMap(vectorized: VectorizedNest, { lanes }: Target): Blocking {
   const { nest, vectorAxis } = vectorized;
   const blocks = nest.axes.map(() => 1);
   const hot = hotTerms(nest);
-  const strided = hot.flatMap((term) => (term.op === 'load' && Math.abs(nest.axes[vectorAxis]?.strides[term.slot]) > 1 ? [term.slot] : []));
+  const strided = hot.flatMap((term) =>
+    term.op === 'load' && Math.abs(nest.axes[vectorAxis]?.strides[term.slot]) > 1 ? [term.slot] : [],
+  );
   const transposeAxis = nest.axes.findIndex((axis) => strided.some((slot) => axis.strides[slot] === 1));
   if (transposeAxis >= 0) {
     blocks[transposeAxis] = blocks[vectorAxis] = lanes;
@@ -74,14 +77,19 @@ class BlockCosts {
   }
 
   #loads(slot: number, widths: readonly number[]): number {
-    return widths.reduce((loads, width, i) => (this.vectorized.nest.axes[this.axes[i]].strides[slot] ? loads * width : loads), 1);
+    return widths.reduce(
+      (loads, width, i) => (this.vectorized.nest.axes[this.axes[i]].strides[slot] ? loads * width : loads),
+      1,
+    );
   }
 
   fits(widths: readonly number[]): boolean {
     const points = widths.reduce((product, width) => product * width, 1);
     const columns = widths.at(-1) ?? 1;
     const shared = this.sliding ? points + columns : points > columns ? columns : 1;
-    return points === 1 || (columns <= MAX_COLUMNS && points + shared + this.#temporaries <= this.target.vectorRegisters);
+    return (
+      points === 1 || (columns <= MAX_COLUMNS && points + shared + this.#temporaries <= this.target.vectorRegisters)
+    );
   }
 
   #costOfOne(widths: readonly number[]): number {
@@ -132,7 +140,8 @@ class BlockCosts {
         if (cost < best.cost) best = { widths, cost };
         return;
       }
-      for (let width = 1; width <= this.extents[i] && this.fits(widths.with(i, width)); width++) search(widths.with(i, width), i + 1);
+      for (let width = 1; width <= this.extents[i] && this.fits(widths.with(i, width)); width++)
+        search(widths.with(i, width), i + 1);
     };
     search(best.widths, 0);
     return best.widths;

@@ -11,7 +11,9 @@ const CACHE_LINE = 64;
 
 /** Loads the inputs of one element once. A reduction has better uses for its registers. */
 function hoistScalars(b: Builder, nest: Nest, { pointers }: Cursor): Map<number, VectorRegister> {
-  const slots = nest.reduction ? [] : nest.terms.flatMap((term) => (term.op === 'load' && !pointers[term.slot] ? [term.slot] : []));
+  const slots = nest.reduction
+    ? []
+    : nest.terms.flatMap((term) => (term.op === 'load' && !pointers[term.slot] ? [term.slot] : []));
   return new Map(slots.map((slot) => [slot, b.broadcast(at(b.argument(slot)))]));
 }
 
@@ -36,7 +38,8 @@ function accumulate(kernel: Kernel, block: Block, point: Point, partial: VectorR
 
 /** Combines an output's partial results, and their lanes if those run along a reduced axis. */
 function totalOf({ b, nest, schedule }: Kernel, partials: readonly VectorRegister[]): VectorRegister {
-  const combine = (x: VectorRegister, y: VectorRegister): VectorRegister => emitLaneOp(b, nest.reduction!.combiner, [x, y]);
+  const combine = (x: VectorRegister, y: VectorRegister): VectorRegister =>
+    emitLaneOp(b, nest.reduction!.combiner, [x, y]);
   let total = partials.reduce(combine);
   const axis = nest.axes[schedule.vectorAxis];
   for (let distance = 1; axis?.reduced && distance < Math.min(axis.size, b.target.lanes); distance *= 2) {

@@ -1,7 +1,7 @@
 // The element-wise operations that a nest can compute. Booleans are masks.
 import type { Builder } from '../builder.js';
 import type { BinaryOp, UnaryOp, VectorRegister } from '../ir.js';
-import { erf, erfc, exp, expm1, log, log1p, sigmoid, tanh } from '../vector-math.js';
+import { boundedExp, erf, erfc, exp, expm1, log, log1p, pow, sigmoid, tanh } from '../vector-math.js';
 
 type Emit = (b: Builder, ...args: VectorRegister[]) => VectorRegister;
 
@@ -42,6 +42,9 @@ export const LANE_OPS = {
   relu: (b, x) => b.binary('max', b.float(0), x),
   relu6: (b, x) => b.binary('min', b.float(6), b.binary('max', b.float(0), x)),
   exp,
+  /** Of a number that is not positive. */
+  boundedExp,
+  pow,
   expm1,
   log,
   log1p,
@@ -78,6 +81,8 @@ const COSTS: Partial<Record<LaneOp, number>> = {
   divide: 6,
   sqrt: 8,
   exp: 14,
+  boundedExp: 10,
+  pow: 70,
   expm1: 18,
   log: 20,
   log1p: 28,

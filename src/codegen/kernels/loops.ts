@@ -20,7 +20,8 @@ interface Range {
   readonly chunkCount: number;
 }
 
-export const chunkCountOf = (axis: Axis, block: number, chunk: number): number => Math.ceil(Math.ceil(axis.size / block) / chunk);
+export const chunkCountOf = (axis: Axis, block: number, chunk: number): number =>
+  Math.ceil(Math.ceil(axis.size / block) / chunk);
 
 export const tileCountOf = (nest: Nest, { blocks, chunks }: Pick<Schedule, 'blocks' | 'chunks'>): number =>
   chunks.reduce((tiles, chunk, i) => tiles * chunkCountOf(nest.axes[i], blocks[i], chunk), 1);
@@ -39,7 +40,10 @@ export class Loops {
       nest.axes.some((axis) => axis.strides[slot] !== 0) ? b.argument(slot) : undefined,
     );
     this.start = { pointers, widths: nest.axes.map(() => 1) };
-    this.#ranges = nest.axes.map((axis, i) => ({ wholeBlocks: Math.floor(axis.size / schedule.blocks[i]), chunkCount: 1 }));
+    this.#ranges = nest.axes.map((axis, i) => ({
+      wholeBlocks: Math.floor(axis.size / schedule.blocks[i]),
+      chunkCount: 1,
+    }));
     let rest = b.tile;
     for (const i of schedule.tileOrder.toReversed()) {
       const chunkCount = chunkCountOf(nest.axes[i], schedule.blocks[i], schedule.chunks[i]);
@@ -54,7 +58,8 @@ export class Loops {
     const [axis, block, blocksInChunk] = [this.nest.axes[i], this.schedule.blocks[i], this.schedule.chunks[i]];
     const firstBlock = b.int('multiply', chunk, blocksInChunk);
     axis.strides.forEach((stride, slot) => {
-      if (stride !== 0) b.advance(this.start.pointers[slot]!, b.int('multiply', firstBlock, block * stride * ELEMENT_BYTES));
+      if (stride !== 0)
+        b.advance(this.start.pointers[slot]!, b.int('multiply', firstBlock, block * stride * ELEMENT_BYTES));
     });
     if (axis.size % (block * blocksInChunk) === 0) return { wholeBlocks: blocksInChunk, chunk, chunkCount };
     const remaining = b.int('subtract', b.setInt(Math.floor(axis.size / block)), firstBlock);
@@ -69,8 +74,11 @@ export class Loops {
     const { wholeBlocks, chunk, chunkCount } = this.#ranges[from];
     const tail = size % block;
     const moves = tail ? wholeBlocks !== 0 : wholeBlocks !== 1;
-    const pointers = cursor.pointers.map((pointer, slot) => (moves && strides[slot] !== 0 ? b.setInt(pointer!) : pointer));
-    const inner = (width: number): void => this.walk(from + 1, to, { pointers, widths: cursor.widths.with(from, width) }, body);
+    const pointers = cursor.pointers.map((pointer, slot) =>
+      moves && strides[slot] !== 0 ? b.setInt(pointer!) : pointer,
+    );
+    const inner = (width: number): void =>
+      this.walk(from + 1, to, { pointers, widths: cursor.widths.with(from, width) }, body);
     b.repeat(wholeBlocks, () => {
       inner(block);
       if (moves) strides.forEach((stride, slot) => b.advance(pointers[slot]!, block * stride * ELEMENT_BYTES));

@@ -14,7 +14,13 @@ export interface Axis {
 export type Term =
   | { readonly op: 'load'; readonly slot: number }
   /** A load that lies `stride` further on for each unit of the index in `indexSlot`, which must be below `limit`. */
-  | { readonly op: 'lookup'; readonly slot: number; readonly indexSlot: number; readonly stride: number; readonly limit: number }
+  | {
+      readonly op: 'lookup';
+      readonly slot: number;
+      readonly indexSlot: number;
+      readonly stride: number;
+      readonly limit: number;
+    }
   /** The result of the reduction. */
   | { readonly op: 'total' }
   | { readonly op: LaneOp; readonly args: readonly number[] };
@@ -58,7 +64,8 @@ export const keptCount = (nest: Nest): number => nest.axes.filter((axis) => !axi
 export const volumeOf = (axes: readonly Axis[]): number => axes.reduce((volume, axis) => volume * axis.size, 1);
 
 /** How many elements of a slot the loops touch, counting overlapping windows again. */
-export const footprintOf = (nest: Nest, slot: number): number => volumeOf(nest.axes.filter((axis) => axis.strides[slot] !== 0));
+export const footprintOf = (nest: Nest, slot: number): number =>
+  volumeOf(nest.axes.filter((axis) => axis.strides[slot] !== 0));
 
 /** The distance from the first element of a slot that the loops touch to just past the last. */
 export const spanOf = (nest: Nest, slot: number): number =>
@@ -81,9 +88,11 @@ export const storedTerms = (nest: Nest): Term[] =>
   );
 
 /** The terms of the innermost loop. */
-export const hotTerms = (nest: Nest): Term[] => (nest.reduction ? termsUnder(nest, [nest.reduction.term]) : storedTerms(nest));
+export const hotTerms = (nest: Nest): Term[] =>
+  nest.reduction ? termsUnder(nest, [nest.reduction.term]) : storedTerms(nest);
 
-export const slotsRead = (terms: readonly Term[]): number[] => terms.flatMap((term) => ('slot' in term ? [term.slot] : []));
+export const slotsRead = (terms: readonly Term[]): number[] =>
+  terms.flatMap((term) => ('slot' in term ? [term.slot] : []));
 
 export const arithmeticOf = (terms: readonly Term[]): number =>
   terms.reduce((sum, term) => sum + ('args' in term ? costOf(term.op) : 0), 0);
@@ -103,7 +112,9 @@ export function coalesced(nest: Nest): Nest {
   for (const axis of nest.axes) {
     if (axis.size === 1) continue;
     const outer = axes.at(-1);
-    const joins = outer?.reduced === axis.reduced && outer.strides.every((stride, slot) => stride === axis.strides[slot] * axis.size);
+    const joins =
+      outer?.reduced === axis.reduced &&
+      outer.strides.every((stride, slot) => stride === axis.strides[slot] * axis.size);
     axes.push(joins ? { ...axis, size: axes.pop()!.size * axis.size } : axis);
   }
   return { ...nest, axes };

@@ -28,7 +28,11 @@ function gainsFromPacking({ nest, vectorAxis }: VectorizedNest, slot: number, is
 }
 
 /** One panel is one vector wide, so the layout does not depend on how many of them a block takes. */
-function packedStrides(axes: readonly Axis[], vector: Axis, lanes: number): { strides: Map<Axis, number>; size: number } {
+function packedStrides(
+  axes: readonly Axis[],
+  vector: Axis,
+  lanes: number,
+): { strides: Map<Axis, number>; size: number } {
   const strides = new Map<Axis, number>();
   let size = vector.reduced ? 1 : lanes;
   for (const axis of axes.toReversed()) {

@@ -15,7 +15,11 @@ export interface GeneratedKernel {
 }
 
 /** Chooses the order of a nest's loops, and which of its factors are to be packed before it runs. */
-export function arrangeNest(nest: Nest, constantSlots: readonly number[], target: Target): { packed: VectorizedNest; packings: Packing[] } {
+export function arrangeNest(
+  nest: Nest,
+  constantSlots: readonly number[],
+  target: Target,
+): { packed: VectorizedNest; packings: Packing[] } {
   return packFactors(vectorize(coalesced(nest), constantSlots, target), constantSlots, target);
 }
 

@@ -3,7 +3,17 @@ import { range } from '../../core/shape.js';
 import { MAX_TILES } from '../backend.js';
 import type { Target } from '../ir.js';
 import { ELEMENT_BYTES, tileCountOf } from './loops.js';
-import { arithmeticOf, factorsOf, footprintOf, hotTerms, keptCount, slotsRead, spanOf, storedTerms, volumeOf } from './nest.js';
+import {
+  arithmeticOf,
+  factorsOf,
+  footprintOf,
+  hotTerms,
+  keptCount,
+  slotsRead,
+  spanOf,
+  storedTerms,
+  volumeOf,
+} from './nest.js';
 import type { Nest, Schedule } from './nest.js';
 import type { VectorizedNest } from './vectorize.js';
 
@@ -23,7 +33,10 @@ function workOf({ nest, vectorAxis }: VectorizedNest, lanes: number): number {
   const vector = nest.axes[vectorAxis];
   const vectors = vector ? Math.ceil(vector.size / lanes) / vector.size : 1;
   const outputs = volumeOf(nest.axes.filter((axis) => !axis.reduced));
-  const traffic = range(nest.slotCount).reduce((sum, slot) => sum + Math.min(footprintOf(nest, slot), spanOf(nest, slot)), 0);
+  const traffic = range(nest.slotCount).reduce(
+    (sum, slot) => sum + Math.min(footprintOf(nest, slot), spanOf(nest, slot)),
+    0,
+  );
   const hot = volumeOf(nest.axes) * Math.max(1, arithmeticOf(hotTerms(nest)));
   const finishing = nest.reduction ? outputs * arithmeticOf(storedTerms(nest)) : 0;
   return (hot + finishing) * vectors + (TRAFFIC_COST * traffic) / lanes;
@@ -36,7 +49,12 @@ function weightsOf(nest: Nest): number | undefined {
   return moving?.length === 1 ? moving[0] : undefined;
 }
 
-export function chooseTiles(vectorized: VectorizedNest, blocks: readonly number[], target: Target, threads: number): Tiling {
+export function chooseTiles(
+  vectorized: VectorizedNest,
+  blocks: readonly number[],
+  target: Target,
+  threads: number,
+): Tiling {
   const { nest } = vectorized;
   const kept = keptCount(nest);
   const blockCounts = range(kept).map((i) => Math.ceil(nest.axes[i].size / blocks[i]));
@@ -74,7 +92,10 @@ export function chooseTiles(vectorized: VectorizedNest, blocks: readonly number[
 
   if (weights !== undefined && nest.panelSlots?.includes(weights) && tileOrder.at(-1) !== columns) {
     const ahead = chunks[columns] * blocks[columns] * nest.axes[columns].strides[weights];
-    const bodies = nest.axes.reduce((count, axis, i) => count * (i < kept ? chunks[i] : Math.ceil(axis.size / blocks[i])), 1);
+    const bodies = nest.axes.reduce(
+      (count, axis, i) => count * (i < kept ? chunks[i] : Math.ceil(axis.size / blocks[i])),
+      1,
+    );
     const lines = ahead / LINE_ELEMENTS / bodies;
     if (lines <= 2) prefetch = { slot: weights, ahead, bytesPerBody: Math.ceil(lines * LINE_ELEMENTS * ELEMENT_BYTES) };
   }

@@ -96,13 +96,19 @@ export class Cluster {
   }
 
   #isKeyed(input: Tensor, i: number): boolean {
-    return this.origins[i] === Origin.Shape && input.size <= MAX_KEYED_SIZE && (isInteger(input.dtype) || input.dtype === 'bool');
+    return (
+      this.origins[i] === Origin.Shape &&
+      input.size <= MAX_KEYED_SIZE &&
+      (isInteger(input.dtype) || input.dtype === 'bool')
+    );
   }
 
   #entryFor(inputs: readonly Tensor[], environment: Environment): Entry {
     if (this.#last?.shapes.every((shape, i) => sameShape(shape, inputs[i].shape))) return this.#last.entry;
     const isKeyed = inputs.map((input, i) => this.#isKeyed(input, i));
-    const key = inputs.map((input, i) => `${input.shape.join()}${isKeyed[i] ? `=${input.elements.join()}` : ''}`).join(' ');
+    const key = inputs
+      .map((input, i) => `${input.shape.join()}${isKeyed[i] ? `=${input.elements.join()}` : ''}`)
+      .join(' ');
     let entry = this.#entries.get(key);
     if (!entry) {
       const started = performance.now();
@@ -110,7 +116,11 @@ export class Cluster {
       const outcome = specialize(this.compilation, this.body, inputs, isKnown, this.#volatile, environment);
       if (outcome instanceof Specialization) {
         this.#steps += outcome.stepCount;
-        debugLog(1, () => `compiled ${this.body.nodes.length} nodes to ${outcome.stepCount} steps in ${(performance.now() - started).toFixed(1)} ms, for ${this.body.name}`);
+        debugLog(
+          1,
+          () =>
+            `compiled ${this.body.nodes.length} nodes to ${outcome.stepCount} steps in ${(performance.now() - started).toFixed(1)} ms, for ${this.body.name}`,
+        );
       } else if (outcome.isTemporary) {
         return this.body;
       }
@@ -137,7 +147,8 @@ export class Cluster {
   #without(refused: ReadonlySet<BodyNode>): Body {
     const key = this.body.nodes.flatMap((node, i) => (refused.has(node) ? [i] : [])).join();
     // A list cannot cross a cluster's edge, so all that touch one go to the plain path together.
-    const touchesList = ({ op }: BodyNode): boolean => [...op.inputs, ...op.outputs].some((port) => port.dtype === 'variant');
+    const touchesList = ({ op }: BodyNode): boolean =>
+      [...op.inputs, ...op.outputs].some((port) => port.dtype === 'variant');
     const refusesLists = [...refused].some(touchesList);
     return this.#fallback(key, (node) => refused.has(node) || (refusesLists && touchesList(node)));
   }
@@ -145,6 +156,9 @@ export class Cluster {
   #withoutInt64(): Body {
     const takesInt64 = (edge: Edge): boolean => dtypeOfEdge(edge) === 'int64' && edge.node.op.type !== 'Const';
     const touchesInt64Variable = ({ op }: BodyNode): boolean => op.type !== 'Const' && op.attrs.dtype === 'int64';
-    return this.#fallback('int64', (node) => node.inputs.some(takesInt64) || touchesInt64Variable(node) || callsFunctions(node.op));
+    return this.#fallback(
+      'int64',
+      (node) => node.inputs.some(takesInt64) || touchesInt64Variable(node) || callsFunctions(node.op),
+    );
   }
 }

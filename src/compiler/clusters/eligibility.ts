@@ -6,7 +6,7 @@ import type { FunctionAttr } from '../../proto/op-def.js';
 import type { FunctionResolver } from '../../runtime/body-call.js';
 import { callsFunctions, isFoldable, namesVariable } from '../lowering/evaluator.js';
 import { findLowering } from '../lowering/lowering.js';
-import { controlKindOf } from './deadness.js';
+import { roleOf } from './deadness.js';
 import { tryResolve } from './inline.js';
 
 /** What a node's outputs depend on, from the least to the most: constants and variables, shapes too, or data. */
@@ -25,9 +25,9 @@ export function originsOf(body: Body, parameterOrigins: readonly Origin[] = []):
   const of = (node: BodyNode): Origin => origins.get(node) ?? Origin.Data;
   const originOf = (node: BodyNode): Origin => {
     const { op, inputs } = node;
-    const kind = controlKindOf(node);
+    const kind = roleOf(node);
     if (VARIABLE_OPS.has(op.type) || namesVariable(op)) return Origin.Constant;
-    if (kind === 'Switch' || kind === 'Enter' || op.type === 'Identity') return of(inputs[0].node);
+    if (kind === 'switch' || kind === 'enter' || op.type === 'Identity') return of(inputs[0].node);
     if (kind || !isFoldable(op)) return Origin.Data;
     const latest = inputs.reduce((origin, edge) => Math.max(origin, of(edge.node)), Origin.Constant);
     return SHAPE_OPS.has(op.type) ? Origin.Shape : latest;
@@ -37,7 +37,9 @@ export function originsOf(body: Body, parameterOrigins: readonly Origin[] = []):
 }
 
 function calleesOf({ def, attrs }: BoundOp): FunctionAttr[] {
-  return def.attrs.filter((attr) => attr.type.includes('func')).flatMap((attr) => attrs[attr.name] as FunctionAttr | FunctionAttr[]);
+  return def.attrs
+    .filter((attr) => attr.type.includes('func'))
+    .flatMap((attr) => attrs[attr.name] as FunctionAttr | FunctionAttr[]);
 }
 
 export class Eligibility {
@@ -52,8 +54,9 @@ export class Eligibility {
   /** Whether a node may be part of a cluster. Its shapes can still rule it out. */
   allows(node: BodyNode, origin: Origin): boolean {
     const { op } = node;
-    if (controlKindOf(node) || !this.isOnHost(node)) return false;
-    if (callsFunctions(op)) return calleesOf(op).every((callee) => this.#allowsFunction(tryResolve(this.resolve, callee)));
+    if (roleOf(node) || !this.isOnHost(node)) return false;
+    if (callsFunctions(op))
+      return calleesOf(op).every((callee) => this.#allowsFunction(tryResolve(this.resolve, callee)));
     return namesVariable(op) || findLowering(op) !== undefined || (origin !== Origin.Data && isFoldable(op));
   }
 
@@ -64,7 +67,8 @@ export class Eligibility {
       this.#functions.set(body, false);
       const originOf = originsOf(body);
       // Integers in a function are most often its loop counter, which unrolling makes known.
-      const isCounting = ({ op }: BodyNode): boolean => isFoldable(op) && op.inputs.every((port) => isInteger(port.dtype));
+      const isCounting = ({ op }: BodyNode): boolean =>
+        isFoldable(op) && op.inputs.every((port) => isInteger(port.dtype));
       this.#nesting++;
       this.#functions.set(
         body,

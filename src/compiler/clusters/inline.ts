@@ -24,7 +24,8 @@ export function tryResolve(resolve: FunctionResolver, callee: FunctionAttr): Bod
   }
 }
 
-const mayTouchState = ({ op }: BodyNode): boolean => !!op.def.stateful || !!op.implementation?.routine || !op.implementation;
+const mayTouchState = ({ op }: BodyNode): boolean =>
+  !!op.def.stateful || !!op.implementation?.routine || !op.implementation;
 
 class Inliner {
   readonly nodes: BodyNode[] = [];
@@ -39,7 +40,9 @@ class Inliner {
 
   /** `entry` is what the body's stateful nodes wait for. Gives the results, and the stateful nodes. */
   copy(body: Body, args: readonly Edge[], prefix: string, entry?: BodyNode): { results: Edge[]; effects: BodyNode[] } {
-    const replacements = new Map<BodyNode, Replacement>(body.parameters.map((node, i) => [node, { output: () => args[i], done: args[i].node }]));
+    const replacements = new Map<BodyNode, Replacement>(
+      body.parameters.map((node, i) => [node, { output: () => args[i], done: args[i].node }]),
+    );
     const edgeFor = ({ node, index }: Edge): Edge => replacements.get(node)!.output(index);
     const effects: BodyNode[] = [];
     for (const old of body.nodes) {
@@ -47,7 +50,10 @@ class Inliner {
       for (const edge of old.inputs) node.inputs.push(edgeFor(edge));
       for (const input of old.controlInputs) node.controlInputs.push(replacements.get(input)!.done);
       if (entry && mayTouchState(old)) node.controlInputs.push(entry);
-      const replacement = this.#inlined(node) ?? { output: (index: number) => ({ node, index }), done: this.#add(node) };
+      const replacement = this.#inlined(node) ?? {
+        output: (index: number) => ({ node, index }),
+        done: this.#add(node),
+      };
       replacements.set(old, replacement);
       if (mayTouchState(old)) effects.push(replacement.done);
     }
@@ -57,7 +63,8 @@ class Inliner {
   #calleeOf({ op, inputs }: BodyNode): Body | undefined {
     if (!op.type.endsWith('PartitionedCall') || this.#calling.length >= MAX_DEPTH) return undefined;
     const callee = tryResolve(this.resolve, op.attrs.f as FunctionAttr);
-    if (!callee || this.#calling.includes(callee) || this.nodes.length + callee.nodes.length > MAX_NODES) return undefined;
+    if (!callee || this.#calling.includes(callee) || this.nodes.length + callee.nodes.length > MAX_NODES)
+      return undefined;
     const given = [inputs.map(dtypeOfEdge), op.outputTypes];
     const wanted = [callee.parameters.map((node) => node.op.outputs[0].dtype), callee.results.map(dtypeOfEdge)];
     const takesReference = inputs.some(({ node, index }) => node.op.outputs[index].arg.isRef);

@@ -6,7 +6,7 @@ import type { ArgDef } from '../../proto/op-def.js';
 import type { ClusterNode } from '../../runtime/body-call.js';
 import { callsFunctions } from '../lowering/evaluator.js';
 import { findLowering } from '../lowering/lowering.js';
-import { conditionsOfNodes, controlKindOf, type Conditions } from './deadness.js';
+import { conditionsOfNodes, roleOf, type Conditions } from './deadness.js';
 import { Origin } from './eligibility.js';
 import { EdgeMap, parameterNode, unconnected } from './rebuild.js';
 
@@ -30,7 +30,7 @@ function findStretches(body: Body, isEligible: (node: BodyNode) => boolean): Bod
     const conditions = isEligible(node) ? conditionsOf(node) : undefined;
     let level = 0;
     for (const source of sourcesOf(node)) {
-      const place = controlKindOf(source) === 'NextIteration' ? undefined : places.get(source);
+      const place = roleOf(source) === 'next' ? undefined : places.get(source);
       if (place) level = Math.max(level, place.level + (conditions && place.conditions !== conditions ? 1 : 0));
     }
     places.set(node, { level, conditions });
@@ -43,11 +43,19 @@ function findStretches(body: Body, isEligible: (node: BodyNode) => boolean): Bod
 
 function isWorthCompiling(nodes: readonly BodyNode[], originOf: (node: BodyNode) => Origin): boolean {
   // Folding them here gives a later cluster the same tensor on every run, which it can then treat as a constant.
-  if (nodes.some((node) => originOf(node) === Origin.Constant && !SOURCES.has(node.op.type) && node.op.outputs[0]?.dtype === 'float32')) return true;
+  if (
+    nodes.some(
+      (node) =>
+        originOf(node) === Origin.Constant && !SOURCES.has(node.op.type) && node.op.outputs[0]?.dtype === 'float32',
+    )
+  )
+    return true;
   const isWork = (node: BodyNode): boolean =>
-    callsFunctions(node.op) || (originOf(node) === Origin.Data && (!findLowering(node.op)?.isFree || node.op.type === 'Transpose'));
+    callsFunctions(node.op) ||
+    (originOf(node) === Origin.Data && (!findLowering(node.op)?.isFree || node.op.type === 'Transpose'));
   const work = nodes.filter(isWork);
-  const hasFloats = ({ op }: BodyNode): boolean => [...op.inputs, ...op.outputs].some((port) => port.dtype === 'float32');
+  const hasFloats = ({ op }: BodyNode): boolean =>
+    [...op.inputs, ...op.outputs].some((port) => port.dtype === 'float32');
   return work.length >= LEAST_INTEGER_OPS || work.some(hasFloats);
 }
 
@@ -70,7 +78,11 @@ class Extraction {
       const copy = unconnected(member);
       for (const edge of member.inputs) {
         const inside = this.#copies.get(edge.node);
-        copy.inputs.push(inside ? { node: inside, index: edge.index } : { node: parameterFor.getOrAdd(edge, () => addParameter(edge)), index: 0 });
+        copy.inputs.push(
+          inside
+            ? { node: inside, index: edge.index }
+            : { node: parameterFor.getOrAdd(edge, () => addParameter(edge)), index: 0 },
+        );
       }
       for (const source of member.controlInputs) {
         if (this.#copies.has(source)) copy.controlInputs.push(this.#copies.get(source)!);
@@ -82,14 +94,24 @@ class Extraction {
 
   /** Which of the cluster's outputs a member's output is. */
   export(edge: Edge): number {
-    return this.#resultIndices.getOrAdd(edge, () => this.results.push({ node: this.#copies.get(edge.node)!, index: edge.index }) - 1);
+    return this.#resultIndices.getOrAdd(
+      edge,
+      () => this.results.push({ node: this.#copies.get(edge.node)!, index: edge.index }) - 1,
+    );
   }
 
   toNode({ originOf, compile }: Partitioner): ClusterNode {
     const nodes = [...this.#copies.values()];
     const { name } = nodes.at(-1)!;
-    const argsOf = (edges: readonly Edge[]): ArgDef[] => edges.map((edge) => ({ name: edge.node.name, type: dtypeOfEdge(edge) }));
-    const def = { name: '_Cluster', inputs: argsOf(this.inputs), outputs: argsOf(this.results), attrs: [], stateful: true };
+    const argsOf = (edges: readonly Edge[]): ArgDef[] =>
+      edges.map((edge) => ({ name: edge.node.name, type: dtypeOfEdge(edge) }));
+    const def = {
+      name: '_Cluster',
+      inputs: argsOf(this.inputs),
+      outputs: argsOf(this.results),
+      attrs: [],
+      stateful: true,
+    };
     const origins = this.inputs.map((edge) => originOf(edge.node));
     const run = compile({ name, parameters: this.#parameters, nodes, results: this.results }, origins);
     return { name, op: new BoundOp(def, {}, name), device: '', inputs: [], controlInputs: [], run };
@@ -97,16 +119,22 @@ class Extraction {
 }
 
 export function partition(body: Body, partitioner: Partitioner): Body {
-  const stretches = findStretches(body, partitioner.isEligible).filter((nodes) => isWorthCompiling(nodes, partitioner.originOf));
+  const stretches = findStretches(body, partitioner.isEligible).filter((nodes) =>
+    isWorthCompiling(nodes, partitioner.originOf),
+  );
   if (!stretches.length) return body;
   const extractions = stretches.map((members) => new Extraction(members));
-  const extractionOf = new Map(stretches.flatMap((members, i) => members.map((member) => [member, extractions[i]] as const)));
+  const extractionOf = new Map(
+    stretches.flatMap((members, i) => members.map((member) => [member, extractions[i]] as const)),
+  );
   const outside = body.nodes.filter((node) => !extractionOf.has(node));
   const survivors = [...outside, ...extractions];
 
   const indexOf = (edge: Edge): number => extractionOf.get(edge.node)?.export(edge) ?? edge.index;
   for (const edges of [body.results, ...survivors.map((survivor) => survivor.inputs)]) edges.forEach(indexOf);
-  const rebuilt = new Map(survivors.map((old) => [old, old instanceof Extraction ? old.toNode(partitioner) : unconnected(old)]));
+  const rebuilt = new Map(
+    survivors.map((old) => [old, old instanceof Extraction ? old.toNode(partitioner) : unconnected(old)]),
+  );
   const nodeFor = (node: BodyNode): BodyNode => rebuilt.get(extractionOf.get(node) ?? node) ?? node;
   const edgeFor = (edge: Edge): Edge => ({ node: nodeFor(edge.node), index: indexOf(edge) });
   for (const [old, node] of rebuilt) {

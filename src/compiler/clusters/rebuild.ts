@@ -4,7 +4,12 @@ import { dtypeOfEdge, type BodyNode, type Edge } from '../../graph/body.js';
 import { BoundOp } from '../../kernel/bound-op.js';
 
 /** The same op under `name`, with its edges still to be added. */
-export const unconnected = (node: BodyNode, name = node.name): BodyNode => ({ ...node, name, inputs: [], controlInputs: [] });
+export const unconnected = (node: BodyNode, name = node.name): BodyNode => ({
+  ...node,
+  name,
+  inputs: [],
+  controlInputs: [],
+});
 
 export const noOpNode = (name: string, controlInputs: BodyNode[]): BodyNode => ({
   name,

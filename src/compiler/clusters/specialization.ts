@@ -48,7 +48,9 @@ export class Specialization {
       return (_, computed) => computed[output];
     };
     this.#results = results.map(sourceOf);
-    this.#writes = uses.filter((use) => use.current !== use.initial).map(({ cell, current }) => ({ cell, source: sourceOf(current) }));
+    this.#writes = uses
+      .filter((use) => use.current !== use.initial)
+      .map(({ cell, current }) => ({ cell, source: sourceOf(current) }));
     const sources = inputs.map((input) => input.view.source);
     this.#program = new Program(workspace, sources, outputs, evaluator.checks);
   }
@@ -64,7 +66,11 @@ export class Specialization {
       if (cell.version !== version || handle.resource !== cell) (changed ??= []).push(cell);
     }
     for (const { handle, cell, initial } of this.#read) {
-      const fits = handle.resource === cell && cell.isInitialized && cell.dtype === initial.dtype && sameShape(cell.peek().shape, initial.shape);
+      const fits =
+        handle.resource === cell &&
+        cell.isInitialized &&
+        cell.dtype === initial.dtype &&
+        sameShape(cell.peek().shape, initial.shape);
       if (!fits) (changed ??= []).push(cell);
     }
     return changed;

@@ -56,7 +56,8 @@ function evaluateBody(evaluator: Evaluator, body: Body, args: readonly Operand[]
   }
   for (const edge of body.results) {
     const result = values.get(edge.node)?.[edge.index];
-    if (result && !(result instanceof Tensor || result instanceof Pending)) refuse(edge.node, 'its output is needed outside the cluster');
+    if (result && !(result instanceof Tensor || result instanceof Pending))
+      refuse(edge.node, 'its output is needed outside the cluster');
   }
   return nodes.size ? { nodes, isTemporary: false } : body.results.map(valueAt);
 }
@@ -72,9 +73,13 @@ export function specialize(
 ): Specialization | Refused {
   for (;;) {
     const evaluator = new Evaluator(constants, resolve, environment, volatile);
-    const args = inputs.map((input, i) => (isKnown[i] ? input : new Pending(input.dtype, evaluator.graph.input(input.shape), INT64_INPUT_BOUND)));
+    const args = inputs.map((input, i) =>
+      isKnown[i] ? input : new Pending(input.dtype, evaluator.graph.input(input.shape), INT64_INPUT_BOUND),
+    );
     const results = evaluateBody(evaluator, body, args);
-    const foldedWrongly = [...evaluator.variables.uses.values()].filter((use) => use.initial instanceof Tensor && use.current !== use.initial);
+    const foldedWrongly = [...evaluator.variables.uses.values()].filter(
+      (use) => use.initial instanceof Tensor && use.current !== use.initial,
+    );
     for (const { cell } of foldedWrongly) volatile.add(cell);
     if (foldedWrongly.length) continue;
     if (!Array.isArray(results)) return results;

@@ -65,10 +65,15 @@ defineLowering(['Conv2DBackpropInput', 'Conv3DBackpropInputV2', 'DepthwiseConv2d
     const weights = groupedFilter(graph, view(filter), groupsOf(op, channels, filter.shape));
     const backwards = permuted(weights, [...range(rank), rank + 2, rank + 1, rank]);
     const dy = channelsLast(view(gradient), geometry);
-    const dx = assemblePhases(graph, [inputShape[0], ...axes.map((axis) => axis.input), channels], axes, (phases, gather) => {
-      const taps = phases.reduce((y, { tap, taps, tapStep }, axis) => sliced(y, axis, tap, taps, tapStep), backwards);
-      return convolve(graph, gather(dy, 0), taps);
-    });
+    const dx = assemblePhases(
+      graph,
+      [inputShape[0], ...axes.map((axis) => axis.input), channels],
+      axes,
+      (phases, gather) => {
+        const taps = phases.reduce((y, { tap, taps, tapStep }, axis) => sliced(y, axis, tap, taps, tapStep), backwards);
+        return convolve(graph, gather(dy, 0), taps);
+      },
+    );
     return [inDataFormat(dx, geometry)];
   },
 });
@@ -83,9 +88,16 @@ defineLowering(['Conv2DBackpropFilter', 'Conv3DBackpropFilterV2', 'DepthwiseConv
     const { groups, inputs, outputs } = groupsOf(op, images.shape.at(-1)!, filterShape);
     // Both become [...window, inputs, groups, outputs, batch, ...space].
     const windows = splitAxis(windowsOf(graph, images, geometry.axes, 0), rank + 1, groups, inputs);
-    const x = expanded(permuted(windows, [...range(rank, rank + 3), rank + 2, rank + 1, ...range(rank + 1)]), rank + 2, outputs);
+    const x = expanded(
+      permuted(windows, [...range(rank, rank + 3), rank + 2, rank + 1, ...range(rank + 1)]),
+      rank + 2,
+      outputs,
+    );
     const grouped = splitAxis(channelsLast(view(gradient), geometry), rank + 1, groups, outputs);
-    const dy = repeatedOver(permuted(grouped, [rank + 1, rank + 2, ...range(rank + 1)]), [...filterShape.slice(0, rank), inputs]);
+    const dy = repeatedOver(permuted(grouped, [rank + 1, rank + 2, ...range(rank + 1)]), [
+      ...filterShape.slice(0, rank),
+      inputs,
+    ]);
     return [graph.reshape(graph.dot(x, dy, rank + 3), filterShape)];
   },
 });

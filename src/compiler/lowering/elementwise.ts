@@ -6,8 +6,8 @@ import type { BoundOp } from '../../kernel/bound-op.js';
 import type { OpName } from '../../kernel/registry.js';
 import type { Attrs } from '../../proto/op-def.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
-import { Refusal, type View } from '../primitives/primitive.js';
-import { withLayout } from '../primitives/view.js';
+import type { View } from '../primitives/primitive.js';
+import { broadcastTo, withLayout } from '../primitives/view.js';
 import { allFitInLanes, defineLowering, withT, type LoweringContext } from './lowering.js';
 import { Pending, type Operand } from './operand.js';
 
@@ -78,7 +78,8 @@ const FLOAT_FORMULAS: Partial<Record<OpName, Formula>> = {
   Relu6: direct('relu6'),
   LeakyRelu: (g, [x], { alpha }) => g.map('select', isPositive(g, x), x, times(g, x, alpha as number)),
   Elu: (g, [x]) => g.map('select', isNegative(g, x), g.map('expm1', x), x),
-  Selu: (g, [x]) => g.map('select', isNegative(g, x), times(g, g.map('expm1', x), SELU_SCALE_ALPHA), times(g, x, SELU_SCALE)),
+  Selu: (g, [x]) =>
+    g.map('select', isNegative(g, x), times(g, g.map('expm1', x), SELU_SCALE_ALPHA), times(g, x, SELU_SCALE)),
   Softplus: (g, [x]) => g.map('add', g.map('relu', x), g.map('log1p', g.map('exp', g.map('negate', g.map('abs', x))))),
   Softsign: (g, [x]) => g.map('divide', x, plus(g, g.map('abs', x), 1)),
   ReluGrad: (g, [dy, x]) => masked(g, dy, isPositive(g, x)),
@@ -137,7 +138,10 @@ function acceptsFormula(op: BoundOp): boolean {
 const scalarValue = (operand: Operand): number | undefined =>
   operand instanceof Tensor && operand.size === 1 ? numbersOf(operand)[0] : undefined;
 
-function lowerFormula({ op, attrs, graph, view, boundOf }: LoweringContext, inputs: readonly Operand[]): View | Operand {
+function lowerFormula(
+  { op, attrs, graph, view, boundOf }: LoweringContext,
+  inputs: readonly Operand[],
+): View | Operand {
   const [name, { dtype }] = [op.type as OpName, op.inputs[0]];
   const one = name === 'Mul' ? inputs.findIndex((input) => !input.shape.length && scalarValue(input) === 1) : -1;
   if (one >= 0) return inputs[1 - one];
@@ -156,16 +160,18 @@ defineLowering(Object.keys({ ...FLOAT_FORMULAS, ...INTEGER_FORMULAS }) as OpName
 defineLowering('Pow', {
   accepts: withT('float32'),
   lower({ graph, view, outputShape }, [base, power]) {
-    const [x, exponent] = [graph.reshape(view(base), outputShape()), scalarValue(power)];
+    const [x, exponent] = [broadcastTo(view(base), outputShape()), scalarValue(power)];
     if (exponent === 2) return [square(graph, x)];
     if (exponent === 3) return [graph.map('multiply', square(graph, x), x)];
-    throw new Refusal('the exponent is neither 2 nor 3');
+    return [graph.map('pow', x, view(power))];
   },
 });
 
 defineLowering('ClipByValue', {
   accepts: withT('float32'),
-  lower: ({ graph, view }, [x, low, high]) => [graph.map('maximum', graph.map('minimum', view(x), view(high)), view(low))],
+  lower: ({ graph, view }, [x, low, high]) => [
+    graph.map('maximum', graph.map('minimum', view(x), view(high)), view(low)),
+  ],
 });
 
 /** Lines a vector up with one axis of a tensor of `rank` dimensions. */
@@ -188,20 +194,30 @@ defineLowering('BiasAdd', {
 defineLowering(['Select', 'SelectV2'], {
   lower({ op, graph, view }, [condition, x, y]) {
     const choosesRows = op.type === 'Select' && condition.shape.length === 1;
-    return [graph.map('select', choosesRows ? alongAxis(view(condition), 0, x.shape.length) : view(condition), view(x), view(y))];
+    return [
+      graph.map(
+        'select',
+        choosesRows ? alongAxis(view(condition), 0, x.shape.length) : view(condition),
+        view(x),
+        view(y),
+      ),
+    ];
   },
 });
 
 defineLowering('Cast', {
   accepts(op) {
     const { SrcT: from, DstT: to } = op.attrs as Record<string, DType>;
-    return allFitInLanes(op) && (['float32', 'int32', 'bool', from].includes(to) || (to === 'int64' && from !== 'float32'));
+    return (
+      allFitInLanes(op) && (['float32', 'int32', 'bool', from].includes(to) || (to === 'int64' && from !== 'float32'))
+    );
   },
   lower({ attrs: { SrcT: from, DstT: to }, graph, view, boundOf }, [input]) {
     if (from === to) return [input];
     const x = view(input);
     if (to === 'bool') return [graph.map('not', graph.map(from === 'float32' ? 'equal' : 'equalInt', x, graph.int(0)))];
-    if (from === 'bool') return [new Pending(to, graph.map('and', x, to === 'float32' ? graph.float(1) : graph.int(1)), 1)];
+    if (from === 'bool')
+      return [new Pending(to, graph.map('and', x, to === 'float32' ? graph.float(1) : graph.int(1)), 1)];
     if (from === 'float32') return [graph.map('floatToInt', x)];
     return [to === 'float32' ? graph.map('intToFloat', x) : new Pending(to, x, boundOf(input))];
   },

@@ -28,16 +28,25 @@ const SMALL_CONSTANT = 64;
 
 /** Whether an op's outputs follow from its inputs and attrs alone. */
 export function isFoldable({ def, implementation, inputs, outputs, type }: BoundOp): boolean {
-  const isPlain = (port: BoundOp['inputs'][number]): boolean => !port.arg.isRef && port.dtype !== 'resource' && port.dtype !== 'variant';
+  const isPlain = (port: BoundOp['inputs'][number]): boolean =>
+    !port.arg.isRef && port.dtype !== 'resource' && port.dtype !== 'variant';
   const hasSource = inputs.length > 0 || type === 'Const';
-  return !def.stateful && !!implementation?.kernel && hasSource && outputs.length > 0 && [...inputs, ...outputs].every(isPlain);
+  return (
+    !def.stateful &&
+    !!implementation?.kernel &&
+    hasSource &&
+    outputs.length > 0 &&
+    [...inputs, ...outputs].every(isPlain)
+  );
 }
 
 /** Whether it gives the same handle on every run. */
-export const namesVariable = ({ type, attrs }: BoundOp): boolean => type === 'VarHandleOp' && attrs.shared_name !== ANONYMOUS_NAME;
+export const namesVariable = ({ type, attrs }: BoundOp): boolean =>
+  type === 'VarHandleOp' && attrs.shared_name !== ANONYMOUS_NAME;
 
 /** Ops whose routines only choose functions and pass tensors on, so that they can run on operands that stand in. */
-export const callsFunctions = ({ type }: BoundOp): boolean => /^(Stateless|Stateful)?(If|Case|While|PartitionedCall)$/.test(type);
+export const callsFunctions = ({ type }: BoundOp): boolean =>
+  /^(Stateless|Stateful)?(If|Case|While|PartitionedCall)$/.test(type);
 
 export class Evaluator {
   readonly graph: PrimitiveGraph;
@@ -83,7 +92,8 @@ export class Evaluator {
   #call({ parameters, nodes, results }: Body, args: readonly Operand[]): Operand[] {
     this.environment.checkDeadline();
     this.#calledNodes += nodes.length + 1;
-    if (this.#calledNodes > MAX_CALLED_NODES || this.#depth >= MAX_CALL_DEPTH) throw new Refusal('it is too long to unroll');
+    if (this.#calledNodes > MAX_CALLED_NODES || this.#depth >= MAX_CALL_DEPTH)
+      throw new Refusal('it is too long to unroll');
     if (parameters.length !== args.length || parameters.some(({ op }, i) => op.outputs[0].dtype !== args[i].dtype)) {
       throw new Refusal('the arguments do not fit the function');
     }
@@ -100,12 +110,16 @@ export class Evaluator {
 
   #apply(op: BoundOp, inputs: readonly Operand[]): readonly Operand[] {
     const lowering = findLowering(op);
-    const isKnown = (input: Operand): boolean => input instanceof Tensor || (input instanceof Pending && input.view.source.kind === 'constant');
+    const isKnown = (input: Operand): boolean =>
+      input instanceof Tensor || (input instanceof Pending && input.view.source.kind === 'constant');
     if (!inputs.every(isKnown) || !isFoldable(op)) {
       if (!lowering) throw new Refusal(`${op.type} has no generated kernel for these dtypes`);
       return this.#lower(op, lowering, inputs);
     }
-    const isLarge = op.type === 'Fill' || op.type === 'BroadcastTo' ? !isInteger(op.outputs[0].dtype) : inputs[0]?.size > SMALL_CONSTANT;
+    const isLarge =
+      op.type === 'Fill' || op.type === 'BroadcastTo'
+        ? !isInteger(op.outputs[0].dtype)
+        : inputs[0]?.size > SMALL_CONSTANT;
     try {
       if (lowering?.isFree && isLarge) return this.#lower(op, lowering, inputs);
     } catch (error) {

@@ -45,7 +45,8 @@ export function defineLowering<N extends OpName>(names: N | readonly N[], loweri
 }
 
 export const anyDTypes = (): boolean => true;
-export const allFitInLanes = ({ inputs, outputs }: BoundOp): boolean => [...inputs, ...outputs].every((port) => fitsInLanes(port.dtype));
+export const allFitInLanes = ({ inputs, outputs }: BoundOp): boolean =>
+  [...inputs, ...outputs].every((port) => fitsInLanes(port.dtype));
 
 /** Accepts an op whose `T` is one of `dtypes`. */
 export const withT =

@@ -32,7 +32,10 @@ defineLowering(['Shape', 'ShapeN'], {
   ...passing,
   lower: ({ attrs }, inputs) => inputs.map(({ shape }) => vector(attrs.out_type, checkedCounts(shape))),
 });
-defineLowering('Size', { ...passing, lower: ({ attrs }, [x]) => [fromNumbers(attrs.out_type, [], checkedCounts([x.size]))] });
+defineLowering('Size', {
+  ...passing,
+  lower: ({ attrs }, [x]) => [fromNumbers(attrs.out_type, [], checkedCounts([x.size]))],
+});
 defineLowering('Rank', { ...passing, lower: (_, [x]) => [scalar('int32', x.shape.length)] });
 
 defineLowering(['Reshape', 'ExpandDims', 'Squeeze'], {
@@ -52,19 +55,26 @@ defineLowering('Transpose', {
 
 defineLowering('ReverseV2', {
   isFree: true,
-  lower: ({ view, ints }, [x, axes]) => [ints(axes).reduce((y, axis) => reversed(y, normalizeAxis(axis, x.shape.length)), view(x))],
+  lower: ({ view, ints }, [x, axes]) => [
+    ints(axes).reduce((y, axis) => reversed(y, normalizeAxis(axis, x.shape.length)), view(x)),
+  ],
 });
 
 defineLowering('Slice', {
   isFree: true,
-  lower: ({ view, ints, outputShape }, [x, begin]) => [ints(begin).reduce((y, start, axis) => sliced(y, axis, start, outputShape()[axis]), view(x))],
+  lower: ({ view, ints, outputShape }, [x, begin]) => [
+    ints(begin).reduce((y, start, axis) => sliced(y, axis, start, outputShape()[axis]), view(x)),
+  ],
 });
 
 defineLowering('StridedSlice', {
   isFree: true,
   lower({ attrs, graph, view, ints }, [x, begin, end, strides]) {
     const slice = resolveStridedSlice(x.shape, ints(begin), ints(end), ints(strides), attrs);
-    const box = slice.sizes.reduce((y, size, axis) => sliced(y, axis, slice.begin[axis], size, slice.strides[axis]), view(x));
+    const box = slice.sizes.reduce(
+      (y, size, axis) => sliced(y, axis, slice.begin[axis], size, slice.strides[axis]),
+      view(x),
+    );
     return [graph.reshape(box, slice.shape)];
   },
 });
@@ -89,8 +99,14 @@ defineLowering('Unpack', {
   },
 });
 
-defineLowering('BroadcastTo', { isFree: true, lower: ({ view, outputShape }, [x]) => [broadcastTo(view(x), outputShape())] });
-defineLowering('Fill', { isFree: true, lower: ({ view, outputShape }, [, value]) => [broadcastTo(view(value), outputShape())] });
+defineLowering('BroadcastTo', {
+  isFree: true,
+  lower: ({ view, outputShape }, [x]) => [broadcastTo(view(x), outputShape())],
+});
+defineLowering('Fill', {
+  isFree: true,
+  lower: ({ view, outputShape }, [, value]) => [broadcastTo(view(value), outputShape())],
+});
 
 defineLowering(['ZerosLike', 'OnesLike'], {
   isFree: true,
@@ -117,7 +133,9 @@ defineLowering('ConcatV2', { lower: (context, inputs) => concat(context, inputs.
 defineLowering('Concat', { lower: (context, [axis, ...values]) => concat(context, values, axis) });
 
 defineLowering('Pack', {
-  lower: ({ attrs, graph, view }, values) => [graph.stack(values.map(view), normalizeAxis(attrs.axis, values[0].shape.length + 1))],
+  lower: ({ attrs, graph, view }, values) => [
+    graph.stack(values.map(view), normalizeAxis(attrs.axis, values[0].shape.length + 1)),
+  ],
 });
 
 /** The two columns of a matrix of paddings or crops. */
@@ -165,11 +183,21 @@ defineLowering('BatchToSpaceND', {
   lower({ graph, view, ints, outputShape }, [x, blockShape, crops]) {
     const [blocks, shape] = [ints(blockShape), outputShape()];
     const count = blocks.length;
-    const split = graph.reshape(view(x), [...blocks, shape[0], ...x.shape.slice(1, count + 1), sizeOf(shape, count + 1)]);
+    const split = graph.reshape(view(x), [
+      ...blocks,
+      shape[0],
+      ...x.shape.slice(1, count + 1),
+      sizeOf(shape, count + 1),
+    ]);
     const order = [count, ...interleave(range(count, count + 1), range(count)), 2 * count + 1];
     const uncropped = x.shape.map((size, axis) => (axis ? size * (blocks[axis - 1] ?? 1) : shape[0]));
     const [before] = margins(ints(crops));
-    return [before.reduce((y, start, i) => sliced(y, i + 1, start, shape[i + 1]), graph.reshape(permuted(split, order), uncropped))];
+    return [
+      before.reduce(
+        (y, start, i) => sliced(y, i + 1, start, shape[i + 1]),
+        graph.reshape(permuted(split, order), uncropped),
+      ),
+    ];
   },
 });
 

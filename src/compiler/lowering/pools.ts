@@ -29,7 +29,12 @@ defineLowering(['MaxPool', 'MaxPool3D'], {
     const windows = windowsOf(graph, channelsLast(view(input), geometry), axes, -Infinity);
     // As in the plain kernel, NaN is passed over, and a planar pool gives no less than the lowest finite value.
     const floor = graph.float(axes.length === 2 ? LOWEST_FLOAT : -Infinity);
-    return [inDataFormat(graph.map('maximumOrFirst', floor, reduceWindows(graph, 'maximumOrFirst', windows, axes.length)), geometry)];
+    return [
+      inDataFormat(
+        graph.map('maximumOrFirst', floor, reduceWindows(graph, 'maximumOrFirst', windows, axes.length)),
+        geometry,
+      ),
+    ];
   },
 });
 
@@ -37,7 +42,11 @@ defineLowering(['MaxPool', 'MaxPool3D'], {
 function windowSizes(graph: PrimitiveGraph, axes: readonly WindowAxis[]): View {
   const sizes = axes.reduce(
     (outer, { input, output, window, stride, before }) =>
-      outer.flatMap((size) => range(output).map((i) => size * (Math.min(input, i * stride - before + window) - Math.max(0, i * stride - before)))),
+      outer.flatMap((size) =>
+        range(output).map(
+          (i) => size * (Math.min(input, i * stride - before + window) - Math.max(0, i * stride - before)),
+        ),
+      ),
     [1],
   );
   if (sizes.every((size) => size === sizes[0])) return graph.float(sizes[0]);
@@ -49,7 +58,12 @@ defineLowering(['AvgPool', 'AvgPool3D'], {
   lower({ attrs, graph, view }, [input]) {
     const geometry = poolGeometry(attrs, input.shape);
     const { axes } = geometry;
-    const sums = reduceWindows(graph, 'add', windowsOf(graph, channelsLast(view(input), geometry), axes, 0), axes.length);
+    const sums = reduceWindows(
+      graph,
+      'add',
+      windowsOf(graph, channelsLast(view(input), geometry), axes, 0),
+      axes.length,
+    );
     return [inDataFormat(graph.map('divide', sums, windowSizes(graph, axes)), geometry)];
   },
 });
@@ -61,7 +75,12 @@ defineLowering(['AvgPoolGrad', 'AvgPool3DGrad'], {
     const { axes } = geometry;
     const shares = graph.map('divide', channelsLast(view(gradient), geometry), windowSizes(graph, axes));
     const shape = [shares.shape[0], ...axes.map((axis) => axis.input), shares.shape.at(-1)!];
-    return [inDataFormat(assemblePhases(graph, shape, axes, (_, gather) => reduceWindows(graph, 'add', gather(shares, 0), axes.length)), geometry)];
+    return [
+      inDataFormat(
+        assemblePhases(graph, shape, axes, (_, gather) => reduceWindows(graph, 'add', gather(shares, 0), axes.length)),
+        geometry,
+      ),
+    ];
   },
 });
 
@@ -92,17 +111,27 @@ const MAX_UNROLLED_WINDOW = 9;
 function firstMaxima(graph: PrimitiveGraph, windows: View, axes: readonly WindowAxis[]): View {
   const [rows, columns] = axes;
   if (rows.window * columns.window > MAX_UNROLLED_WINDOW) throw new Refusal('the window is too large');
-  const at = (position: number): View => indexed(indexed(windows, 5, position % columns.window), 4, Math.floor(position / columns.window));
+  const at = (position: number): View =>
+    indexed(indexed(windows, 5, position % columns.window), 4, Math.floor(position / columns.window));
   // Where padding comes first, the search starts at the first position inside the input.
   const starts = range(rows.output).flatMap((row) =>
-    range(columns.output).map((column) => Math.max(0, rows.before - row * rows.stride) * columns.window + Math.max(0, columns.before - column * columns.stride)),
+    range(columns.output).map(
+      (column) =>
+        Math.max(0, rows.before - row * rows.stride) * columns.window +
+        Math.max(0, columns.before - column * columns.stride),
+    ),
   );
-  const start = starts.some(Boolean) ? graph.constant(fromNumbers('int32', [rows.output, columns.output, 1], starts)) : undefined;
+  const start = starts.some(Boolean)
+    ? graph.constant(fromNumbers('int32', [rows.output, columns.output, 1], starts))
+    : undefined;
   let [best, winner] = [at(0), broadcastTo(graph.int(0), windows.shape.slice(0, 4))];
   for (const position of range(rows.window * columns.window - 1, 1)) {
     const isGreater = graph.map('less', best, at(position));
     const wins = start ? graph.map('or', isGreater, graph.map('equalInt', start, graph.int(position))) : isGreater;
-    [best, winner] = [graph.map('select', wins, at(position), best), graph.map('select', wins, graph.int(position), winner)];
+    [best, winner] = [
+      graph.map('select', wins, at(position), best),
+      graph.map('select', wins, graph.int(position), winner),
+    ];
   }
   return winner;
 }

@@ -8,7 +8,8 @@ import { broadcastTo, expanded, indexed, permuted, withLayout } from '../primiti
 import { defineLowering, type LoweringContext } from './lowering.js';
 import { Pending, type Operand } from './operand.js';
 
-const isFloat32 = ({ inputs, outputs }: BoundOp): boolean => [...inputs, ...outputs].every((port) => port.dtype === 'float32');
+const isFloat32 = ({ inputs, outputs }: BoundOp): boolean =>
+  [...inputs, ...outputs].every((port) => port.dtype === 'float32');
 
 function transposedIf(isTransposed: boolean, matrices: View): View {
   const rank = matrices.shape.length;
@@ -26,10 +27,17 @@ function matrixProduct(graph: PrimitiveGraph, a: View, b: View): View {
  * Where a loop multiplies each row of a tensor by the same weights, as a recurrent layer does with its inputs, all
  * the rows are multiplied at once. Equal primitives are one, so each iteration finds the same product.
  */
-function multiply({ graph, view }: LoweringContext<unknown>, a: Operand, b: Operand, transposeA: boolean, transposeB: boolean): View {
+function multiply(
+  { graph, view }: LoweringContext<unknown>,
+  a: Operand,
+  b: Operand,
+  transposeA: boolean,
+  transposeB: boolean,
+): View {
   const weights = transposedIf(transposeB, view(b));
   const { kind, size } = weights.source;
-  const isLoopInvariant = (kind === 'constant' || (kind === 'input' && size === sizeOf(weights.shape))) && b.shape.length === 2;
+  const isLoopInvariant =
+    (kind === 'constant' || (kind === 'input' && size === sizeOf(weights.shape))) && b.shape.length === 2;
   if (!(a instanceof Pending && a.row && isLoopInvariant) || (b instanceof Pending && b.row)) {
     return matrixProduct(graph, transposedIf(transposeA, view(a)), weights);
   }
@@ -58,10 +66,15 @@ defineLowering('Einsum', {
     // A label that an operand repeats takes its diagonal.
     const [a, b] = operands.map(view).map((operand, i) => {
       const strideOf = (label: number): number =>
-        inputs[i].reduce((stride, own, axis) => stride + (own === label && operand.shape[axis] > 1 ? operand.strides[axis] : 0), 0);
+        inputs[i].reduce(
+          (stride, own, axis) => stride + (own === label && operand.shape[axis] > 1 ? operand.strides[axis] : 0),
+          0,
+        );
       return withLayout(operand, space, labels.map(strideOf));
     });
     if (b) return [graph.dot(a, b, output.length)];
-    return [graph.reshape(graph.reduce('add', a, range(labels.length).slice(output.length)), space.slice(0, output.length))];
+    return [
+      graph.reshape(graph.reduce('add', a, range(labels.length).slice(output.length)), space.slice(0, output.length)),
+    ];
   },
 });

@@ -33,7 +33,8 @@ defineLowering(Object.keys(COMBINERS) as (keyof typeof COMBINERS)[], {
   accepts: (op) => combinerOf(op.type, op.inputs[0].dtype) !== undefined,
   lower({ op, graph, view, ints, outputShape }, [x, axesOperand]) {
     const axes = ints(axesOperand).map((axis) => normalizeAxis(axis, x.shape.length));
-    const total = op.type === 'Mean' ? mean(graph, view(x), axes) : graph.reduce(combinerOf(op.type, x.dtype)!, view(x), axes);
+    const total =
+      op.type === 'Mean' ? mean(graph, view(x), axes) : graph.reduce(combinerOf(op.type, x.dtype)!, view(x), axes);
     return [graph.reshape(total, outputShape())];
   },
 });
@@ -52,7 +53,7 @@ defineLowering('BiasAddGrad', {
 function softmaxOf(graph: PrimitiveGraph, logits: View): { softmax: View; logSoftmax: View } {
   const last = [logits.shape.length - 1];
   const shifted = graph.map('subtract', logits, graph.reduce('maximumOrFirst', logits, last));
-  const powers = graph.map('exp', shifted);
+  const powers = graph.map('boundedExp', shifted);
   const total = graph.reduce('add', powers, last);
   return {
     softmax: graph.map('multiply', powers, graph.map('divide', graph.float(1), total)),
@@ -62,7 +63,9 @@ function softmaxOf(graph: PrimitiveGraph, logits: View): { softmax: View; logSof
 
 defineLowering(['Softmax', 'LogSoftmax'], {
   accepts: withT('float32'),
-  lower: ({ op, graph, view }, [logits]) => [softmaxOf(graph, view(logits))[op.type === 'Softmax' ? 'softmax' : 'logSoftmax']],
+  lower: ({ op, graph, view }, [logits]) => [
+    softmaxOf(graph, view(logits))[op.type === 'Softmax' ? 'softmax' : 'logSoftmax'],
+  ],
 });
 
 defineLowering('SoftmaxCrossEntropyWithLogits', {
@@ -94,10 +97,18 @@ defineLowering(['FusedBatchNorm', 'FusedBatchNormV2', 'FusedBatchNormV3'], {
     const perChannel = (operand: Operand): View => alongAxis(view(operand), axis, rank);
     const reserved = op.outputs.slice(5).map(({ dtype }) => new Unavailable(dtype));
     const normalize = (center: Operand, variance: Operand): View => {
-      const factor = apply('Mul', [apply('Rsqrt', [apply('AddV2', [variance, scalar('float32', attrs.epsilon)])]), scale]);
-      return graph.map('add', graph.map('multiply', graph.map('subtract', x, perChannel(center)), perChannel(factor)), perChannel(offset));
+      const factor = apply('Mul', [
+        apply('Rsqrt', [apply('AddV2', [variance, scalar('float32', attrs.epsilon)])]),
+        scale,
+      ]);
+      return graph.map(
+        'add',
+        graph.map('multiply', graph.map('subtract', x, perChannel(center)), perChannel(factor)),
+        perChannel(offset),
+      );
     };
-    if (!attrs.is_training) return [normalize(oldMean, oldVariance), oldMean, oldVariance, oldMean, oldVariance, ...reserved];
+    if (!attrs.is_training)
+      return [normalize(oldMean, oldVariance), oldMean, oldVariance, oldMean, oldVariance, ...reserved];
 
     const axes = otherAxes(rank, axis);
     const center = mean(graph, x, axes);
@@ -110,7 +121,19 @@ defineLowering(['FusedBatchNorm', 'FusedBatchNormV2', 'FusedBatchNormV3'], {
     const unbiased = apply('Mul', [variance, scalar('float32', count / Math.max(1, count - 1))]);
     const weight = attrs.exponential_avg_factor;
     const blend = (old: Operand, current: Operand): Operand =>
-      weight === 1 ? current : apply('AddV2', [apply('Mul', [old, scalar('float32', 1 - weight)]), apply('Mul', [current, scalar('float32', weight)])]);
-    return [normalize(newMean, variance), blend(oldMean, newMean), blend(oldVariance, unbiased), newMean, variance, ...reserved];
+      weight === 1
+        ? current
+        : apply('AddV2', [
+            apply('Mul', [old, scalar('float32', 1 - weight)]),
+            apply('Mul', [current, scalar('float32', weight)]),
+          ]);
+    return [
+      normalize(newMean, variance),
+      blend(oldMean, newMean),
+      blend(oldVariance, unbiased),
+      newMean,
+      variance,
+      ...reserved,
+    ];
   },
 });

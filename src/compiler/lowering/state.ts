@@ -3,7 +3,7 @@ import type { DType } from '../../core/dtype.js';
 import { isCompatible, isFullyDefined, mergeShapes, range, sameShape, type PartialShape } from '../../core/shape.js';
 import { scalar, vector } from '../../core/values.js';
 import type { BoundOp } from '../../kernel/bound-op.js';
-import { isTrue } from '../../ops/control/functional.js';
+import { isTrue } from '../../ops/control/calls.js';
 import { elementShapeOf } from '../../ops/state/tensor-list.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { broadcastTo, indexed } from '../primitives/view.js';
@@ -32,7 +32,10 @@ defineLowering(['AssignVariableOp', 'AssignAddVariableOp', 'AssignSubVariableOp'
   lower({ op, variables, known, apply, attrs }, [handle, value]) {
     const use = variables.use(known(handle), attrs.dtype);
     if (!sameShape(use.current.shape, value.shape)) throw new Refusal("it changes the variable's shape");
-    use.current = op.type === 'AssignVariableOp' ? value : apply(op.type === 'AssignAddVariableOp' ? 'AddV2' : 'Sub', [use.current, value]);
+    use.current =
+      op.type === 'AssignVariableOp'
+        ? value
+        : apply(op.type === 'AssignAddVariableOp' ? 'AddV2' : 'Sub', [use.current, value]);
     return [];
   },
 });
@@ -43,7 +46,8 @@ defineLowering('Assert', {
   lower({ graph, view, known, check }, [condition]) {
     if (condition.shape.length) throw new Refusal('the condition is not a scalar');
     // A false mask makes the index -1, and the plain path then reports the failure.
-    if (condition instanceof Pending) check(graph.gather(broadcastTo(graph.int(0), [1]), 0, graph.map('not', view(condition))));
+    if (condition instanceof Pending)
+      check(graph.gather(broadcastTo(graph.int(0), [1]), 0, graph.map('not', view(condition))));
     else if (!isTrue(known(condition))) throw new Refusal('the assertion fails');
     return [];
   },
@@ -54,7 +58,8 @@ const MAX_LIST_LENGTH = 4096;
 
 /** Lists lose track of the bounds of int64 elements. */
 const listOptions = {
-  accepts: ({ attrs: { element_dtype: dtype = 'float32' } }: BoundOp) => dtype !== 'int64' && fitsInLanes(dtype as DType),
+  accepts: ({ attrs: { element_dtype: dtype = 'float32' } }: BoundOp) =>
+    dtype !== 'int64' && fitsInLanes(dtype as DType),
   isFree: true,
 };
 
@@ -126,7 +131,9 @@ defineLowering('TensorListSetItem', {
   lower(context, [handle, index, item]) {
     const list = listOf(handle, item.dtype);
     if (!isCompatible(list.elementShape, item.shape)) throw new Refusal('the list holds another shape');
-    return [new PendingList(list.elementType, list.elementShape, list.items.with(positionIn(list, index, context), item))];
+    return [
+      new PendingList(list.elementType, list.elementShape, list.items.with(positionIn(list, index, context), item)),
+    ];
   },
 });
 
@@ -136,7 +143,10 @@ defineLowering('TensorListStack', {
     const { attrs, graph, view } = context;
     const list = listOf(handle, attrs.element_dtype);
     if (attrs.num_elements !== -1 && attrs.num_elements !== list.items.length) throw new Refusal('the length differs');
-    const itemShape = list.items.reduce((merged, item) => mergeShapes(merged, item?.shape ?? null), askedShape(context, list, shape));
+    const itemShape = list.items.reduce(
+      (merged, item) => mergeShapes(merged, item?.shape ?? null),
+      askedShape(context, list, shape),
+    );
     if (!isFullyDefined(itemShape) || !list.items.length) throw new Refusal('the list is empty');
     return [
       graph.stack(

@@ -35,7 +35,9 @@ export class Variables {
     if (!(cell instanceof VariableCell && cell.isInitialized)) throw new Uninitialized(`'${handle.name}' has no value`);
     if (cell.dtype !== dtype) throw new Refusal(`'${handle.name}' is ${cell.dtype}`);
     if (!this.uses.has(cell)) {
-      const initial = this.volatile.has(cell) ? new Pending(dtype, this.graph.input(cell.peek().shape), INT64_INPUT_BOUND) : cell.read();
+      const initial = this.volatile.has(cell)
+        ? new Pending(dtype, this.graph.input(cell.peek().shape), INT64_INPUT_BOUND)
+        : cell.read();
       this.uses.set(cell, { handle, cell, version: cell.version, initial, current: initial });
     }
     return this.uses.get(cell)!;

@@ -15,12 +15,18 @@ export function inDataFormat(view: View, { channelsFirst }: WindowGeometry): Vie
 }
 
 /** Pads the spatial axes. */
-export const padSpace = (graph: PrimitiveGraph, x: View, before: readonly number[], after: readonly number[], fill: number): View =>
-  graph.pad(x, [0, ...before, 0], [0, ...after, 0], graph.float(fill));
+export const padSpace = (
+  graph: PrimitiveGraph,
+  x: View,
+  before: readonly number[],
+  after: readonly number[],
+  fill: number,
+): View => graph.pad(x, [0, ...before, 0], [0, ...after, 0], graph.float(fill));
 
 /** From `[batch, ...space, channels]` to `[batch, ...outputs, channels, ...window]`. */
 export function windowsOf(graph: PrimitiveGraph, x: View, axes: readonly WindowAxis[], fill: number): View {
-  const reach = ({ output, stride, window, dilation }: WindowAxis): number => (output - 1) * stride + (window - 1) * dilation + 1;
+  const reach = ({ output, stride, window, dilation }: WindowAxis): number =>
+    (output - 1) * stride + (window - 1) * dilation + 1;
   const padded = padSpace(
     graph,
     x,
@@ -32,7 +38,12 @@ export function windowsOf(graph: PrimitiveGraph, x: View, axes: readonly WindowA
   return withLayout(
     padded,
     [x.shape[0], ...axes.map((axis) => axis.output), x.shape.at(-1)!, ...axes.map((axis) => axis.window)],
-    [batchStride, ...axes.map((axis, i) => axis.stride * strides[i]), strides.at(-1)!, ...axes.map((axis, i) => axis.dilation * strides[i])],
+    [
+      batchStride,
+      ...axes.map((axis, i) => axis.stride * strides[i]),
+      strides.at(-1)!,
+      ...axes.map((axis, i) => axis.dilation * strides[i]),
+    ],
   );
 }
 
@@ -57,7 +68,9 @@ export function phasesOf({ input, window, stride, dilation, before }: WindowAxis
   const divisor = greatestCommonDivisor(stride, dilation);
   const [tapStep, outputStep] = [stride / divisor, dilation / divisor];
   return range(Math.min(stride, input)).map((first) => {
-    const tap = range(Math.min(window, tapStep)).find((position) => (first + before - position * dilation) % stride === 0);
+    const tap = range(Math.min(window, tapStep)).find(
+      (position) => (first + before - position * dilation) % stride === 0,
+    );
     const count = Math.ceil((input - first) / stride);
     if (tap === undefined) return { first, count, tap: 0, tapStep, taps: 0, output: 0, outputStep };
     const output = (first + before - tap * dilation) / stride;
@@ -78,14 +91,18 @@ export function assemblePhases(
   axes: readonly WindowAxis[],
   compute: (phases: readonly Phase[], gather: (outputs: View, fill: number) => View) => View,
 ): View {
-  if (sizeOf(axes.map((axis) => Math.min(axis.stride, axis.input))) > MAX_PHASES) throw new Refusal('the strides are too large');
+  if (sizeOf(axes.map((axis) => Math.min(axis.stride, axis.input))) > MAX_PHASES)
+    throw new Refusal('the strides are too large');
   const byAxis = axes.map(phasesOf);
   const extent = (reach: (phase: Phase, axis: WindowAxis) => number): number[] =>
     byAxis.map((phases, i) => Math.max(0, ...phases.map((phase) => (phase.taps ? reach(phase, axes[i]) : 0))));
   const before = extent(({ output, taps, outputStep }) => (taps - 1) * outputStep - output);
   const after = extent(({ output, count }, axis) => output + count - axis.output);
   const padded = new Map<View, View>();
-  const combinations = byAxis.reduce((all: Phase[][], phases) => all.flatMap((chosen) => phases.map((phase) => [...chosen, phase])), [[]]);
+  const combinations = byAxis.reduce(
+    (all: Phase[][], phases) => all.flatMap((chosen) => phases.map((phase) => [...chosen, phase])),
+    [[]],
+  );
   const pieces = combinations.map((phases) => {
     const counts = phases.map((phase) => phase.count);
     const gather = (outputs: View, fill: number): View => {

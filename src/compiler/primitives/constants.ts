@@ -33,7 +33,8 @@ export class ConstantCache {
     const { tensor } = view.source;
     if (!this.#extracted.has(tensor)) this.#extracted.set(tensor, new Map());
     const [views, key] = [this.#extracted.get(tensor)!, layoutKey(view)];
-    if (!views.has(key)) views.set(key, isWhole(view) ? tensor.reshaped(view.shape) : extractBox(tensor, view.shape, view));
+    if (!views.has(key))
+      views.set(key, isWhole(view) ? tensor.reshaped(view.shape) : extractBox(tensor, view.shape, view));
     return views.get(key);
   }
 }

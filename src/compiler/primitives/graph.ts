@@ -4,7 +4,17 @@ import type { Tensor } from '../../core/tensor.js';
 import { scalar } from '../../core/values.js';
 import type { ConstantCache } from './constants.js';
 import { Refusal, type Operation, type Primitive, type Provenance, type View } from './primitive.js';
-import { broadcastTo, compact, denseView, expanded, layoutKey, permuted, restrided, sliced, withLayout } from './view.js';
+import {
+  broadcastTo,
+  compact,
+  denseView,
+  expanded,
+  layoutKey,
+  permuted,
+  restrided,
+  sliced,
+  withLayout,
+} from './view.js';
 
 /** Keeps every byte offset within 31 bits. */
 const MAX_ELEMENTS = 2 ** 29 - 2 ** 20;
@@ -28,7 +38,8 @@ export class PrimitiveGraph {
   constructor(private readonly constants: ConstantCache) {}
 
   #create(operation: Operation, size: number, args: readonly View[] = []): Primitive {
-    if (operation.kind !== 'input' && (size < 1 || size > MAX_ELEMENTS)) throw new Refusal(`a tensor has ${size} elements`);
+    if (operation.kind !== 'input' && (size < 1 || size > MAX_ELEMENTS))
+      throw new Refusal(`a tensor has ${size} elements`);
     return { ...operation, id: this.#count++, size, args, provenance: this.provenance };
   }
 
@@ -38,7 +49,8 @@ export class PrimitiveGraph {
   }
 
   #compute(operation: Operation, shape: Shape, args: readonly View[]): View {
-    if (args.some((arg) => arg.source.size > MAX_ELEMENTS || arg.shape.includes(0))) throw new Refusal('an input is empty or too large');
+    if (args.some((arg) => arg.source.size > MAX_ELEMENTS || arg.shape.includes(0)))
+      throw new Refusal('an input is empty or too large');
     const key = `${Object.values(operation).join()}(${args.map((arg) => `${arg.source.id}@${layoutKey(arg)}`).join(' ')})`;
     return denseView(
       this.#intern(key, () => this.#create(operation, sizeOf(shape), args)),
@@ -76,7 +88,9 @@ export class PrimitiveGraph {
   map(op: LaneOp, ...args: View[]): View {
     const shape = args.map((arg) => arg.shape).reduce((a, b) => broadcastShapes(a, b));
     const views = args.map((arg) => broadcastTo(arg, shape));
-    const distinct = shape.map((size, axis) => (size === 0 || views.some((view) => view.strides[axis] !== 0) ? size : 1));
+    const distinct = shape.map((size, axis) =>
+      size === 0 || views.some((view) => view.strides[axis] !== 0) ? size : 1,
+    );
     const narrowed = views.map((view) => withLayout(view, distinct, view.strides));
     return broadcastTo(this.#compute({ kind: 'map', op }, distinct, narrowed), shape);
   }
@@ -99,7 +113,9 @@ export class PrimitiveGraph {
     const indexShape = indices.shape.slice(batchRank);
     const shape = table.shape.toSpliced(axis, 1, ...indexShape);
     const rows = withLayout(table, shape, table.strides.toSpliced(axis, 1, ...indexShape.map(() => 0)));
-    const strides = shape.map((_, i) => (i < batchRank ? indices.strides[i] : i < axis ? 0 : (indices.strides[i - axis + batchRank] ?? 0)));
+    const strides = shape.map((_, i) =>
+      i < batchRank ? indices.strides[i] : i < axis ? 0 : (indices.strides[i - axis + batchRank] ?? 0),
+    );
     const operation = { kind: 'lookup', stride: table.strides[axis], limit: table.shape[axis] } as const;
     return this.#compute(operation, shape, [rows, withLayout(indices, shape, strides)]);
   }
@@ -124,14 +140,20 @@ export class PrimitiveGraph {
     const kept = view.shape.slice(0, keptRank);
     const count = sizeOf(view.shape, keptRank);
     if (count === 1) return this.reshape(view, kept);
-    if (combiner !== 'add' || count <= LONG_SUM) return this.#compute({ kind: 'reduce', combiner, keptRank }, kept, [view]);
+    if (combiner !== 'add' || count <= LONG_SUM)
+      return this.#compute({ kind: 'reduce', combiner, keptRank }, kept, [view]);
     const reduced = compact(withLayout(view, view.shape.slice(keptRank), view.strides.slice(keptRank))).shape;
     const flat = restrided(view, [...kept, ...reduced])!;
-    const inStages = (stages: View): View => this.#reduceLast('add', this.#reduceLast('add', stages, keptRank + 1), keptRank);
+    const inStages = (stages: View): View =>
+      this.#reduceLast('add', this.#reduceLast('add', stages, keptRank + 1), keptRank);
     if (reduced.length > 1) return inStages(flat);
     const rest = count % SUM_STAGE;
-    const total = inStages(restrided(sliced(flat, keptRank, 0, count - rest), [...kept, (count - rest) / SUM_STAGE, SUM_STAGE])!);
-    return rest ? this.map('add', total, this.#reduceLast('add', sliced(flat, keptRank, count - rest, rest), keptRank)) : total;
+    const total = inStages(
+      restrided(sliced(flat, keptRank, 0, count - rest), [...kept, (count - rest) / SUM_STAGE, SUM_STAGE])!,
+    );
+    return rest
+      ? this.map('add', total, this.#reduceLast('add', sliced(flat, keptRank, count - rest, rest), keptRank))
+      : total;
   }
 
   /** The pieces must cover `shape` exactly once. */
@@ -143,13 +165,17 @@ export class PrimitiveGraph {
       const place = value.shape.reduce((box, size, axis) => sliced(box, axis, begin[axis], size, steps?.[axis]), whole);
       parts.push(this.#create({ kind: 'part', assembly: whole.source, place }, sizeOf(value.shape), [value]));
     }
-    if (parts.reduce((size, part) => size + part.size, 0) !== whole.source.size) throw new Refusal('the pieces do not fill the result');
+    if (parts.reduce((size, part) => size + part.size, 0) !== whole.source.size)
+      throw new Refusal('the pieces do not fill the result');
     return whole;
   }
 
   concat(views: readonly View[], axis: number): View {
     let end = 0;
-    const pieces = views.map((value) => ({ value, begin: value.shape.map(() => 0).with(axis, (end += value.shape[axis]) - value.shape[axis]) }));
+    const pieces = views.map((value) => ({
+      value,
+      begin: value.shape.map(() => 0).with(axis, (end += value.shape[axis]) - value.shape[axis]),
+    }));
     return this.assemble(views[0].shape.with(axis, end), pieces);
   }
 

@@ -2,7 +2,12 @@
 import { sizeOf, stridesOf, type Shape } from '../../core/shape.js';
 import { Refusal, type Primitive, type View } from './primitive.js';
 
-export const denseView = (source: Primitive, shape: Shape): View => ({ source, shape, offset: 0, strides: stridesOf(shape) });
+export const denseView = (source: Primitive, shape: Shape): View => ({
+  source,
+  shape,
+  offset: 0,
+  strides: stridesOf(shape),
+});
 
 export const withLayout = (view: View, shape: Shape, strides: readonly number[], offset = view.offset): View => ({
   source: view.source,
@@ -80,13 +85,24 @@ export function broadcastTo(view: View, shape: Shape): View {
 
 /** `size` elements of one axis, from `begin` in steps of `step`. */
 export const sliced = (view: View, axis: number, begin: number, size: number, step = 1): View =>
-  withLayout(view, view.shape.with(axis, size), view.strides.with(axis, view.strides[axis] * step), view.offset + begin * view.strides[axis]);
+  withLayout(
+    view,
+    view.shape.with(axis, size),
+    view.strides.with(axis, view.strides[axis] * step),
+    view.offset + begin * view.strides[axis],
+  );
 
-export const reversed = (view: View, axis: number): View => sliced(view, axis, view.shape[axis] - 1, view.shape[axis], -1);
+export const reversed = (view: View, axis: number): View =>
+  sliced(view, axis, view.shape[axis] - 1, view.shape[axis], -1);
 
 /** One position of an axis, which is dropped. */
 export const indexed = (view: View, axis: number, index: number): View =>
-  withLayout(view, view.shape.toSpliced(axis, 1), view.strides.toSpliced(axis, 1), view.offset + index * view.strides[axis]);
+  withLayout(
+    view,
+    view.shape.toSpliced(axis, 1),
+    view.strides.toSpliced(axis, 1),
+    view.offset + index * view.strides[axis],
+  );
 
 /** With a new axis along which the elements repeat. */
 export const expanded = (view: View, axis: number, size = 1): View =>
@@ -94,4 +110,8 @@ export const expanded = (view: View, axis: number, size = 1): View =>
 
 /** With one axis as two. */
 export const splitAxis = (view: View, axis: number, outer: number, inner: number): View =>
-  withLayout(view, view.shape.toSpliced(axis, 1, outer, inner), view.strides.toSpliced(axis, 0, view.strides[axis] * inner));
+  withLayout(
+    view,
+    view.shape.toSpliced(axis, 1, outer, inner),
+    view.strides.toSpliced(axis, 0, view.strides[axis] * inner),
+  );

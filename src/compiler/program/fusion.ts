@@ -28,7 +28,11 @@ interface Use {
 
 const isComputed = ({ kind }: Primitive): boolean => kind === 'map' || kind === 'lookup' || kind === 'reduce';
 
-export const placeOf = (part: PrimitiveOf<'part'>): View => ({ ...part.place, source: part.assembly, shape: part.args[0].shape });
+export const placeOf = (part: PrimitiveOf<'part'>): View => ({
+  ...part.place,
+  source: part.assembly,
+  shape: part.args[0].shape,
+});
 
 /** All that the results need, in an order that they can run in. A part directly follows what it copies. */
 function liveInOrder(results: readonly Primitive[]): Primitive[] {
@@ -90,8 +94,12 @@ class Fuser {
       let group = users.length ? users.reduce((a, b) => (b.position < a.position ? b : a)) : undefined;
       const shape = group && this.#shapeWith(group, primitive);
       if (group && shape) group.shape = shape;
-      else groups.push((group = { shape: commonRefinement(constraintsOf(primitive))!, members: [], stored: [], position }));
-      if (!group.members.length || this.results.has(primitive) || users.some((user) => user !== group)) group.stored.push(primitive);
+      else
+        groups.push(
+          (group = { shape: commonRefinement(constraintsOf(primitive))!, members: [], stored: [], position }),
+        );
+      if (!group.members.length || this.results.has(primitive) || users.some((user) => user !== group))
+        group.stored.push(primitive);
       group.members.push(primitive);
       this.#groupOf.set(primitive, group);
       if (primitive.kind === 'reduce') group.reduction = { primitive, feeds: this.#feedsOf(primitive, group) };
@@ -105,7 +113,8 @@ class Fuser {
     if (group.members.length >= MAX_MEMBERS || (group.reduction && reduction === primitive)) return undefined;
     if (isScalar(primitive) || isScalar(group.members[0])) return undefined;
     const isElementWise = ({ user, view }: Use): boolean =>
-      this.#groupOf.get(user) !== group || ((user.kind === 'map' || user.kind === 'part') && group.members.includes(user) && isWhole(view));
+      this.#groupOf.get(user) !== group ||
+      ((user.kind === 'map' || user.kind === 'part') && group.members.includes(user) && isWhole(view));
     if (!this.#uses.get(primitive)!.every(isElementWise)) return undefined;
     const shape = commonRefinement([group.shape, ...constraintsOf(primitive)]);
     // Splitting the innermost axis of a product would shorten its vectors.

@@ -4,7 +4,16 @@ import type { Shape } from '../../core/shape.js';
 import { Tensor } from '../../core/tensor.js';
 
 /** An int64 is held in 32 bits, where the compiler can show that it fits. A boolean is a mask. */
-const LANE_DTYPES: ReadonlySet<DType> = new Set(['float32', 'int8', 'int16', 'int32', 'int64', 'uint8', 'uint16', 'bool']);
+const LANE_DTYPES: ReadonlySet<DType> = new Set([
+  'float32',
+  'int8',
+  'int16',
+  'int32',
+  'int64',
+  'uint8',
+  'uint16',
+  'bool',
+]);
 
 /** The largest magnitude of an int64 input to compiled code. It leaves room for one addition. */
 export const INT64_INPUT_BOUND = 2 ** 30 - 1;
@@ -12,9 +21,11 @@ export const LANE_BOUND = 2 ** 31 - 1;
 
 export const fitsInLanes = (dtype: DType): boolean => LANE_DTYPES.has(dtype);
 
-export const floatsOver = (words: Int32Array): Float32Array => new Float32Array(words.buffer, words.byteOffset, words.length);
+export const floatsOver = (words: Int32Array): Float32Array =>
+  new Float32Array(words.buffer, words.byteOffset, words.length);
 
-const halvesOf = (values: BigInt64Array): Int32Array => new Int32Array(values.buffer, values.byteOffset, 2 * values.length);
+const halvesOf = (values: BigInt64Array): Int32Array =>
+  new Int32Array(values.buffer, values.byteOffset, 2 * values.length);
 
 /** A run of lanes in a back end's memory. */
 export class Lanes {

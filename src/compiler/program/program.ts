@@ -44,7 +44,9 @@ interface Arrangement {
 }
 
 function describeSizes({ nest }: VectorizedNest): string {
-  const [kept, reduced] = [false, true].map((wanted) => nest.axes.flatMap((axis) => (axis.reduced === wanted ? [axis.size] : [])));
+  const [kept, reduced] = [false, true].map((wanted) =>
+    nest.axes.flatMap((axis) => (axis.reduced === wanted ? [axis.size] : [])),
+  );
   return `${kept.join('x') || 1}${reduced.length ? ` over ${reduced.join('x')}` : ''}`;
 }
 
@@ -69,10 +71,14 @@ export class Program {
       const results = outputs.map((output) => output.source);
       const arrangements = new Map<string, Arrangement>();
       for (const group of fuse([...results, ...checks])) this.#addStep(stepOf(group), arrangements);
-      const moments = this.#calls.map(({ args }) => args.flatMap((arg) => (typeof arg === 'number' ? [] : [arg.buffer])));
+      const moments = this.#calls.map(({ args }) =>
+        args.flatMap((arg) => (typeof arg === 'number' ? [] : [arg.buffer])),
+      );
       const used = new Set<Buffer>([...moments.flat(), ...results]);
       this.#memory = planMemory([inputs.filter((input) => used.has(input)), ...moments, results]);
-      this.#table = this.#hold(workspace.allocate(ARGUMENT_BYTES * this.#calls.reduce((count, call) => count + call.args.length, 0)));
+      this.#table = this.#hold(
+        workspace.allocate(ARGUMENT_BYTES * this.#calls.reduce((count, call) => count + call.args.length, 0)),
+      );
       this.#link(workspace.arena(this.#memory.size));
     } catch (error) {
       this.free();
@@ -94,7 +100,12 @@ export class Program {
     const key = JSON.stringify([nest, constantSlots]);
     if (!arrangements.has(key)) {
       const { packed, packings } = arrangeNest(nest, constantSlots, this.workspace.backend.target);
-      arrangements.set(key, { packed, packings, kernel: this.#hold(this.workspace.kernel(packed)), sizes: describeSizes(packed) });
+      arrangements.set(key, {
+        packed,
+        packings,
+        kernel: this.#hold(this.workspace.kernel(packed)),
+        sizes: describeSizes(packed),
+      });
     }
     return arrangements.get(key)!;
   }
@@ -105,10 +116,12 @@ export class Program {
     const { packings, kernel, sizes } = this.#arrange(step, arrangements);
     const args = operands.map(({ source, offset }, slot): Argument => {
       const packing = packings.find((candidate) => candidate.slot === slot);
-      if (source.kind === 'constant' && !packing) return this.#hold(workspace.constant(source.tensor)).address + offset * LANE_BYTES;
+      if (source.kind === 'constant' && !packing)
+        return this.#hold(workspace.constant(source.tensor)).address + offset * LANE_BYTES;
       if (!packing) return { buffer: source, offset };
       const packer = (): Kernel => this.#hold(workspace.kernel(packing.copy));
-      if (source.kind === 'constant') return this.#hold(workspace.packedConstant(source.tensor, offset, packing, packer)).address;
+      if (source.kind === 'constant')
+        return this.#hold(workspace.packedConstant(source.tensor, offset, packing, packer)).address;
       const packed = { buffer: { size: packing.size }, offset: 0 };
       const kind = `packing for ${ops[0]} ${describeSizes(packing.copy)}`;
       this.#calls.push({ name, kind, kernel: packer(), args: [{ buffer: source, offset }, packed], table: 0 });
@@ -123,13 +136,18 @@ export class Program {
     for (const call of this.#calls) {
       call.table = this.#table.address + slot * ARGUMENT_BYTES;
       for (const arg of call.args) {
-        const address = typeof arg === 'number' ? arg : arena.address + (offsets.get(arg.buffer)! + arg.offset) * LANE_BYTES;
+        const address =
+          typeof arg === 'number' ? arg : arena.address + (offsets.get(arg.buffer)! + arg.offset) * LANE_BYTES;
         writeAddress(this.#table, slot++, address);
       }
     }
     const lanes = (start: number, size: number): Lanes => new Lanes(arena.words.subarray(start, start + size));
-    this.#inputLanes = this.inputs.map((input) => (offsets.has(input) ? lanes(offsets.get(input)!, input.size) : undefined));
-    this.#outputLanes = this.outputs.map(({ source, offset, shape }) => lanes(offsets.get(source)! + offset, sizeOf(shape)));
+    this.#inputLanes = this.inputs.map((input) =>
+      offsets.has(input) ? lanes(offsets.get(input)!, input.size) : undefined,
+    );
+    this.#outputLanes = this.outputs.map(({ source, offset, shape }) =>
+      lanes(offsets.get(source)! + offset, sizeOf(shape)),
+    );
     this.#arena = arena;
   }
 

@@ -88,7 +88,10 @@ class NestBuilder {
     const { primitive, feeds } = this.group.reduction;
     const args = feeds.map((feed) => this.#feed(feed));
     this.ops.add(primitive.provenance.op);
-    return { combiner: primitive.combiner, term: args.length === 1 ? args[0] : this.terms.push({ op: 'multiply', args }) - 1 };
+    return {
+      combiner: primitive.combiner,
+      term: args.length === 1 ? args[0] : this.terms.push({ op: 'multiply', args }) - 1,
+    };
   }
 
   stores(): Nest['stores'] {
