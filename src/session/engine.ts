@@ -50,9 +50,9 @@ export class Engine implements Host {
   #activeRuns = 0;
   readonly #onIdle: (() => void)[] = [];
 
-  constructor(graph: Graph, { files, allow, limits }: SessionOptions) {
+  constructor(graph: Graph, { files, allow, limits, optimizer = createOptimizer }: SessionOptions) {
     this.#graph = graph;
-    this.program = new Program(graph.library, createOptimizer);
+    this.program = new Program(graph.library, optimizer);
     this.pruner = new Pruner(graph);
     this.files = files ?? new Sandbox(allow);
     this.#timeoutMs = checkedTimeout(limits?.timeoutMs);

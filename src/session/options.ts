@@ -2,6 +2,7 @@ import { invalidArgument } from '../core/status.js';
 import type { FileSystem } from '../platform/file-system.js';
 import type { Permissions } from '../platform/sandbox.js';
 import type { StepObserver } from '../runtime/body-call.js';
+import type { OptimizerFactory } from '../runtime/program.js';
 
 export interface SessionLimits {
   /** How deeply calls, branches and loop bodies may nest; more is `RESOURCE_EXHAUSTED`. The default is 10,000. */
@@ -21,6 +22,11 @@ export interface SessionOptions {
    * @internal
    */
   readonly files?: FileSystem;
+  /**
+   * Takes the place of the compiler for the default back end.
+   * @internal
+   */
+  readonly optimizer?: OptimizerFactory;
 }
 
 export interface RunOptions {

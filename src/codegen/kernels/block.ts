@@ -143,7 +143,7 @@ export class Block {
 
   #lookup({ slot, indexSlot, stride, limit }: Term & { op: 'lookup' }, point: Point): VectorRegister {
     const { b } = this.kernel;
-    const key = `${slot}:${point.offsets[indexSlot]}`;
+    const key = `${indexSlot}:${point.offsets[indexSlot]}*${stride}<${limit}`;
     if (!this.#rows.has(key)) {
       const index = b.loadIndex(this.#address(indexSlot, point.offsets[indexSlot]), limit);
       this.#rows.set(key, b.int('multiply', index, stride * ELEMENT_BYTES));

@@ -1,0 +1,228 @@
+// Each generated kernel against its plain kernel, on odd shapes.
+import { test } from 'node:test';
+import { EFFORT, SEED, Sketch } from '../support/fast-path.js';
+import { seededRandom } from '../support/random.js';
+
+const SPECIAL = [NaN, Infinity, -Infinity, 0, -0];
+const repeat = (count, make) => Array.from({ length: count }, (_, i) => make(i));
+
+/** `build` gives the outputs to check, or nothing to skip a draw. */
+function property(name, count, build) {
+  test(name, () => {
+    const random = seededRandom(SEED + name.length);
+    const size = (most = 70) => (random.chance(0.4) ? random.int(1, Math.min(most, 5)) : random.int(1, most));
+    const special = () => (random.chance(0.03) ? random.pick(SPECIAL) : random.float(-4, 4));
+    for (let done = 0; done < count * EFFORT; ) {
+      const s = new Sketch(random);
+      const outputs = build(s, { random, size, special });
+      if (!outputs) continue;
+      s.check([outputs].flat());
+      done++;
+    }
+  });
+}
+
+property('matrix products', 16, (s, { random, size, special }) => {
+  const [m, k, n] = repeat(3, () => size(130));
+  const [transpose_a, transpose_b] = repeat(2, () => random.chance(0.3));
+  const a = s.input(transpose_a ? [k, m] : [m, k], random.chance(0.2) ? special : undefined);
+  const product = s.op('MatMul', [a, s.weights(transpose_b ? [n, k] : [k, n])], { transpose_a, transpose_b });
+  return random.chance(0.5) ? product : s.op('Relu', [s.op('BiasAdd', [product, s.weights([n])])]);
+});
+
+property('products too large for one tile', 2, (s, { random }) => {
+  const [m, k, n] = [random.int(20, 60), 256 * random.int(1, 3), random.int(300, 600)];
+  return s.op('MatMul', [s.input([m, k]), s.weights([k, n])]);
+});
+
+property('batched products, broadcast', 8, (s, { random, size }) => {
+  const [m, k, n] = repeat(3, () => size(40));
+  const batch = repeat(random.int(0, 2), () => size(4));
+  const part = () => batch.map((extent) => (random.chance(0.3) ? 1 : extent)).slice(random.int(0, 1));
+  const [adj_x, adj_y] = repeat(2, () => random.chance(0.3));
+  const inputs = [s.input([...part(), ...(adj_x ? [k, m] : [m, k])]), s.weights([...part(), ...(adj_y ? [n, k] : [k, n])])];
+  return s.op('BatchMatMulV2', inputs, { adj_x, adj_y });
+});
+
+property('einsum', 12, (s, { random, size }) => {
+  const sizes = { a: size(4), b: size(20), c: size(6), d: size(35), e: size(3) };
+  const some = () => random.shuffled(Object.keys(sizes)).slice(0, random.int(1, 4));
+  const operands = repeat(random.int(1, 2), some);
+  if (random.chance(0.1)) operands[0].push(operands[0][0]);
+  const output = random.shuffled([...new Set(operands.flat())]).filter(() => random.chance(0.6));
+  const inputs = operands.map((labels, i) => s[i ? 'weights' : 'input'](labels.map((label) => sizes[label])));
+  return s.op('Einsum', inputs, { equation: `${operands.map((labels) => labels.join(''))}->${output.join('')}` });
+});
+
+/** The attrs and shapes of a window that fits its input. */
+function drawWindow({ random, size }, rank, { dilates = true, explicit = rank === 2, most = 4 } = {}) {
+  const channelsFirst = random.chance(0.15);
+  const layout = (batch, space, channels) => (channelsFirst ? [batch, channels, ...space] : [batch, ...space, channels]);
+  const window = repeat(rank, () => random.int(1, most));
+  const dilations = repeat(rank, () => (dilates && random.chance(0.25) ? random.int(2, 3) : 1));
+  const space = window.map((extent, i) => (extent - 1) * dilations[i] + size(rank === 2 ? 17 : 5));
+  const padding = random.pick(explicit ? ['SAME', 'VALID', 'EXPLICIT'] : ['SAME', 'VALID']);
+  const strides = repeat(rank, () => random.pick([1, 1, 2, 3]));
+  const letters = rank === 2 ? 'HW' : 'DHW';
+  const attrs = { padding, strides: layout(1, strides, 1), data_format: channelsFirst ? `NC${letters}` : `N${letters}C` };
+  if (dilates) attrs.dilations = layout(1, dilations, 1);
+  const margins = window.map((extent) => repeat(2, () => random.int(0, extent - 1)));
+  if (padding === 'EXPLICIT') attrs.explicit_paddings = layout([0, 0], margins, [0, 0]).flat();
+  const batch = size(2);
+  return { attrs, window, ksize: layout(1, window, 1), shapeWith: (channels) => layout(batch, space, channels) };
+}
+
+function convolutionAndGradients(s, { random }, [forward, toInput, toFilter], attrs, inputShape, filterShape) {
+  const [x, filter] = [s.input(inputShape), s.weights(filterShape)];
+  const y = s.op(forward, [x, filter], attrs);
+  const dy = s.input(y.shape);
+  const gradients = [() => s.op(toInput, [inputShape, filter, dy], attrs), () => s.op(toFilter, [x, filterShape, dy], attrs)];
+  return [random.chance(0.5) ? y : s.op('Relu6', [y]), random.pick(gradients)()];
+}
+
+property('convolutions, and their gradients', 16, (s, tools) => {
+  const { attrs, window, shapeWith } = drawWindow(tools, 2);
+  const [groups, inputs, outputs] = [tools.random.pick([1, 1, 1, 2, 3]), tools.size(18), tools.size(36)];
+  const ops = ['Conv2D', 'Conv2DBackpropInput', 'Conv2DBackpropFilter'];
+  return convolutionAndGradients(s, tools, ops, attrs, shapeWith(groups * inputs), [...window, inputs, groups * outputs]);
+});
+
+property('volume convolutions', 3, (s, tools) => {
+  const { attrs, window, shapeWith } = drawWindow(tools, 3, { most: 3 });
+  const [inputs, outputs] = [tools.size(6), tools.size(20)];
+  const ops = ['Conv3D', 'Conv3DBackpropInputV2', 'Conv3DBackpropFilterV2'];
+  return convolutionAndGradients(s, tools, ops, attrs, shapeWith(inputs), [...window, inputs, outputs]);
+});
+
+property('depthwise convolutions', 10, (s, tools) => {
+  const { attrs, window, shapeWith } = drawWindow(tools, 2, { most: 5 });
+  const first = attrs.data_format === 'NCHW' ? 2 : 1;
+  attrs.strides[first + 1] = attrs.strides[first];
+  const channels = tools.size(50);
+  const ops = ['', 'BackpropInput', 'BackpropFilter'].map((suffix) => `DepthwiseConv2dNative${suffix}`);
+  return convolutionAndGradients(s, tools, ops, attrs, shapeWith(channels), [...window, channels, tools.random.pick([1, 1, 2, 3])]);
+});
+
+property('max pools', 8, (s, tools) => {
+  const { attrs, ksize, shapeWith } = drawWindow(tools, 2, { dilates: false, most: 3 });
+  const x = s.input(shapeWith(tools.size(40)), tools.random.chance(0.5) ? tools.special : () => tools.random.int(0, 2));
+  const y = s.op('MaxPool', [x], { ...attrs, ksize });
+  return [y, s.op('MaxPoolGrad', [x, y, s.input(y.shape)], { ...attrs, ksize })];
+});
+
+property('average and volume pools', 8, (s, tools) => {
+  const rank = tools.random.pick([2, 2, 3]);
+  const { attrs, ksize, shapeWith } = drawWindow(tools, rank, { dilates: false, explicit: false, most: 3 });
+  const x = s.input(shapeWith(tools.size(20)), tools.special);
+  const name = rank === 2 ? 'AvgPool' : 'AvgPool3D';
+  const y = s.op(name, [x], { ...attrs, ksize });
+  const dx = s.op(`${name}Grad`, [x.shape, s.input(y.shape)], { ...attrs, ksize });
+  return rank === 2 ? [y, dx] : [y, dx, s.op('MaxPool3D', [x], { ...attrs, ksize })];
+});
+
+property('reductions', 20, (s, { random, size, special }) => {
+  const shape = repeat(random.int(1, 4), (i) => size(i % 2 ? 9 : 40));
+  const type = random.pick(['Sum', 'Mean', 'Max', 'Min', 'Prod']);
+  const x = s.input(shape, type === 'Prod' ? () => random.float(0.99, 1.01) : random.chance(0.4) ? special : undefined);
+  const axes = shape.flatMap((_, axis) => (random.chance(0.5) ? [axis - (random.chance(0.3) ? shape.length : 0)] : []));
+  if (type === 'Prod' && shape.reduce((a, b) => a * b) > 500) return undefined;
+  const reduce = (name, input) => s.op(name, [input, axes], { keep_dims: random.chance(0.5) });
+  const signs = s.op('Less', [x, s.input([])]);
+  return [reduce(type, random.chance(0.5) ? x : s.op('Abs', [x])), reduce(random.pick(['All', 'Any']), signs)];
+});
+
+property('long sums', 3, (s, { random }) => {
+  const shape = random.pick([[random.int(50_000, 90_000)], [random.int(17_000, 20_000), 3], [150, 2, 151]]);
+  return s.op('Sum', [s.input(shape, () => random.float(0, 1)), shape.length === 3 ? [0, 2] : [0]]);
+});
+
+property('softmax and cross-entropy', 6, (s, { random, size, special }) => {
+  const shape = [size(9), size(100)];
+  const [logits, tame] = [s.input(shape, special), s.input(shape, () => random.float(-30, 30))];
+  const labels = s.fed(s.values([shape[0]], () => random.int(0, shape[1] - 1), random.pick(['int32', 'int64'])));
+  return [
+    s.op('Softmax', [logits]),
+    s.op('LogSoftmax', [logits]),
+    ...s.ops('SparseSoftmaxCrossEntropyWithLogits', [tame, labels]).outputs,
+    ...s.ops('SoftmaxCrossEntropyWithLogits', [tame, s.input(shape, random.next)]).outputs,
+  ];
+});
+
+property('batch normalization', 5, (s, { random, size }) => {
+  const [channels, data_format] = [size(40), random.pick(['NHWC', 'NCHW'])];
+  const x = s.input([size(3), 3, size(9)].toSpliced(data_format === 'NHWC' ? 3 : 1, 0, channels));
+  const vectors = repeat(4, () => s.weights([channels], () => random.float(0.5, 2)));
+  const attrs = { data_format, is_training: random.chance(0.5), exponential_avg_factor: random.pick([1, 0.25]), epsilon: 0.1 };
+  const { outputs } = s.ops('FusedBatchNormV3', [x, ...vectors], attrs);
+  return [...outputs.slice(0, 5), s.op('BiasAddGrad', [s.op('BiasAdd', [x, vectors[0]], { data_format })], { data_format })];
+});
+
+property('transposes', 12, (s, { random, size, special }) => {
+  const shape = repeat(random.int(2, 4), (i) => size(i < 2 ? 40 : 6));
+  const y = s.op('Transpose', [s.input(random.shuffled(shape), special), random.shuffled(shape.map((_, axis) => axis))]);
+  return random.chance(0.5) ? y : s.op('AddV2', [y, s.input(y.shape)]);
+});
+
+property('gathers', 10, (s, { random, size }) => {
+  const shape = repeat(random.int(1, 3), () => size(20));
+  const axis = random.int(0, shape.length - 1);
+  const batch_dims = random.int(0, axis);
+  const indexShape = [...shape.slice(0, batch_dims), ...repeat(random.int(0, 2), () => size(6))];
+  const table = s.weights(shape);
+  const [a, b] = repeat(2, () => {
+    const indices = s.values(indexShape, () => random.int(0, shape[axis] - 1), random.pick(['int32', 'int64']));
+    return s.op('GatherV2', [table, s.fed(indices), axis], { batch_dims });
+  });
+  return random.pick([() => a, () => s.op('Sub', [a, b]), () => s.op('Mean', [a, a.shape.length ? [0] : []])])();
+});
+
+property('one-hot', 3, (s, { random, size }) => {
+  const indices = s.fed(s.values([size(5), size(20)], () => random.int(-1, 9), 'int32'));
+  return s.op('OneHot', [indices, size(20), s.weights([]), s.weights([])], { axis: random.int(-1, 2) });
+});
+
+property('resizing', 6, (s, { random, size }) => {
+  const attrs = random.pick([{}, { align_corners: true }, { half_pixel_centers: true }]);
+  const images = s.input([size(2), size(9), size(9), size(20)]);
+  return s.op(random.pick(['ResizeBilinear', 'ResizeNearestNeighbor']), [images, [size(20), size(20)]], attrs);
+});
+
+property('blocks of space', 5, (s, { random, size }) => {
+  const [blocks, block_size] = [repeat(random.int(1, 2), () => random.int(1, 3)), random.int(2, 3)];
+  const paddings = blocks.map((block) => [random.int(0, block - 1), 0]).map(([before], i) => [before, blocks[i] - before]);
+  const x = s.input([size(2), ...blocks.map((block) => block * size(4)), size(20)]);
+  const batched = s.op('Neg', [s.op('SpaceToBatchND', [x, blocks, paddings])]);
+  const deep = s.op('SpaceToDepth', [s.input([size(2), block_size * size(4), block_size * size(4), size(6)])], { block_size });
+  return [batched, s.op('BatchToSpaceND', [batched, blocks, paddings]), deep, s.op('DepthToSpace', [s.op('Neg', [deep])], { block_size })];
+});
+
+const UNARY = `Neg Abs Sign Square Sqrt Rsqrt Reciprocal Inv Floor Ceil Round Rint Exp Expm1 Log Log1p Tanh Sigmoid Erf Erfc
+  Relu Relu6 LeakyRelu Elu Selu Softplus Softsign IsNan IsInf IsFinite`.split(/\s+/);
+const BINARY = `Add AddV2 Sub Mul Div RealDiv DivNoNan MulNoNan Xlogy Maximum Minimum SquaredDifference Pow ReluGrad Relu6Grad
+  LeakyReluGrad EluGrad SoftplusGrad TanhGrad SigmoidGrad SqrtGrad RsqrtGrad Equal NotEqual Less LessEqual Greater GreaterEqual`.split(/\s+/);
+
+test('element-wise ops, on every pair of awkward values', () => {
+  const awkward = [...SPECIAL, 1, -1, 0.5, -0.5, 1.5, 2.5, 2, -3, 6, 0.01, -0.3];
+  const s = new Sketch();
+  const count = awkward.length ** 2;
+  const x = s.input([count], (_, i) => awkward[i % awkward.length]);
+  const y = s.input([count], (_, i) => awkward[Math.floor(i / awkward.length)]);
+  const outputs = [...UNARY.map((type) => s.op(type, [x])), ...BINARY.map((type) => s.op(type, [x, y]))];
+  const casts = [s.op('Cast', [x], { DstT: 'bool' }), s.op('ClipByValue', [x, y, s.op('Abs', [y])]), s.op('AddN', [x, y, x])];
+  s.check([...outputs, ...casts], { tolerance: 1e-6 });
+});
+
+property('integers and booleans', 6, (s, { random, size }) => {
+  const dtype = random.pick(['int32', 'int32', 'int64', 'uint8', 'int16']);
+  const [low, high] = { int32: [-(2 ** 31), 2 ** 31 - 1], int64: [-1e9, 1e9], uint8: [0, 255], int16: [-9, 9] }[dtype];
+  const shape = [size(4), size(40)];
+  const [x, y] = repeat(2, () => s.fed(s.values(shape, () => (random.chance(0.5) ? random.int(0, 2) : random.int(low, high)), dtype)));
+  const arithmetic = { int32: ['AddV2', 'Sub', 'Mul'], int64: ['AddV2', 'Sub'] }[dtype] ?? [];
+  const types = [...arithmetic, 'Maximum', 'Minimum', 'Equal', 'NotEqual', 'Less', 'LessEqual', 'Greater', 'GreaterEqual'];
+  const outputs = types.map((type) => s.op(type, [x, y]));
+  const [p, q] = outputs.slice(-3);
+  const logic = [s.op('LogicalAnd', [p, q]), s.op('LogicalOr', [p, s.op('LogicalNot', [q])]), s.op('SelectV2', [p, x, y])];
+  const casts = [x, p].flatMap((value) => ['float32', 'int32', 'int64', 'bool'].map((DstT) => s.op('Cast', [value], { DstT })));
+  const totals = dtype === 'int32' ? ['Sum', 'Prod', 'Max', 'Min'].map((type) => s.op(type, [x, random.int(0, 1)])) : [];
+  return [...outputs, ...logic, ...casts, ...totals, s.op('Cast', [s.input(shape)], { DstT: 'int32' })];
+});
