@@ -12,7 +12,7 @@ function property(name, count, build) {
     const random = seededRandom(SEED + name.length);
     const size = (most = 70) => (random.chance(0.4) ? random.int(1, Math.min(most, 5)) : random.int(1, most));
     const special = () => (random.chance(0.03) ? random.pick(SPECIAL) : random.float(-4, 4));
-    for (let done = 0; done < count * EFFORT; ) {
+    for (let done = 0; done < count * EFFORT;) {
       const s = new Sketch(random);
       const outputs = build(s, { random, size, special });
       if (!outputs) continue;
@@ -40,7 +40,10 @@ property('batched products, broadcast', 8, (s, { random, size }) => {
   const batch = repeat(random.int(0, 2), () => size(4));
   const part = () => batch.map((extent) => (random.chance(0.3) ? 1 : extent)).slice(random.int(0, 1));
   const [adj_x, adj_y] = repeat(2, () => random.chance(0.3));
-  const inputs = [s.input([...part(), ...(adj_x ? [k, m] : [m, k])]), s.weights([...part(), ...(adj_y ? [n, k] : [k, n])])];
+  const inputs = [
+    s.input([...part(), ...(adj_x ? [k, m] : [m, k])]),
+    s.weights([...part(), ...(adj_y ? [n, k] : [k, n])]),
+  ];
   return s.op('BatchMatMulV2', inputs, { adj_x, adj_y });
 });
 
@@ -57,14 +60,19 @@ property('einsum', 12, (s, { random, size }) => {
 /** The attrs and shapes of a window that fits its input. */
 function drawWindow({ random, size }, rank, { dilates = true, explicit = rank === 2, most = 4 } = {}) {
   const channelsFirst = random.chance(0.15);
-  const layout = (batch, space, channels) => (channelsFirst ? [batch, channels, ...space] : [batch, ...space, channels]);
+  const layout = (batch, space, channels) =>
+    channelsFirst ? [batch, channels, ...space] : [batch, ...space, channels];
   const window = repeat(rank, () => random.int(1, most));
   const dilations = repeat(rank, () => (dilates && random.chance(0.25) ? random.int(2, 3) : 1));
   const space = window.map((extent, i) => (extent - 1) * dilations[i] + size(rank === 2 ? 17 : 5));
   const padding = random.pick(explicit ? ['SAME', 'VALID', 'EXPLICIT'] : ['SAME', 'VALID']);
   const strides = repeat(rank, () => random.pick([1, 1, 2, 3]));
   const letters = rank === 2 ? 'HW' : 'DHW';
-  const attrs = { padding, strides: layout(1, strides, 1), data_format: channelsFirst ? `NC${letters}` : `N${letters}C` };
+  const attrs = {
+    padding,
+    strides: layout(1, strides, 1),
+    data_format: channelsFirst ? `NC${letters}` : `N${letters}C`,
+  };
   if (dilates) attrs.dilations = layout(1, dilations, 1);
   const margins = window.map((extent) => repeat(2, () => random.int(0, extent - 1)));
   if (padding === 'EXPLICIT') attrs.explicit_paddings = layout([0, 0], margins, [0, 0]).flat();
@@ -76,7 +84,10 @@ function convolutionAndGradients(s, { random }, [forward, toInput, toFilter], at
   const [x, filter] = [s.input(inputShape), s.weights(filterShape)];
   const y = s.op(forward, [x, filter], attrs);
   const dy = s.input(y.shape);
-  const gradients = [() => s.op(toInput, [inputShape, filter, dy], attrs), () => s.op(toFilter, [x, filterShape, dy], attrs)];
+  const gradients = [
+    () => s.op(toInput, [inputShape, filter, dy], attrs),
+    () => s.op(toFilter, [x, filterShape, dy], attrs),
+  ];
   return [random.chance(0.5) ? y : s.op('Relu6', [y]), random.pick(gradients)()];
 }
 
@@ -84,7 +95,11 @@ property('convolutions, and their gradients', 16, (s, tools) => {
   const { attrs, window, shapeWith } = drawWindow(tools, 2);
   const [groups, inputs, outputs] = [tools.random.pick([1, 1, 1, 2, 3]), tools.size(18), tools.size(36)];
   const ops = ['Conv2D', 'Conv2DBackpropInput', 'Conv2DBackpropFilter'];
-  return convolutionAndGradients(s, tools, ops, attrs, shapeWith(groups * inputs), [...window, inputs, groups * outputs]);
+  return convolutionAndGradients(s, tools, ops, attrs, shapeWith(groups * inputs), [
+    ...window,
+    inputs,
+    groups * outputs,
+  ]);
 });
 
 property('volume convolutions', 3, (s, tools) => {
@@ -100,7 +115,11 @@ property('depthwise convolutions', 10, (s, tools) => {
   attrs.strides[first + 1] = attrs.strides[first];
   const channels = tools.size(50);
   const ops = ['', 'BackpropInput', 'BackpropFilter'].map((suffix) => `DepthwiseConv2dNative${suffix}`);
-  return convolutionAndGradients(s, tools, ops, attrs, shapeWith(channels), [...window, channels, tools.random.pick([1, 1, 2, 3])]);
+  return convolutionAndGradients(s, tools, ops, attrs, shapeWith(channels), [
+    ...window,
+    channels,
+    tools.random.pick([1, 1, 2, 3]),
+  ]);
 });
 
 property('max pools', 8, (s, tools) => {
@@ -152,14 +171,25 @@ property('batch normalization', 5, (s, { random, size }) => {
   const [channels, data_format] = [size(40), random.pick(['NHWC', 'NCHW'])];
   const x = s.input([size(3), 3, size(9)].toSpliced(data_format === 'NHWC' ? 3 : 1, 0, channels));
   const vectors = repeat(4, () => s.weights([channels], () => random.float(0.5, 2)));
-  const attrs = { data_format, is_training: random.chance(0.5), exponential_avg_factor: random.pick([1, 0.25]), epsilon: 0.1 };
+  const attrs = {
+    data_format,
+    is_training: random.chance(0.5),
+    exponential_avg_factor: random.pick([1, 0.25]),
+    epsilon: 0.1,
+  };
   const { outputs } = s.ops('FusedBatchNormV3', [x, ...vectors], attrs);
-  return [...outputs.slice(0, 5), s.op('BiasAddGrad', [s.op('BiasAdd', [x, vectors[0]], { data_format })], { data_format })];
+  return [
+    ...outputs.slice(0, 5),
+    s.op('BiasAddGrad', [s.op('BiasAdd', [x, vectors[0]], { data_format })], { data_format }),
+  ];
 });
 
 property('transposes', 12, (s, { random, size, special }) => {
   const shape = repeat(random.int(2, 4), (i) => size(i < 2 ? 40 : 6));
-  const y = s.op('Transpose', [s.input(random.shuffled(shape), special), random.shuffled(shape.map((_, axis) => axis))]);
+  const y = s.op('Transpose', [
+    s.input(random.shuffled(shape), special),
+    random.shuffled(shape.map((_, axis) => axis)),
+  ]);
   return random.chance(0.5) ? y : s.op('AddV2', [y, s.input(y.shape)]);
 });
 
@@ -189,17 +219,30 @@ property('resizing', 6, (s, { random, size }) => {
 
 property('blocks of space', 5, (s, { random, size }) => {
   const [blocks, block_size] = [repeat(random.int(1, 2), () => random.int(1, 3)), random.int(2, 3)];
-  const paddings = blocks.map((block) => [random.int(0, block - 1), 0]).map(([before], i) => [before, blocks[i] - before]);
+  const paddings = blocks
+    .map((block) => [random.int(0, block - 1), 0])
+    .map(([before], i) => [before, blocks[i] - before]);
   const x = s.input([size(2), ...blocks.map((block) => block * size(4)), size(20)]);
   const batched = s.op('Neg', [s.op('SpaceToBatchND', [x, blocks, paddings])]);
-  const deep = s.op('SpaceToDepth', [s.input([size(2), block_size * size(4), block_size * size(4), size(6)])], { block_size });
-  return [batched, s.op('BatchToSpaceND', [batched, blocks, paddings]), deep, s.op('DepthToSpace', [s.op('Neg', [deep])], { block_size })];
+  const deep = s.op('SpaceToDepth', [s.input([size(2), block_size * size(4), block_size * size(4), size(6)])], {
+    block_size,
+  });
+  return [
+    batched,
+    s.op('BatchToSpaceND', [batched, blocks, paddings]),
+    deep,
+    s.op('DepthToSpace', [s.op('Neg', [deep])], { block_size }),
+  ];
 });
 
-const UNARY = `Neg Abs Sign Square Sqrt Rsqrt Reciprocal Inv Floor Ceil Round Rint Exp Expm1 Log Log1p Tanh Sigmoid Erf Erfc
+const UNARY =
+  `Neg Abs Sign Square Sqrt Rsqrt Reciprocal Inv Floor Ceil Round Rint Exp Expm1 Log Log1p Tanh Sigmoid Erf Erfc
   Relu Relu6 LeakyRelu Elu Selu Softplus Softsign IsNan IsInf IsFinite`.split(/\s+/);
-const BINARY = `Add AddV2 Sub Mul Div RealDiv DivNoNan MulNoNan Xlogy Maximum Minimum SquaredDifference Pow ReluGrad Relu6Grad
-  LeakyReluGrad EluGrad SoftplusGrad TanhGrad SigmoidGrad SqrtGrad RsqrtGrad Equal NotEqual Less LessEqual Greater GreaterEqual`.split(/\s+/);
+const BINARY =
+  `Add AddV2 Sub Mul Div RealDiv DivNoNan MulNoNan Xlogy Maximum Minimum SquaredDifference Pow ReluGrad Relu6Grad
+  LeakyReluGrad EluGrad SoftplusGrad TanhGrad SigmoidGrad SqrtGrad RsqrtGrad Equal NotEqual Less LessEqual Greater GreaterEqual`.split(
+    /\s+/,
+  );
 
 test('element-wise ops, on every pair of awkward values', () => {
   const awkward = [...SPECIAL, 1, -1, 0.5, -0.5, 1.5, 2.5, 2, -3, 6, 0.01, -0.3];
@@ -208,7 +251,11 @@ test('element-wise ops, on every pair of awkward values', () => {
   const x = s.input([count], (_, i) => awkward[i % awkward.length]);
   const y = s.input([count], (_, i) => awkward[Math.floor(i / awkward.length)]);
   const outputs = [...UNARY.map((type) => s.op(type, [x])), ...BINARY.map((type) => s.op(type, [x, y]))];
-  const casts = [s.op('Cast', [x], { DstT: 'bool' }), s.op('ClipByValue', [x, y, s.op('Abs', [y])]), s.op('AddN', [x, y, x])];
+  const casts = [
+    s.op('Cast', [x], { DstT: 'bool' }),
+    s.op('ClipByValue', [x, y, s.op('Abs', [y])]),
+    s.op('AddN', [x, y, x]),
+  ];
   s.check([...outputs, ...casts], { tolerance: 1e-6 });
 });
 
@@ -216,13 +263,32 @@ property('integers and booleans', 6, (s, { random, size }) => {
   const dtype = random.pick(['int32', 'int32', 'int64', 'uint8', 'int16']);
   const [low, high] = { int32: [-(2 ** 31), 2 ** 31 - 1], int64: [-1e9, 1e9], uint8: [0, 255], int16: [-9, 9] }[dtype];
   const shape = [size(4), size(40)];
-  const [x, y] = repeat(2, () => s.fed(s.values(shape, () => (random.chance(0.5) ? random.int(0, 2) : random.int(low, high)), dtype)));
+  const [x, y] = repeat(2, () =>
+    s.fed(s.values(shape, () => (random.chance(0.5) ? random.int(0, 2) : random.int(low, high)), dtype)),
+  );
   const arithmetic = { int32: ['AddV2', 'Sub', 'Mul'], int64: ['AddV2', 'Sub'] }[dtype] ?? [];
-  const types = [...arithmetic, 'Maximum', 'Minimum', 'Equal', 'NotEqual', 'Less', 'LessEqual', 'Greater', 'GreaterEqual'];
+  const types = [
+    ...arithmetic,
+    'Maximum',
+    'Minimum',
+    'Equal',
+    'NotEqual',
+    'Less',
+    'LessEqual',
+    'Greater',
+    'GreaterEqual',
+  ];
   const outputs = types.map((type) => s.op(type, [x, y]));
   const [p, q] = outputs.slice(-3);
-  const logic = [s.op('LogicalAnd', [p, q]), s.op('LogicalOr', [p, s.op('LogicalNot', [q])]), s.op('SelectV2', [p, x, y])];
-  const casts = [x, p].flatMap((value) => ['float32', 'int32', 'int64', 'bool'].map((DstT) => s.op('Cast', [value], { DstT })));
-  const totals = dtype === 'int32' ? ['Sum', 'Prod', 'Max', 'Min'].map((type) => s.op(type, [x, random.int(0, 1)])) : [];
+  const logic = [
+    s.op('LogicalAnd', [p, q]),
+    s.op('LogicalOr', [p, s.op('LogicalNot', [q])]),
+    s.op('SelectV2', [p, x, y]),
+  ];
+  const casts = [x, p].flatMap((value) =>
+    ['float32', 'int32', 'int64', 'bool'].map((DstT) => s.op('Cast', [value], { DstT })),
+  );
+  const totals =
+    dtype === 'int32' ? ['Sum', 'Prod', 'Max', 'Min'].map((type) => s.op(type, [x, random.int(0, 1)])) : [];
   return [...outputs, ...logic, ...casts, ...totals, s.op('Cast', [s.input(shape)], { DstT: 'int32' })];
 });

@@ -14,7 +14,8 @@ function growers(s, random, pool) {
     const shape = x.shape.map((size) => (random.chance(0.4) ? 1 : size)).slice(random.int(0, x.shape.length));
     return random.chance(0.5) ? like(x) : s.weights(shape);
   };
-  const binary = (x) => s.op(random.pick(['AddV2', 'Sub', 'Mul', 'Maximum', 'Minimum']), random.shuffled([x, partner(x)]));
+  const binary = (x) =>
+    s.op(random.pick(['AddV2', 'Sub', 'Mul', 'Maximum', 'Minimum']), random.shuffled([x, partner(x)]));
   const unary = (x) => s.op(random.pick(['Relu', 'Tanh', 'Sigmoid', 'Neg', 'Abs', 'Erf', 'Relu6', 'Elu']), [x]);
   const anyRank = [
     binary,
@@ -28,7 +29,7 @@ function growers(s, random, pool) {
     (x) => s.op('AddV2', [x, s.op('Fill', [s.op('Shape', [x]), s.weights([])])]),
     (x) => {
       const factors = [];
-      for (let rest = sizeOf(x.shape), factor = 2; rest > 1; ) {
+      for (let rest = sizeOf(x.shape), factor = 2; rest > 1;) {
         if (rest % factor) factor++;
         else rest /= factors[factors.push(factor) - 1];
       }
@@ -43,7 +44,10 @@ function growers(s, random, pool) {
     (x) => s.op('ConcatV2', [x, like(x), axisOf(x)]),
     (x) => s.op('Tile', [x, x.shape.map(() => random.pick([1, 1, 2]))]),
     (x) => s.op('PadV2', [x, x.shape.map(() => [random.int(0, 1), random.int(0, 2)]), s.weights([])]),
-    (x) => s.op('MirrorPad', [x, x.shape.map((size) => [random.int(0, Math.min(2, size - 1)), Math.min(1, size - 1)])], { mode: random.pick(['REFLECT', 'SYMMETRIC']) }),
+    (x) =>
+      s.op('MirrorPad', [x, x.shape.map((size) => [random.int(0, Math.min(2, size - 1)), Math.min(1, size - 1)])], {
+        mode: random.pick(['REFLECT', 'SYMMETRIC']),
+      }),
     (x) => s.op(random.pick(['Mean', 'Max', 'Min']), [x, axisOf(x)], { keep_dims: random.chance(0.7) }),
     (x) => s.op('Sub', [x, s.op('Mean', [x, axisOf(x)], { keep_dims: true })]),
     (x) => s.op('Softmax', [x]),
@@ -57,18 +61,28 @@ function growers(s, random, pool) {
     (x) => {
       const begin = x.shape.map((size) => random.int(0, size - 1));
       const strides = x.shape.map(() => random.pick([1, 1, 1, 2, -1]));
-      return s.op('StridedSlice', [x, begin, begin, strides], { end_mask: 2 ** x.shape.length - 1, begin_mask: random.int(0, 7) % 2 ** x.shape.length });
+      return s.op('StridedSlice', [x, begin, begin, strides], {
+        end_mask: 2 ** x.shape.length - 1,
+        begin_mask: random.int(0, 7) % 2 ** x.shape.length,
+      });
     },
     (x) => {
       const axis = axisOf(x);
-      return s.op('GatherV2', [x, s.fed(s.values([random.int(1, 9)], () => random.int(0, x.shape[axis] - 1), 'int32')), axis]);
+      return s.op('GatherV2', [
+        x,
+        s.fed(s.values([random.int(1, 9)], () => random.int(0, x.shape[axis] - 1), 'int32')),
+        axis,
+      ]);
     },
   ];
   const product = (x) => {
     const depth = x.shape.at(-1);
     return s.op('BatchMatMulV2', [x, s.weights([depth, random.int(1, 40)], () => random.float(-1, 1) / depth)]);
   };
-  return (x) => random.pick([...anyRank, ...(x.shape.length ? withAxes : []), ...(x.shape.length > 1 ? [product, product] : [])])(x);
+  return (x) =>
+    random.pick([...anyRank, ...(x.shape.length ? withAxes : []), ...(x.shape.length > 1 ? [product, product] : [])])(
+      x,
+    );
 }
 
 test('random graphs give the answers of the plain path', () => {

@@ -29,7 +29,11 @@ function guarded(backend) {
       const block = backend.allocate(4 * (length + 2 * GUARD_WORDS));
       block.words.fill(POISON);
       const guards = [block.words.subarray(0, GUARD_WORDS), block.words.subarray(GUARD_WORDS + length)];
-      const check = () => assert.ok(guards.every((guard) => guard.every((word) => word === POISON)), 'a guard was written');
+      const check = () =>
+        assert.ok(
+          guards.every((guard) => guard.every((word) => word === POISON)),
+          'a guard was written',
+        );
       const words = block.words.subarray(GUARD_WORDS, GUARD_WORDS + length);
       return { address: block.address + 4 * GUARD_WORDS, byteLength, words, free: track(block, check) };
     },
@@ -44,7 +48,8 @@ function guarded(backend) {
 export const BACKENDS = availableBackends().map((name) => guarded(openBackend(name, 2)));
 
 export const plainSession = (graph) => new tf.Session(graph, { optimizer: () => undefined });
-export const compiledSession = (graph, backend) => new tf.Session(graph, { optimizer: (resolve) => createOptimizer(resolve, backend) });
+export const compiledSession = (graph, backend) =>
+  new tf.Session(graph, { optimizer: (resolve) => createOptimizer(resolve, backend) });
 
 /** Gives the results, and the steps that made them. */
 export function observedRun(session, request) {
@@ -53,7 +58,8 @@ export function observedRun(session, request) {
 }
 
 const TRIVIAL_OPS = new Set(['Const', 'Identity', 'NoOp', 'VarHandleOp']);
-export const plainOps = (steps) => steps.filter((step) => !step.compiled && !TRIVIAL_OPS.has(step.kind)).map((step) => step.kind);
+export const plainOps = (steps) =>
+  steps.filter((step) => !step.compiled && !TRIVIAL_OPS.has(step.kind)).map((step) => step.kind);
 
 /** Floats may differ by rounding, relative to the largest finite value. NaN and infinities must agree. */
 export function assertSameTensor(actual, expected, label, tolerance = 1e-5) {
@@ -78,8 +84,12 @@ export class Sketch {
   ops(type, inputs = [], attrs = {}, options = {}) {
     const name = `n${this.notes.length}`;
     const shown = inputs.map((input) => (input.name ? `${input.name}[${input.shape}]` : JSON.stringify(input)));
-    this.notes.push(type === 'Const' || type === 'Placeholder' ? '' : `${name}=${type}(${shown}) ${JSON.stringify(attrs)}; `);
-    const outputs = inputs.map((input) => (input.operation ? input : this.constant(tf.tensor(input, { dtype: 'int32' }))));
+    this.notes.push(
+      type === 'Const' || type === 'Placeholder' ? '' : `${name}=${type}(${shown}) ${JSON.stringify(attrs)}; `,
+    );
+    const outputs = inputs.map((input) =>
+      input.operation ? input : this.constant(tf.tensor(input, { dtype: 'int32' })),
+    );
     return this.graph.addOperation(type, outputs, attrs, { name, ...options });
   }
 
@@ -123,7 +133,9 @@ export class Sketch {
       const { results, steps } = observedRun(session, request);
       session.close();
       if (!allowPlain) assert.deepEqual(plainOps(steps), [], label);
-      expected.forEach((tensor, i) => assertSameTensor(results[i], tensor, `${request.fetches[i]} on ${label}`, tolerance));
+      expected.forEach((tensor, i) =>
+        assertSameTensor(results[i], tensor, `${request.fetches[i]} on ${label}`, tolerance),
+      );
       seen.push(steps);
     }
     return seen[0];
