@@ -17,13 +17,14 @@ export function concatShape(shapes: readonly PartialShape[], dim: number | undef
   const first = shapes.find((shape) => shape);
   if (!first) return null;
   if (!first.length) throw invalidArgument('scalars cannot be concatenated: stack them instead');
+  for (const shape of shapes) withRank(shape, first.length, 'like the first, each input');
   if (dim === undefined) return unknownShape(first.length);
   const axis = normalizeAxis(dim, first.length);
   let merged: PartialShape = spliced(first, axis, 1, -1);
   let total = 0;
   shapes.forEach((shape, i) => {
     const others = shape && spliced(shape, axis, 1, -1);
-    if (shape && (shape.length !== first.length || !isCompatible(merged, others))) {
+    if (!isCompatible(merged, others)) {
       throw invalidArgument(
         `shapes may differ only in dimension ${axis}, but input ${i} has ${formatShape(shape)} after ${formatShape(first)}`,
       );
@@ -147,8 +148,10 @@ function splitShapes(
   lengthsOf: (length: number) => readonly number[],
 ): PartialShape[] {
   withRankAtLeast(shape, 1, 'the value to split');
-  if (!shape || dim === undefined) return range(count).map(() => shape && unknownShape(shape.length));
-  const axis = normalizeAxis(dim, shape.length, 'split_dim');
+  // A vector has only one axis to split.
+  if (!shape || (dim === undefined && shape.length > 1))
+    return range(count).map(() => shape && unknownShape(shape.length));
+  const axis = normalizeAxis(dim ?? 0, shape.length, 'split_dim');
   return lengthsOf(shape[axis]).map((length) => spliced(shape, axis, 1, length));
 }
 

@@ -56,3 +56,10 @@ export const spliced = (shape: readonly number[], axis: number, count: number, .
   ...sizes,
   ...shape.slice(axis + count),
 ];
+
+/** The elements of an integer tensor, exactly. */
+export const bigListOf = (tensor: Tensor): bigint[] =>
+  Array.from(tensor.elements as ArrayLike<number | bigint>, BigInt);
+
+export const int64Vector = (values: readonly bigint[]): Tensor =>
+  Tensor.wrap('int64', [values.length], BigInt64Array.from(values));

@@ -102,7 +102,11 @@ implementOp('TensorStridedSliceUpdate', {
 });
 
 implementOp('StridedSliceGrad', {
-  shape: ({ inputs: [shape] }) => [knownSizes(shape, 'shape')],
+  shape({ inputs: [sizes, begin, end, strides, dy], attrs }) {
+    const shape = knownSizes(sizes, 'shape');
+    mergeShapes(dy.shape, stridedSliceShape(shape, [begin, end, strides], attrs), 'the shapes of dy and of the slice');
+    return [shape];
+  },
   kernel({ attrs }, [sizes, begin, end, strides, dy]) {
     const shape = knownSizes(sizes, 'shape')!;
     const slice = resolveOperands(shape, [begin, end, strides], attrs);

@@ -1,6 +1,15 @@
 // Ops that move blocks of the spatial dimensions into the batch or the channels, and back.
 import { transposed } from '../../core/movement.js';
-import { addDims, multiplyDims, range, sizeOf, unknownShape, withRank, withRankAtLeast } from '../../core/shape.js';
+import {
+  addDims,
+  mergeShapes,
+  multiplyDims,
+  range,
+  sizeOf,
+  unknownShape,
+  withRank,
+  withRankAtLeast,
+} from '../../core/shape.js';
 import type { PartialShape, Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
@@ -107,9 +116,11 @@ for (const [name, shapeOf, compute] of [
 
 type DepthAttrs = AttrsOf<'SpaceToDepth'>;
 
-/** NCHW_VECT_C keeps a few adjacent channels in a fifth dimension, which moves along with each pixel. */
+/** NCHW_VECT_C keeps four adjacent channels in a fifth dimension, which moves along with each pixel. */
 function withImageRank(shape: PartialShape, format: string): Shape {
-  return withRank(shape, format === 'NCHW_VECT_C' ? 5 : 4, `an input in ${format}`);
+  const what = `an input in ${format}`;
+  if (format !== 'NCHW_VECT_C') return withRank(shape, 4, what);
+  return mergeShapes(shape, [-1, -1, -1, -1, 4], `the shape of ${what} and the one needed`)!;
 }
 
 function depthShape(

@@ -1,6 +1,6 @@
 // Ops that repeat their input.
 import { broadcasted, extractBox } from '../../core/movement.js';
-import { formatShape, multiplyDims, sameShape, stridesOf, unknownShape, withRank } from '../../core/shape.js';
+import { formatShape, multiplyDims, sameShape, stridesOf, withRank } from '../../core/shape.js';
 import type { PartialShape, Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
@@ -8,7 +8,7 @@ import { implementOp } from '../../kernel/registry.js';
 import { knownSizes } from './operands.js';
 
 function tiledShape(shape: PartialShape, multiples: PartialShape): PartialShape {
-  if (!multiples) return shape && unknownShape(shape.length);
+  if (!multiples) return shape && shape.map((size) => (size ? -1 : 0));
   return withRank(shape, multiples.length, `an input with ${multiples.length} multiples`).map((size, axis) =>
     multiplyDims([size, multiples[axis]]),
   );
@@ -26,7 +26,7 @@ implementOp('Tile', {
   },
 });
 
-function broadcastToShape(shape: PartialShape, wanted: PartialShape): PartialShape {
+export function broadcastToShape(shape: PartialShape, wanted: PartialShape): PartialShape {
   if (!shape || !wanted) return wanted;
   const added = wanted.length - shape.length;
   if (added < 0 || shape.some((size, i) => Math.abs(size) !== 1 && ![size, -1].includes(wanted[added + i]))) {

@@ -1,0 +1,234 @@
+// Ops that round floats to the levels of an integer type, and leave them floats.
+import type { DType } from '../../core/dtype.js';
+import { mergeShapes, range, sizeOf, withRank, withRankAtLeast, type PartialShape } from '../../core/shape.js';
+import { invalidArgument } from '../../core/status.js';
+import { Tensor } from '../../core/tensor.js';
+import { floatsOf, fromNumbers, listOf, numberOf, scalar } from '../../core/values.js';
+import { implementOp, type AttrsOf } from '../../kernel/registry.js';
+import { unchangedShapes } from '../../kernel/shapes.js';
+import { roundHalfToEven } from '../math/unary.js';
+import { clamp, forEachChannelRun, mapChannels, precisionOf, rangeShape } from './channels.js';
+import type { Operand } from './operands.js';
+
+const float = Math.fround;
+
+type Levels = AttrsOf<'FakeQuantWithMinMaxVars'>;
+
+/** A range, moved so that zero falls on a level. */
+interface Nudged {
+  readonly low: number;
+  readonly high: number;
+  readonly step: number;
+  readonly inverseStep: number;
+}
+
+/** One for each channel; null where the range is [0, 0], as it is before any training. */
+function nudgedRanges(
+  [mins, maxes]: readonly Tensor[],
+  { num_bits: bits, narrow_range: isNarrow }: Levels,
+): (Nudged | null)[] {
+  if (bits < 2 || bits > 16) throw invalidArgument(`num_bits must be from 2 to 16, but is ${bits}`);
+  const [first, last] = [isNarrow ? 1 : 0, 2 ** bits - 1];
+  return listOf(mins).map((min, channel) => {
+    const max = floatsOf(maxes)[channel];
+    if (min === 0 && max === 0) return null;
+    const width = float(max - min);
+    const step = float(width / (last - first));
+    const zero = Math.round(clamp(float(first - float(min / step)), first, last));
+    return {
+      low: float((first - zero) * step),
+      high: float((last - zero) * step),
+      step,
+      inverseStep: float((last - first) / width),
+    };
+  });
+}
+
+/** TensorFlow divides by the step in one op and multiplies by its inverse in the others, which settles ties differently. */
+function fakeQuantize(input: Tensor, axis: number, ranges: readonly (Nudged | null)[], divides = false): Tensor {
+  const maps = ranges.map((nudged) => {
+    if (!nudged) return () => 0;
+    const { low, high, step, inverseStep } = nudged;
+    const zero = Math.floor(float(float(-low * inverseStep) + 0.5));
+    return (x: number) => {
+      const shifted = float(clamp(x, low, high) - low);
+      // The product is not rounded, because TensorFlow fuses it with the subtraction.
+      const level = divides ? float(shifted / step) : shifted * inverseStep;
+      return Math.floor(float(float(level - zero) + 0.5)) * step;
+    };
+  });
+  return fromNumbers('float32', input.shape, mapChannels(input, axis, maps));
+}
+
+/** The gradients of the elements inside their channel's range, and the sums of those below it and above it. */
+function rangeGradients(
+  [gradients, input]: readonly Tensor[],
+  axis: number,
+  ranges: readonly (Pick<Nudged, 'low' | 'high'> | null)[],
+): Tensor[] {
+  mergeShapes(gradients.shape, input.shape, 'the shapes of gradients and inputs');
+  const [upstream, values] = [floatsOf(gradients), floatsOf(input)];
+  const inside = upstream.slice();
+  const [below, above] = [new Float64Array(ranges.length), new Float64Array(ranges.length)];
+  forEachChannelRun(input.shape, axis, (channel, start, end) => {
+    const bounds = ranges[channel];
+    for (let i = start; bounds && i < end; i++) {
+      inside[i] *= Number(values[i] >= bounds.low && values[i] <= bounds.high);
+      if (values[i] < bounds.low) below[channel] += upstream[i];
+      if (values[i] > bounds.high) above[channel] += upstream[i];
+    }
+  });
+  const shape = axis < 0 ? [] : [ranges.length];
+  return [
+    fromNumbers(input.dtype, input.shape, inside),
+    ...[below, above].map((sums) => fromNumbers(input.dtype, shape, sums)),
+  ];
+}
+
+function rangeInAttrs(attrs: AttrsOf<'FakeQuantWithMinMaxArgs'>): (Nudged | null)[] {
+  if (!(attrs.min < attrs.max)) throw invalidArgument(`min, ${attrs.min}, must be less than max, ${attrs.max}`);
+  return nudgedRanges([scalar('float32', attrs.min), scalar('float32', attrs.max)], attrs);
+}
+
+implementOp('FakeQuantWithMinMaxArgs', {
+  shape: unchangedShapes,
+  kernel: ({ attrs }, [input]) => [fakeQuantize(input, -1, rangeInAttrs(attrs))],
+});
+
+implementOp('FakeQuantWithMinMaxArgsGradient', {
+  shape: unchangedShapes,
+  kernel: ({ attrs }, inputs) => rangeGradients(inputs, -1, rangeInAttrs(attrs)).slice(0, 1),
+});
+
+for (const name of ['FakeQuantWithMinMaxVars', 'FakeQuantWithMinMaxVarsPerChannel'] as const) {
+  const isPerChannel = name === 'FakeQuantWithMinMaxVarsPerChannel';
+  const axisOf = ({ shape }: Operand): number =>
+    isPerChannel ? (withRankAtLeast(shape, 1, 'inputs')?.length ?? 1) - 1 : -1;
+  const rangeShapeOf = ([input, ...ends]: readonly Operand[]): PartialShape => rangeShape(input, ends, axisOf(input));
+  implementOp(name, {
+    shape({ inputs }) {
+      rangeShapeOf(inputs);
+      return [inputs[0].shape];
+    },
+    kernel({ attrs }, [input, ...ends]) {
+      rangeShapeOf([input, ...ends]);
+      return [fakeQuantize(input, axisOf(input), nudgedRanges(ends, attrs), !isPerChannel)];
+    },
+  });
+  implementOp(`${name}Gradient`, {
+    shape({ inputs: [gradients, input, ...ends] }) {
+      const shape = mergeShapes(rangeShapeOf([gradients, ...ends]), rangeShapeOf([input, ...ends]));
+      return [mergeShapes(gradients.shape, input.shape, 'the shapes of gradients and inputs'), shape, shape];
+    },
+    kernel({ attrs }, [gradients, input, ...ends]) {
+      rangeShapeOf([input, ...ends]);
+      return rangeGradients([gradients, input], axisOf(input), nudgedRanges(ends, attrs));
+    },
+  });
+}
+
+type Scaling = Omit<AttrsOf<'QuantizeAndDequantizeV2'>, 'T'>;
+
+const GREATEST_FLOATS: Partial<Record<DType, number>> = {
+  float16: 65504,
+  bfloat16: (2 - 2 ** -7) * 2 ** 127,
+  float32: (2 - 2 ** -23) * 2 ** 127,
+  float64: Number.MAX_VALUE,
+};
+
+/** Rounds to evenly spaced levels, with one at zero, that reach both `min` and `max`. */
+function symmetricQuantizer(dtype: DType, min: number, max: number, scaling: Scaling): (x: number) => number {
+  const narrow = precisionOf(dtype);
+  const count = 2 ** (scaling.num_bits - Number(scaling.signed_input));
+  const [first, last] = [scaling.signed_input ? Number(scaling.narrow_range) - count : 0, count - 1].map(narrow);
+  const scaleFor = (level: number, end: number): number =>
+    level * end > 0 ? narrow(level / end) : GREATEST_FLOATS[dtype]!;
+  const minDecides = scaleFor(first, min) < scaleFor(last, max);
+  const [level, end] = minDecides ? [first, min] : [last, max];
+  const [scale, step] = [scaleFor(level, end), narrow(end / level)];
+  const [low, high] = minDecides ? [min, narrow(last * step)] : [narrow(first * step), max];
+  const round = scaling.round_mode === 'HALF_UP' ? Math.round : roundHalfToEven;
+  return (x) => round(narrow((scaling.range_given ? clamp(x, low, high) : x) * scale)) * step;
+}
+
+function observedRanges(input: Tensor, axis: number): Float64Array[] {
+  const depth = sizeOf(rangeShape(input, [], axis));
+  const [values, mins, maxes] = [
+    floatsOf(input),
+    new Float64Array(depth).fill(Infinity),
+    new Float64Array(depth).fill(-Infinity),
+  ];
+  forEachChannelRun(input.shape, axis, (channel, start, end) => {
+    for (let i = start; i < end; i++) {
+      if (values[i] < mins[channel]) mins[channel] = values[i];
+      if (values[i] > maxes[channel]) maxes[channel] = values[i];
+    }
+  });
+  return [mins, maxes];
+}
+
+function quantizeAndDequantize([input, ...ends]: readonly Tensor[], scaling: Scaling): Tensor {
+  const { axis, num_bits: bits } = scaling;
+  const mostBits = scaling.signed_input ? 61 : 62;
+  if (bits < 1 || bits > mostBits) throw invalidArgument(`num_bits must be from 1 to ${mostBits}, but is ${bits}`);
+  rangeShape(input, scaling.range_given ? ends : [], axis);
+  if (!input.size) return input;
+  const [mins, maxes] = scaling.range_given ? ends.map(floatsOf) : observedRanges(input, axis);
+  if (scaling.range_given && axis < 0 && !(mins[0] <= maxes[0])) {
+    throw invalidArgument(`input_min, ${mins[0]}, must not exceed input_max, ${maxes[0]}`);
+  }
+  const maps = range(mins.length).map((channel) =>
+    symmetricQuantizer(input.dtype, mins[channel], maxes[channel], scaling),
+  );
+  return fromNumbers(input.dtype, input.shape, mapChannels(input, axis, maps));
+}
+
+function checkedInputShape(
+  [input, min, max]: readonly Operand[],
+  { axis, range_given }: Pick<Scaling, 'axis' | 'range_given'>,
+): PartialShape {
+  rangeShape(input, range_given || axis < 0 ? [min, max] : [], axis);
+  return input.shape;
+}
+
+implementOp('QuantizeAndDequantize', {
+  shape: unchangedShapes,
+  kernel({ attrs }, [input]) {
+    const ends = [attrs.input_min, attrs.input_max].map((end) => scalar(input.dtype, end));
+    return [
+      quantizeAndDequantize([input, ...ends], { ...attrs, round_mode: 'HALF_TO_EVEN', narrow_range: false, axis: -1 }),
+    ];
+  },
+});
+
+implementOp(['QuantizeAndDequantizeV2', 'QuantizeAndDequantizeV4'], {
+  shape: ({ inputs, attrs }) => [checkedInputShape(inputs, attrs)],
+  kernel: ({ attrs }, inputs) => [quantizeAndDequantize(inputs, attrs)],
+});
+
+implementOp('QuantizeAndDequantizeV3', {
+  shape({ inputs, attrs }) {
+    withRank(inputs[3].shape, 0, 'num_bits');
+    return [checkedInputShape(inputs, attrs)];
+  },
+  kernel: ({ attrs }, [input, min, max, bits]) => [
+    quantizeAndDequantize([input, min, max], {
+      ...attrs,
+      num_bits: numberOf(bits, 'num_bits'),
+      round_mode: 'HALF_TO_EVEN',
+    }),
+  ],
+});
+
+implementOp('QuantizeAndDequantizeV4Grad', {
+  shape({ inputs: [gradients, input, ...ends], attrs }) {
+    const shape = rangeShape(input, ends, attrs.axis);
+    return [mergeShapes(gradients.shape, input.shape, 'the shapes of gradients and inputs'), shape, shape];
+  },
+  kernel({ attrs }, [gradients, input, min, max]) {
+    const zeros = Tensor.allocate(input.dtype, rangeShape(input, [min, max], attrs.axis));
+    const highs = floatsOf(max);
+    const ranges = listOf(min).map((low, channel) => ({ low, high: highs[channel] }));
+    return [rangeGradients([gradients, input], attrs.axis, ranges)[0], zeros, zeros];
+  },
+});
