@@ -1,0 +1,128 @@
+// Ragged tensors as sparse and dense ones.
+import type { NumberArray } from '../../core/dtype.js';
+import { formatShape, mergeShapes, multiplyDims, range, sizeOf, stridesOf, unknownShape } from '../../core/shape.js';
+import { withRank, withRankAtLeast, type PartialShape } from '../../core/shape.js';
+import { invalidArgument } from '../../core/status.js';
+import { Tensor } from '../../core/tensor.js';
+import { numberOf, numbersOf, vector } from '../../core/values.js';
+import { implementOp } from '../../kernel/registry.js';
+import { shapeInputOf } from '../../kernel/shapes.js';
+import type { ShapeInput } from '../../kernel/definition.js';
+import { filled } from '../array/fill.js';
+import { combineRows } from '../array/scatter.js';
+import { writableCopy } from '../array/slice.js';
+import { broadcastTo, broadcastToShape } from '../array/tile.js';
+import { Entries, sparseShapes } from '../sparse/sparse-tensor.js';
+import { checkRaggedRanks, checkedSplits, raggedOf, rowIdsOf } from './splits.js';
+
+function longestRow(splits: NumberArray): number {
+  let longest = 0;
+  for (let i = 1; i < splits.length; i++) longest = Math.max(longest, splits[i] - splits[i - 1]);
+  return longest;
+}
+
+implementOp('RaggedTensorToSparse', {
+  shape({ inputs, attrs }) {
+    checkRaggedRanks(inputs);
+    const { shape } = inputs.at(-1)!;
+    return sparseShapes(multiplyDims(shape), shape ? attrs.RAGGED_RANK + shape.length : -1);
+  },
+  kernel(_, inputs) {
+    const { splits, values } = raggedOf(inputs);
+    const shape = [splits[0].length - 1, ...splits.map(longestRow), ...values.shape.slice(1)];
+    const [parents, strides] = [splits.map(rowIdsOf), stridesOf(values.shape)];
+    const indices = Entries.build(range(values.size), shape.length, (element, axis) => {
+      const inner = axis - splits.length;
+      if (inner > 0) return Math.floor(element / strides[inner]) % values.shape[inner];
+      let row = Math.floor(element / strides[0]);
+      for (let level = splits.length - 1; level >= axis; level--) row = parents[level][row];
+      return axis ? row - splits[axis - 1][parents[axis - 1][row]] : row;
+    });
+    return [indices, values.reshaped([values.size]), vector('int64', shape)];
+  },
+});
+
+/** The number of row partitions, not counting a leading FIRST_DIM_SIZE. */
+function raggedRankOf(types: readonly string[], partitions: readonly ShapeInput[]): number {
+  const sized = Number(types[0] === 'FIRST_DIM_SIZE');
+  const isSupported = types
+    .slice(sized)
+    .every((type, i) => type === 'ROW_SPLITS' || (type === 'VALUE_ROWIDS' && i + sized > 0));
+  if (!isSupported || types.length !== partitions.length || types.length === sized) {
+    throw invalidArgument(
+      `row_partition_types must name each of ${partitions.length} partitions ROW_SPLITS or VALUE_ROWIDS, ` +
+        `with FIRST_DIM_SIZE before an outermost VALUE_ROWIDS, but is [${types.join(', ')}]`,
+    );
+  }
+  partitions.forEach(({ shape }, i) => withRank(shape, i < sized ? 0 : 1, types[i]));
+  return types.length - sized;
+}
+
+/** The result's shape, with -1 where the rows decide. */
+function denseShape(
+  [shape, values, defaultValue, ...partitions]: readonly ShapeInput[],
+  types: readonly string[],
+): PartialShape {
+  const raggedRank = raggedRankOf(types, partitions);
+  const inner = withRankAtLeast(values.shape, 1, 'values')?.slice(1) ?? null;
+  broadcastToShape(defaultValue.shape, inner);
+  if (shape.shape && shape.shape.length > 1)
+    throw invalidArgument(`shape must be a vector, not ${formatShape(shape.shape)}`);
+  const ragged = inner && [...unknownShape(raggedRank + 1), ...inner];
+  return mergeShapes(shape.valueAsShape, ragged, 'shape and that of the ragged tensor');
+}
+
+/** For each item that a partition divides: its row, and its place in that row. */
+interface Partition {
+  readonly rows: ArrayLike<number>;
+  readonly columns: Float64Array;
+}
+
+function partitionOf(type: string, tensor: Tensor, itemCount: number): Partition {
+  const splits = type === 'ROW_SPLITS' && tensor.size ? checkedSplits(tensor) : undefined;
+  const length = splits ? splits.at(-1)! : tensor.size;
+  if (length > itemCount) throw invalidArgument(`${type} divides ${length} items, but there are ${itemCount}`);
+  const rows = splits ? rowIdsOf(splits) : numbersOf(tensor);
+  const columns = new Float64Array(rows.length);
+  for (let i = 1; i < rows.length; i++) columns[i] = rows[i] === rows[i - 1] ? columns[i - 1] + 1 : 0;
+  return { rows, columns };
+}
+
+implementOp('RaggedTensorToTensor', {
+  shape: ({ inputs, attrs }) => [denseShape(inputs, attrs.row_partition_types)],
+  kernel({ attrs: { row_partition_types: types } }, inputs) {
+    const shape = [...denseShape(inputs.map(shapeInputOf), types)!];
+    const [, values, defaultValue, ...tensors] = inputs;
+    const sized = Number(types[0] === 'FIRST_DIM_SIZE');
+    const rowCount = sized ? numberOf(tensors[0], types[0]) : tensors[0].size - 1;
+    const partitions = range(types.length - sized, sized).map((i) => {
+      // Row ids do not say how many rows they divide, so nothing but memory bounds the level above them.
+      const itemCount =
+        i + 1 === types.length ? values.shape[0] : types[i + 1] === 'ROW_SPLITS' ? tensors[i + 1].size : Infinity;
+      return partitionOf(types[i], tensors[i], itemCount);
+    });
+    if (shape[0] < 0) shape[0] = rowCount;
+    partitions.forEach(({ columns }, i) => {
+      if (shape[i + 1] < 0) shape[i + 1] = columns.reduce((width, column) => Math.max(width, column + 1), 0);
+    });
+    const result =
+      defaultValue.size === 1
+        ? filled(shape, defaultValue.reshaped([]))
+        : writableCopy(broadcastTo(defaultValue, shape));
+    if (!result.size) return [result];
+    // Level by level, each item's place among the rows of the result; -1 for one that is cut off.
+    let placeOf = (row: number): number | undefined => (row >= rowCount ? undefined : row < shape[0] ? row : -1);
+    let places = new Float64Array(0);
+    partitions.forEach(({ rows, columns }, i) => {
+      const level = columns.map((column, item) => {
+        const parent = rows[item] < 0 ? undefined : placeOf(rows[item]);
+        if (parent === undefined)
+          throw invalidArgument(`${types[i + sized]} names row ${rows[item]}, which does not exist`);
+        return parent < 0 || column >= shape[i + 1] ? -1 : parent * shape[i + 1] + column;
+      });
+      [places, placeOf] = [level, (row) => level[row]];
+    });
+    combineRows(result, places, sizeOf(values.shape, 1), values, 'update');
+    return [result];
+  },
+});

@@ -1,0 +1,3 @@
+import './convert.js';
+import './rows.js';
+import './variant.js';

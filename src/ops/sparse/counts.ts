@@ -1,0 +1,121 @@
+// Counting how often each number occurs in each row.
+import { checkedSize, mergeShapes, range, withRank, type PartialShape, type Shape } from '../../core/shape.js';
+import { invalidArgument } from '../../core/status.js';
+import { Tensor } from '../../core/tensor.js';
+import { numbersOf, scalar, vector } from '../../core/values.js';
+import { implementOp, type AttrsOf } from '../../kernel/registry.js';
+import { filled } from '../array/fill.js';
+import { takeRows } from '../array/gather.js';
+import { knownNumber, knownSizes, type Operand } from '../array/operands.js';
+import { scatterRows } from '../array/scatter.js';
+import { reduceRows } from './rows.js';
+import { Entries, SparseTensor, groupEntries, requireRank, sparseShapes, sparseSizes } from './sparse-tensor.js';
+
+/** The numbers to count, in rows. */
+export interface Occurrences {
+  readonly values: Tensor;
+  /** Empty, for a weight of one each. */
+  readonly weights: Tensor;
+  /** Each value's row. */
+  readonly rows: ArrayLike<number>;
+  /** The dimensions that come before the bins: the number of rows, or nothing for a lone row. */
+  readonly outer: Shape;
+}
+
+/** Totals the weights by their targets, passing over negative ones. A binary total is one where there is any. */
+function totals(
+  { values, weights }: Occurrences,
+  targets: readonly number[],
+  count: number,
+  isBinary: boolean,
+): Tensor {
+  const { dtype } = weights;
+  if (weights.size) mergeShapes(weights.shape, values.shape, 'the shapes of weights and values');
+  if (!isBinary)
+    return reduceRows(
+      weights.size ? weights.reshaped([values.size]) : filled([values.size], scalar(dtype, 1)),
+      targets,
+      count,
+    );
+  const flags = Tensor.allocate(dtype, [count]);
+  scatterRows(
+    flags,
+    vector(
+      'int64',
+      targets.filter((target) => target >= 0),
+    ),
+    scalar(dtype, 1),
+    'update',
+  );
+  return flags;
+}
+
+function binsOf({ values }: Occurrences): number[] {
+  const bins = Array.from(numbersOf(values));
+  if (bins.some((bin) => bin < 0)) throw invalidArgument('the values to count must not be negative');
+  return bins;
+}
+
+export function knownBinCount(size: Operand): number {
+  const count = knownNumber(size, 'size');
+  if (count !== undefined && count < 0) throw invalidArgument(`size must not be negative, but is ${count}`);
+  return count ?? -1;
+}
+
+/** Counts the values that are less than `size`. */
+export function denseCounts(occurrences: Occurrences, size: number, isBinary: boolean): Tensor {
+  const shape = [...occurrences.outer, size];
+  const targets = binsOf(occurrences).map((bin, i) => (bin < size ? occurrences.rows[i] * size + bin : -1));
+  return totals(occurrences, targets, checkedSize(shape), isBinary).reshaped(shape);
+}
+
+type CountAttrs = AttrsOf<'SparseCountSparseOutput'>;
+
+export function sparseCounts(occurrences: Occurrences, { minlength, maxlength, binary_output }: CountAttrs): Tensor[] {
+  const { rows, outer } = occurrences;
+  const bins = binsOf(occurrences);
+  const counted = range(bins.length).filter((i) => maxlength < 0 || bins[i] < maxlength);
+  const cells = Entries.build(counted, outer.length + 1, (i, axis) => (axis < outer.length ? rows[i] : bins[i]));
+  const { firsts, groups } = groupEntries(new Entries(cells));
+  const targets = bins.map(() => -1);
+  counted.forEach((i, place) => (targets[i] = groups[place]));
+  const width = maxlength < 0 ? bins.reduce((most, bin) => Math.max(most, bin + 1), Math.max(minlength, 1)) : maxlength;
+  return [
+    takeRows(cells, firsts),
+    totals(occurrences, targets, firsts.length, binary_output),
+    vector('int64', [...outer, width]),
+  ];
+}
+
+function sparseOccurrences(inputs: readonly Tensor[], weights: Tensor): Occurrences {
+  const sparse = new SparseTensor(inputs);
+  requireRank(sparse.rank, 1);
+  sparse.checkBounds(sparse.shape);
+  const rows = range(sparse.count).map((entry) => (sparse.rank > 1 ? sparse.at(entry, 0) : 0));
+  return { values: sparse.values, weights, rows, outer: sparse.shape.slice(0, sparse.rank > 1 ? 1 : 0) };
+}
+
+implementOp('SparseBincount', {
+  shape({ inputs }): PartialShape[] {
+    const [shape, size] = [knownSizes(inputs[2], 'dense_shape'), knownBinCount(inputs[3])];
+    return [shape && (shape.length > 1 ? [shape[0], size] : [size])];
+  },
+  kernel: ({ attrs }, inputs) => [
+    denseCounts(sparseOccurrences(inputs, inputs[4]), knownBinCount(inputs[3]), attrs.binary_output),
+  ],
+});
+
+implementOp('SparseCountSparseOutput', {
+  shape: ({ inputs }) => sparseShapes(-1, Math.min(sparseSizes(inputs).rank, 2)),
+  kernel: ({ attrs }, inputs) => sparseCounts(sparseOccurrences(inputs, inputs[3]), attrs),
+});
+
+implementOp('DenseCountSparseOutput', {
+  shape: ({ inputs: [{ shape }] }) => sparseShapes(-1, shape?.length ?? -1),
+  kernel({ attrs }, [values, weights]) {
+    const { shape } = values;
+    if (shape.length !== 1) withRank(shape, 2, 'unless it is a vector, values');
+    const rows = range(values.size).map((i) => Math.floor(i / shape.at(-1)!));
+    return sparseCounts({ values, weights, rows, outer: shape.slice(0, -1) }, attrs);
+  },
+});

@@ -1,0 +1,10 @@
+import './arithmetic.js';
+import './counts.js';
+import './edit-distance.js';
+import './fill-rows.js';
+import './matmul.js';
+import './reduce.js';
+import './reshape.js';
+import './segment.js';
+import './serialize.js';
+import './sets.js';
