@@ -1,5 +1,6 @@
 import type { FloatArray } from '../../core/dtype.js';
-import { mergeDims, sizeOf, withRankAtLeast, type PartialShape } from '../../core/shape.js';
+import { sizeOf, withRankAtLeast, type PartialShape } from '../../core/shape.js';
+import { failedPrecondition, invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { floatsOf, numberOf } from '../../core/values.js';
 import type { ShapeInput } from '../../kernel/definition.js';
@@ -30,9 +31,12 @@ function storeColor(pixels: FloatArray, at: number, hue: number, max: number, ch
   pixels[at + 2] = max - chroma * toUnitRange(Math.abs(6 * hue - 4) - 1);
 }
 
-function colorShape(images: ShapeInput, leastRank: number): PartialShape {
+/** TensorFlow's conversions and adjustments refuse a wrong number of channels with different codes. */
+function colorShape(images: ShapeInput, leastRank: number, refuse = invalidArgument): PartialShape {
   const shape = withRankAtLeast(images.shape, leastRank, 'the images');
-  return shape && shape.with(-1, mergeDims(shape[shape.length - 1], 3, 'the channels of the images and of a color'));
+  const channels = shape?.at(-1) ?? -1;
+  if (channels >= 0 && channels !== 3) throw refuse(`the images must have 3 channels, not ${channels}`);
+  return shape && shape.with(-1, 3);
 }
 
 function mapPixels(
@@ -46,7 +50,7 @@ function mapPixels(
 }
 
 implementShapeChecked('RGBToHSV', {
-  shape: ({ inputs: [images] }) => [colorShape(images, 1)],
+  shape: ({ inputs: [images] }) => [colorShape(images, 1, failedPrecondition)],
   kernel: (_, [images]) =>
     mapPixels(images, (target, at, red, green, blue) => {
       target[at] = hueOf(red, green, blue);
@@ -56,7 +60,7 @@ implementShapeChecked('RGBToHSV', {
 });
 
 implementShapeChecked('HSVToRGB', {
-  shape: ({ inputs: [images] }) => [colorShape(images, 1)],
+  shape: ({ inputs: [images] }) => [colorShape(images, 1, failedPrecondition)],
   kernel: (_, [images]) =>
     mapPixels(images, (target, at, hue, saturation, value) => storeColor(target, at, hue, value, saturation * value)),
 });

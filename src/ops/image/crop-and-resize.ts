@@ -69,10 +69,8 @@ function forEachSample(
   });
 }
 
-/** The shape of the crops. No boxes may be given in any empty shape. */
 function cropsShape(image: PartialShape, boxes: ShapeInput, boxImages: ShapeInput, size: Shape): Shape {
   const shape = resizedShape({}, image, size);
-  if (boxes.shape?.includes(0) && boxImages.shape?.includes(0)) return shape.with(0, 0);
   const [count] = expectShape(boxes, [-1, 4], 'boxes');
   return shape.with(
     0,

@@ -3,7 +3,7 @@ import { broadcasted, extractRun } from '../../core/movement.js';
 import { addDims, withRank, type PartialShape, type Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
-import { listOf } from '../../core/values.js';
+import { listOf, vector } from '../../core/values.js';
 import { runOp } from '../../kernel/compose.js';
 import type { ShapeInput } from '../../kernel/definition.js';
 import type { AttrsOf } from '../../kernel/registry.js';
@@ -11,6 +11,7 @@ import { implementShapeChecked } from '../../kernel/shape-checked.js';
 import { resizeBilinear, resizedShape } from '../image/resize.js';
 import { conv2DShape } from './convolution.js';
 import { expectShape, sizesIn } from './operands.js';
+import { convolutionGeometry } from './window.js';
 
 type Attrs = AttrsOf<'FusedPadConv2D'>;
 
@@ -24,15 +25,27 @@ function padAndConvolveShape(attrs: Attrs, input: PartialShape, paddings: ShapeI
   return conv2DShape(attrs, padded, filter.shape);
 }
 
+/** Where large strides leave some of the image unread, these ops center their windows, unlike `Conv2D`. */
+function withoutUnreadMargin(attrs: Attrs, image: Tensor, filter: Tensor): Tensor {
+  const margins = convolutionGeometry(attrs, image.shape, filter.shape).axes.map(
+    ({ input, window, stride, output }) => {
+      const unread = input - (output - 1) * stride - window;
+      return output && Math.max(0, Math.floor((attrs.padding === 'VALID' ? unread - 1 : unread) / 2));
+    },
+  );
+  return runOp('Slice', [image, vector('int32', [0, ...margins, 0]), vector('int32', [-1, -1, -1, -1])])[0];
+}
+
 /**
  * Every image of a batch gets the result of the first. That is a defect of TensorFlow's kernel, which never clears its
  * cache of padded rows, but it is the answer that a graph with these ops has there.
  */
-function padAndConvolve({ mode, strides, padding }: Attrs, input: Tensor, paddings: Tensor, filter: Tensor): Tensor[] {
+function padAndConvolve(attrs: Attrs, input: Tensor, paddings: Tensor, filter: Tensor): Tensor[] {
+  const { mode, strides, padding } = attrs;
   const [batch] = input.shape;
   const first = extractRun(input, 0, input.shape.with(0, Math.min(batch, 1)));
   const [padded] = runOp('MirrorPad', [first, paddings], { mode });
-  const [result] = runOp('Conv2D', [padded, filter], { strides, padding });
+  const [result] = runOp('Conv2D', [withoutUnreadMargin(attrs, padded, filter), filter], { strides, padding });
   return [broadcasted(result, result.shape.with(0, batch))];
 }
 

@@ -65,7 +65,8 @@ for (const [name, isLog] of [
 
 implementShapeChecked('SoftmaxCrossEntropyWithLogits', {
   shape({ inputs: [logits, labels] }) {
-    const shape = withRank(broadcastShapes(logits.shape, labels.shape), 2, 'the logits, broadcast with the labels,');
+    const both = broadcastShapes(logits.shape ?? [-1, -1], labels.shape ?? [-1, -1]);
+    const shape = withRank(both, 2, 'the logits, broadcast with the labels,');
     return [[shape[0]], shape];
   },
   kernel(_, inputs, shapes) {

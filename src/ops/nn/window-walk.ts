@@ -1,4 +1,5 @@
 // Visiting windows. Kernels work with the channels last, so that each position is one run of memory.
+import { allocateElements } from '../../core/elements.js';
 import { transposed } from '../../core/movement.js';
 import { range, sizeOf } from '../../core/shape.js';
 import type { Tensor } from '../../core/tensor.js';
@@ -32,8 +33,8 @@ export class WindowWalk {
     this.windows = batch * sizeOf(axes.map((axis) => axis.output));
     this.windowSize = sizeOf(axes.map((axis) => axis.window));
     const mostReads = this.windows && sizeOf(axes.map((axis) => Math.min(axis.window, axis.input)));
-    this.positions = new Uint32Array(mostReads + 1);
-    this.taps = new Uint32Array(mostReads + 1);
+    this.positions = allocateElements('uint32', mostReads + 1);
+    this.taps = allocateElements('uint32', mostReads + 1);
     this.#axes = axes;
     this.#environment = environment;
     this.#starts = axes.map(() => 0);
