@@ -54,8 +54,8 @@ export class BoundOp {
   tensorsOf(values: readonly Value[]): Tensor[] {
     return values.map((value, i) => {
       if (value instanceof Tensor) return value;
-      if (!this.inputs[i].arg.isRef) return value.read();
-      return value.isInitialized ? value.peek() : Tensor.allocate(value.dtype, [0]);
+      const isUnset = !value.isInitialized && this.implementation?.takesUnsetVariables;
+      return isUnset || this.inputs[i].arg.isRef ? value.peekLazily() : value.read();
     });
   }
 

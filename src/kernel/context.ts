@@ -8,7 +8,7 @@ import type { Attrs } from '../proto/op-def.js';
 import type { BoundOp } from './bound-op.js';
 import type { Value } from './definition.js';
 import { handleOf, ResourceStore, type ResourceHandle } from './resources.js';
-import { copyOf, VariableCell } from './variable-cell.js';
+import { copyOf, NoValue, VariableCell } from './variable-cell.js';
 import { VariableLock } from './variable-lock.js';
 import { VariableView } from './variable-view.js';
 import { addVariants, zerosLikeVariant, type AddTensors, type ZerosLikeTensor } from './variants.js';
@@ -96,7 +96,7 @@ export class KernelContext<A = Attrs> {
    * `sparse` puts resource variables in copy-on-read mode.
    */
   lockVariables(indices: readonly number[], { exclusive = false, sparse = false } = {}): VariableLock {
-    const cells = indices.map((index) => this.cell(index, internal));
+    const cells = indices.map((index) => this.cell(index, undefined, internal));
     const resources = cells.filter((_, i) => !this.isRef(indices[i]));
     const lock = new VariableLock(exclusive || resources.length ? cells : [], exclusive);
     (this.locks ??= []).push(lock);
@@ -134,7 +134,7 @@ export class KernelContext<A = Attrs> {
     value: Tensor<D>,
     update: (target: VariableView<D>, value: Tensor<D>) => void,
   ): void {
-    const cell = this.cell(index, notFound, value.dtype);
+    const cell = this.cell(index, value.dtype);
     const { shape } = cell.peek();
     if (!sameShape(shape, value.shape)) {
       throw invalidArgument(
@@ -145,16 +145,15 @@ export class KernelContext<A = Attrs> {
   }
 
   /** Sets a reference variable, and gives the reference for the kernel to return. */
-  assignRef(index: number, value: Value, { validateShape = true, useLocking = true } = {}): Value[] {
+  assignRef(index: number, value: Tensor, { validateShape = true, useLocking = true } = {}): Value[] {
     const cell = this.#reference(index);
-    if (value instanceof VariableCell && !value.isInitialized) throw internal(`'${value.name}' is not initialized`);
+    if (value.storage instanceof NoValue) throw internal(`the source, '${value.storage.name}', is not initialized`);
     if (value.dtype !== cell.dtype) {
       throw invalidArgument(`variable '${cell.name}' is ${cell.dtype}, but the value is ${value.dtype}`);
     }
-    const tensor = tensorOf(value);
-    if (validateShape) checkAssignedShape(cell, tensor);
+    if (validateShape) checkAssignedShape(cell, value);
     const lock = useLocking && !this.locks ? new VariableLock([cell], true) : undefined;
-    cell.assign(this.detached(tensor));
+    cell.assign(this.detached(value));
     lock?.close();
     return [cell];
   }
@@ -213,7 +212,7 @@ export class KernelContext<A = Attrs> {
    * The variable behind a reference or a handle. Ops differ in the code that they give for a missing one.
    * @internal
    */
-  cell(index: number, missing: (message: string) => StatusError = notFound, dtype?: DType): VariableCell {
+  cell(index: number, dtype?: DType, missing?: (message: string) => StatusError): VariableCell {
     const cell = this.isRef(index)
       ? (this.values[index] as VariableCell)
       : this.handle(index).require<VariableCell>('variable', missing);

@@ -57,6 +57,8 @@ export interface OpImplementation<A = Attrs> {
   readonly shape: ShapeFunction<A>;
   readonly kernel?: Kernel<A>;
   readonly routine?: Routine<A>;
+  /** Its kernel runs even if an input that it takes by value is a variable without one. */
+  readonly takesUnsetVariables?: boolean;
   readonly gradient?: GradientFunction<A>;
   /** It came through `defineOp`, so no worker has it: its kernel must stay on the calling thread. */
   readonly isUserDefined?: boolean;

@@ -70,16 +70,17 @@ export class ResourceHandle implements Opaque {
     else containers.get(this.container)!.delete(this.#key);
   }
 
-  /** The resource, which must exist and be of `kind`. */
-  require<T extends object>(kind: ResourceKind, missing: (message: string) => StatusError = notFound): T {
-    this.checkKind(kind);
+  /** The resource, which must exist and be of `kind`. An op that gives its own code gives it for either fault. */
+  require<T extends object>(kind: ResourceKind, fault?: (message: string) => StatusError): T {
+    this.checkKind(kind, fault);
     const { resource } = this;
-    if (!resource) throw missing(`${kind} '${this.name}' does not exist: it was never initialized, or was deleted`);
+    if (!resource)
+      throw (fault ?? notFound)(`${kind} '${this.name}' does not exist: it was never initialized, or was deleted`);
     return resource as T;
   }
 
-  checkKind(kind: ResourceKind): void {
-    if (kind !== this.kind) throw invalidArgument(`'${this.name}' is a ${this.kind}, not a ${kind}`);
+  checkKind(kind: ResourceKind, fault = invalidArgument): void {
+    if (kind !== this.kind) throw fault(`'${this.name}' is a ${this.kind}, not a ${kind}`);
   }
 
   toTensor(): Tensor<'resource'> {

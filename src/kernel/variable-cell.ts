@@ -1,11 +1,24 @@
 import type { DType } from '../core/dtype.js';
 import { extractRun } from '../core/movement.js';
 import type { PartialShape } from '../core/shape.js';
-import { failedPrecondition } from '../core/status.js';
+import { failedPrecondition, type StatusError } from '../core/status.js';
 import { DeviceStorage } from '../core/storage.js';
-import type { Tensor } from '../core/tensor.js';
+import { Storage, Tensor } from '../core/tensor.js';
 
 export const copyOf = (tensor: Tensor): Tensor => extractRun(tensor, 0, tensor.shape);
+
+const notInitialized = (name: string): StatusError => failedPrecondition(`variable '${name}' is not initialized`);
+
+/** Stands for the elements of a variable that has none yet, for a kernel that need not read them. */
+export class NoValue extends Storage {
+  constructor(readonly name: string) {
+    super();
+  }
+
+  read(): never {
+    throw notInitialized(this.name);
+  }
+}
 
 let cellsCreated = 0;
 
@@ -42,8 +55,13 @@ export class VariableCell {
 
   /** The value, for a caller that keeps nothing of it past the next change, as a gather does. */
   peek(): Tensor {
-    if (!this.#value) throw failedPrecondition(`variable '${this.name}' is not initialized`);
+    if (!this.#value) throw notInitialized(this.name);
     return this.#value;
+  }
+
+  /** As `peek`, but an unset variable fails only when its elements are read. */
+  peekLazily(): Tensor {
+    return this.#value ?? Tensor.wrap(this.dtype, [0], new NoValue(this.name));
   }
 
   /** The value, which no later update will change. */

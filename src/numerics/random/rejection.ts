@@ -9,7 +9,7 @@ const LOG_ROOT_TWO_PI = Math.log(2 * Math.PI) / 2;
 
 /** Marsaglia and Tsang, "A simple method for generating gamma variables". */
 export function drawGamma(stream: Philox, alpha: number): number {
-  if (!(alpha > 0)) return NaN;
+  if (!(alpha >= 0)) return NaN;
   const uniform = swappedPairs(uniforms(stream, 'float64'));
   if (alpha === 1) return -Math.log1p(-uniform());
   const normal = swappedPairs(normals(stream, 'float64'));

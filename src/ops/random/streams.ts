@@ -1,6 +1,6 @@
 // Where a random op's stream comes from: its attrs, a seed input, a key and counter, or a variable.
 import { formatShape, mergeShapes, withRank, type TensorSpec } from '../../core/shape.js';
-import { invalidArgument, notFound, unimplemented } from '../../core/status.js';
+import { invalidArgument, unimplemented } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import { bigIntsOf, numberOf } from '../../core/values.js';
 import type { KernelContext } from '../../kernel/context.js';
@@ -62,8 +62,8 @@ export const FROM_SEED: StreamSource = {
 
 function checkAlgorithm(tensor: Tensor): void {
   const algorithm = numberOf(tensor, 'the algorithm');
-  if (algorithm === THREEFRY) throw unimplemented('the ThreeFry generator is not implemented; use Philox');
-  if (algorithm !== PHILOX && algorithm !== AUTOMATIC) throw invalidArgument(`there is no algorithm ${algorithm}`);
+  if (algorithm === PHILOX || algorithm === AUTOMATIC) return;
+  throw invalidArgument(`algorithm ${algorithm} is not Philox (1), the only one that TensorFlow runs without XLA`);
 }
 
 export const FROM_KEY_AND_COUNTER: StreamSource = {
@@ -82,8 +82,10 @@ export const FROM_KEY_AND_COUNTER: StreamSource = {
 
 /** Moves on the generator in the op's first input, a variable of counter and key, and gives its stream from before. */
 export function advanceVariable(context: KernelContext<unknown>, algorithm: Tensor, blocks: bigint): Philox {
+  if (numberOf(algorithm, 'the algorithm') === THREEFRY)
+    throw unimplemented('ThreeFry generators need XLA: use Philox');
   checkAlgorithm(algorithm);
-  const { shape } = context.cell(0, notFound, 'int64').peek();
+  const { shape } = context.cell(0, 'int64').peek();
   if (shape.length !== 1 || shape[0] < 3) {
     throw invalidArgument(`a generator's state is a vector of at least 3 integers, not ${formatShape(shape)}`);
   }

@@ -37,12 +37,15 @@ let namesGiven = 0;
 
 export const uniqueName = (label: string): string => `${label}_${namesGiven++}`;
 
-/** A handle to a new resource that no later run needs. A `resource` handle owns it, so a long loop stays flat. */
-export function stepHandle(context: Context, kind: ResourceKind, label: string, resource: object): ResourceHandle {
-  const handle =
-    context.op.outputs[0].dtype === 'resource'
-      ? new AnonymousHandle(kind, [], label)
-      : context.environment.stepResources.handle('', uniqueName(label), kind);
+/**
+ * A handle to a new resource that no later run needs. It is a pair in either form. The `resource` form owns what it
+ * names, so that a long loop stays flat.
+ */
+export function stepHandle(context: Context, kind: ResourceKind, label: string, resource: object): Value {
+  const isOwner = context.op.outputs[0].dtype === 'resource';
+  const handle = isOwner
+    ? new AnonymousHandle(kind, [], label)
+    : context.environment.stepResources.handle('', uniqueName(label), kind);
   handle.resource = resource;
-  return handle;
+  return isOwner ? Tensor.wrap('resource', [2], [handle, handle]) : handleOutput(context, handle);
 }

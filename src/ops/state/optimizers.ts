@@ -131,7 +131,7 @@ function applyRule(rule: FieldRule, roles: Roles, context: Context, inputs: read
   const { attrs } = context;
   const sparse = roles.indices >= 0;
   const shapes = inputs.map((input) => input.shape);
-  for (const i of roles.variables) shapes[i] = context.cell(i, internal, attrs.T).peek().shape;
+  for (const i of roles.variables) shapes[i] = context.cell(i, attrs.T, internal).peek().shape;
   const shape = updatedShape(roles, shapes)!;
   const rows = sparse ? checkedIndices(inputs[roles.indices], shape[0]) : [0];
   const parameters = Object.fromEntries(
@@ -140,7 +140,7 @@ function applyRule(rule: FieldRule, roles: Roles, context: Context, inputs: read
       return [roles.names[i], typeof value === 'bigint' ? Number(value) : value];
     }),
   );
-  const makeStep: StepMaker = (slots, arithmetic) => rule(slots, parameters as never, attrs, arithmetic);
+  const makeStep: StepMaker = (slots, arithmetic) => rule(slots, parameters as never, { ...attrs, sparse }, arithmetic);
   const variables = roles.variables.map((i) => context.variable(i, { sparse }));
   const gradient = inputs[roles.gradient];
   let update: RunUpdate;

@@ -1,6 +1,6 @@
 // TensorFlow 1's variables, which travel along edges as references.
 import { isFullyDefined, mergeShapes, withRank } from '../../core/shape.js';
-import { invalidArgument, notFound, outOfRange } from '../../core/status.js';
+import { invalidArgument, outOfRange } from '../../core/status.js';
 import { numberOf, scalar } from '../../core/values.js';
 import { implementOp } from '../../kernel/registry.js';
 import { scalarShapes, unchangedShapes } from '../../kernel/shapes.js';
@@ -28,6 +28,7 @@ for (const type of ['Variable', 'VariableV2'] as const) {
 }
 
 implementOp('Assign', {
+  takesUnsetVariables: true,
   shape: ({ inputs: [variable, value], attrs }) => [
     attrs.validate_shape
       ? mergeShapes(variable.shape, value.shape, 'the shapes of the variable and the value')
@@ -58,7 +59,7 @@ implementOp(['CountUpTo', 'ResourceCountUpTo'], {
   shape: ({ inputs: [variable], attrs }) => [withRank(heldShape(variable, attrs.T), 0, 'the variable')],
   kernel(context) {
     const { limit, T } = context.attrs;
-    const current = context.cell(0, notFound, T).peek();
+    const current = context.cell(0, T).peek();
     if (numberOf(current, 'the variable') >= limit) throw outOfRange(`reached the limit of ${limit}`);
     const before = copyOf(current);
     context.updateVariable(0, scalar(T, 1), accumulate);

@@ -1,6 +1,6 @@
 import type { DType } from '../../core/dtype.js';
 import { mergeShapes, type PartialShape } from '../../core/shape.js';
-import { failedPrecondition, invalidArgument, notFound } from '../../core/status.js';
+import { failedPrecondition, invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import { scalar, vector } from '../../core/values.js';
 import type { KernelContext } from '../../kernel/context.js';
@@ -31,7 +31,7 @@ implementOp('VarHandleOp', {
 
 implementOp('ReadVariableOp', {
   shape: ({ inputs: [handle], attrs }) => [heldValue(handle, attrs.dtype)],
-  kernel: (context) => [context.cell(0, failedPrecondition, context.attrs.dtype).snapshot()],
+  kernel: (context) => [context.cell(0, context.attrs.dtype, failedPrecondition).snapshot()],
 });
 
 implementOp('AssignVariableOp', {
@@ -40,7 +40,7 @@ implementOp('AssignVariableOp', {
     return [];
   },
   kernel(context, [, value]) {
-    if (context.handle(0).resource) context.cell(0, notFound, value.dtype);
+    if (context.handle(0).resource) context.cell(0, value.dtype);
     context.assignVariable(0, value, { validateShape: context.attrs.validate_shape });
     return [];
   },
@@ -91,14 +91,14 @@ implementOp('DestroyResourceOp', {
 implementOp('DisableCopyOnRead', {
   shape: () => [],
   kernel(context) {
-    context.cell(0, failedPrecondition).copyOnRead = false;
+    context.cell(0, undefined, failedPrecondition).copyOnRead = false;
     return [];
   },
 });
 
 /** The value of a variable for a gather, which copies what it takes. */
 function sparseValue(context: KernelContext<{ readonly dtype: DType }>): Tensor {
-  const cell = context.cell(0, notFound, context.attrs.dtype);
+  const cell = context.cell(0, context.attrs.dtype);
   cell.copyOnRead = true;
   return cell.peek();
 }

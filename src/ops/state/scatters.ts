@@ -1,6 +1,5 @@
 // Changing parts of a variable in place. Each op comes for references and for resources.
 import type { DType } from '../../core/dtype.js';
-import { notFound } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { KernelContext } from '../../kernel/context.js';
 import { implementOp } from '../../kernel/registry.js';
@@ -19,7 +18,7 @@ const COMBINATIONS = {
 } as const;
 
 function target(context: KernelContext<unknown>, dtype: DType, sparse: boolean): Tensor {
-  context.cell(0, notFound, dtype);
+  context.cell(0, dtype);
   return context.variable(0, { sparse });
 }
 

@@ -1,12 +1,12 @@
 // The stacks in which TensorFlow 1's loops keep values for their gradients.
 import type { DType } from '../../core/dtype.js';
-import { invalidArgument, StatusError } from '../../core/status.js';
+import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import { numberOf } from '../../core/values.js';
 import type { KernelContext } from '../../kernel/context.js';
 import { implementOp } from '../../kernel/registry.js';
 import { unknownShapes } from '../../kernel/shapes.js';
-import { handleOutput, resourceInput, stepHandle } from './handles.js';
+import { resourceInput, stepHandle } from './handles.js';
 import { checkItemCount } from './rows.js';
 
 interface Stack {
@@ -20,18 +20,18 @@ interface Stack {
 
 function openStack(context: KernelContext<unknown>, dtype: DType): Stack & { items: Tensor[] } {
   const stack = resourceInput<Stack>(context, 'stack');
-  if (!stack.items) throw new StatusError('ABORTED', `stack '${stack.name}' is closed`);
+  if (!stack.items) throw invalidArgument(`stack '${stack.name}' is closed`);
   if (stack.dtype !== dtype) throw invalidArgument(`stack '${stack.name}' holds ${stack.dtype}, not ${dtype}`);
   return stack as Stack & { items: Tensor[] };
 }
 
 implementOp(['Stack', 'StackV2'], {
-  shape: unknownShapes,
+  shape: () => [[2]],
   kernel(context, [limit]) {
     const name = context.attrs.stack_name || context.op.nodeName;
     const maxSize = limit ? numberOf(limit, 'max_size') : -1;
     const stack: Stack = { name, dtype: context.attrs.elem_type, maxSize, items: [] };
-    return [handleOutput(context, stepHandle(context, 'stack', name, stack))];
+    return [stepHandle(context, 'stack', name, stack)];
   },
 });
 

@@ -181,7 +181,7 @@ implementOp(['LookupTableImport', 'LookupTableImportV2'], {
 implementOp(['LookupTableExport', 'LookupTableExportV2'], {
   shape({ inputs: [handle], attrs }) {
     heldShapes(handle, attrs.Tkeys, attrs.Tvalues);
-    return [null, null];
+    return [handle.dtype === 'string' ? [-1] : null, null];
   },
   kernel: (context) => tableInput(context, context.attrs.Tkeys, context.attrs.Tvalues).export(),
 });

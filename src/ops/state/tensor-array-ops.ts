@@ -2,12 +2,12 @@ import type { DType } from '../../core/dtype.js';
 import { formatShape, isFullyDefined, mergeDims, mergeShapes, range, withRank } from '../../core/shape.js';
 import type { PartialShape, Shape } from '../../core/shape.js';
 import { unimplemented } from '../../core/status.js';
-import { Tensor } from '../../core/tensor.js';
+import type { Tensor } from '../../core/tensor.js';
 import { numberOf, scalar, vector, vectorOf } from '../../core/values.js';
 import type { KernelContext } from '../../kernel/context.js';
 import type { ShapeInput, ShapeOutput, Value } from '../../kernel/definition.js';
 import { implementOp } from '../../kernel/registry.js';
-import { handleOutput, resourceInput, stepHandle } from './handles.js';
+import { resourceInput, stepHandle } from './handles.js';
 import { commonRowShape, commonShape, joinRows, joinShapes, splitRows, unstackRows, withoutFirst } from './rows.js';
 import { TensorArray } from './tensor-array.js';
 
@@ -21,11 +21,10 @@ function arrayInput(context: KernelContext<unknown>, dtype?: DType): TensorArray
   return array;
 }
 
-/** The handle is a pair in every version, and the third version adds the flow. */
+/** The third version adds the flow. */
 function arrayOutputs(context: KernelContext<unknown>, array: TensorArray, flow: Tensor): Value[] {
   const handle = stepHandle(context, 'tensor array', context.op.nodeName, array);
-  if (context.op.outputs.length === 1) return [handleOutput(context, handle)];
-  return [Tensor.wrap('resource', [2], [handle, handle]), flow];
+  return context.op.outputs.length === 1 ? [handle] : [handle, flow];
 }
 
 function arrayShapes(outputTypes: readonly DType[], handleData: ShapeInput['handleData']): ShapeOutput[] {

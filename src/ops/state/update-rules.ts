@@ -12,6 +12,7 @@ export interface Arithmetic<T> {
 }
 
 export interface RuleFlags {
+  readonly sparse?: boolean;
   readonly use_nesterov?: boolean;
   readonly update_slots?: boolean;
   readonly multiply_linear_by_lr?: boolean;
@@ -163,8 +164,9 @@ const adagradDualAveraging: RealRule =
   };
 
 /** The first version has no shrinkage. */
-const ftrl: RealRule = ([w, accum, linear], parameters, { multiply_linear_by_lr }) => {
-  checkSigns(parameters, multiply_linear_by_lr);
+const ftrl: RealRule = ([w, accum, linear], parameters, { multiply_linear_by_lr, sparse }) => {
+  // TensorFlow checks these for the sparse form alone.
+  if (sparse) checkSigns(parameters, multiply_linear_by_lr);
   const { lr, l1, l2, l2_shrinkage, lr_power } = parameters;
   const [scale, divisor] = multiply_linear_by_lr ? [lr, 1] : [1, lr];
   const power = lr_power === -0.5 ? Math.sqrt : (x: number) => x ** -lr_power;

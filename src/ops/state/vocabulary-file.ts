@@ -21,7 +21,7 @@ export interface VocabularyOptions {
   readonly offset: number;
 }
 
-const INTEGER = /^[ \t\v\f]*-?\d+[ \t\v\f]*$/;
+const INTEGER = /^[ \t\v\f]*[-+]?\d+[ \t\v\f]*$/;
 const FLOAT =
   /^[ \t\v\f]*([-+]?)(\d+(?:\.\d*)?(?:e[-+]?\d+)?|\.\d+(?:e[-+]?\d+)?|0x[\da-f]+|inf|infinity|nan)[ \t\v\f]*$/i;
 
@@ -60,10 +60,10 @@ function readColumn(lines: readonly string[], { index, dtype }: Column, options:
   });
 }
 
-/** The values of each column. Carriage returns are dropped. */
+/** The values of each column. Lines end in LF or CRLF. */
 export function readVocabulary(bytes: Uint8Array, columns: readonly Column[], options: VocabularyOptions): Key[][] {
   const { lineCount } = options;
-  const lines = byteString(bytes).replaceAll('\r', '').split('\n');
+  const lines = byteString(bytes).replace(/\r$/, '').split(/\r?\n/);
   if (!lines.at(-1)) lines.pop();
   if (lineCount > lines.length)
     throw invalidArgument(`vocab_size is ${lineCount}, but there are ${lines.length} lines`);
