@@ -1,4 +1,5 @@
 // The path that every eager op takes.
+import { computeCompiled } from '../compiler/single-op.js';
 import { locate } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
 import type { BoundOp } from '../kernel/bound-op.js';
@@ -30,6 +31,8 @@ function environmentOf(device: Device): Environment {
 }
 
 function computeOnHost(op: BoundOp, inputs: readonly Tensor[], environment: Environment): Tensor[] {
+  const compiled = computeCompiled(op, inputs, environment);
+  if (compiled) return compiled;
   return op.compute(inputs, environment).map((value) => (value instanceof Tensor ? value : value.read()));
 }
 

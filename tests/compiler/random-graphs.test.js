@@ -97,6 +97,6 @@ test('random graphs give the answers of the plain path', () => {
       const y = grow(random.chance(0.75) ? pool.at(-1) : random.pick(pool));
       if (sizeOf(y.shape) <= MAX_SIZE && y.shape.length <= 5) pool.push(y);
     }
-    s.check([s.op('Neg', [pool.at(-1)]), ...pool.slice(1).filter(() => random.chance(0.15))]);
+    s.check([s.op('Neg', [pool.at(-1)]), ...pool.filter((y) => y !== pool[0] && random.chance(0.15))]);
   }
 });

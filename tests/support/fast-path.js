@@ -1,5 +1,6 @@
 // Runs graphs on each back end, and compares them with the plain path.
 import assert from 'node:assert/strict';
+import { inspect } from 'node:util';
 import { availableBackends, openBackend } from '../../dist/codegen/backends.js';
 import { createOptimizer } from '../../dist/compiler/index.js';
 import { fromNumbers, numbersOf } from '../../dist/core/values.js';
@@ -85,7 +86,9 @@ export class Sketch {
     const name = `n${this.notes.length}`;
     const shown = inputs.map((input) => (input.name ? `${input.name}[${input.shape}]` : JSON.stringify(input)));
     this.notes.push(
-      type === 'Const' || type === 'Placeholder' ? '' : `${name}=${type}(${shown}) ${JSON.stringify(attrs)}; `,
+      type === 'Const' || type === 'Placeholder'
+        ? ''
+        : `${name}=${type}(${shown}) ${inspect(attrs, { depth: 1, breakLength: Infinity })}; `,
     );
     const outputs = inputs.map((input) =>
       input.operation ? input : this.constant(tf.tensor(input, { dtype: 'int32' })),

@@ -82,8 +82,13 @@ export class Cluster {
     const isQuick = this.#runsSinceChange < RUNS_THAT_REPAY_FOLDING;
     this.#quickChanges = isQuick ? this.#quickChanges + 1 : 0;
     this.#runsSinceChange = 0;
-    for (const key of this.#entries.keys()) this.#forget(key);
+    this.free();
     return isQuick;
+  }
+
+  /** Returns the memory and code of all that was compiled. */
+  free(): void {
+    for (const key of this.#entries.keys()) this.#forget(key);
   }
 
   #forget(key: string): void {

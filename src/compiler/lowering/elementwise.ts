@@ -89,8 +89,9 @@ const FLOAT_FORMULAS: Partial<Record<OpName, Formula>> = {
   SoftplusGrad: (g, [dy, x]) => g.map('multiply', dy, g.map('sigmoid', x)),
   TanhGrad: (g, [y, dy]) => g.map('multiply', dy, g.map('subtract', g.float(1), square(g, y))),
   SigmoidGrad: (g, [y, dy]) => g.map('multiply', g.map('multiply', dy, y), g.map('subtract', g.float(1), y)),
-  SqrtGrad: (g, [y, dy]) => g.map('divide', times(g, dy, 0.5), y),
-  RsqrtGrad: (g, [y, dy]) => g.map('multiply', g.map('multiply', times(g, dy, -0.5), y), square(g, y)),
+  SqrtGrad: (g, [y, dy]) => zeroWhereZero(g, dy, g.map('divide', times(g, dy, 0.5), y)),
+  RsqrtGrad: (g, [y, dy]) =>
+    zeroWhereZero(g, dy, g.map('multiply', g.map('multiply', times(g, dy, -0.5), y), square(g, y))),
   Equal: direct('equal'),
   NotEqual: negated(direct('equal')),
   Less: direct('less'),
@@ -170,7 +171,7 @@ defineLowering('Pow', {
 defineLowering('ClipByValue', {
   accepts: withT('float32'),
   lower: ({ graph, view }, [x, low, high]) => [
-    graph.map('maximum', graph.map('minimum', view(x), view(high)), view(low)),
+    graph.map('maximumOrFirst', graph.map('minimumOrFirst', view(x), view(high)), view(low)),
   ],
 });
 

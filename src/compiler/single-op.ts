@@ -1,0 +1,80 @@
+// Generated kernels for eager ops that are large enough to gain from them.
+import { defaultBackend } from '../codegen/backends.js';
+import { unimplemented } from '../core/status.js';
+import type { Tensor } from '../core/tensor.js';
+import type { Body } from '../graph/body.js';
+import type { BoundOp } from '../kernel/bound-op.js';
+import type { Environment } from '../kernel/context.js';
+import { Cluster } from './clusters/cluster.js';
+import { Origin } from './clusters/eligibility.js';
+import { parameterNode } from './clusters/rebuild.js';
+import type { Compilation } from './clusters/specialize.js';
+import { isFoldable } from './lowering/evaluator.js';
+import { findLowering } from './lowering/lowering.js';
+import { ConstantCache } from './primitives/constants.js';
+import { Workspace } from './program/workspace.js';
+
+/** The input elements from which compiling pays. Products and convolutions do far more work for each. */
+const LARGE = 2 ** 14;
+const LARGE_FOR_PRODUCTS = 2 ** 12;
+const PRODUCTS = /MatMul|Einsum|Conv[23]/;
+/** These are as quick on the plain path as copying their inputs in would be, or have integer inputs that are data. */
+const LEFT_PLAIN = /Gather|Concat|Pack|Tile|OneHot|Sparse/;
+const MAX_OPS = 256;
+
+let compilation: Compilation | undefined;
+/** In order of use. */
+const clusters = new Map<BoundOp, Cluster>();
+
+function gainsFromCompiling(op: BoundOp, inputs: readonly Tensor[]): boolean {
+  let size = 0;
+  for (const input of inputs) if (input.dtype === 'float32') size += input.size;
+  if (size < LARGE_FOR_PRODUCTS || (size < LARGE && !PRODUCTS.test(op.type)) || LEFT_PLAIN.test(op.type)) return false;
+  const lowering = findLowering(op);
+  return lowering !== undefined && isFoldable(op) && (!lowering.isFree || op.type === 'Transpose');
+}
+
+function clusterOf(op: BoundOp, shared: Compilation): Cluster {
+  const parameters = op.inputs.map(({ arg, dtype }, i) => parameterNode(arg.name, dtype, i));
+  const node = {
+    name: op.type,
+    op,
+    device: '',
+    inputs: parameters.map((source) => ({ node: source, index: 0 })),
+    controlInputs: [],
+  };
+  const body: Body = {
+    name: op.type,
+    parameters,
+    nodes: [node],
+    results: op.outputs.map((_, index) => ({ node, index })),
+  };
+  // The integer inputs of these ops are axes and sizes.
+  const origins = op.inputs.map(({ dtype }) => (dtype === 'int32' || dtype === 'int64' ? Origin.Shape : Origin.Data));
+  return new Cluster(shared, body, origins, () => body);
+}
+
+function noFunctions(): never {
+  throw unimplemented('a single op calls no functions');
+}
+
+/** Undefined where the plain kernel is to run instead. */
+export function computeCompiled(
+  op: BoundOp,
+  inputs: readonly Tensor[],
+  environment: Environment,
+): Tensor[] | undefined {
+  const backend = gainsFromCompiling(op, inputs) && defaultBackend();
+  if (!backend) return undefined;
+  compilation ??= { workspace: new Workspace(backend), constants: new ConstantCache(), resolve: noFunctions };
+  const cluster = clusters.get(op) ?? clusterOf(op, compilation);
+  clusters.delete(op);
+  clusters.set(op, cluster);
+  if (clusters.size > MAX_OPS) {
+    const [[oldest, unused]] = clusters;
+    clusters.delete(oldest);
+    unused.free();
+  }
+  const outcome = cluster.run(inputs, environment);
+  return 'nodes' in outcome ? undefined : (outcome as Tensor[]);
+}

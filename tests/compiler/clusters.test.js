@@ -1,0 +1,339 @@
+// How clusters treat variables, loops, changing shapes, and what they cannot compile.
+import assert from 'node:assert/strict';
+import { describe, test } from 'node:test';
+import { computeCompiled } from '../../dist/compiler/single-op.js';
+import * as tf from '../../dist/index.js';
+import { BoundOp } from '../../dist/kernel/bound-op.js';
+import { runOp, STATELESS } from '../../dist/kernel/compose.js';
+import {
+  assertSameTensor,
+  BACKENDS,
+  compiledSession,
+  observedRun,
+  plainOps,
+  plainSession,
+  Sketch,
+} from '../support/fast-path.js';
+import { seededRandom } from '../support/random.js';
+
+const sketch = () => new Sketch(seededRandom(1));
+const [backend] = BACKENDS;
+const int64 = (values) => tf.tensor(values, { dtype: 'int64' });
+
+/** Runs each request on both paths, in order, and gives the compiled runs' steps. */
+function runBoth(s, requests) {
+  const sessions = [plainSession(s.graph), compiledSession(s.graph, backend)];
+  const steps = requests.map(({ feeds = s.feeds, fetches = [], targets = [] }, i) => {
+    const request = { feeds, fetches: fetches.map((output) => output.name), targets: targets.map((op) => op.name) };
+    const [expected, actual] = sessions.map((session) => observedRun(session, request));
+    expected.results.forEach((tensor, j) => assertSameTensor(actual.results[j], tensor, `result ${j} of run ${i}`));
+    return actual.steps;
+  });
+  sessions.forEach((session) => session.close());
+  return steps;
+}
+
+function withSession(s, use) {
+  const session = compiledSession(s.graph, backend);
+  use(session);
+  session.close();
+}
+
+function variable(s, shape) {
+  const handle = s.op('VarHandleOp', [], { dtype: 'float32', shape: null, shared_name: 'v' });
+  const assign = (value, type = 'AssignVariableOp') => s.ops(type, [handle, value]);
+  const read = (...controlInputs) => s.op('ReadVariableOp', [handle], { dtype: 'float32' }, { controlInputs });
+  return { handle, assign, read, init: assign(s.constant(s.values(shape))) };
+}
+
+/** Adds a function whose body `build` makes from placeholders like `specs`. */
+function addFunction(s, name, specs, build) {
+  const body = new Sketch(s.random);
+  const inputs = specs.map(({ dtype, shape }) => body.op('Placeholder', [], { dtype, shape }));
+  const added = body.graph.toFunction(name, { inputs, outputs: build(body, ...inputs) });
+  s.graph.addFunction(added);
+  return added;
+}
+
+describe('variables', () => {
+  test('a folded variable is never stale, however it is changed', () => {
+    const s = sketch();
+    const v = variable(s, [5, 20]);
+    const y = s.op('MatMul', [s.input([3, 5]), s.op('Tanh', [v.read()])]);
+    const changes = [
+      v.assign(s.input([5, 20])),
+      v.assign(s.input([5, 20]), 'AssignAddVariableOp'),
+      s.ops('ResourceScatterUpdate', [v.handle, [1], s.input([1, 20])]),
+      v.assign(s.input([5, 7])),
+    ].map((op) => ({ targets: [op] }));
+    const calls = (count) => new Array(count).fill({ fetches: [y] });
+    runBoth(s, [
+      { targets: [v.init] },
+      ...[10, 10, 1, 1].flatMap((count, i) => [...calls(count), changes[i]]),
+      ...calls(2),
+    ]);
+  });
+
+  test('a variable that is deleted and made again is read afresh', () => {
+    const s = sketch();
+    const v = variable(s, [4]);
+    const y = s.op('Mul', [s.input([4]), v.read()]);
+    const again = [{ targets: [s.ops('DestroyResourceOp', [v.handle])] }, { targets: [v.assign(s.input([4]))] }];
+    runBoth(s, [{ targets: [v.init] }, { fetches: [y] }, ...again, { fetches: [y] }]);
+  });
+
+  test('a cluster that updates a variable sees each value in turn, and earlier results stay', () => {
+    const s = sketch();
+    const v = variable(s, [33]);
+    const before = v.read();
+    const update = v.assign(s.op('Mul', [before, s.input([33])]), 'AssignSubVariableOp');
+    const step = { fetches: [before, s.op('Square', [v.read(update)])] };
+    const steps = runBoth(s, [{ targets: [v.init] }, step, step, step]);
+    assert.deepEqual(plainOps(steps.at(-1)), []);
+  });
+
+  test('reading too early fails as on the plain path, and compiles once the variable has a value', () => {
+    const s = sketch();
+    const v = variable(s, [4]);
+    const request = { feeds: s.feeds, fetches: [s.op('Mul', [s.input([4]), v.read()]).name] };
+    withSession(s, (session) => {
+      assert.throws(() => session.run(request), { code: 'FAILED_PRECONDITION' });
+      session.run({ targets: [v.init.name] });
+      assert.deepEqual(plainOps(observedRun(session, request).steps), []);
+    });
+  });
+
+  test('a failed run writes nothing', () => {
+    const s = sketch();
+    const v = variable(s, [3]);
+    const indices = s.fed(tf.tensor([0, 1, 3], { dtype: 'int32' }));
+    const update = v.assign(s.op('GatherV2', [s.op('Neg', [v.read()]), indices, 0]));
+    const value = v.read();
+    withSession(s, (session) => {
+      session.run({ targets: [v.init.name] });
+      const [before] = session.run({ fetches: [value.name] });
+      assert.throws(() => session.run({ feeds: s.feeds, targets: [update.name] }), {
+        code: 'INVALID_ARGUMENT',
+        message: /GatherV2.*3/,
+      });
+      assert.deepEqual(session.run({ fetches: [value.name] })[0].data(), before.data());
+    });
+  });
+
+  test('a reference variable is folded until it changes', () => {
+    const s = sketch();
+    const v = s.op('VariableV2', [], { dtype: 'float32', shape: [6, 18] });
+    const y = { fetches: [s.op('MatMul', [s.input([2, 6]), s.op('Identity', [v])])] };
+    const [init, update] = ['Assign', 'AssignAdd'].map((type) => ({ targets: [s.ops(type, [v, s.input([6, 18])])] }));
+    runBoth(s, [init, y, y, update, y, update, y, update, y]);
+  });
+});
+
+describe('control flow', () => {
+  /** A recurrent layer over the rows of `x`, for `count` steps. */
+  function recurrence(s, x, count) {
+    const [, batch, width] = x.shape;
+    const rows = s.op('TensorListFromTensor', [x, [batch, width]]);
+    const collected = s.op('TensorListReserve', [-1, x.shape[0]], { element_dtype: 'float32' });
+    const initial = [s.constant(tf.tensor(0, { dtype: 'int32' })), count, s.input([batch, 20]), rows, collected];
+    const cond = addFunction(s, 'cond', initial, (f, i, limit) => [f.op('Less', [i, limit])]);
+    const body = addFunction(s, 'body', initial, (f, i, limit, state, inputs, outputs) => {
+      const row = f.op('TensorListGetItem', [inputs, i, [batch, width]], { element_dtype: 'float32' });
+      const weigh = (value) =>
+        f.op('MatMul', [value, f.constant(f.values([value.shape[1], 20], () => f.random.float(-0.2, 0.2)))]);
+      const next = f.op('Tanh', [f.op('AddV2', [weigh(row), weigh(state)])]);
+      return [f.op('AddV2', [i, 1]), limit, next, inputs, f.op('TensorListSetItem', [outputs, i, next])];
+    });
+    const { outputs } = s.ops('While', initial, { cond, body });
+    return [outputs[2], s.op('TensorListStack', [outputs[4], [batch, 20]], { element_dtype: 'float32' })];
+  }
+
+  test('a loop of known length is unrolled, and its inputs are multiplied at once', () => {
+    const s = sketch();
+    const steps = s.check(recurrence(s, s.input([6, 3, 7]), s.constant(tf.tensor(5, { dtype: 'int32' }))));
+    assert.equal(steps.filter((step) => step.kind.includes('MatMul')).length, 5 + 1);
+  });
+
+  test('a loop whose length is data runs its compiled body', () => {
+    const s = sketch();
+    const steps = s.check(recurrence(s, s.input([6, 3, 7]), s.fed(tf.tensor(4, { dtype: 'int32' }))), {
+      allowPlain: true,
+    });
+    assert.ok(!plainOps(steps).includes('MatMul'));
+    assert.equal(steps.filter((step) => step.kind.includes('MatMul')).length, 2 * 4);
+  });
+
+  test('a branch is chosen by data or by shape', () => {
+    const s = sketch();
+    const x = s.input([9]);
+    const [then_branch, else_branch] = ['Exp', 'Neg'].map((type) =>
+      addFunction(s, `apply_${type}`, [x], (f, y) => [f.op(type, [y])]),
+    );
+    const choose = (condition) => s.op('If', [condition, x], { then_branch, else_branch, Tout: ['float32'] });
+    s.check([choose(s.op('Greater', [s.op('Size', [x]), 5]))]);
+    for (const flag of [true, false]) {
+      const steps = s.check([s.op('Abs', [choose(s.fed(tf.tensor(flag)))])], { allowPlain: true });
+      assert.deepEqual(plainOps(steps), ['If']);
+    }
+  });
+
+  test('nodes that can be dead apart are not fused', () => {
+    const s = sketch();
+    const predicate = s.fed(tf.tensor(true));
+    const [no, yes] = s.ops('Switch', [s.op('Tanh', [s.input([40])]), predicate]).outputs;
+    const merged = s.op('Merge', [s.op('Square', [s.op('Exp', [no])]), s.op('Neg', [s.op('Abs', [yes])])]);
+    const fetches = [s.op('Sigmoid', [merged])];
+    const steps = runBoth(
+      s,
+      [true, false].map((flag) => ({ feeds: { ...s.feeds, [predicate.name]: flag }, fetches })),
+    );
+    const kinds = steps.map((run) => run.filter((step) => step.compiled).map((step) => step.kind));
+    assert.deepEqual(kinds, [
+      ['Tanh 40', 'Abs+Neg 40', 'Sigmoid 40'],
+      ['Tanh 40', 'Exp+Square 40', 'Sigmoid 40'],
+    ]);
+  });
+
+  test('calls are inlined, and fused across', () => {
+    const s = sketch();
+    const x = s.op('Exp', [s.input([30])]);
+    const f = addFunction(s, 'square', [x], (body, y) => [body.op('Square', [y])]);
+    const steps = s.check([s.op('Neg', [s.op('StatefulPartitionedCall', [x], { f, Tout: ['float32'] })])]);
+    assert.deepEqual(
+      steps.map((step) => step.kind),
+      ['Exp+Square+Neg 30'],
+    );
+  });
+
+  test('an assertion on data is checked on each run', () => {
+    const s = sketch();
+    const x = s.input([3]);
+    const isSmall = s.op('All', [s.op('Less', [x, s.constant(tf.tensor(5))]), 0]);
+    const check = s.ops('Assert', [isSmall, s.constant(tf.tensor('too large'))]);
+    const y = s.op('Neg', [x], {}, { controlInputs: [check] });
+    s.check([y]);
+    withSession(s, (session) => {
+      assert.throws(() => session.run({ feeds: { [x.name]: [1, 9, 1] }, fetches: [y.name] }), {
+        code: 'INVALID_ARGUMENT',
+        message: /too large/,
+      });
+    });
+  });
+});
+
+describe('what cannot be compiled', () => {
+  test('a large int64 keeps every digit, and the rest stays compiled', () => {
+    const s = sketch();
+    const ids = s.fed(int64([1, 2]));
+    const next = s.op('AddV2', [ids, ids]);
+    const fetches = [next, s.op('Tanh', [s.op('Cast', [s.op('Greater', [next, ids])], { DstT: 'float32' })])];
+    const batches = [
+      [1n, -2n],
+      [2n ** 30n, 5n],
+      [2n ** 61n + 1n, -(2n ** 32n)],
+    ];
+    const steps = runBoth(
+      s,
+      batches.map((values) => ({ feeds: { [ids.name]: int64(values) }, fetches })),
+    );
+    assert.deepEqual(steps.map(plainOps), [[], ['AddV2', 'Greater'], ['AddV2', 'Greater']]);
+  });
+
+  test('int64 arithmetic that could pass 32 bits is left to the plain path', () => {
+    const s = sketch();
+    const ids = s.fed(int64([1e9, -1e9]));
+    const square = s.op('Mul', [ids, ids]);
+    s.check([square, s.op('Cast', [square], { DstT: 'float32' })], { allowPlain: true });
+  });
+
+  test('a shape that depends on data splits the cluster', () => {
+    const s = sketch();
+    const size = s.fed(tf.tensor([2, -1], { dtype: 'int32' }));
+    const y = s.op('Softmax', [s.op('Reshape', [s.op('Exp', [s.input([24])]), size])]);
+    const steps = runBoth(
+      s,
+      [2, 3].map((rows) => ({ feeds: { ...s.feeds, [size.name]: [rows, -1] }, fetches: [y] })),
+    );
+    assert.deepEqual(steps.map(plainOps), [['Reshape'], ['Reshape']]);
+  });
+
+  test('weights and shapes reach a later cluster as constants', () => {
+    const s = sketch();
+    const x = s.fed(s.values([4, 6]), [-1, 6]);
+    const weights = s.op('Transpose', [s.op('Tanh', [s.constant(s.values([30, 6]))]), [1, 0]]);
+    const y = s.op('MatMul', [s.op('Reshape', [s.op('Cumsum', [x, 1]), s.op('Shape', [x])]), weights]);
+    const steps = runBoth(
+      s,
+      [4, 9, 4].map((rows) => ({ feeds: { [x.name]: s.values([rows, 6]) }, fetches: [y] })),
+    );
+    assert.deepEqual(
+      steps.at(-1).map((step) => step.kind),
+      ['Cumsum', 'MatMul 4x30 over 6'],
+    );
+  });
+
+  test('empty tensors and mismatched shapes behave as on the plain path', () => {
+    const s = sketch();
+    const x = s.fed(s.values([2, 5]), null);
+    const y = s.op('Sum', [s.op('MatMul', [x, s.weights([5, 3])]), 0]);
+    runBoth(s, [{ feeds: { ...s.feeds, [x.name]: tf.zeros([0, 5]) }, fetches: [y] }]);
+    withSession(s, (session) => {
+      const feeds = { ...s.feeds, [x.name]: tf.zeros([2, 4]) };
+      assert.throws(() => session.run({ feeds, fetches: [y.name] }), { code: 'INVALID_ARGUMENT', message: /MatMul/ });
+    });
+  });
+});
+
+describe('memory', () => {
+  test('a stream of shapes is bounded, weights are packed once, and closing returns everything', () => {
+    const s = sketch();
+    const x = s.fed(s.values([1, 8]), [-1, 8]);
+    const fetches = [s.op('MatMul', [x, s.constant(s.values([8, 32]))]).name];
+    const before = backend.alive.size;
+    const session = compiledSession(s.graph, backend);
+    const held = [];
+    for (let rows = 1; rows <= 400; rows++) {
+      session.run({ feeds: { [x.name]: tf.zeros([rows, 8]) }, fetches });
+      held.push(backend.alive.size - before);
+    }
+    assert.equal(held[399], held[299]);
+    assert.equal(held[20] - held[19], 2, 'one kernel and its arguments');
+    session.close();
+    assert.equal(backend.alive.size, before);
+  });
+
+  test('a result is not overwritten by a later run', () => {
+    const s = sketch();
+    const x = s.input([3]);
+    const fetches = [s.op('Neg', [x]).name];
+    withSession(s, (session) => {
+      const results = [1, 2].map((value) => session.run({ feeds: { [x.name]: [value, value, value] }, fetches })[0]);
+      assert.deepEqual(
+        results.map((result) => result.toJS()),
+        [
+          [-1, -1, -1],
+          [-2, -2, -2],
+        ],
+      );
+    });
+  });
+});
+
+test('large eager ops give the answers of the plain kernels', () => {
+  const s = sketch();
+  const [a, b] = [s.values([130, 150]), s.values([150, 37])];
+  const axes = [0, 1].map((axis) => tf.tensor(axis, { dtype: 'int32' }));
+  for (const [type, inputs] of [['MatMul', [a, b]], ['Tanh', [a]], ...axes.map((axis) => ['Sum', [a, axis]])]) {
+    const compiled = computeCompiled(
+      BoundOp.of(
+        type,
+        inputs.map((input) => input.dtype),
+      ),
+      inputs,
+      STATELESS,
+    );
+    assert.equal(compiled === undefined, process.env.MILLRACE_BACKEND === 'plain');
+    assertSameTensor(tf.executeOp(type, inputs)[0], runOp(type, inputs)[0], type);
+  }
+  assert.throws(() => tf.executeOp('MatMul', [a, a]), { code: 'INVALID_ARGUMENT' });
+});
