@@ -13,10 +13,23 @@ const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|(?<![\w.+-])(-?\d{16,}|-?Infinity|NaN)(?
 const NUMBER_AS_TEXT = /^(-?\d{16,}|-?Infinity|NaN)$/;
 const MAX_DEPTH = 256;
 
+/** `JSON.parse` would keep the last of two values silently. */
+function refuseRepeatedKeys(text: string): void {
+  const open: Set<string>[] = [];
+  for (const [token, key] of text.matchAll(/("[^"\\]*(?:\\.[^"\\]*)*")\s*:|"[^"\\]*(?:\\.[^"\\]*)*"|[{}]/g)) {
+    if (token === '{') open.push(new Set());
+    else if (token === '}') open.pop();
+    else if (open.at(-1)?.has(key)) throw new Error(`an object has the key ${key} twice`);
+    else if (key) open.at(-1)!.add(key);
+  }
+}
+
 /** Long integers, `NaN` and `Infinity` arrive as strings. */
 export function parseJson(text: string): unknown {
   try {
-    return JSON.parse(text.replace(TOKEN, (token, bare?: string) => (bare ? `"${bare}"` : token)));
+    const value: unknown = JSON.parse(text.replace(TOKEN, (token, bare?: string) => (bare ? `"${bare}"` : token)));
+    refuseRepeatedKeys(text);
+    return value;
   } catch (error) {
     throw invalidArgument(`not valid JSON: ${messageOf(error).replace(/\s+/g, ' ')}`);
   }

@@ -5,7 +5,7 @@ import { isPlaceholder } from '../graph/control-flow.js';
 import type { Graph } from '../graph/graph.js';
 import type { Output } from '../graph/operation.js';
 import { findEndpoints, findOutput, neededOperations } from '../graph/prune.js';
-import { findModel, type FoundModel } from '../model/find.js';
+import { confirmKind, findModel, type FoundModel } from '../model/find.js';
 import { readGraph, sessionFor, startMetaGraph, type LoadOptions } from '../model/load.js';
 import { startSavedModel, type SavedModel } from '../model/saved-model.js';
 import type { SignaturePort } from '../model/signature-def.js';
@@ -43,6 +43,12 @@ const MAX_GUESSED_OUTPUTS = 16;
 export async function locateModel(path: string, { plugin = [] }: ModelOptions): Promise<FoundModel> {
   for (const module of plugin) await loadPlugin(module);
   return findModel(path);
+}
+
+export function requireSignatures(found: FoundModel): void {
+  if (found.kind === 'SavedModel') return;
+  confirmKind(found);
+  throw invalidArgument(`${found.path} is a ${found.kind}, which has no signatures`);
 }
 
 /** The tensors that nothing in the graph reads. */
@@ -135,8 +141,7 @@ async function start(found: FoundModel, options: CallOptions): Promise<{ session
 /** `inputNames` are the names of the values that will be passed. */
 export async function openModel(path: string, inputNames: readonly string[], options: CallOptions): Promise<OpenModel> {
   const found = await locateModel(path, options);
-  if (options.signature !== undefined && found.kind !== 'SavedModel')
-    throw invalidArgument(`${found.path} is a ${found.kind}, which has no signatures`);
+  if (options.signature !== undefined) requireSignatures(found);
   const { session, model } = await start(found, options);
   const close = (): void => (model ?? session).close();
   try {

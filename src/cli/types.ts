@@ -1,9 +1,8 @@
 // `millrace types`: the TypeScript interface of a model's signatures.
 import { formatShape } from '../core/shape.js';
-import { invalidArgument } from '../core/status.js';
 import { signatureLayouts, type SignaturePort } from '../model/signature-def.js';
 import { readModelSource } from '../model/source.js';
-import { locateModel, type ModelOptions } from './open.js';
+import { locateModel, requireSignatures, type ModelOptions } from './open.js';
 import { propertyKey } from './text.js';
 
 function objectType(ports: readonly SignaturePort[], type: string): string {
@@ -17,7 +16,7 @@ function objectType(ports: readonly SignaturePort[], type: string): string {
 
 export async function types(path: string, options: ModelOptions): Promise<string> {
   const found = await locateModel(path, options);
-  if (found.kind !== 'SavedModel') throw invalidArgument(`${found.path} is a ${found.kind}, which has no signatures`);
+  requireSignatures(found);
   const members = signatureLayouts(readModelSource(found, options.tags).metaGraph).flatMap(
     ({ name, inputs, outputs }) => [
       `  ${propertyKey(name)}: tf.Signature<`,

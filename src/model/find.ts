@@ -120,11 +120,15 @@ async function search(start: Location, { kind, fileBytes = DEFAULT_FILE_BYTES }:
   }
 }
 
+/** A file is taken for a graph when it is nothing else. Before a message calls it one, reading it tells what it is. */
+export function confirmKind(found: FoundModel, fileBytes?: number): void {
+  if (found.kind === 'GraphDef') decodeMessageFile('GraphDef', readWhole(found, fileBytes), found.path);
+}
+
 export async function findModelAt(location: Location, options: Search = {}): Promise<FoundModel> {
   const found = await search(location, options);
   if (!options.kind || found.kind === options.kind) return found;
-  // A file is taken for a graph when it is nothing else: reading it tells what it really is.
-  if (found.kind === 'GraphDef') decodeMessageFile('GraphDef', readWhole(found, options.fileBytes), found.path);
+  confirmKind(found, options.fileBytes);
   throw invalidArgument(
     `${found.path} is a ${found.kind}, not a ${options.kind}: open it with ${KINDS[found.kind].loader}`,
   );

@@ -13,7 +13,7 @@ export type SignatureInputs = Record<string, TensorLike | Variable>;
 export type SignatureOutputs = Record<string, Tensor>;
 
 type Arguments<Inputs, Options> =
-  Partial<Inputs> extends Inputs ? [inputs?: Inputs, options?: Options] : [inputs: Inputs, options?: Options];
+  Record<never, never> extends Inputs ? [inputs?: Inputs, options?: Options] : [inputs: Inputs, options?: Options];
 type SpecsOf<T> = { readonly [K in keyof T]-?: TensorSpec };
 
 /** One way to call a model: named tensors or literals in, named tensors out. */

@@ -53,9 +53,13 @@ export function variableNodesOf({
   const holdsPath = new Set(
     assetUsers.map(({ operation }) => operation.type === 'AssignVariableOp' && operation.inputs[0].operation),
   );
+  // Keras 3 leaves variables in the graph that nothing restores or uses.
+  const isLive = (operation: Operation): boolean =>
+    !objectGraph?.objects.length ||
+    operation.output(0).consumers.some(({ operation: { type } }) => type.endsWith('PartitionedCall'));
   const trainable = trainableNames(metaGraph);
   for (const operation of graph.operations) {
-    if (isVariableOp(operation) && !holdsPath.has(operation))
+    if (isVariableOp(operation) && !holdsPath.has(operation) && isLive(operation))
       add(operation, operation.name, trainable.has(operation.name));
   }
   return [...nodes.values()];

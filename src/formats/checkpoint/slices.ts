@@ -1,6 +1,6 @@
 // Parts of a tensor: how a partitioned variable is saved and restored.
 import { formatShape, type Shape } from '../../core/shape.js';
-import { invalidArgument } from '../../core/status.js';
+import { internal, invalidArgument } from '../../core/status.js';
 import { byteString, encodeText } from '../../core/text.js';
 import { createMessage } from '../../proto/codec.js';
 import type { TensorSliceProto } from '../../proto/generated/messages.js';
@@ -29,7 +29,8 @@ export function boundSlice({ shape, slice }: SliceSpec): Slice {
   const bound = slice.map((extent, i) => (extent.length < 0 ? { start: 0, length: shape[i] } : extent));
   if (slice.length !== shape.length || bound.some(({ start, length }, i) => start < 0 || start + length > shape[i])) {
     const text = slice.map(({ start, length }) => (length < 0 ? '-' : `${start},${length}`)).join(':');
-    throw invalidArgument(`the slice '${text}' does not lie within the shape ${formatShape(shape)}`);
+    // The code is TensorFlow's.
+    throw internal(`the slice '${text}' does not lie within the shape ${formatShape(shape)}`);
   }
   return bound;
 }

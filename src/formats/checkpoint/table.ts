@@ -19,6 +19,7 @@ const [UNCOMPRESSED, SNAPPY] = [0, 1];
 /** Snappy's densest instruction turns 3 bytes into 64. */
 const MAX_SNAPPY_RATIO = 22;
 const BLOCK_SIZE = 256 * 1024;
+const RESTART_INTERVAL = 16;
 
 interface BlockHandle {
   readonly offset: number;
@@ -98,22 +99,38 @@ export class Table {
   }
 }
 
-/** Shares no prefixes, so that every entry is a place to restart from. */
-function encodeBlock(entries: readonly TableEntry[]): Uint8Array {
-  const parts = entries.map(([key, value]) =>
-    new BinaryWriter().uint32(0).uint32(key.length).uint32(value.length).raw(fromByteString(key)).raw(value).finish(),
-  );
+/** A key is written as what it adds to the one before, but in full at every `interval`th entry. */
+function encodeBlock(entries: readonly TableEntry[], interval: number): Uint8Array {
   const restarts = [0];
-  for (const part of parts.slice(0, -1)) restarts.push(restarts.at(-1)! + part.length);
+  let size = 0;
+  const parts = entries.map(([key, value], i) => {
+    let shared = 0;
+    if (i % interval) while (shared < key.length && key[shared] === entries[i - 1][0][shared]) shared++;
+    else if (i) restarts.push(size);
+    const lengths = new BinaryWriter()
+      .uint32(shared)
+      .uint32(key.length - shared)
+      .uint32(value.length);
+    const part = lengths
+      .raw(fromByteString(key.slice(shared)))
+      .raw(value)
+      .finish();
+    size += part.length;
+    return part;
+  });
   return concatBytes([...parts, ...[...restarts, restarts.length].map(uint32Bytes)]);
 }
+
+/** The shortest key that is not before `key`. */
+const successorOf = (key: string): string =>
+  key.replace(/([^\xff])[^]*/, (_, first: string) => String.fromCharCode(first.charCodeAt(0) + 1));
 
 /** The parts of a file that holds `entries`, whose keys must differ. */
 export function encodeTable(entries: Iterable<TableEntry>): Uint8Array[] {
   const parts: Uint8Array[] = [];
   let offset = 0;
-  const append = (blockEntries: readonly TableEntry[]): Uint8Array => {
-    const block = encodeBlock(blockEntries);
+  const append = (blockEntries: readonly TableEntry[], interval = 1): Uint8Array => {
+    const block = encodeBlock(blockEntries, interval);
     const compression = Uint8Array.of(UNCOMPRESSED);
     parts.push(block, compression, uint32Bytes(maskCrc(crc32c(compression, crc32c(block)))));
     const handle = new BinaryWriter().uint64(offset).uint64(block.length).finish();
@@ -126,8 +143,9 @@ export function encodeTable(entries: Iterable<TableEntry>): Uint8Array[] {
   let [start, size] = [0, 0];
   sorted.forEach(([key, value], i) => {
     size += key.length + value.length;
-    if (size < BLOCK_SIZE && i < sorted.length - 1) return;
-    index.push([key, append(sorted.slice(start, i + 1))]);
+    const isLast = i === sorted.length - 1;
+    if (size < BLOCK_SIZE && !isLast) return;
+    index.push([isLast ? successorOf(key) : key, append(sorted.slice(start, i + 1), RESTART_INTERVAL)]);
     [start, size] = [i + 1, 0];
   });
 

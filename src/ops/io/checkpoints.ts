@@ -1,7 +1,7 @@
 // Saving and restoring.
 import type { DType } from '../../core/dtype.js';
 import { formatShape, mergeShapes, withRank, type PartialShape } from '../../core/shape.js';
-import { invalidArgument, notFound } from '../../core/status.js';
+import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { decodeText } from '../../core/text.js';
 import { stringsOf } from '../../core/values.js';
@@ -129,8 +129,10 @@ implementOp('MergeV2Checkpoints', {
     withRank(prefixes.shape, 1, 'checkpoint_prefixes');
     const [prefix] = textsOf(destination, 1, 'destination_prefix');
     const named = stringsOf(prefixes).map(decodeText);
-    const sources = attrs.allow_missing_files ? named.filter((source) => files.exists(indexPath(source))) : named;
-    if (!sources.length) throw notFound('there is no checkpoint to merge');
+    const sources = named.filter((source) => files.exists(indexPath(source)));
+    const missing = named.find((source) => !sources.includes(source));
+    if (missing !== undefined && !attrs.allow_missing_files) throw invalidArgument(`${indexPath(missing)} is missing`);
+    if (!sources.length) throw invalidArgument('there is no checkpoint to merge');
     mergeV2(files, sources, prefix);
     if (!attrs.delete_old_dirs) return [];
     for (const folder of new Set(sources.map(folderOf))) if (!files.list(folder).length) files.remove(folder);
