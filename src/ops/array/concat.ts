@@ -189,6 +189,11 @@ function unevenSplitShapes([value, sizeSplits, dim]: readonly Operand[], count: 
 
 implementOp('SplitV', {
   shape: ({ inputs, attrs }) => unevenSplitShapes(inputs, attrs.num_split),
-  kernel: ({ attrs }, inputs) =>
-    pieces(inputs[0], unevenSplitShapes(inputs, attrs.num_split), knownSingle(inputs[2], 'split_dim')!),
+  kernel({ attrs }, inputs) {
+    const shapes = unevenSplitShapes(inputs, attrs.num_split);
+    if (attrs.num_split === 1 && knownList(inputs[1], 'size_splits')![0] < 0) {
+      throw invalidArgument('the size of a single piece must be given, not -1');
+    }
+    return pieces(inputs[0], shapes, knownSingle(inputs[2], 'split_dim')!);
+  },
 });

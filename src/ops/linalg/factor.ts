@@ -11,9 +11,9 @@ function shorterSide([rows, columns]: Dims): number {
   return rows === 0 || columns === 0 ? 0 : Math.min(rows, columns);
 }
 
-/** TensorFlow raises no error, but fills the lower triangle with C++'s NaN, which for complex types is zero. */
+/** TensorFlow raises no error, but fills the lower triangle with NaN. (For complex types it gives zeros, which hide the failure.) */
 const failedFactor = (matrix: Matrix): Matrix =>
-  matrix.build(matrix.rows, matrix.rows, (i, j) => complex.of(j > i || matrix.isComplex ? 0 : NaN));
+  matrix.build(matrix.rows, matrix.rows, (i, j) => complex.of(j > i ? 0 : NaN));
 
 implementOp(
   'Cholesky',

@@ -1,5 +1,5 @@
 import { isComplex, type DType, type FloatArray } from '../../core/dtype.js';
-import { broadcastShapes, isFullyDefined, mergeShapes, type Shape } from '../../core/shape.js';
+import { broadcastShapes, mergeShapes, type Shape } from '../../core/shape.js';
 import { Tensor } from '../../core/tensor.js';
 import { compareBytes } from '../../core/text.js';
 import { numbersOf, scalar } from '../../core/values.js';
@@ -39,12 +39,16 @@ function equalityLoop(dtype: DType, ifEqual: number): Loop {
   return loop as Loop;
 }
 
-/** Whether two shapes broadcast, whatever their unknown dimensions turn out to be. */
-function surelyBroadcast(a: Shape, b: Shape): boolean {
-  return a.every((size, i) => {
+/** Whether two shapes broadcast; undefined where that depends on unknown dimensions. */
+function canBroadcast(a: Shape, b: Shape): boolean | undefined {
+  let isKnown = true;
+  for (const [i, size] of a.entries()) {
     const other = b[i + b.length - a.length] ?? 1;
-    return size === 1 || other === 1 || (size === other && size >= 0);
-  });
+    if (size === 1 || other === 1) continue;
+    if (size < 0 || other < 0) isKnown = false;
+    else if (size !== other) return false;
+  }
+  return isKnown || undefined;
 }
 
 for (const [op, ifEqual] of [
@@ -53,11 +57,11 @@ for (const [op, ifEqual] of [
 ] as const) {
   implementOp(op, {
     shape({ inputs: [{ shape: x }, { shape: y }], attrs }) {
-      if (attrs.incompatible_shape_error || !x || !y || surelyBroadcast(x, y)) return [broadcastShapes(x, y)];
-      return [isFullyDefined(x) && isFullyDefined(y) ? [] : null];
+      if (attrs.incompatible_shape_error || !x || !y || canBroadcast(x, y)) return [broadcastShapes(x, y)];
+      return [canBroadcast(x, y) === false ? [] : null];
     },
     kernel({ attrs }, [x, y]) {
-      if (!attrs.incompatible_shape_error && !surelyBroadcast(x.shape, y.shape)) return [scalar('bool', 1 - ifEqual)];
+      if (!attrs.incompatible_shape_error && !canBroadcast(x.shape, y.shape)) return [scalar('bool', 1 - ifEqual)];
       return [broadcastLoop(equalityLoop(x.dtype, ifEqual), widened(x), widened(y), 'bool')];
     },
   });

@@ -1,0 +1,84 @@
+// Factors of rank-deficient matrices are not unique, so these check what defines them.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { fromNumbers, scalar } from '../../dist/core/values.js';
+import { executeOp } from '../../dist/index.js';
+import { BoundOp } from '../../dist/kernel/bound-op.js';
+import { assertClose } from '../support/compare.js';
+import { seededRandom } from '../support/random.js';
+
+const random = seededRandom(2);
+const run = (op, inputs, attrs) => executeOp(op, inputs, attrs)[0];
+const times = (x, y, attrs) => run('BatchMatMulV2', [x, y], attrs);
+
+function build(dtype, rows, columns, part) {
+  const slots = dtype === 'complex128' ? 2 : 1;
+  const parts = Array.from({ length: rows * columns * slots }, (_, i) => part(i / slots));
+  return fromNumbers(dtype, [rows, columns], parts);
+}
+
+const dense = (dtype, rows, columns) => build(dtype, rows, columns, () => random.float(-1, 1));
+const identity = (dtype, size) => build(dtype, size, size, (i) => Number(i % (size + 1) === 0));
+const assertOrthonormal = (q) => assertClose(times(q, q, { adj_x: true }), identity(q.dtype, q.shape[1]));
+
+function forRandomMatrices(check) {
+  for (let round = 0; round < 30; round++) {
+    const [dtype, rows, columns] = [random.pick(['float64', 'complex128']), random.int(1, 14), random.int(1, 14)];
+    const rank = random.pick([0, 1, 3, 20]);
+    check(times(dense(dtype, rows, rank), dense(dtype, rank, columns)));
+  }
+}
+
+test('Qr gives an orthonormal basis that rebuilds the matrix', () => {
+  forRandomMatrices((matrix) => {
+    const [q, r] = executeOp('Qr', [matrix], { full_matrices: random.chance(0.5) });
+    assertOrthonormal(q);
+    assertClose(times(q, r), matrix);
+  });
+});
+
+test('Svd gives orthonormal bases that rebuild the matrix', () => {
+  forRandomMatrices((matrix) => {
+    const [s, u, v] = executeOp('Svd', [matrix]);
+    [u, v, ...executeOp('Svd', [matrix], { full_matrices: true }).slice(1)].forEach(assertOrthonormal);
+    assertClose(times(run('Mul', [u, s]), v, { adj_y: true }), matrix);
+  });
+});
+
+test('SelfAdjointEigV2 copes with repeated and negative eigenvalues', () => {
+  forRandomMatrices((factor) => {
+    const matrix = run('Sub', [times(factor, factor, { adj_y: true }), identity(factor.dtype, factor.shape[0])]);
+    const [e, v] = executeOp('SelfAdjointEigV2', [matrix]);
+    assertOrthonormal(v);
+    assertClose(times(run('Mul', [v, e]), v, { adj_y: true }), matrix);
+  });
+});
+
+test('MatrixSquareRoot squares to the matrix', () => {
+  for (let size = 1; size <= 14; size++) {
+    const shift = run('Mul', [identity('float64', size), scalar('float64', size)]);
+    for (const matrix of [dense('complex128', size, size), run('AddV2', [dense('float64', size, size), shift])]) {
+      const root = run('MatrixSquareRoot', [matrix]);
+      assertClose(times(root, root), matrix);
+    }
+  }
+});
+
+test('a long factorization or product stops at the deadline', () => {
+  const matrix = dense('float64', 130, 130);
+  for (const [op, ...inputs] of [
+    ['Svd', matrix],
+    ['MatrixInverse', matrix],
+    ['MatMul', matrix, matrix],
+  ]) {
+    let polls = 0;
+    const checkDeadline = () => {
+      if (++polls > 2) throw new Error('too late');
+    };
+    const bound = BoundOp.of(
+      op,
+      inputs.map((input) => input.dtype),
+    );
+    assert.throws(() => bound.compute(inputs, { checkDeadline }), /too late/);
+  }
+});
