@@ -13,7 +13,7 @@ import type { AttrValue, NodeDef } from '../proto/generated/messages.js';
 import { attrKindOf, type Attr, type AttrDef, type FunctionAttr, type OpDef } from '../proto/op-def.js';
 import type { Graph } from './graph.js';
 import type { FunctionLibrary } from './library.js';
-import { checkNodeName, CONTROL, describeNode, formatTensorName, UniqueNames } from './names.js';
+import { CONTROL, describeNode, formatTensorName, UniqueNames } from './names.js';
 import { Output, type Operation } from './operation.js';
 import { GraphFunction } from './to-function.js';
 
@@ -110,7 +110,8 @@ export function draftOperation(
   const { library } = graph;
   const def = library.findOpDef(type);
   if (!def) throw invalidArgument(`there is no op or function named '${type}'`);
-  checkNodeName(name);
+  if (typeof name !== 'string' || !/^[^:^][^:]*$/.test(name))
+    throw invalidArgument(`'${String(name)}' cannot name a node: it must not be empty, hold ':' or start with '^'`);
   try {
     if (typeof device !== 'string') throw invalidArgument('device must be a string');
     if (!Array.isArray(inputs) || !Array.isArray(controlInputs))

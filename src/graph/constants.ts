@@ -37,6 +37,10 @@ function isFoldable(operation: Operation): boolean {
   return !!op?.implementation?.kernel && !op.def.stateful && !op.type.startsWith('Placeholder') && !flowRoleOf(op.type);
 }
 
+/** Then its inputs, which may be large, need not be computed. */
+const readsKnownShapes = ({ type, inputs }: Operation): boolean =>
+  SHAPE_READERS.has(type) && inputs.every(({ shape }) => isFullyDefined(shape));
+
 function readShape(type: string, { shape }: Output, { dtype }: Output): Tensor | null {
   if (type === 'Rank') return shape && scalar(dtype, shape.length);
   if (!isFullyDefined(shape)) return null;
@@ -58,10 +62,10 @@ export class ConstantFolder {
     const computed = new Map<Operation, Values>();
     const valuesOf = (source: Operation): Values | undefined => this.#kept.get(source) ?? computed.get(source);
     const pendingSources = (node: Operation): Operation[] =>
-      valuesOf(node) || !isFoldable(node) ? [] : node.inputs.map((input) => input.operation);
+      valuesOf(node) || !isFoldable(node) || readsKnownShapes(node) ? [] : node.inputs.map((input) => input.operation);
     for (const node of postOrder([operation], pendingSources)) {
       if (valuesOf(node)) continue;
-      const inputOf = (input: Output): Tensor | null => valuesOf(input.operation)![input.index] ?? null;
+      const inputOf = (input: Output): Tensor | null => valuesOf(input.operation)?.[input.index] ?? null;
       const values = (isFoldable(node) && attempt(() => this.#fold(node, node.inputs.map(inputOf)))) || [];
       const isSmall = values.every((value) => !value || value.size <= MAX_KEPT_SIZE);
       (isSmall ? this.#kept : computed).set(node, values);

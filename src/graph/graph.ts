@@ -89,7 +89,7 @@ export class Graph {
       throw invalidArgument(
         'addOperation takes the name of an op, an array of inputs, and objects of attrs and options',
       );
-    const name = options.name ?? this.#defaultNames.from(type.replace(/[^\w.-]/g, '_').replace(/^[_-]+/, ''));
+    const name = options.name ?? this.#defaultNames.from(type.replace(/^_+/, ''));
     const functions = functionsIn(attrs).flatMap(({ definitions }) => definitions);
     return this.library.addFor(functions, [], () =>
       this.insert(draftOperation(this, type, inputs, attrs, { ...options, name }), GRAPH_DEF_VERSION, (added) => {

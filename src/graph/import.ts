@@ -121,8 +121,8 @@ class Importer {
     // Two loops of one name would wait for each other's inputs.
     const frames = new Set(this.graphDef.node.flatMap((node) => frameNameOf(node) ?? []));
     const takenFrames = new Set(frames.size ? existing().flatMap(({ def }) => frameNameOf(def) ?? []) : []);
-    const renameFrame = renamer(takenFrames, new Set([...frames].map((name) => prefix + name)));
-    for (const name of frames) this.#frameNames.set(name, renameFrame(prefix + name));
+    const renameFrame = renamer(takenFrames, frames);
+    for (const name of frames) this.#frameNames.set(name, renameFrame(name));
   }
 
   #mapped(name: string): Output | Operation | undefined {

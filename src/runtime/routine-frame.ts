@@ -28,10 +28,11 @@ export class RoutineFrame extends Frame {
   }
 
   #checked(results: readonly Tensor[]): readonly Tensor[] {
-    const { outputs, outputTypes } = this.#node.op;
+    const { op } = this.#node;
+    const { outputs } = op;
     if (results.length === outputs.length && results.every(({ dtype }, i) => dtype === outputs[i].dtype))
       return results;
     const given = results.map((result) => result.dtype).join(', ');
-    throw invalidArgument(`the outputs must be [${outputTypes.join(', ')}], but the function gave [${given}]`);
+    throw invalidArgument(`the outputs must be [${op.outputTypes.join(', ')}], but the function gave [${given}]`);
   }
 }
