@@ -13,8 +13,19 @@ test('operations get names, defaults, and constants for their literals', () => {
   assert.deepEqual({ ...sums[0].attrs }, { T: 'int64', Tidx: 'int32', keep_dims: false });
   assert.equal(decodeMessage('GraphDef', graph.toGraphDef()).node[2].attr._rank.value.value, 1n);
   assert.equal(graph.operation('absent'), null);
-  const results = new Session(graph).run({ feeds: { x: [[1, 2], [3, 4]] }, fetches: ['Sum', 'Sum_1'] });
-  assert.deepEqual(valuesOf(results), [[4n, 6n], [3n, 7n]]);
+  const results = new Session(graph).run({
+    feeds: {
+      x: [
+        [1, 2],
+        [3, 4],
+      ],
+    },
+    fetches: ['Sum', 'Sum_1'],
+  });
+  assert.deepEqual(valuesOf(results), [
+    [4n, 6n],
+    [3n, 7n],
+  ]);
 });
 
 test('a refused call leaves the graph as it was', () => {
@@ -92,10 +103,17 @@ test('loading refuses a broken structure, and leaves other faults to the run', (
   assert.throws(() => load(node('x', 'NoOp')), failure('INVALID_ARGUMENT', /already has a node named 'x'/));
   assert.throws(() => load(node('y', 'Neg', ['z'])), failure('INVALID_ARGUMENT', /input 'z'/));
   assert.throws(() => load(node('y', 'Neg', ['y'])), failure('INVALID_ARGUMENT', /cycle/));
-  for (const faulty of [node('y', 'Neg', ['x:1']), node('y', 'Neg'), node('y', 'Neg', ['x'], { T: { type: 'DT_INT32' } })]) {
+  for (const faulty of [
+    node('y', 'Neg', ['x:1']),
+    node('y', 'Neg'),
+    node('y', 'Neg', ['x'], { T: { type: 'DT_INT32' } }),
+  ]) {
     const graph = load(faulty);
     assert.equal(graph.operation('y').outputs[0].shape, null);
-    assert.throws(() => new Session(graph).run({ feeds: { x: 1 }, fetches: ['y'] }), failure('INVALID_ARGUMENT', /node '/));
+    assert.throws(
+      () => new Session(graph).run({ feeds: { x: 1 }, fetches: ['y'] }),
+      failure('INVALID_ARGUMENT', /node '/),
+    );
   }
 });
 

@@ -30,7 +30,9 @@ const graph = Graph.fromGraphDef(
       node('v', 'VariableV2', [], { shape: { shape: {} } }),
       node('assign', 'Assign', ['v', 'x']),
       node('untidy', 'Untidy', ['x']),
-      ...['XlaCallModule', 'CudnnRNNV3', 'IteratorGetNext', 'TFText>FastWordpieceTokenizeWithOffsets'].map((op) => node(op, op)),
+      ...['XlaCallModule', 'CudnnRNNV3', 'IteratorGetNext', 'TFText>FastWordpieceTokenizeWithOffsets'].map((op) =>
+        node(op, op),
+      ),
     ],
     library: {
       function: [
@@ -99,12 +101,15 @@ test('a malformed function is named', () => {
     [functionDef('F', [node('a', 'Shape', ['x'])], 'a:output:0'), /must be float32/],
     [functionDef('F', [node('a', 'NoOp'), node('a', 'NoOp')], 'x'), /repeats/],
     [functionDef('F', [], 'x', { ret: {} }), /nothing gives/],
-    [{ signature: { name: 'F', inputArg: [{ name: 'x', typeAttr: 'T' }] } }, /not declared/],
-    [{ signature: { name: 'F', inputArg: [{ name: 'x', ...FLOAT }] } }, /the function gave \[\]/],
+    [{ signature: { name: 'F', input_arg: [{ name: 'x', type_attr: 'T' }] } }, /not declared/],
+    [{ signature: { name: 'F', input_arg: [{ name: 'x', ...FLOAT }] } }, /the function gave \[\]/],
   ];
   for (const [definition, message] of faults) {
     const nodes = [node('x', 'Placeholder'), node('call', 'PartitionedCall', ['x'], callAttrs({ f: 'F' }))];
     const faulty = Graph.fromGraphDef(graphDef({ node: nodes, library: { function: [definition] } }));
-    assert.throws(() => new Session(faulty).run({ feeds: { x: 1 }, fetches: ['call'] }), failure('INVALID_ARGUMENT', message));
+    assert.throws(
+      () => new Session(faulty).run({ feeds: { x: 1 }, fetches: ['call'] }),
+      failure('INVALID_ARGUMENT', message),
+    );
   }
 });

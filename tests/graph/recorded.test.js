@@ -39,11 +39,16 @@ function playerOf(graph) {
   return {
     add([name, type, inputs, attrs], { device, controlInputs }) {
       const values = mapValues(attrs, (value) => attrFromProto(decodeMessage('AttrValue', bytesOf(value))));
-      graph.addOperation(type, inputs.flat().map(output), values, { name, device, controlInputs: controlInputs.map(node) });
+      graph.addOperation(type, inputs.flat().map(output), values, {
+        name,
+        device,
+        controlInputs: controlInputs.map(node),
+      });
     },
     setShape: ([name, shape]) => graph.setShape(output(name), shape),
     setHandleData: ([name, specs]) => graph.setHandleData(output(name), specs),
-    evaluateConstant: ([name], _, expected) => assert.deepEqual(graph.evaluateConstant(output(name))?.toJS() ?? null, expected),
+    evaluateConstant: ([name], _, expected) =>
+      assert.deepEqual(graph.evaluateConstant(output(name))?.toJS() ?? null, expected),
     importGraphDef([data], options, expected) {
       const results = graph.importGraphDef(bytesOf(data), {
         ...options,
@@ -51,12 +56,17 @@ function playerOf(graph) {
         controlDependencies: options.controlDependencies?.map(node),
       });
       results.missingInputMappings.sort();
-      assert.deepEqual(mapValues(results, (items) => items.map(String)), expected);
+      assert.deepEqual(
+        mapValues(results, (items) => items.map(String)),
+        expected,
+      );
     },
     toFunction([name], { inputs, outputs, operations, ...options }, expected) {
       const ends = { inputs: inputs?.map(output), outputs: outputs?.map(output), operations: operations?.map(node) };
       functions.set(name, graph.toFunction(name, { ...options, ...ends }));
-      const [ours, theirs] = [functions.get(name).toFunctionDef(), bytesOf(expected ?? '')].map((bytes) => decodeMessage('FunctionDef', bytes));
+      const [ours, theirs] = [functions.get(name).toFunctionDef(), bytesOf(expected ?? '')].map((bytes) =>
+        decodeMessage('FunctionDef', bytes),
+      );
       assert.equal(diffNodes(ours.nodeDef, theirs.nodeDef), '');
       assert.deepEqual(describeFunction(ours), describeFunction(theirs));
     },

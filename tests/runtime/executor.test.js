@@ -56,7 +56,10 @@ test('endless recursion ends at the limit of calls', () => {
   const library = { function: [functionDef('Again', [node('call', 'Again', ['x'])], 'call:y:0')] };
   const graph = Graph.fromGraphDef(graphDef({ node: [node('x', 'Placeholder'), node('y', 'Again', ['x'])], library }));
   assert.equal(graph.operation('y').outputs[0].shape, null);
-  for (const [limits, message] of [[undefined, /10000 calls/], [{ callDepth: 7 }, /'Again'.* 7 calls/]]) {
+  for (const [limits, message] of [
+    [undefined, /10000 calls/],
+    [{ callDepth: 7 }, /'Again'.* 7 calls/],
+  ]) {
     const session = new Session(graph, { limits });
     assert.throws(() => session.run({ feeds: { x: 1 }, fetches: ['y'] }), failure('RESOURCE_EXHAUSTED', message));
   }
@@ -81,7 +84,10 @@ test('malformed loops are refused, and never hang', () => {
     [add(graph, 'Exit', [add(graph, 'AddV2', [inside, add(graph, 'NextIteration', [inside])])]), /./],
   ];
   for (const [fetch, message] of faults)
-    assert.throws(() => new Session(graph).run({ feeds: { x: 1 }, fetches: [fetch] }), failure('INVALID_ARGUMENT', message));
+    assert.throws(
+      () => new Session(graph).run({ feeds: { x: 1 }, fetches: [fetch] }),
+      failure('INVALID_ARGUMENT', message),
+    );
 });
 
 test('two imports of one loop can follow each other', () => {
@@ -91,7 +97,11 @@ test('two imports of one loop can follow each other', () => {
   const graph = new Graph();
   let last = placeholder(graph, 'n', 'int32', []);
   for (const prefix of ['a', 'b'])
-    [last] = graph.importGraphDef(Buffer.from(bytes, 'base64'), { prefix, inputMap: { [input]: last }, returnOutputs }).outputs;
+    [last] = graph.importGraphDef(Buffer.from(bytes, 'base64'), {
+      prefix,
+      inputMap: { [input]: last },
+      returnOutputs,
+    }).outputs;
   // Collatz takes 8 steps from 6, and 3 from 8.
   assert.deepEqual(valuesOf(new Session(graph).run({ feeds: { n: 6 }, fetches: [last] })), [3]);
 });
@@ -116,8 +126,14 @@ test('a cluster gets tensors, may be dead, and may answer with a body', () => {
     assert.deepEqual(optimized, [body]);
     return valuesOf(execution.results);
   };
-  assert.deepEqual(run(true, ([a, b]) => [toTensor(a.toJS() + b.toJS())]), [6]);
-  assert.deepEqual(run(true, () => fallback), [9]);
+  assert.deepEqual(
+    run(true, ([a, b]) => [toTensor(a.toJS() + b.toJS())]),
+    [6],
+  );
+  assert.deepEqual(
+    run(true, () => fallback),
+    [9],
+  );
   assert.deepEqual(run(false, assert.fail), [3]);
 });
 

@@ -19,7 +19,13 @@ function open(options) {
   const loop = { cond: functionOf('Differs', 'NotEqual'), body: functionOf('Step', 'AddV2', 1) };
   graph.addOperation('While', [constant(graph, 0, 'int32'), n], loop, { name: 'count' });
   add(graph, 'Neg', [n], {}, { name: 'negated' });
-  const v = add(graph, 'VarHandleOp', [], { dtype: 'int32', shape: [], shared_name: 'v', container: 'c' }, { name: 'v' });
+  const v = add(
+    graph,
+    'VarHandleOp',
+    [],
+    { dtype: 'int32', shape: [], shared_name: 'v', container: 'c' },
+    { name: 'v' },
+  );
   graph.addOperation('AssignVariableOp', [v, n], {}, { name: 'assign' });
   add(graph, 'ReadVariableOp', [v], { dtype: 'int32' }, { name: 'read' });
   add(graph, 'ReadVariableOp', [placeholder(graph, 'handle', 'resource')], { dtype: 'int32' }, { name: 'readFed' });
@@ -56,7 +62,10 @@ test('metadata has a time for each node that ran', async () => {
   for (const bytes of received) {
     const [{ device, nodeStats }] = decodeMessage('RunMetadata', bytes).stepStats.devStats;
     assert.match(device, /device:CPU:0$/);
-    assert.deepEqual(nodeStats.map((stats) => stats.nodeName), ['v', 'assign']);
+    assert.deepEqual(
+      nodeStats.map((stats) => stats.nodeName),
+      ['v', 'assign'],
+    );
     assert.ok(nodeStats.every((stats) => stats.allEndRelNanos > 0n && stats.allStartMicros > 10n ** 15n));
   }
 });
@@ -163,9 +172,13 @@ test('a graph may grow under a session, through more plans than are kept', () =>
   const sums = [];
   for (let i = 0; i < 70; i++) {
     sums.push(add(graph, 'AddV2', [graph.operation('n').outputs[0], i]));
-    for (const at of [i, 0, i >> 1]) assert.deepEqual(valuesOf(session.run({ feeds: { n: 1 }, fetches: [sums[at]] })), [at + 1]);
+    for (const at of [i, 0, i >> 1])
+      assert.deepEqual(valuesOf(session.run({ feeds: { n: 1 }, fetches: [sums[at]] })), [at + 1]);
   }
-  assert.deepEqual(valuesOf(session.run({ feeds: { n: 1 }, fetches: [sums[1]], targets: [graph.operation('assign')] })), [2]);
+  assert.deepEqual(
+    valuesOf(session.run({ feeds: { n: 1 }, fetches: [sums[1]], targets: [graph.operation('assign')] })),
+    [2],
+  );
 });
 
 test('a function of the library can be called by name', async () => {

@@ -23,12 +23,22 @@ export const graphDef = (json) => encodeMessage('GraphDef', fromJson(schemaOf('G
 export const FLOAT = { type: 'DT_FLOAT' };
 
 /** A node whose `T` and `dtype` attrs are float32. */
-export const node = (name, op, input = [], attr = {}) => ({ name, op, input, attr: { T: FLOAT, dtype: FLOAT, ...attr } });
+export const node = (name, op, input = [], attr = {}) => ({
+  name,
+  op,
+  input,
+  attr: { T: FLOAT, dtype: FLOAT, ...attr },
+});
 
 /** A function from the float `x` to the float that `result` names. */
-export const functionDef = (name, nodeDef, result, { isStateful, ...more } = {}) => ({
-  signature: { name, inputArg: [{ name: 'x', ...FLOAT }], outputArg: [{ name: 'y', ...FLOAT }], isStateful },
-  nodeDef,
+export const functionDef = (name, nodeDef, result, { isStateful = false, ...more } = {}) => ({
+  signature: {
+    name,
+    input_arg: [{ name: 'x', ...FLOAT }],
+    output_arg: [{ name: 'y', ...FLOAT }],
+    is_stateful: isStateful,
+  },
+  node_def: nodeDef,
   ret: { y: result },
   ...more,
 });

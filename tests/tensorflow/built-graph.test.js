@@ -20,11 +20,27 @@ test('TensorFlow imports and runs a graph and functions that we built', { skip }
   const grow = functionOf('Grow', (graph, x) => add(graph, 'While', [x], { cond: isSmall, body: double }));
 
   const part = new Graph();
-  add(part, 'MatMul', [placeholder(part, 'in'), [[1, 2], [3, 4]]], { transpose_b: true }, { name: 'out' });
+  add(
+    part,
+    'MatMul',
+    [
+      placeholder(part, 'in'),
+      [
+        [1, 2],
+        [3, 4],
+      ],
+    ],
+    { transpose_b: true },
+    { name: 'out' },
+  );
 
   const graph = new Graph();
   const x = placeholder(graph, 'x', 'float32', [-1, 2]);
-  const { outputs } = graph.importGraphDef(part.toGraphDef(), { prefix: 'p', inputMap: { in: x }, returnOutputs: ['out'] });
+  const { outputs } = graph.importGraphDef(part.toGraphDef(), {
+    prefix: 'p',
+    inputMap: { in: x },
+    returnOutputs: ['out'],
+  });
   graph.addFunction(grow);
   const grown = add(graph, grow.name, outputs);
   const branches = { then_branch: double, else_branch: grow, Tout: ['float32'] };
@@ -32,7 +48,10 @@ test('TensorFlow imports and runs a graph and functions that we built', { skip }
   const feeds = { 'x:0': [[1, 0.5]] };
 
   const script = fileURLToPath(new URL('run_graph.py', import.meta.url));
-  const printed = execFileSync(python, [script, JSON.stringify(feeds), ...fetches], { input: graph.toGraphDef(), stdio: 'pipe' });
+  const printed = execFileSync(python, [script, JSON.stringify(feeds), ...fetches], {
+    input: graph.toGraphDef(),
+    stdio: 'pipe',
+  });
   assert.deepEqual(JSON.parse(printed), [[[32, 80]], [[64, 160]]]);
   assert.deepEqual(valuesOf(new Session(graph).run({ feeds, fetches })), JSON.parse(printed));
 });
