@@ -1,5 +1,6 @@
 // Fails when a folder of src/ imports from its own row or one below it, or uses Node outside its two homes.
 import { readFileSync, readdirSync } from 'node:fs';
+import { isBuiltin } from 'node:module';
 import { dirname, join, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import ts from 'typescript';
@@ -32,11 +33,11 @@ function faultsOf(root, file) {
   if (rowOf(layer) < 0) return [`${file}: ${layer}/ is not a layer`];
   const { importedFiles } = ts.preProcessFile(readFileSync(join(root, file), 'utf8'));
   return importedFiles.flatMap(({ fileName }) => {
-    if (fileName.startsWith('node:') && !MAY_USE_NODE.includes(layer))
-      return [`${file}: ${fileName} belongs in platform/`];
+    if (isBuiltin(fileName) && !MAY_USE_NODE.includes(layer)) return [`${file}: ${fileName} belongs in platform/`];
     if (!fileName.startsWith('.')) return [];
     const imported = layerOf(join(dirname(file), fileName));
-    return imported === layer || rowOf(imported) < rowOf(layer) ? [] : [`${file}: ${layer} may not import ${imported}`];
+    const isAbove = rowOf(imported) >= 0 && rowOf(imported) < rowOf(layer);
+    return imported === layer || isAbove ? [] : [`${file}: ${layer} may not import ${imported}`];
   });
 }
 

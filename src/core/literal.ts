@@ -2,7 +2,7 @@
 import { integerRange, isBigInt, isComplex, isDType, isHalf, kindOf } from './dtype.js';
 import type { DType, Elements, TypedArray } from './dtype.js';
 import { HALF_CODECS } from './half.js';
-import { formatShape, type Shape } from './shape.js';
+import { formatShape, MAX_RANK, type Shape } from './shape.js';
 import { invalidArgument } from './status.js';
 import { Tensor, type Complex } from './tensor.js';
 import { encodeText } from './text.js';
@@ -28,7 +28,7 @@ const DTYPE_OF_ARRAY = new Map<string, DType>([
 ]);
 
 /** Deeper than any tensor, so an array that contains itself is refused. */
-const MAX_DEPTH = 255;
+const MAX_DEPTH = MAX_RANK + 1;
 
 const dtypeOfArray = (value: unknown): DType | undefined =>
   ArrayBuffer.isView(value) ? DTYPE_OF_ARRAY.get((value as TypedArray)[Symbol.toStringTag]) : undefined;

@@ -11,7 +11,7 @@ export interface TensorSpec<D extends DType = DType> {
 }
 
 /** TensorFlow's own bound. */
-const MAX_RANK = 254;
+export const MAX_RANK = 254;
 
 /** The number of elements in dimensions `from` up to `to`. */
 export function sizeOf(shape: Shape, from = 0, to = shape.length): number {
@@ -59,7 +59,7 @@ export function checkedSize(shape: Shape): number {
 
 /** Turns an axis in [-rank, rank) into one in [0, rank). */
 export function normalizeAxis(axis: number, rank: number, what = 'axis'): number {
-  if (axis < -rank || axis >= rank) throw invalidArgument(`${what} ${axis} is not in [${-rank}, ${rank})`);
+  if (!(axis >= -rank && axis < rank)) throw invalidArgument(`${what} ${axis} is not in [${-rank}, ${rank})`);
   return axis < 0 ? axis + rank : axis;
 }
 

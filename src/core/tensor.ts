@@ -3,8 +3,8 @@ import { arrayClassOf, byteWidthOf, isComplex, isDType, isHalf, slotsOf } from '
 import type { DType, Elements, HalfDType, Opaque, TypedArray } from './dtype.js';
 import { allocateElements, bytesOf, SerializedHandle } from './elements.js';
 import { widenHalves } from './half.js';
-import { checkedSize, formatSpec, multiplyDims, type PartialShape, type Shape } from './shape.js';
-import { internal, invalidArgument, unimplemented } from './status.js';
+import { checkedSize, formatShape, formatSpec, multiplyDims, sizeOf, type PartialShape, type Shape } from './shape.js';
+import { internal, invalidArgument, resourceExhausted, unimplemented } from './status.js';
 import { DeviceStorage, HOST_DEVICE, Storage } from './storage.js';
 import { decodeText } from './text.js';
 
@@ -92,12 +92,12 @@ export class Tensor<D extends DType = DType> {
 
   /** Copies little-endian, row-major bytes; for strings, one byte array for each element. */
   static fromBytes<D extends DType>(dtype: D, shape: Shape, bytes: Uint8Array | readonly Uint8Array[]): Tensor<D> {
-    if (!isDType(dtype)) throw invalidArgument(`unknown dtype ${JSON.stringify(dtype)}`);
+    if (!isDType(dtype)) throw invalidArgument(`unknown dtype '${String(dtype)}'`);
     if (!Array.isArray(shape)) throw invalidArgument('a shape is an array of numbers');
     const size = checkedSize(shape);
     const spec = formatSpec({ dtype, shape });
     if (dtype === 'string') {
-      if (!Array.isArray(bytes) || bytes.length !== size || !bytes.every((item) => item instanceof Uint8Array)) {
+      if (!Array.isArray(bytes) || bytes.length !== size || ![...bytes].every((item) => item instanceof Uint8Array)) {
         throw invalidArgument(`a ${spec} tensor needs an array of ${size} Uint8Arrays`);
       }
       return Tensor.wrap(
@@ -233,7 +233,13 @@ export function scalarReader(tensor: Tensor): (index: number) => Scalar {
   return (i) => values[i];
 }
 
+/** Past this many values, plain arrays can fill the engine's heap, which ends the process. */
+const MAX_NESTED_VALUES = 2 ** 26;
+
 export function nest<T>(shape: Shape, read: (index: number) => T): Nested<T> {
+  if (sizeOf(shape, 0, shape.includes(0) ? shape.indexOf(0) : shape.length) > MAX_NESTED_VALUES) {
+    throw resourceExhausted(`shape ${formatShape(shape)} is too large for nested arrays: use data()`);
+  }
   let next = 0;
   const level = (axis: number): Nested<T> =>
     axis === shape.length ? read(next++) : Array.from({ length: shape[axis] }, () => level(axis + 1));

@@ -1,5 +1,6 @@
 // Checks attr values against their definitions, and puts them in the one form that kernels see.
 import { isDType } from '../core/dtype.js';
+import { MAX_RANK } from '../core/shape.js';
 import { invalidArgument } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
 import { decodeText } from '../core/text.js';
@@ -7,6 +8,14 @@ import { narrowInteger, narrowString } from '../proto/attr-proto.js';
 import { attrKindOf, isListAttr, type Attr, type AttrDef, type AttrItem, type FunctionAttr } from '../proto/op-def.js';
 
 const isDimension = (size: unknown): boolean => Number.isSafeInteger(size) && (size as number) >= -1;
+const isShape = (item: unknown): item is number[] =>
+  Array.isArray(item) && item.length <= MAX_RANK && [...(item as unknown[])].every(isDimension);
+
+/** As a number, the greatest int64 rounds up to 2^63. */
+const isInt64 = (item: unknown): boolean =>
+  typeof item === 'bigint'
+    ? BigInt.asIntN(64, item) === item
+    : Number.isInteger(item) && Math.abs(item as number) <= 2 ** 63;
 
 /** Undefined where `item` is not of the attr's kind. */
 function canonicalItem(def: AttrDef, item: unknown): AttrItem | undefined {
@@ -15,22 +24,22 @@ function canonicalItem(def: AttrDef, item: unknown): AttrItem | undefined {
       if (item instanceof Uint8Array) return def.exact ? narrowString(item) : decodeText(item);
       return typeof item === 'string' ? item : undefined;
     case 'int':
-      if (typeof item === 'bigint') return def.exact ? narrowInteger(item) : Number(item);
-      return Number.isInteger(item) ? (item as number) : undefined;
+      if (!isInt64(item)) return undefined;
+      return typeof item === 'bigint' && def.exact ? narrowInteger(item) : Number(item);
     case 'float':
-      return typeof item === 'number' ? Math.fround(item) : undefined;
+      return typeof item === 'number' || typeof item === 'bigint' ? Math.fround(Number(item)) : undefined;
     case 'bool':
       return typeof item === 'boolean' ? item : undefined;
     case 'type':
       return isDType(item) ? item : undefined;
     case 'shape':
       if (item === null) return null;
-      return Array.isArray(item) && item.every(isDimension) ? [...(item as number[])] : undefined;
+      return isShape(item) ? [...item] : undefined;
     case 'tensor':
       return item instanceof Tensor ? item : undefined;
     case 'func': {
       const { name, attrs = {} } = (typeof item === 'string' ? { name: item } : (item ?? {})) as Partial<FunctionAttr>;
-      return typeof name === 'string' ? { name, attrs } : undefined;
+      return typeof item !== 'function' && typeof name === 'string' && attrs ? { name, attrs } : undefined;
     }
   }
 }
@@ -56,5 +65,7 @@ export function canonicalAttr(def: AttrDef, value: unknown): Attr {
     return def.minimum !== undefined && (item as number) < def.minimum ? refuse(`at least ${def.minimum}`) : item;
   }
   if (!Array.isArray(value)) return refuse(`of type ${def.type}`);
-  return value.length < (def.minimum ?? 0) ? refuse(`a list of at least ${def.minimum}`) : value.map(check);
+  return value.length < (def.minimum ?? 0)
+    ? refuse(`a list of at least ${def.minimum}`)
+    : [...(value as unknown[])].map(check);
 }

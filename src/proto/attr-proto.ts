@@ -102,7 +102,8 @@ function itemToProto(kind: AttrKind, item: AttrItem, attrDefsOf: FunctionAttrDef
     case 'string':
       return encodeText(item as string | Uint8Array);
     case 'int':
-      return BigInt(item as number | bigint);
+      // As a number, the greatest int64 rounds up.
+      return item === 2 ** 63 ? 2n ** 63n - 1n : BigInt(item as number | bigint);
     case 'type':
       return dtypeToProto(item as DType);
     case 'shape':

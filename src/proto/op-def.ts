@@ -53,10 +53,11 @@ export const attrKindOf = (def: AttrDef): AttrKind => (isListAttr(def) ? def.typ
 
 /** JSON has no tensors and no infinities: the table holds those as strings. */
 function reviveDefault(def: AttrDef): AttrDef {
-  if (typeof def.default !== 'string') return def;
-  if (def.type === 'float') return { ...def, default: Number(def.default) };
-  if (def.type !== 'tensor') return def;
-  return { ...def, default: tensorFromProto(decodeMessage('TensorProto', base64Decode(def.default))) };
+  const kind = attrKindOf(def);
+  if (def.default === undefined || (kind !== 'float' && kind !== 'tensor')) return def;
+  const revive = (item: unknown): AttrItem =>
+    kind === 'float' ? Number(item) : tensorFromProto(decodeMessage('TensorProto', base64Decode(item as string)));
+  return { ...def, default: Array.isArray(def.default) ? def.default.map(revive) : revive(def.default) };
 }
 
 const parsed = new Map<string, OpDef>();

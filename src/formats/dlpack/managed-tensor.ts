@@ -1,4 +1,5 @@
 // The C struct `DLManagedTensor` of dlpack.h, as 64-bit little-endian machines lay it out.
+import { MAX_RANK } from '../../core/shape.js';
 import { invalidArgument, resourceExhausted, unimplemented } from '../../core/status.js';
 import { loadKoffi, type Koffi } from '../../platform/koffi.js';
 
@@ -31,7 +32,6 @@ const STRUCT_BYTES = 64;
 const CPU = 1;
 /** `kDLCPU`, and the pinned host memory of CUDA and ROCm. */
 const HOST_DEVICE_TYPES = [CPU, 3, 11];
-const MAX_RANK = 254;
 /** The rank of a struct of ours once it has been released. */
 const RELEASED = -1;
 /** Node 20 aborts when asked for a longer view. */
