@@ -6,3 +6,4 @@ export type { GradientFunction, ShapeContext, ShapeFunction, ShapeInput } from '
 export type { VariableLock } from './kernel/variable-lock.js';
 export type { VariableView } from './kernel/variable-view.js';
 export type { Plugin } from './runtime/devices/plugin.js';
+export type { BufferSpec, DeviceContext, DeviceKernel, PluginDevices } from './runtime/devices/plugin-device.js';

@@ -48,7 +48,7 @@ function capturesOf({ objectGraph, assets }: ModelSource, session: Session, { ca
     return source;
   });
   const fetches = sources.filter((source) => source instanceof Output);
-  const fetched = fetches.length ? session.run({ fetches }) : [];
+  const fetched = fetches.length ? session.runOnHost({ fetches }) : [];
   let next = 0;
   return sources.map((source) => (source instanceof Output ? fetched[next++] : source));
 }

@@ -19,14 +19,14 @@ import { findModel, findModelAt, readWhole } from './find.js';
 import { graphOf, homeOf } from './source.js';
 import { recordOf } from './structure.js';
 
-export type LoadOptions = Pick<SessionOptions, 'limits' | 'allow'>;
+export type LoadOptions = Pick<SessionOptions, 'device' | 'limits' | 'allow'>;
 
 export interface MetaGraphOptions extends LoadOptions {
   /** The checkpoint to restore. Where the MetaGraph is in a Map, a string is a name in that Map. */
   readonly checkpoint?: Place;
 }
 
-export const LOAD_OPTIONS = { limits: 'object', allow: 'object' } as const;
+export const LOAD_OPTIONS = { device: 'string', limits: 'object', allow: 'object' } as const;
 
 export function readGraph(file: Location, fileBytes?: number): Graph {
   return graphOf(decodeMessageFile('GraphDef', readWhole(file, fileBytes), file.path), file.path);
@@ -41,10 +41,10 @@ export function readMetaGraph(file: Location, fileBytes?: number): { metaGraph: 
 export function sessionFor(
   graph: Graph,
   file: Location,
-  { limits, allow }: LoadOptions,
+  { device, limits, allow }: LoadOptions,
 ): { session: Session; files: FileSystem } {
   const files = new Sandbox(allow, homeOf(file));
-  return { session: new Session(graph, { limits, files }), files };
+  return { session: new Session(graph, { device, limits, files }), files };
 }
 
 /** Runs the saver's restore op, which also fills tables. */
@@ -56,7 +56,7 @@ export function runRestore(
 ): void {
   const all = recordOf([...Object.entries(feeds), [saver.filenameTensorName, fromStrings([], [prefix])]]);
   try {
-    session.run({ feeds: all, targets: [saver.restoreOpName] });
+    session.runOnHost({ feeds: all, targets: [saver.restoreOpName] });
   } catch (error) {
     throw locate(error, 'cannot restore the variables');
   }

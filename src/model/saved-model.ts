@@ -101,7 +101,7 @@ export function checkAssets({ assets }: ModelSource, files: FileSystem): void {
 
 function initialize(session: Session, target: string, feeds: Readonly<Record<string, Tensor>>): void {
   try {
-    session.run({ feeds, targets: [target] });
+    session.runOnHost({ feeds, targets: [target] });
   } catch (error) {
     throw locate(error, 'cannot initialize the model');
   }

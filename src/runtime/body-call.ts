@@ -18,12 +18,15 @@ export interface StepRecord {
 
 export type StepObserver = (record: StepRecord) => void;
 
+/** Work that only an asynchronous run can wait for, such as a download from a device. */
+export type Wait = () => Promise<readonly Tensor[]>;
+
 /**
  * A node that stands for a stretch of others. It has tensors for inputs, and gives either its outputs or a body
  * that the executor is to run, as it is, on the same inputs. It reports its own steps and locates its own errors.
  */
 export interface ClusterNode extends BodyNode {
-  run(inputs: readonly Tensor[], environment: Environment, observe?: StepObserver): readonly Tensor[] | Body;
+  run(inputs: readonly Tensor[], environment: Environment, observe?: StepObserver): readonly Tensor[] | Body | Wait;
 }
 
 export const isClusterNode = (node: BodyNode): node is ClusterNode => 'run' in node;

@@ -11,6 +11,9 @@ import type { ClusterNode, StepObserver } from './body-call.js';
 import { dereferenced, Frame, missingStepError, type Pause, type Step } from './frame.js';
 import type { Program } from './program.js';
 import { RoutineFrame } from './routine-frame.js';
+import { WaitFrame } from './wait-frame.js';
+
+export const DEFAULT_CALL_DEPTH = 10_000;
 
 /** What the runs of one session share. */
 export interface Host {
@@ -28,6 +31,8 @@ export class Execution implements Environment {
   results: readonly Tensor[] | undefined = undefined;
   observe: StepObserver | undefined = undefined;
   signal: AbortSignal | undefined = undefined;
+  /** Whether its driver can wait for a device. */
+  canWait = false;
   readonly #host: Host;
   #top: Frame | undefined = undefined;
   /** What the top frame's last callee gave, until that frame resumes. */
@@ -71,6 +76,11 @@ export class Execution implements Environment {
     if (this.signal?.aborted) throw new StatusError('CANCELLED', 'the run was aborted', { cause: this.signal.reason });
     if (this.#timeout && performance.now() > this.#timeout.deadline)
       throw new StatusError('DEADLINE_EXCEEDED', `the run took longer than its limit of ${this.#timeout.ms} ms`);
+  }
+
+  /** If the run waits for a device: settles once that has answered, or the run is late or aborted. */
+  get deviceWait(): Promise<void> | undefined {
+    return this.#top instanceof WaitFrame ? this.#top.settled(this.signal, this.#timeout?.deadline) : undefined;
   }
 
   push(frame: Frame): void {
@@ -144,6 +154,7 @@ export class Execution implements Environment {
       throw this.locate(error, cluster);
     }
     const answer = cluster.run(values as Tensor[], this, this.observe);
+    if (typeof answer === 'function') return new WaitFrame(`the output of node '${cluster.name}'`, answer);
     return 'nodes' in answer ? this.#host.program.planOf(answer).start(values as Tensor[]) : answer;
   }
 

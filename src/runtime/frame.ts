@@ -8,7 +8,7 @@ import type { FunctionAttr } from '../proto/op-def.js';
 import { isClusterNode } from './body-call.js';
 import type { Execution } from './execution.js';
 
-/** Why a frame stopped short: its time is up, or it needs a feed. */
+/** Why a frame stopped short: its time is up, or it needs a feed or a device's answer. */
 export type Pause = 'yielded' | 'waiting';
 
 /** A body or a routine that has started and not finished. */

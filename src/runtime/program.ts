@@ -1,3 +1,4 @@
+import { unimplemented } from '../core/status.js';
 import type { Body } from '../graph/body.js';
 import { flowRoleOf } from '../graph/control-flow.js';
 import { instanceKey, instantiate } from '../graph/instantiate.js';
@@ -5,6 +6,7 @@ import type { FunctionLibrary } from '../graph/library.js';
 import type { FunctionAttr } from '../proto/op-def.js';
 import type { FunctionResolver, Optimizer } from './body-call.js';
 import { DataflowPlan } from './dataflow-plan.js';
+import { Placer } from './devices/placer.js';
 import type { Plan } from './frame.js';
 import { ListPlan } from './list-plan.js';
 
@@ -22,7 +24,11 @@ export class Program {
   /** Why functions could not be instantiated for the optimizer. */
   readonly #refusals = new WeakSet<object>();
 
-  constructor(library: FunctionLibrary, createOptimizer: OptimizerFactory) {
+  constructor(
+    library: FunctionLibrary,
+    createOptimizer: OptimizerFactory,
+    readonly placer = new Placer(),
+  ) {
     this.#library = library;
     this.#createOptimizer = createOptimizer;
   }
@@ -37,7 +43,10 @@ export class Program {
     return plan;
   }
 
-  optimizedPlanOf(body: Body): Plan {
+  /** A graph's results may stay on a device; a function's go to its caller, which may have to read them. */
+  optimizedPlanOf(body: Body, isGraph = true): Plan {
+    const placed = this.placer.place(body, isGraph);
+    if (placed !== body) return this.planOf(placed);
     this.#optimizer ??= { value: this.#createOptimizer((callee) => this.#resolve(callee)) };
     try {
       return this.planOf(this.#optimizer.value?.optimize(body) ?? body);
@@ -52,7 +61,7 @@ export class Program {
     let plan = this.#plansByCallee.get(callee);
     if (!plan) {
       const instance = this.#instanceOf(callee);
-      plan = instance.plan ??= this.optimizedPlanOf(instance.body);
+      plan = instance.plan ??= this.optimizedPlanOf(instance.body, false);
       this.#plansByCallee.set(callee, plan);
     }
     return plan;
@@ -74,7 +83,9 @@ export class Program {
 
   #resolve(callee: FunctionAttr): Body {
     try {
-      return this.#instanceOf(callee).body;
+      const { body } = this.#instanceOf(callee);
+      if (this.placer.place(body, false) !== body) throw unimplemented('the optimizer compiles for the host only');
+      return body;
     } catch (error) {
       this.#refusals.add(error as object);
       throw error;

@@ -11,14 +11,15 @@ import { ResourceHandle, ResourceStore } from '../kernel/resources.js';
 import type { FileSystem } from '../platform/file-system.js';
 import { Sandbox } from '../platform/sandbox.js';
 import type { StepRecord } from '../runtime/body-call.js';
-import { Execution, type Host } from '../runtime/execution.js';
+import { deviceOf, host } from '../runtime/devices/device.js';
+import { Placer } from '../runtime/devices/placer.js';
+import { DEFAULT_CALL_DEPTH, Execution, type Host } from '../runtime/execution.js';
 import type { Plan } from '../runtime/frame.js';
 import { Program } from '../runtime/program.js';
+import { WaitFrame } from '../runtime/wait-frame.js';
 import { checkedTimeout, type AsyncRunOptions, type RunOptions, type SessionOptions } from './options.js';
 import { encodeRunMetadata } from './run-metadata.js';
 import { inSlices } from './scheduler.js';
-
-const DEFAULT_CALL_DEPTH = 10_000;
 
 /** The stores of all sessions, as opposed to those of eager code. */
 const sessionStores = new WeakSet<ResourceStore>();
@@ -50,9 +51,9 @@ export class Engine implements Host {
   #activeRuns = 0;
   readonly #onIdle: (() => void)[] = [];
 
-  constructor(graph: Graph, { files, allow, limits, optimizer = createOptimizer }: SessionOptions) {
+  constructor(graph: Graph, { files, allow, limits, device, optimizer = createOptimizer }: SessionOptions) {
     this.#graph = graph;
-    this.program = new Program(graph.library, optimizer);
+    this.program = new Program(graph.library, optimizer, new Placer(device));
     this.pruner = new Pruner(graph);
     this.files = files ?? new Sandbox(allow);
     this.#timeoutMs = checkedTimeout(limits?.timeoutMs);
@@ -123,17 +124,33 @@ export class Engine implements Host {
     if (options?.signal !== undefined && typeof options.signal?.aborted !== 'boolean')
       throw invalidArgument('signal must be an AbortSignal');
     execution.signal = options?.signal;
+    execution.canWait = true;
     this.#activeRuns++;
     try {
+      await this.#advanceAsync(execution);
+      const { results } = execution;
+      if (results?.some((result) => deviceOf(result) !== host)) {
+        execution.push(new WaitFrame('the results', () => Promise.all(results.map((result) => result.toHost()))));
+        await this.#advanceAsync(execution);
+      }
+    } finally {
+      execution.signal = undefined;
+      execution.canWait = false;
+      this.#leave();
+    }
+    if (records) options!.onMetadata!(encodeRunMetadata(records));
+  }
+
+  async #advanceAsync(execution: Execution): Promise<void> {
+    for (;;) {
       await inSlices((budgetMs) => {
         this.#requireNotClosed();
         return execution.advance(budgetMs) !== 'yielded';
       });
-    } finally {
-      execution.signal = undefined;
-      this.#leave();
+      const wait = execution.deviceWait;
+      if (!wait) return;
+      await wait;
     }
-    if (records) options!.onMetadata!(encodeRunMetadata(records));
   }
 
   /** Gives the list that will hold the run's steps, if metadata is wanted. */

@@ -14,6 +14,8 @@ export interface SessionLimits {
 }
 
 export interface SessionOptions {
+  /** Where nodes run that ask for no device, if it has kernels for them. By default the CPU. */
+  readonly device?: string;
   readonly limits?: SessionLimits;
   /** What the graph's ops may read and write; by default, nothing. */
   readonly allow?: Permissions;

@@ -71,7 +71,7 @@ export class PartialRun implements Disposable {
     this.#feeds = new Ledger(graph, endpoints.feeds, 'feed');
     this.#fetches = new Ledger(graph, endpoints.fetches, 'fetch');
     // Not optimized: a cluster would wait for the feeds of all its nodes.
-    this.#body = engine.pruner.prune(endpoints);
+    this.#body = engine.program.placer.place(engine.pruner.prune(endpoints), false);
     this.#open = { execution: new Execution(engine), frame: new DataflowPlan(this.#body).open() };
     this.#open.execution.push(this.#open.frame);
   }

@@ -64,6 +64,14 @@ export class Session implements Disposable {
     return execution.results as Tensor[];
   }
 
+  /**
+   * As `run`, but on the host alone, so that restoring and initializing never wait for a device.
+   * @internal
+   */
+  runOnHost(request: RunRequest): Tensor[] {
+    return this.#engine.program.placer.onHost(() => this.run(request));
+  }
+
   /** As `run`, in short turns that leave the event loop free. Runs may overlap. */
   async runAsync(request: RunRequest & AsyncRunOptions): Promise<Tensor[]> {
     const execution = this.#start(request);

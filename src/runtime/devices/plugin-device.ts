@@ -8,7 +8,7 @@ import { Tensor } from '../../core/tensor.js';
 import type { BoundOp } from '../../kernel/bound-op.js';
 import { KernelContext, type Environment } from '../../kernel/context.js';
 import type { Attrs } from '../../proto/op-def.js';
-import { Device, localDeviceName } from './device.js';
+import { Device, isInHostMemory, localDeviceName } from './device.js';
 
 export interface BufferSpec<D extends DType = DType> {
   readonly dtype: D;
@@ -19,6 +19,11 @@ export interface BufferSpec<D extends DType = DType> {
 export class DeviceContext<B> extends KernelContext {
   /** Which of the plug-in's devices runs the kernel. */
   readonly deviceIndex: number;
+  /**
+   * What `wrap` has made.
+   * @internal
+   */
+  readonly wrapped: Tensor[] = [];
   readonly #device: PluginDevice<B>;
 
   /** @internal */
@@ -33,12 +38,14 @@ export class DeviceContext<B> extends KernelContext {
     return this.#device.storageOf(tensor).buffer;
   }
 
-  /** A tensor that `buffer` holds. The buffer is freed once every tensor that wraps it has been collected. */
+  /** A tensor that `buffer` holds, for the kernel to return and not to keep. The buffer is freed after its last tensor. */
   wrap<D extends DType>(buffer: B, { dtype, shape }: BufferSpec<D>): Tensor<D> {
     if (!isDType(dtype) || !arrayClassOf(dtype)) throw invalidArgument(`a buffer cannot hold dtype ${dtype}`);
     checkedSize(shape);
     const spec = { dtype, shape: [...shape] };
-    return Tensor.wrap(dtype, spec.shape, this.#device.hold(buffer, spec));
+    const tensor = Tensor.wrap(dtype, spec.shape, this.#device.hold(buffer, spec));
+    this.wrapped.push(tensor);
+    return tensor;
   }
 }
 
@@ -61,12 +68,21 @@ export interface PluginDevices<B> {
 }
 
 class BufferStorage<B> extends DeviceStorage<PluginDevice<B>> {
+  isReleased = false;
+  readonly #buffer: B;
+
   constructor(
     device: PluginDevice<B>,
-    readonly buffer: B,
+    buffer: B,
     readonly spec: BufferSpec,
   ) {
     super(device);
+    this.#buffer = buffer;
+  }
+
+  get buffer(): B {
+    if (this.isReleased) throw failedPrecondition('a kernel kept a tensor that its run has freed');
+    return this.#buffer;
   }
 
   read(): never {
@@ -92,12 +108,7 @@ export class PluginDevice<B> extends Device {
   /** How many live tensors wrap each buffer. */
   readonly #holders = new Map<B, number>();
   readonly #uploads = new WeakMap<object, BufferStorage<B>>();
-  readonly #collected = new FinalizationRegistry<B>((buffer) => {
-    const holders = this.#holders.get(buffer)! - 1;
-    if (holders) return void this.#holders.set(buffer, holders);
-    this.#holders.delete(buffer);
-    this.plugin.free(buffer);
-  });
+  readonly #collected = new FinalizationRegistry<B>((buffer) => this.#drop(buffer));
 
   constructor(
     readonly plugin: PluginDevices<B>,
@@ -106,11 +117,26 @@ export class PluginDevice<B> extends Device {
     super(localDeviceName(plugin.type, index));
   }
 
-  hold(buffer: B, spec: BufferSpec): BufferStorage<B> {
-    const storage = new BufferStorage(this, buffer, spec);
+  hold(buffer: B, { dtype, shape }: BufferSpec): BufferStorage<B> {
+    const storage = new BufferStorage(this, buffer, { dtype, shape });
     this.#holders.set(buffer, (this.#holders.get(buffer) ?? 0) + 1);
-    this.#collected.register(storage, buffer);
+    this.#collected.register(storage, buffer, storage);
     return storage;
+  }
+
+  /** Lets go of an output of `computeOwned` now, instead of when it is collected. */
+  release({ storage }: Tensor): void {
+    if (!(storage instanceof BufferStorage) || !this.#collected.unregister(storage)) return;
+    const { buffer } = storage as BufferStorage<B>;
+    storage.isReleased = true;
+    this.#drop(buffer);
+  }
+
+  #drop(buffer: B): void {
+    const holders = this.#holders.get(buffer)! - 1;
+    if (holders) return void this.#holders.set(buffer, holders);
+    this.#holders.delete(buffer);
+    this.plugin.free(buffer);
   }
 
   storageOf(tensor: Tensor): BufferStorage<B> {
@@ -131,8 +157,24 @@ export class PluginDevice<B> extends Device {
   }
 
   override compute(op: BoundOp, inputs: readonly Tensor[], environment: Environment): readonly Tensor[] {
-    const outputs = this.plugin.kernels[op.type](new DeviceContext(this, op, inputs, environment), inputs);
-    op.checkResults(outputs);
+    return this.#run(new DeviceContext(this, op, inputs, environment), inputs);
+  }
+
+  /** As `compute`, but no output on a device is also an input or another output, so each can be released. */
+  computeOwned(op: BoundOp, inputs: readonly Tensor[], environment: Environment): Tensor[] {
+    const context = new DeviceContext(this, op, inputs, environment);
+    const outputs = this.#run(context, inputs).map((output) =>
+      isInHostMemory(output)
+        ? output
+        : Tensor.wrap(output.dtype, output.shape, this.hold(context.buffer(output), output)),
+    );
+    for (const tensor of context.wrapped) this.release(tensor);
+    return outputs;
+  }
+
+  #run(context: DeviceContext<B>, inputs: readonly Tensor[]): readonly Tensor[] {
+    const outputs = this.plugin.kernels[context.op.type](context, inputs);
+    context.op.checkResults(outputs);
     return outputs;
   }
 

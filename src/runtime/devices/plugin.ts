@@ -38,12 +38,14 @@ async function register<B>(plugin: Plugin<B>): Promise<void> {
 
 /**
  * Adds a plug-in's devices and kernels to this process, for good. It takes the module, its default export or the path of
- * its file. Loading a plug-in again does nothing.
+ * its file. A file that only defines ops needs no default export. Loading a plug-in again does nothing.
  */
 export async function loadPlugin<B>(source: { readonly default: Plugin<B> } | Plugin<B> | string | URL): Promise<void> {
   const isFile = typeof source === 'string' || source instanceof URL;
   const module = (isFile ? await importFile(source) : source) as { default?: Plugin<B> } | Plugin<B> | null;
   const plugin = typeof module === 'function' ? module : module?.default;
+  // Such a module has done its work by being imported: it defines ops.
+  if (isFile && plugin === undefined) return;
   try {
     if (typeof plugin !== 'function') throw invalidArgument('its default export must be a function');
     if (!loads.has(plugin)) loads.set(plugin, register(plugin));
