@@ -37,7 +37,7 @@ function attrType(attr) {
     type: allowed ?? 'DType',
     shape: 'PartialShape',
     tensor: 'Tensor',
-    func: '{ readonly name: string }',
+    func: 'GraphFunction',
   }[attrKindOf(attr)];
   return isListAttr(attr) ? `readonly ${item.includes(' ') ? `(${item})` : item}[]` : item;
 }
@@ -77,7 +77,8 @@ function declare(def) {
   if (fields.length) parameters.push(`attrs${settable.some(isRequired) ? '' : '?'}: { ${fields.join('; ')} }`);
 
   const outputType = (arg) => {
-    const dtype = arg.type ? quoted(arg.type) : arg.typeAttr && typeParameter(arg.typeAttr);
+    // Without `NoInfer`, a result would take whatever dtype it is assigned to.
+    const dtype = arg.type ? quoted(arg.type) : arg.typeAttr && `NoInfer<${typeParameter(arg.typeAttr)}>`;
     return `Tensor${dtype ? `<${dtype}>` : ''}${isList(arg) ? '[]' : ''}`;
   };
   const named = `{ ${def.outputs.map((arg) => `${camelCase(arg.name)}: ${outputType(arg)}`).join('; ')} }`;
@@ -123,6 +124,7 @@ const source = [
   "import type { DType } from '../../core/dtype.js';",
   "import type { PartialShape } from '../../core/shape.js';",
   "import type { Tensor } from '../../core/tensor.js';",
+  "import type { GraphFunction } from '../../graph/to-function.js';",
   "import type { Input } from '../execute.js';",
   '',
   'export interface Ops {',

@@ -2,6 +2,7 @@
 import type { Tensor } from '../core/tensor.js';
 import { BoundOp } from '../kernel/bound-op.js';
 import { settings } from '../platform/settings.js';
+import { rememberFunctions } from './calls.js';
 
 export type GivenAttrs = Readonly<Record<string, unknown>>;
 
@@ -54,6 +55,7 @@ function bindAnew(type: string, inputs: readonly Tensor[], attrs: GivenAttrs | u
   settings();
   const dtypes = inputs.map((input) => input.dtype);
   const op = BoundOp.of(type, dtypes, attrs);
+  if (op.implementation?.routine && attrs) rememberFunctions(op, attrs);
   return op.def.stateful && op.implementation ? firstEqual(op) : op;
 }
 

@@ -114,11 +114,11 @@ function filled<D extends DType>(caller: 'zeros' | 'ones', shape: Shape, options
 }
 
 /** Zeros, `false` or empty strings; float32 by default. */
-export const zeros = <D extends DType = 'float32'>(shape: Shape, options: FillOptions<D> = {}): Tensor<D> =>
+export const zeros = <D extends DType = 'float32'>(shape: Shape, options: FillOptions<D> = {}): Tensor<NoInfer<D>> =>
   filled('zeros', shape, options);
 
 /** Ones or `true`; float32 by default. */
-export const ones = <D extends DType = 'float32'>(shape: Shape, options: FillOptions<D> = {}): Tensor<D> =>
+export const ones = <D extends DType = 'float32'>(shape: Shape, options: FillOptions<D> = {}): Tensor<NoInfer<D>> =>
   filled('ones', shape, options);
 
 function filledLike(caller: 'zerosLike' | 'onesLike', value: Input, options: Pick<FillOptions, 'layout'>): Tensor {
@@ -128,9 +128,13 @@ function filledLike(caller: 'zerosLike' | 'onesLike', value: Input, options: Pic
 }
 
 /** Zeros of the dtype and shape of `value`, and in its layout unless another is given. */
-export const zerosLike = <D extends DType>(value: Input<D>, options: Pick<FillOptions, 'layout'> = {}): Tensor<D> =>
-  filledLike('zerosLike', value, options) as Tensor<D>;
+export const zerosLike = <D extends DType>(
+  value: Input<D>,
+  options: Pick<FillOptions, 'layout'> = {},
+): Tensor<NoInfer<D>> => filledLike('zerosLike', value, options) as Tensor<D>;
 
 /** Ones of the dtype and shape of `value`, and in its layout unless another is given. */
-export const onesLike = <D extends DType>(value: Input<D>, options: Pick<FillOptions, 'layout'> = {}): Tensor<D> =>
-  filledLike('onesLike', value, options) as Tensor<D>;
+export const onesLike = <D extends DType>(
+  value: Input<D>,
+  options: Pick<FillOptions, 'layout'> = {},
+): Tensor<NoInfer<D>> => filledLike('onesLike', value, options) as Tensor<D>;

@@ -9,6 +9,7 @@ import { disk } from '../platform/disk.js';
 import { deviceOf, type Device } from '../runtime/devices/device.js';
 import { deviceWithKernel, requireDevice } from '../runtime/devices/placement.js';
 import { bindOp, type GivenAttrs } from './bind.js';
+import { runRoutine } from './calls.js';
 import { chooseDevice, outsideScope, scopeDevice } from './scope.js';
 
 const environments = new WeakMap<Device, Environment>();
@@ -31,6 +32,7 @@ function environmentOf(device: Device): Environment {
 }
 
 function computeOnHost(op: BoundOp, inputs: readonly Tensor[], environment: Environment): Tensor[] {
+  if (op.implementation?.routine) return runRoutine(op, inputs, environment);
   const compiled = computeCompiled(op, inputs, environment);
   if (compiled) return compiled;
   return op.compute(inputs, environment).map((value) => (value instanceof Tensor ? value : value.read()));
@@ -42,7 +44,9 @@ export function executeOn(chosen: Device, op: BoundOp, inputs: readonly Tensor[]
   const environment = environmentOf(device);
   const outputs = device.compute?.(op, inputs, environment) ?? computeOnHost(op, inputs, environment);
   const isOwn = (output: Tensor): boolean => deviceOf(output) === device;
-  return outputs.every(isOwn) ? (outputs as Tensor[]) : outputs.map((output) => device.claim(output));
+  return device.isComposite || outputs.every(isOwn)
+    ? (outputs as Tensor[])
+    : outputs.map((output) => device.claim(output));
 }
 
 /**

@@ -43,7 +43,7 @@ export function resolveInputs(
 ): Tensor[] {
   const places = placesOf(def, lengths, inputs.length);
   const dtypes = demandedDTypes(def, places, inputs, attrs, dtypeOf);
-  const tensors = Array.from(inputs, (input, i) => {
+  const tensors = [...inputs].map((input, i) => {
     if (input instanceof Tensor) return input;
     if (input instanceof Variable) return dtypes[i] === 'resource' ? input.handle : input.read();
     try {

@@ -1,7 +1,9 @@
 // Gives each literal among an op's inputs the dtype that its place demands.
 import { isDType, isInteger, type DType } from '../core/dtype.js';
 import { defaultDTypeOf, fixedDTypeOf } from '../core/literal.js';
+import { Tensor } from '../core/tensor.js';
 import type { ArgDef, AttrDef, OpDef } from '../proto/op-def.js';
+import { ResourceHandle } from './resources.js';
 
 /** One of an op's flat inputs: its argument, and its position in that argument's list. */
 export interface Place {
@@ -32,6 +34,12 @@ function dtypeOfLiterals(attr: AttrDef, literals: readonly unknown[]): DType {
   return (['float32', 'int32'] as const).find(isAllowed) ?? (attr.allowed![0] as DType);
 }
 
+/** The dtype that a variable's handle was declared with. */
+function declaredDTypeOf(input: unknown): DType | undefined {
+  const handle = input instanceof Tensor && Array.isArray(input.storage) ? input.storage[0] : undefined;
+  return handle instanceof ResourceHandle && handle.kind === 'variable' ? handle.specs[0]?.dtype : undefined;
+}
+
 /**
  * The dtype that each input's place demands: that of its argument, of an attr, or of the other operands. Undefined where
  * any dtype will do. `dtypeOf` gives the dtype of an input that has one already.
@@ -49,9 +57,14 @@ export function demandedDTypes(
     const attr = def.attrs.find((candidate) => candidate.name === name)!;
     const given = attrs[name];
     if (isDType(given)) return given;
-    return (
-      operands.map(dtypeOf).find(Boolean) ?? operands.map(fixedDTypeOf).find(Boolean) ?? dtypeOfLiterals(attr, operands)
-    );
+    const fixed = operands.map(dtypeOf).find(Boolean) ?? operands.map(fixedDTypeOf).find(Boolean);
+    return fixed ?? heldDType(name) ?? dtypeOfLiterals(attr, operands);
+  };
+  // Ops on a variable take it first, and have one of two names for the dtype of its values.
+  const heldDType = (name: string): DType | undefined => {
+    if (def.inputs[0].type !== 'resource' || (name !== 'dtype' && name !== 'T')) return undefined;
+    const dtype = dtypeOf(inputs[0]);
+    return dtype === 'resource' ? declaredDTypeOf(inputs[0]) : dtype;
   };
   return places.map(({ arg: { type, typeAttr, typeListAttr }, index }) => {
     if (typeListAttr) return [(attrs[typeListAttr] as unknown[] | undefined)?.[index]].find(isDType);

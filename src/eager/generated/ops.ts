@@ -2,54 +2,82 @@
 import type { DType } from '../../core/dtype.js';
 import type { PartialShape } from '../../core/shape.js';
 import type { Tensor } from '../../core/tensor.js';
+import type { GraphFunction } from '../../graph/to-function.js';
 import type { Input } from '../execute.js';
 
 export interface Ops {
+  /**
+   * [tf.raw_ops.Abort](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Abort)
+   * @param attrs.errorMsg string, by default ""
+   * @param attrs.exitWithoutError bool, by default false
+   */
+  abort(attrs?: { errorMsg?: string | Uint8Array; exitWithoutError?: boolean }): void;
   /**
    * [tf.raw_ops.Abs](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Abs)
    * - T: bfloat16, float16, float32, float64, int8, int16, int32, int64
    * @param x T
    */
-  abs<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  abs<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.AccumulateNV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/AccumulateNV2)
    * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
    * @param inputs a list of T
    * @param attrs.shape shape, required
    */
-  accumulateNV2<T extends DType = DType>(inputs: readonly Input<T>[], attrs: { shape: PartialShape }): Tensor<T>;
+  accumulateNV2<T extends DType = DType>(inputs: readonly Input<T>[], attrs: { shape: PartialShape }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Acos](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Acos)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param x T
    */
-  acos<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  acos<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Acosh](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Acosh)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param x T
    */
-  acosh<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  acosh<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Add](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Add)
    * - T: bfloat16, float16, float32, float64, uint8, int8, int16, int32, int64, complex64, complex128, string
    * @param x T
    * @param y T
    */
-  add<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<T>;
+  add<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.AddN](https://www.tensorflow.org/api_docs/python/tf/raw_ops/AddN)
    * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64, variant
    * @param inputs a list of T
    */
-  addN<T extends DType = DType>(inputs: readonly Input<T>[]): Tensor<T>;
+  addN<T extends DType = DType>(inputs: readonly Input<T>[]): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.AddV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/AddV2)
    * - T: bfloat16, float16, float32, float64, uint8, uint16, uint32, uint64, int8, int16, int32, int64, complex64, complex128
    * @param x T
    * @param y T
    */
-  addV2<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<T>;
+  addV2<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.AdjustContrastv2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/AdjustContrastv2)
+   * - T: float16, float32
+   * @param images T
+   * @param contrastFactor float32
+   */
+  adjustContrastv2<T extends DType = DType>(images: Input<T>, contrastFactor: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.AdjustHue](https://www.tensorflow.org/api_docs/python/tf/raw_ops/AdjustHue)
+   * - T: float16, float32
+   * @param images T
+   * @param delta float32
+   */
+  adjustHue<T extends DType = DType>(images: Input<T>, delta: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.AdjustSaturation](https://www.tensorflow.org/api_docs/python/tf/raw_ops/AdjustSaturation)
+   * - T: float16, float32
+   * @param images T
+   * @param scale float32
+   */
+  adjustSaturation<T extends DType = DType>(images: Input<T>, scale: Input): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.All](https://www.tensorflow.org/api_docs/python/tf/raw_ops/All)
    * - Tidx: int32, int64
@@ -64,7 +92,7 @@ export interface Ops {
    * @param input T
    * @param attrs.tout type, by default "float32"
    */
-  angle<Tout extends 'float32' | 'float64' = 'float32'>(input: Input, attrs?: { tout?: Tout }): Tensor<Tout>;
+  angle<Tout extends 'float32' | 'float64' = 'float32'>(input: Input, attrs?: { tout?: Tout }): Tensor<NoInfer<Tout>>;
   /**
    * [tf.raw_ops.AnonymousHashTable](https://www.tensorflow.org/api_docs/python/tf/raw_ops/AnonymousHashTable)
    * @param attrs.keyDtype type, required
@@ -103,6 +131,218 @@ export interface Ops {
    */
   any(input: Input, reductionIndices: Input, attrs?: { keepDims?: boolean }): Tensor<'bool'>;
   /**
+   * [tf.raw_ops.ApplyAdaMax](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ApplyAdaMax)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ T
+   * @param m T
+   * @param v T
+   * @param beta1Power T
+   * @param lr T
+   * @param beta1 T
+   * @param beta2 T
+   * @param epsilon T
+   * @param grad T
+   * @param attrs.useLocking bool, by default false
+   */
+  applyAdaMax<T extends DType = DType>(var_: Input<T>, m: Input<T>, v: Input<T>, beta1Power: Input<T>, lr: Input<T>, beta1: Input<T>, beta2: Input<T>, epsilon: Input<T>, grad: Input<T>, attrs?: { useLocking?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ApplyAdadelta](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ApplyAdadelta)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ T
+   * @param accum T
+   * @param accumUpdate T
+   * @param lr T
+   * @param rho T
+   * @param epsilon T
+   * @param grad T
+   * @param attrs.useLocking bool, by default false
+   */
+  applyAdadelta<T extends DType = DType>(var_: Input<T>, accum: Input<T>, accumUpdate: Input<T>, lr: Input<T>, rho: Input<T>, epsilon: Input<T>, grad: Input<T>, attrs?: { useLocking?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ApplyAdagrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ApplyAdagrad)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ T
+   * @param accum T
+   * @param lr T
+   * @param grad T
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.updateSlots bool, by default true
+   */
+  applyAdagrad<T extends DType = DType>(var_: Input<T>, accum: Input<T>, lr: Input<T>, grad: Input<T>, attrs?: { useLocking?: boolean; updateSlots?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ApplyAdagradDA](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ApplyAdagradDA)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ T
+   * @param gradientAccumulator T
+   * @param gradientSquaredAccumulator T
+   * @param grad T
+   * @param lr T
+   * @param l1 T
+   * @param l2 T
+   * @param globalStep int64
+   * @param attrs.useLocking bool, by default false
+   */
+  applyAdagradDA<T extends DType = DType>(var_: Input<T>, gradientAccumulator: Input<T>, gradientSquaredAccumulator: Input<T>, grad: Input<T>, lr: Input<T>, l1: Input<T>, l2: Input<T>, globalStep: Input, attrs?: { useLocking?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ApplyAdagradV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ApplyAdagradV2)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ T
+   * @param accum T
+   * @param lr T
+   * @param epsilon T
+   * @param grad T
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.updateSlots bool, by default true
+   */
+  applyAdagradV2<T extends DType = DType>(var_: Input<T>, accum: Input<T>, lr: Input<T>, epsilon: Input<T>, grad: Input<T>, attrs?: { useLocking?: boolean; updateSlots?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ApplyAdam](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ApplyAdam)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ T
+   * @param m T
+   * @param v T
+   * @param beta1Power T
+   * @param beta2Power T
+   * @param lr T
+   * @param beta1 T
+   * @param beta2 T
+   * @param epsilon T
+   * @param grad T
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.useNesterov bool, by default false
+   */
+  applyAdam<T extends DType = DType>(var_: Input<T>, m: Input<T>, v: Input<T>, beta1Power: Input<T>, beta2Power: Input<T>, lr: Input<T>, beta1: Input<T>, beta2: Input<T>, epsilon: Input<T>, grad: Input<T>, attrs?: { useLocking?: boolean; useNesterov?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ApplyAddSign](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ApplyAddSign)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ T
+   * @param m T
+   * @param lr T
+   * @param alpha T
+   * @param signDecay T
+   * @param beta T
+   * @param grad T
+   * @param attrs.useLocking bool, by default false
+   */
+  applyAddSign<T extends DType = DType>(var_: Input<T>, m: Input<T>, lr: Input<T>, alpha: Input<T>, signDecay: Input<T>, beta: Input<T>, grad: Input<T>, attrs?: { useLocking?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ApplyCenteredRMSProp](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ApplyCenteredRMSProp)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ T
+   * @param mg T
+   * @param ms T
+   * @param mom T
+   * @param lr T
+   * @param rho T
+   * @param momentum T
+   * @param epsilon T
+   * @param grad T
+   * @param attrs.useLocking bool, by default false
+   */
+  applyCenteredRMSProp<T extends DType = DType>(var_: Input<T>, mg: Input<T>, ms: Input<T>, mom: Input<T>, lr: Input<T>, rho: Input<T>, momentum: Input<T>, epsilon: Input<T>, grad: Input<T>, attrs?: { useLocking?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ApplyFtrl](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ApplyFtrl)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ T
+   * @param accum T
+   * @param linear T
+   * @param grad T
+   * @param lr T
+   * @param l1 T
+   * @param l2 T
+   * @param lrPower T
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.multiplyLinearByLr bool, by default false
+   */
+  applyFtrl<T extends DType = DType>(var_: Input<T>, accum: Input<T>, linear: Input<T>, grad: Input<T>, lr: Input<T>, l1: Input<T>, l2: Input<T>, lrPower: Input<T>, attrs?: { useLocking?: boolean; multiplyLinearByLr?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ApplyFtrlV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ApplyFtrlV2)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ T
+   * @param accum T
+   * @param linear T
+   * @param grad T
+   * @param lr T
+   * @param l1 T
+   * @param l2 T
+   * @param l2Shrinkage T
+   * @param lrPower T
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.multiplyLinearByLr bool, by default false
+   */
+  applyFtrlV2<T extends DType = DType>(var_: Input<T>, accum: Input<T>, linear: Input<T>, grad: Input<T>, lr: Input<T>, l1: Input<T>, l2: Input<T>, l2Shrinkage: Input<T>, lrPower: Input<T>, attrs?: { useLocking?: boolean; multiplyLinearByLr?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ApplyGradientDescent](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ApplyGradientDescent)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ T
+   * @param alpha T
+   * @param delta T
+   * @param attrs.useLocking bool, by default false
+   */
+  applyGradientDescent<T extends DType = DType>(var_: Input<T>, alpha: Input<T>, delta: Input<T>, attrs?: { useLocking?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ApplyMomentum](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ApplyMomentum)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ T
+   * @param accum T
+   * @param lr T
+   * @param grad T
+   * @param momentum T
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.useNesterov bool, by default false
+   */
+  applyMomentum<T extends DType = DType>(var_: Input<T>, accum: Input<T>, lr: Input<T>, grad: Input<T>, momentum: Input<T>, attrs?: { useLocking?: boolean; useNesterov?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ApplyPowerSign](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ApplyPowerSign)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ T
+   * @param m T
+   * @param lr T
+   * @param logbase T
+   * @param signDecay T
+   * @param beta T
+   * @param grad T
+   * @param attrs.useLocking bool, by default false
+   */
+  applyPowerSign<T extends DType = DType>(var_: Input<T>, m: Input<T>, lr: Input<T>, logbase: Input<T>, signDecay: Input<T>, beta: Input<T>, grad: Input<T>, attrs?: { useLocking?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ApplyProximalAdagrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ApplyProximalAdagrad)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ T
+   * @param accum T
+   * @param lr T
+   * @param l1 T
+   * @param l2 T
+   * @param grad T
+   * @param attrs.useLocking bool, by default false
+   */
+  applyProximalAdagrad<T extends DType = DType>(var_: Input<T>, accum: Input<T>, lr: Input<T>, l1: Input<T>, l2: Input<T>, grad: Input<T>, attrs?: { useLocking?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ApplyProximalGradientDescent](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ApplyProximalGradientDescent)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ T
+   * @param alpha T
+   * @param l1 T
+   * @param l2 T
+   * @param delta T
+   * @param attrs.useLocking bool, by default false
+   */
+  applyProximalGradientDescent<T extends DType = DType>(var_: Input<T>, alpha: Input<T>, l1: Input<T>, l2: Input<T>, delta: Input<T>, attrs?: { useLocking?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ApplyRMSProp](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ApplyRMSProp)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ T
+   * @param ms T
+   * @param mom T
+   * @param lr T
+   * @param rho T
+   * @param momentum T
+   * @param epsilon T
+   * @param grad T
+   * @param attrs.useLocking bool, by default false
+   */
+  applyRMSProp<T extends DType = DType>(var_: Input<T>, ms: Input<T>, mom: Input<T>, lr: Input<T>, rho: Input<T>, momentum: Input<T>, epsilon: Input<T>, grad: Input<T>, attrs?: { useLocking?: boolean }): Tensor<NoInfer<T>>;
+  /**
    * [tf.raw_ops.ApproximateEqual](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ApproximateEqual)
    * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
    * @param x T
@@ -118,7 +358,7 @@ export interface Ops {
    * @param dimension Tidx
    * @param attrs.outputType type, by default "int64"
    */
-  argMax<OutputType extends 'int16' | 'uint16' | 'int32' | 'int64' = 'int64'>(input: Input, dimension: Input, attrs?: { outputType?: OutputType }): Tensor<OutputType>;
+  argMax<OutputType extends 'int16' | 'uint16' | 'int32' | 'int64' = 'int64'>(input: Input, dimension: Input, attrs?: { outputType?: OutputType }): Tensor<NoInfer<OutputType>>;
   /**
    * [tf.raw_ops.ArgMin](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ArgMin)
    * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64, qint8, quint8, qint32, qint16, quint16, bool
@@ -127,19 +367,26 @@ export interface Ops {
    * @param dimension Tidx
    * @param attrs.outputType type, by default "int64"
    */
-  argMin<OutputType extends 'int32' | 'int64' = 'int64'>(input: Input, dimension: Input, attrs?: { outputType?: OutputType }): Tensor<OutputType>;
+  argMin<OutputType extends 'int32' | 'int64' = 'int64'>(input: Input, dimension: Input, attrs?: { outputType?: OutputType }): Tensor<NoInfer<OutputType>>;
   /**
    * [tf.raw_ops.Asin](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Asin)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param x T
    */
-  asin<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  asin<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Asinh](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Asinh)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param x T
    */
-  asinh<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  asinh<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.Assert](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Assert)
+   * @param condition bool
+   * @param data a list of tensors
+   * @param attrs.summarize int, by default 3
+   */
+  assert(condition: Input, data: readonly Input[], attrs?: { summarize?: number }): void;
   /**
    * [tf.raw_ops.Assign](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Assign)
    * @param ref T
@@ -147,7 +394,7 @@ export interface Ops {
    * @param attrs.validateShape bool, by default true
    * @param attrs.useLocking bool, by default true
    */
-  assign<T extends DType = DType>(ref: Input<T>, value: Input<T>, attrs?: { validateShape?: boolean; useLocking?: boolean }): Tensor<T>;
+  assign<T extends DType = DType>(ref: Input<T>, value: Input<T>, attrs?: { validateShape?: boolean; useLocking?: boolean }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.AssignAdd](https://www.tensorflow.org/api_docs/python/tf/raw_ops/AssignAdd)
    * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
@@ -155,7 +402,7 @@ export interface Ops {
    * @param value T
    * @param attrs.useLocking bool, by default false
    */
-  assignAdd<T extends DType = DType>(ref: Input<T>, value: Input<T>, attrs?: { useLocking?: boolean }): Tensor<T>;
+  assignAdd<T extends DType = DType>(ref: Input<T>, value: Input<T>, attrs?: { useLocking?: boolean }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.AssignAddVariableOp](https://www.tensorflow.org/api_docs/python/tf/raw_ops/AssignAddVariableOp)
    * @param resource resource
@@ -169,7 +416,7 @@ export interface Ops {
    * @param value T
    * @param attrs.useLocking bool, by default false
    */
-  assignSub<T extends DType = DType>(ref: Input<T>, value: Input<T>, attrs?: { useLocking?: boolean }): Tensor<T>;
+  assignSub<T extends DType = DType>(ref: Input<T>, value: Input<T>, attrs?: { useLocking?: boolean }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.AssignSubVariableOp](https://www.tensorflow.org/api_docs/python/tf/raw_ops/AssignSubVariableOp)
    * @param resource resource
@@ -188,20 +435,28 @@ export interface Ops {
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param x T
    */
-  atan<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  atan<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Atan2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Atan2)
    * - T: bfloat16, float16, float32, float64
    * @param y T
    * @param x T
    */
-  atan2<T extends DType = DType>(y: Input<T>, x: Input<T>): Tensor<T>;
+  atan2<T extends DType = DType>(y: Input<T>, x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Atanh](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Atanh)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param x T
    */
-  atanh<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  atanh<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.AudioSpectrogram](https://www.tensorflow.org/api_docs/python/tf/raw_ops/AudioSpectrogram)
+   * @param input float32
+   * @param attrs.windowSize int, required
+   * @param attrs.stride int, required
+   * @param attrs.magnitudeSquared bool, by default false
+   */
+  audioSpectrogram(input: Input, attrs: { windowSize: number; stride: number; magnitudeSquared?: boolean }): Tensor<'float32'>;
   /**
    * [tf.raw_ops.AvgPool](https://www.tensorflow.org/api_docs/python/tf/raw_ops/AvgPool)
    * - T: float16, bfloat16, float32, float64
@@ -211,7 +466,7 @@ export interface Ops {
    * @param attrs.padding string, required
    * @param attrs.dataFormat string, by default "NHWC"
    */
-  avgPool<T extends DType = DType>(value: Input<T>, attrs: { ksize: readonly number[]; strides: readonly number[]; padding: 'SAME' | 'VALID'; dataFormat?: 'NHWC' | 'NCHW' }): Tensor<T>;
+  avgPool<T extends DType = DType>(value: Input<T>, attrs: { ksize: readonly number[]; strides: readonly number[]; padding: 'SAME' | 'VALID'; dataFormat?: 'NHWC' | 'NCHW' }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.AvgPool3D](https://www.tensorflow.org/api_docs/python/tf/raw_ops/AvgPool3D)
    * - T: float16, bfloat16, float32, float64
@@ -221,7 +476,7 @@ export interface Ops {
    * @param attrs.padding string, required
    * @param attrs.dataFormat string, by default "NDHWC"
    */
-  avgPool3D<T extends DType = DType>(input: Input<T>, attrs: { ksize: readonly number[]; strides: readonly number[]; padding: 'SAME' | 'VALID'; dataFormat?: 'NDHWC' | 'NCDHW' }): Tensor<T>;
+  avgPool3D<T extends DType = DType>(input: Input<T>, attrs: { ksize: readonly number[]; strides: readonly number[]; padding: 'SAME' | 'VALID'; dataFormat?: 'NDHWC' | 'NCDHW' }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.AvgPool3DGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/AvgPool3DGrad)
    * - T: float16, bfloat16, float32, float64
@@ -232,7 +487,7 @@ export interface Ops {
    * @param attrs.padding string, required
    * @param attrs.dataFormat string, by default "NDHWC"
    */
-  avgPool3DGrad<T extends DType = DType>(origInputShape: Input, grad: Input<T>, attrs: { ksize: readonly number[]; strides: readonly number[]; padding: 'SAME' | 'VALID'; dataFormat?: 'NDHWC' | 'NCDHW' }): Tensor<T>;
+  avgPool3DGrad<T extends DType = DType>(origInputShape: Input, grad: Input<T>, attrs: { ksize: readonly number[]; strides: readonly number[]; padding: 'SAME' | 'VALID'; dataFormat?: 'NDHWC' | 'NCDHW' }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.AvgPoolGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/AvgPoolGrad)
    * - T: float16, bfloat16, float32, float64
@@ -243,7 +498,7 @@ export interface Ops {
    * @param attrs.padding string, required
    * @param attrs.dataFormat string, by default "NHWC"
    */
-  avgPoolGrad<T extends DType = DType>(origInputShape: Input, grad: Input<T>, attrs: { ksize: readonly number[]; strides: readonly number[]; padding: 'SAME' | 'VALID'; dataFormat?: 'NHWC' | 'NCHW' }): Tensor<T>;
+  avgPoolGrad<T extends DType = DType>(origInputShape: Input, grad: Input<T>, attrs: { ksize: readonly number[]; strides: readonly number[]; padding: 'SAME' | 'VALID'; dataFormat?: 'NHWC' | 'NCHW' }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.BatchMatMul](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BatchMatMul)
    * - T: bfloat16, float16, float32, float64, int32, int64, complex64, complex128
@@ -254,7 +509,7 @@ export interface Ops {
    * @param attrs.gradX bool, by default false
    * @param attrs.gradY bool, by default false
    */
-  batchMatMul<T extends DType = DType>(x: Input<T>, y: Input<T>, attrs?: { adjX?: boolean; adjY?: boolean; gradX?: boolean; gradY?: boolean }): Tensor<T>;
+  batchMatMul<T extends DType = DType>(x: Input<T>, y: Input<T>, attrs?: { adjX?: boolean; adjY?: boolean; gradX?: boolean; gradY?: boolean }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.BatchMatMulV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BatchMatMulV2)
    * - T: bfloat16, float16, float32, float64, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128
@@ -265,7 +520,7 @@ export interface Ops {
    * @param attrs.gradX bool, by default false
    * @param attrs.gradY bool, by default false
    */
-  batchMatMulV2<T extends DType = DType>(x: Input<T>, y: Input<T>, attrs?: { adjX?: boolean; adjY?: boolean; gradX?: boolean; gradY?: boolean }): Tensor<T>;
+  batchMatMulV2<T extends DType = DType>(x: Input<T>, y: Input<T>, attrs?: { adjX?: boolean; adjY?: boolean; gradX?: boolean; gradY?: boolean }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.BatchMatMulV3](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BatchMatMulV3)
    * - Ta: bfloat16, float16, float32, float64, uint8, int8, int16, int32, int64, complex64, complex128
@@ -278,7 +533,7 @@ export interface Ops {
    * @param attrs.gradX bool, by default false
    * @param attrs.gradY bool, by default false
    */
-  batchMatMulV3<Tout extends 'bfloat16' | 'float16' | 'float32' | 'float64' | 'int16' | 'int32' | 'int64' | 'complex64' | 'complex128' = 'bfloat16' | 'float16' | 'float32' | 'float64' | 'int16' | 'int32' | 'int64' | 'complex64' | 'complex128'>(x: Input, y: Input, attrs: { tout: Tout; adjX?: boolean; adjY?: boolean; gradX?: boolean; gradY?: boolean }): Tensor<Tout>;
+  batchMatMulV3<Tout extends 'bfloat16' | 'float16' | 'float32' | 'float64' | 'int16' | 'int32' | 'int64' | 'complex64' | 'complex128' = 'bfloat16' | 'float16' | 'float32' | 'float64' | 'int16' | 'int32' | 'int64' | 'complex64' | 'complex128'>(x: Input, y: Input, attrs: { tout: Tout; adjX?: boolean; adjY?: boolean; gradX?: boolean; gradY?: boolean }): Tensor<NoInfer<Tout>>;
   /**
    * [tf.raw_ops.BatchNormWithGlobalNormalization](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BatchNormWithGlobalNormalization)
    * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
@@ -290,7 +545,7 @@ export interface Ops {
    * @param attrs.varianceEpsilon float, required
    * @param attrs.scaleAfterNormalization bool, required
    */
-  batchNormWithGlobalNormalization<T extends DType = DType>(t: Input<T>, m: Input<T>, v: Input<T>, beta: Input<T>, gamma: Input<T>, attrs: { varianceEpsilon: number; scaleAfterNormalization: boolean }): Tensor<T>;
+  batchNormWithGlobalNormalization<T extends DType = DType>(t: Input<T>, m: Input<T>, v: Input<T>, beta: Input<T>, gamma: Input<T>, attrs: { varianceEpsilon: number; scaleAfterNormalization: boolean }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.BatchToSpace](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BatchToSpace)
    * - Tidx: int32, int64
@@ -298,7 +553,7 @@ export interface Ops {
    * @param crops Tidx
    * @param attrs.blockSize int, required
    */
-  batchToSpace<T extends DType = DType>(input: Input<T>, crops: Input, attrs: { blockSize: number }): Tensor<T>;
+  batchToSpace<T extends DType = DType>(input: Input<T>, crops: Input, attrs: { blockSize: number }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.BatchToSpaceND](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BatchToSpaceND)
    * - TblockShape: int32, int64
@@ -307,7 +562,87 @@ export interface Ops {
    * @param blockShape TblockShape
    * @param crops Tcrops
    */
-  batchToSpaceND<T extends DType = DType>(input: Input<T>, blockShape: Input, crops: Input): Tensor<T>;
+  batchToSpaceND<T extends DType = DType>(input: Input<T>, blockShape: Input, crops: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.BesselI0](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BesselI0)
+   * - T: bfloat16, float16, float32, float64
+   * @param x T
+   */
+  besselI0<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.BesselI0e](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BesselI0e)
+   * - T: bfloat16, float16, float32, float64
+   * @param x T
+   */
+  besselI0e<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.BesselI1](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BesselI1)
+   * - T: bfloat16, float16, float32, float64
+   * @param x T
+   */
+  besselI1<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.BesselI1e](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BesselI1e)
+   * - T: bfloat16, float16, float32, float64
+   * @param x T
+   */
+  besselI1e<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.BesselJ0](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BesselJ0)
+   * - T: bfloat16, float16, float32, float64
+   * @param x T
+   */
+  besselJ0<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.BesselJ1](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BesselJ1)
+   * - T: bfloat16, float16, float32, float64
+   * @param x T
+   */
+  besselJ1<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.BesselK0](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BesselK0)
+   * - T: bfloat16, float16, float32, float64
+   * @param x T
+   */
+  besselK0<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.BesselK0e](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BesselK0e)
+   * - T: bfloat16, float16, float32, float64
+   * @param x T
+   */
+  besselK0e<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.BesselK1](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BesselK1)
+   * - T: bfloat16, float16, float32, float64
+   * @param x T
+   */
+  besselK1<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.BesselK1e](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BesselK1e)
+   * - T: bfloat16, float16, float32, float64
+   * @param x T
+   */
+  besselK1e<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.BesselY0](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BesselY0)
+   * - T: bfloat16, float16, float32, float64
+   * @param x T
+   */
+  besselY0<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.BesselY1](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BesselY1)
+   * - T: bfloat16, float16, float32, float64
+   * @param x T
+   */
+  besselY1<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.Betainc](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Betainc)
+   * - T: float32, float64
+   * @param a T
+   * @param b T
+   * @param x T
+   */
+  betainc<T extends DType = DType>(a: Input<T>, b: Input<T>, x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.BiasAdd](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BiasAdd)
    * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
@@ -315,83 +650,239 @@ export interface Ops {
    * @param bias T
    * @param attrs.dataFormat string, by default "NHWC"
    */
-  biasAdd<T extends DType = DType>(value: Input<T>, bias: Input<T>, attrs?: { dataFormat?: 'NHWC' | 'NCHW' }): Tensor<T>;
+  biasAdd<T extends DType = DType>(value: Input<T>, bias: Input<T>, attrs?: { dataFormat?: 'NHWC' | 'NCHW' }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.BiasAddGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BiasAddGrad)
    * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
    * @param outBackprop T
    * @param attrs.dataFormat string, by default "NHWC"
    */
-  biasAddGrad<T extends DType = DType>(outBackprop: Input<T>, attrs?: { dataFormat?: 'NHWC' | 'NCHW' }): Tensor<T>;
+  biasAddGrad<T extends DType = DType>(outBackprop: Input<T>, attrs?: { dataFormat?: 'NHWC' | 'NCHW' }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.BiasAddV1](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BiasAddV1)
    * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
    * @param value T
    * @param bias T
    */
-  biasAddV1<T extends DType = DType>(value: Input<T>, bias: Input<T>): Tensor<T>;
+  biasAddV1<T extends DType = DType>(value: Input<T>, bias: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.Bincount](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Bincount)
+   * - T: int32, int64, float32, float64
+   * @param arr int32
+   * @param size int32
+   * @param weights T
+   */
+  bincount<T extends DType = DType>(arr: Input, size: Input, weights: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Bitcast](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Bitcast)
    * - T: bfloat16, float16, float32, float64, int64, int32, uint8, uint16, uint32, uint64, int8, int16, complex64, complex128, qint8, quint8, qint16, quint16, qint32
    * @param input T
    * @param attrs.type type, required
    */
-  bitcast<Type extends 'bfloat16' | 'float16' | 'float32' | 'float64' | 'int64' | 'int32' | 'uint8' | 'uint16' | 'uint32' | 'uint64' | 'int8' | 'int16' | 'complex64' | 'complex128' | 'qint8' | 'quint8' | 'qint16' | 'quint16' | 'qint32' = 'bfloat16' | 'float16' | 'float32' | 'float64' | 'int64' | 'int32' | 'uint8' | 'uint16' | 'uint32' | 'uint64' | 'int8' | 'int16' | 'complex64' | 'complex128' | 'qint8' | 'quint8' | 'qint16' | 'quint16' | 'qint32'>(input: Input, attrs: { type: Type }): Tensor<Type>;
+  bitcast<Type extends 'bfloat16' | 'float16' | 'float32' | 'float64' | 'int64' | 'int32' | 'uint8' | 'uint16' | 'uint32' | 'uint64' | 'int8' | 'int16' | 'complex64' | 'complex128' | 'qint8' | 'quint8' | 'qint16' | 'quint16' | 'qint32' = 'bfloat16' | 'float16' | 'float32' | 'float64' | 'int64' | 'int32' | 'uint8' | 'uint16' | 'uint32' | 'uint64' | 'int8' | 'int16' | 'complex64' | 'complex128' | 'qint8' | 'quint8' | 'qint16' | 'quint16' | 'qint32'>(input: Input, attrs: { type: Type }): Tensor<NoInfer<Type>>;
   /**
    * [tf.raw_ops.BitwiseAnd](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BitwiseAnd)
    * - T: int8, int16, int32, int64, uint8, uint16, uint32, uint64
    * @param x T
    * @param y T
    */
-  bitwiseAnd<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<T>;
+  bitwiseAnd<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.BitwiseOr](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BitwiseOr)
    * - T: int8, int16, int32, int64, uint8, uint16, uint32, uint64
    * @param x T
    * @param y T
    */
-  bitwiseOr<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<T>;
+  bitwiseOr<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.BitwiseXor](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BitwiseXor)
    * - T: int8, int16, int32, int64, uint8, uint16, uint32, uint64
    * @param x T
    * @param y T
    */
-  bitwiseXor<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<T>;
+  bitwiseXor<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.BlockLSTM](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BlockLSTM)
+   * - T: float16, float32
+   * @param seqLenMax int64
+   * @param x T
+   * @param csPrev T
+   * @param hPrev T
+   * @param w T
+   * @param wci T
+   * @param wcf T
+   * @param wco T
+   * @param b T
+   * @param attrs.forgetBias float, by default 1
+   * @param attrs.cellClip float, by default 3
+   * @param attrs.usePeephole bool, by default false
+   */
+  blockLSTM<T extends DType = DType>(seqLenMax: Input, x: Input<T>, csPrev: Input<T>, hPrev: Input<T>, w: Input<T>, wci: Input<T>, wcf: Input<T>, wco: Input<T>, b: Input<T>, attrs?: { forgetBias?: number; cellClip?: number; usePeephole?: boolean }): { i: Tensor<NoInfer<T>>; cs: Tensor<NoInfer<T>>; f: Tensor<NoInfer<T>>; o: Tensor<NoInfer<T>>; ci: Tensor<NoInfer<T>>; co: Tensor<NoInfer<T>>; h: Tensor<NoInfer<T>> };
+  /**
+   * [tf.raw_ops.BlockLSTMGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BlockLSTMGrad)
+   * - T: float16, float32
+   * @param seqLenMax int64
+   * @param x T
+   * @param csPrev T
+   * @param hPrev T
+   * @param w T
+   * @param wci T
+   * @param wcf T
+   * @param wco T
+   * @param b T
+   * @param i T
+   * @param cs T
+   * @param f T
+   * @param o T
+   * @param ci T
+   * @param co T
+   * @param h T
+   * @param csGrad T
+   * @param hGrad T
+   * @param attrs.usePeephole bool, required
+   */
+  blockLSTMGrad<T extends DType = DType>(seqLenMax: Input, x: Input<T>, csPrev: Input<T>, hPrev: Input<T>, w: Input<T>, wci: Input<T>, wcf: Input<T>, wco: Input<T>, b: Input<T>, i: Input<T>, cs: Input<T>, f: Input<T>, o: Input<T>, ci: Input<T>, co: Input<T>, h: Input<T>, csGrad: Input<T>, hGrad: Input<T>, attrs: { usePeephole: boolean }): { xGrad: Tensor<NoInfer<T>>; csPrevGrad: Tensor<NoInfer<T>>; hPrevGrad: Tensor<NoInfer<T>>; wGrad: Tensor<NoInfer<T>>; wciGrad: Tensor<NoInfer<T>>; wcfGrad: Tensor<NoInfer<T>>; wcoGrad: Tensor<NoInfer<T>>; bGrad: Tensor<NoInfer<T>> };
+  /**
+   * [tf.raw_ops.BlockLSTMGradV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BlockLSTMGradV2)
+   * - T: float16, float32
+   * @param seqLenMax int64
+   * @param x T
+   * @param csPrev T
+   * @param hPrev T
+   * @param w T
+   * @param wci T
+   * @param wcf T
+   * @param wco T
+   * @param b T
+   * @param i T
+   * @param cs T
+   * @param f T
+   * @param o T
+   * @param ci T
+   * @param co T
+   * @param h T
+   * @param csGrad T
+   * @param hGrad T
+   * @param attrs.usePeephole bool, required
+   */
+  blockLSTMGradV2<T extends DType = DType>(seqLenMax: Input, x: Input<T>, csPrev: Input<T>, hPrev: Input<T>, w: Input<T>, wci: Input<T>, wcf: Input<T>, wco: Input<T>, b: Input<T>, i: Input<T>, cs: Input<T>, f: Input<T>, o: Input<T>, ci: Input<T>, co: Input<T>, h: Input<T>, csGrad: Input<T>, hGrad: Input<T>, attrs: { usePeephole: boolean }): { xGrad: Tensor<NoInfer<T>>; csPrevGrad: Tensor<NoInfer<T>>; hPrevGrad: Tensor<NoInfer<T>>; wGrad: Tensor<NoInfer<T>>; wciGrad: Tensor<NoInfer<T>>; wcfGrad: Tensor<NoInfer<T>>; wcoGrad: Tensor<NoInfer<T>>; bGrad: Tensor<NoInfer<T>> };
+  /**
+   * [tf.raw_ops.BlockLSTMV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BlockLSTMV2)
+   * - T: float16, float32
+   * @param seqLenMax int64
+   * @param x T
+   * @param csPrev T
+   * @param hPrev T
+   * @param w T
+   * @param wci T
+   * @param wcf T
+   * @param wco T
+   * @param b T
+   * @param attrs.cellClip float, by default 0
+   * @param attrs.usePeephole bool, by default false
+   */
+  blockLSTMV2<T extends DType = DType>(seqLenMax: Input, x: Input<T>, csPrev: Input<T>, hPrev: Input<T>, w: Input<T>, wci: Input<T>, wcf: Input<T>, wco: Input<T>, b: Input<T>, attrs?: { cellClip?: number; usePeephole?: boolean }): { i: Tensor<NoInfer<T>>; cs: Tensor<NoInfer<T>>; f: Tensor<NoInfer<T>>; o: Tensor<NoInfer<T>>; ci: Tensor<NoInfer<T>>; co: Tensor<NoInfer<T>>; h: Tensor<NoInfer<T>> };
   /**
    * [tf.raw_ops.BroadcastArgs](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BroadcastArgs)
    * - T: int32, int64
    * @param s0 T
    * @param s1 T
    */
-  broadcastArgs<T extends DType = DType>(s0: Input<T>, s1: Input<T>): Tensor<T>;
+  broadcastArgs<T extends DType = DType>(s0: Input<T>, s1: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.BroadcastGradientArgs](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BroadcastGradientArgs)
    * - T: int32, int64
    * @param s0 T
    * @param s1 T
    */
-  broadcastGradientArgs<T extends DType = DType>(s0: Input<T>, s1: Input<T>): { r0: Tensor<T>; r1: Tensor<T> };
+  broadcastGradientArgs<T extends DType = DType>(s0: Input<T>, s1: Input<T>): { r0: Tensor<NoInfer<T>>; r1: Tensor<NoInfer<T>> };
   /**
    * [tf.raw_ops.BroadcastTo](https://www.tensorflow.org/api_docs/python/tf/raw_ops/BroadcastTo)
    * - Tidx: int32, int64
    * @param input T
    * @param shape Tidx
    */
-  broadcastTo<T extends DType = DType>(input: Input<T>, shape: Input): Tensor<T>;
+  broadcastTo<T extends DType = DType>(input: Input<T>, shape: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.Bucketize](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Bucketize)
+   * - T: int32, int64, float32, float64
+   * @param input T
+   * @param attrs.boundaries list(float), required
+   */
+  bucketize(input: Input, attrs: { boundaries: readonly number[] }): Tensor<'int32'>;
+  /**
+   * [tf.raw_ops.CTCBeamSearchDecoder](https://www.tensorflow.org/api_docs/python/tf/raw_ops/CTCBeamSearchDecoder)
+   * - T: float32, float64
+   * @param inputs T
+   * @param sequenceLength int32
+   * @param attrs.beamWidth int, required
+   * @param attrs.topPaths int, required
+   * @param attrs.mergeRepeated bool, by default true
+   */
+  ctcBeamSearchDecoder<T extends DType = DType>(inputs: Input<T>, sequenceLength: Input, attrs: { beamWidth: number; topPaths: number; mergeRepeated?: boolean }): { decodedIndices: Tensor<'int64'>[]; decodedValues: Tensor<'int64'>[]; decodedShape: Tensor<'int64'>[]; logProbability: Tensor<NoInfer<T>> };
+  /**
+   * [tf.raw_ops.CTCGreedyDecoder](https://www.tensorflow.org/api_docs/python/tf/raw_ops/CTCGreedyDecoder)
+   * - T: float32, float64
+   * @param inputs T
+   * @param sequenceLength int32
+   * @param attrs.mergeRepeated bool, by default false
+   * @param attrs.blankIndex int, by default -1
+   */
+  ctcGreedyDecoder<T extends DType = DType>(inputs: Input<T>, sequenceLength: Input, attrs?: { mergeRepeated?: boolean; blankIndex?: number }): { decodedIndices: Tensor<'int64'>; decodedValues: Tensor<'int64'>; decodedShape: Tensor<'int64'>; logProbability: Tensor<NoInfer<T>> };
+  /**
+   * [tf.raw_ops.CTCLoss](https://www.tensorflow.org/api_docs/python/tf/raw_ops/CTCLoss)
+   * - T: float32, float64
+   * @param inputs T
+   * @param labelsIndices int64
+   * @param labelsValues int32
+   * @param sequenceLength int32
+   * @param attrs.preprocessCollapseRepeated bool, by default false
+   * @param attrs.ctcMergeRepeated bool, by default true
+   * @param attrs.ignoreLongerOutputsThanInputs bool, by default false
+   */
+  ctcLoss<T extends DType = DType>(inputs: Input<T>, labelsIndices: Input, labelsValues: Input, sequenceLength: Input, attrs?: { preprocessCollapseRepeated?: boolean; ctcMergeRepeated?: boolean; ignoreLongerOutputsThanInputs?: boolean }): { loss: Tensor<NoInfer<T>>; gradient: Tensor<NoInfer<T>> };
+  /**
+   * [tf.raw_ops.Case](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Case)
+   * @param branchIndex int32
+   * @param input a list of tensors
+   * @param attrs.tout list(type), required
+   * @param attrs.branches list(func), required
+   * @param attrs.outputShapes list(shape), by default []
+   */
+  case(branchIndex: Input, input: readonly Input[], attrs: { tout: readonly DType[]; branches: readonly GraphFunction[]; outputShapes?: readonly PartialShape[] }): Tensor[];
   /**
    * [tf.raw_ops.Cast](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Cast)
    * @param x SrcT
    * @param attrs.dstT type, required
    * @param attrs.truncate bool, by default false
    */
-  cast<DstT extends DType = DType>(x: Input, attrs: { dstT: DstT; truncate?: boolean }): Tensor<DstT>;
+  cast<DstT extends DType = DType>(x: Input, attrs: { dstT: DstT; truncate?: boolean }): Tensor<NoInfer<DstT>>;
   /**
    * [tf.raw_ops.Ceil](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Ceil)
    * - T: bfloat16, float16, float32, float64
    * @param x T
    */
-  ceil<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  ceil<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.CheckNumerics](https://www.tensorflow.org/api_docs/python/tf/raw_ops/CheckNumerics)
+   * - T: bfloat16, float16, float32, float64
+   * @param tensor T
+   * @param attrs.message string, required
+   */
+  checkNumerics<T extends DType = DType>(tensor: Input<T>, attrs: { message: string | Uint8Array }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.CheckNumericsV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/CheckNumericsV2)
+   * - T: bfloat16, float16, float32, float64
+   * @param tensor T
+   * @param attrs.message string, required
+   */
+  checkNumericsV2<T extends DType = DType>(tensor: Input<T>, attrs: { message: string | Uint8Array }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.Cholesky](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Cholesky)
+   * - T: float64, float32, float16, complex64, complex128
+   * @param input T
+   */
+  cholesky<T extends DType = DType>(input: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.ClipByValue](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ClipByValue)
    * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
@@ -399,7 +890,19 @@ export interface Ops {
    * @param clipValueMin T
    * @param clipValueMax T
    */
-  clipByValue<T extends DType = DType>(t: Input<T>, clipValueMin: Input<T>, clipValueMax: Input<T>): Tensor<T>;
+  clipByValue<T extends DType = DType>(t: Input<T>, clipValueMin: Input<T>, clipValueMax: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.CombinedNonMaxSuppression](https://www.tensorflow.org/api_docs/python/tf/raw_ops/CombinedNonMaxSuppression)
+   * @param boxes float32
+   * @param scores float32
+   * @param maxOutputSizePerClass int32
+   * @param maxTotalSize int32
+   * @param iouThreshold float32
+   * @param scoreThreshold float32
+   * @param attrs.padPerClass bool, by default false
+   * @param attrs.clipBoxes bool, by default true
+   */
+  combinedNonMaxSuppression(boxes: Input, scores: Input, maxOutputSizePerClass: Input, maxTotalSize: Input, iouThreshold: Input, scoreThreshold: Input, attrs?: { padPerClass?: boolean; clipBoxes?: boolean }): { nmsedBoxes: Tensor<'float32'>; nmsedScores: Tensor<'float32'>; nmsedClasses: Tensor<'float32'>; validDetections: Tensor<'int32'> };
   /**
    * [tf.raw_ops.Complex](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Complex)
    * - T: float32, float64
@@ -407,53 +910,57 @@ export interface Ops {
    * @param imag T
    * @param attrs.tout type, by default "complex64"
    */
-  complex<Tout extends 'complex64' | 'complex128' = 'complex64'>(real: Input, imag: Input, attrs?: { tout?: Tout }): Tensor<Tout>;
+  complex<Tout extends 'complex64' | 'complex128' = 'complex64'>(real: Input, imag: Input, attrs?: { tout?: Tout }): Tensor<NoInfer<Tout>>;
   /**
    * [tf.raw_ops.ComplexAbs](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ComplexAbs)
    * - T: complex64, complex128
    * @param x T
    * @param attrs.tout type, by default "float32"
    */
-  complexAbs<Tout extends 'float32' | 'float64' = 'float32'>(x: Input, attrs?: { tout?: Tout }): Tensor<Tout>;
+  complexAbs<Tout extends 'float32' | 'float64' = 'float32'>(x: Input, attrs?: { tout?: Tout }): Tensor<NoInfer<Tout>>;
   /**
    * [tf.raw_ops.Concat](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Concat)
    * @param concatDim int32
    * @param values a list of T
    */
-  concat<T extends DType = DType>(concatDim: Input, values: readonly Input<T>[]): Tensor<T>;
+  concat<T extends DType = DType>(concatDim: Input, values: readonly Input<T>[]): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.ConcatOffset](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ConcatOffset)
    * - ShapeType: int32, int64
    * @param concatDim int32
    * @param shape a list of ShapeType
    */
-  concatOffset<ShapeType extends DType = DType>(concatDim: Input, shape: readonly Input<ShapeType>[]): Tensor<ShapeType>[];
+  concatOffset<ShapeType extends DType = DType>(concatDim: Input, shape: readonly Input<ShapeType>[]): Tensor<NoInfer<ShapeType>>[];
   /**
    * [tf.raw_ops.ConcatV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ConcatV2)
    * - Tidx: int32, int64
    * @param values a list of T
    * @param axis Tidx
    */
-  concatV2<T extends DType = DType>(values: readonly Input<T>[], axis: Input): Tensor<T>;
+  concatV2<T extends DType = DType>(values: readonly Input<T>[], axis: Input): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Conj](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Conj)
    * - T: complex64, complex128, variant
    * @param input T
    */
-  conj<T extends DType = DType>(input: Input<T>): Tensor<T>;
+  conj<T extends DType = DType>(input: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.ConjugateTranspose](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ConjugateTranspose)
    * - Tperm: int32, int64
    * @param x T
    * @param perm Tperm
    */
-  conjugateTranspose<T extends DType = DType>(x: Input<T>, perm: Input): Tensor<T>;
+  conjugateTranspose<T extends DType = DType>(x: Input<T>, perm: Input): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Const](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Const)
    * @param attrs.value tensor, required
    * @param attrs.dtype type, required
    */
-  const<Dtype extends DType = DType>(attrs: { value: Tensor; dtype: Dtype }): Tensor<Dtype>;
+  const<Dtype extends DType = DType>(attrs: { value: Tensor; dtype: Dtype }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.ControlTrigger](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ControlTrigger)
+   */
+  controlTrigger(): void;
   /**
    * [tf.raw_ops.Conv2D](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Conv2D)
    * - T: float16, bfloat16, float32, float64, int32
@@ -466,7 +973,7 @@ export interface Ops {
    * @param attrs.dataFormat string, by default "NHWC"
    * @param attrs.dilations list(int), by default [1, 1, 1, 1]
    */
-  conv2D<T extends DType = DType>(input: Input<T>, filter: Input<T>, attrs: { strides: readonly number[]; useCudnnOnGpu?: boolean; padding: 'SAME' | 'VALID' | 'EXPLICIT'; explicitPaddings?: readonly number[]; dataFormat?: 'NHWC' | 'NCHW'; dilations?: readonly number[] }): Tensor<T>;
+  conv2D<T extends DType = DType>(input: Input<T>, filter: Input<T>, attrs: { strides: readonly number[]; useCudnnOnGpu?: boolean; padding: 'SAME' | 'VALID' | 'EXPLICIT'; explicitPaddings?: readonly number[]; dataFormat?: 'NHWC' | 'NCHW'; dilations?: readonly number[] }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Conv2DBackpropFilter](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Conv2DBackpropFilter)
    * - T: float16, bfloat16, float32, float64
@@ -480,7 +987,7 @@ export interface Ops {
    * @param attrs.dataFormat string, by default "NHWC"
    * @param attrs.dilations list(int), by default [1, 1, 1, 1]
    */
-  conv2DBackpropFilter<T extends DType = DType>(input: Input<T>, filterSizes: Input, outBackprop: Input<T>, attrs: { strides: readonly number[]; useCudnnOnGpu?: boolean; padding: 'SAME' | 'VALID' | 'EXPLICIT'; explicitPaddings?: readonly number[]; dataFormat?: 'NHWC' | 'NCHW'; dilations?: readonly number[] }): Tensor<T>;
+  conv2DBackpropFilter<T extends DType = DType>(input: Input<T>, filterSizes: Input, outBackprop: Input<T>, attrs: { strides: readonly number[]; useCudnnOnGpu?: boolean; padding: 'SAME' | 'VALID' | 'EXPLICIT'; explicitPaddings?: readonly number[]; dataFormat?: 'NHWC' | 'NCHW'; dilations?: readonly number[] }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Conv2DBackpropFilterV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Conv2DBackpropFilterV2)
    * - T: float16, bfloat16, float32, float64
@@ -494,7 +1001,7 @@ export interface Ops {
    * @param attrs.dataFormat string, by default "NHWC"
    * @param attrs.dilations list(int), by default [1, 1, 1, 1]
    */
-  conv2DBackpropFilterV2<T extends DType = DType>(input: Input<T>, filter: Input<T>, outBackprop: Input<T>, attrs: { strides: readonly number[]; useCudnnOnGpu?: boolean; padding: 'SAME' | 'VALID' | 'EXPLICIT'; explicitPaddings?: readonly number[]; dataFormat?: 'NHWC' | 'NCHW'; dilations?: readonly number[] }): Tensor<T>;
+  conv2DBackpropFilterV2<T extends DType = DType>(input: Input<T>, filter: Input<T>, outBackprop: Input<T>, attrs: { strides: readonly number[]; useCudnnOnGpu?: boolean; padding: 'SAME' | 'VALID' | 'EXPLICIT'; explicitPaddings?: readonly number[]; dataFormat?: 'NHWC' | 'NCHW'; dilations?: readonly number[] }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Conv2DBackpropInput](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Conv2DBackpropInput)
    * - T: float16, bfloat16, float32, float64, int32
@@ -508,7 +1015,7 @@ export interface Ops {
    * @param attrs.dataFormat string, by default "NHWC"
    * @param attrs.dilations list(int), by default [1, 1, 1, 1]
    */
-  conv2DBackpropInput<T extends DType = DType>(inputSizes: Input, filter: Input<T>, outBackprop: Input<T>, attrs: { strides: readonly number[]; useCudnnOnGpu?: boolean; padding: 'SAME' | 'VALID' | 'EXPLICIT'; explicitPaddings?: readonly number[]; dataFormat?: 'NHWC' | 'NCHW'; dilations?: readonly number[] }): Tensor<T>;
+  conv2DBackpropInput<T extends DType = DType>(inputSizes: Input, filter: Input<T>, outBackprop: Input<T>, attrs: { strides: readonly number[]; useCudnnOnGpu?: boolean; padding: 'SAME' | 'VALID' | 'EXPLICIT'; explicitPaddings?: readonly number[]; dataFormat?: 'NHWC' | 'NCHW'; dilations?: readonly number[] }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Conv2DBackpropInputV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Conv2DBackpropInputV2)
    * - T: float16, bfloat16, float32, float64, int32
@@ -522,7 +1029,7 @@ export interface Ops {
    * @param attrs.dataFormat string, by default "NHWC"
    * @param attrs.dilations list(int), by default [1, 1, 1, 1]
    */
-  conv2DBackpropInputV2<T extends DType = DType>(input: Input<T>, filter: Input<T>, outBackprop: Input<T>, attrs: { strides: readonly number[]; useCudnnOnGpu?: boolean; padding: 'SAME' | 'VALID' | 'EXPLICIT'; explicitPaddings?: readonly number[]; dataFormat?: 'NHWC' | 'NCHW'; dilations?: readonly number[] }): Tensor<T>;
+  conv2DBackpropInputV2<T extends DType = DType>(input: Input<T>, filter: Input<T>, outBackprop: Input<T>, attrs: { strides: readonly number[]; useCudnnOnGpu?: boolean; padding: 'SAME' | 'VALID' | 'EXPLICIT'; explicitPaddings?: readonly number[]; dataFormat?: 'NHWC' | 'NCHW'; dilations?: readonly number[] }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Conv3D](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Conv3D)
    * - T: float16, bfloat16, float32, float64
@@ -533,7 +1040,7 @@ export interface Ops {
    * @param attrs.dataFormat string, by default "NDHWC"
    * @param attrs.dilations list(int), by default [1, 1, 1, 1, 1]
    */
-  conv3D<T extends DType = DType>(input: Input<T>, filter: Input<T>, attrs: { strides: readonly number[]; padding: 'SAME' | 'VALID'; dataFormat?: 'NDHWC' | 'NCDHW'; dilations?: readonly number[] }): Tensor<T>;
+  conv3D<T extends DType = DType>(input: Input<T>, filter: Input<T>, attrs: { strides: readonly number[]; padding: 'SAME' | 'VALID'; dataFormat?: 'NDHWC' | 'NCDHW'; dilations?: readonly number[] }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Conv3DBackpropFilter](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Conv3DBackpropFilter)
    * - T: float16, float32, float64
@@ -544,7 +1051,7 @@ export interface Ops {
    * @param attrs.padding string, required
    * @param attrs.dilations list(int), by default [1, 1, 1, 1, 1]
    */
-  conv3DBackpropFilter<T extends DType = DType>(input: Input<T>, filter: Input<T>, outBackprop: Input<T>, attrs: { strides: readonly number[]; padding: 'SAME' | 'VALID'; dilations?: readonly number[] }): Tensor<T>;
+  conv3DBackpropFilter<T extends DType = DType>(input: Input<T>, filter: Input<T>, outBackprop: Input<T>, attrs: { strides: readonly number[]; padding: 'SAME' | 'VALID'; dilations?: readonly number[] }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Conv3DBackpropFilterV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Conv3DBackpropFilterV2)
    * - T: float16, bfloat16, float32, float64
@@ -556,7 +1063,7 @@ export interface Ops {
    * @param attrs.dataFormat string, by default "NDHWC"
    * @param attrs.dilations list(int), by default [1, 1, 1, 1, 1]
    */
-  conv3DBackpropFilterV2<T extends DType = DType>(input: Input<T>, filterSizes: Input, outBackprop: Input<T>, attrs: { strides: readonly number[]; padding: 'SAME' | 'VALID'; dataFormat?: 'NDHWC' | 'NCDHW'; dilations?: readonly number[] }): Tensor<T>;
+  conv3DBackpropFilterV2<T extends DType = DType>(input: Input<T>, filterSizes: Input, outBackprop: Input<T>, attrs: { strides: readonly number[]; padding: 'SAME' | 'VALID'; dataFormat?: 'NDHWC' | 'NCDHW'; dilations?: readonly number[] }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Conv3DBackpropInput](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Conv3DBackpropInput)
    * - T: float16, float32, float64
@@ -567,7 +1074,7 @@ export interface Ops {
    * @param attrs.padding string, required
    * @param attrs.dilations list(int), by default [1, 1, 1, 1, 1]
    */
-  conv3DBackpropInput<T extends DType = DType>(input: Input<T>, filter: Input<T>, outBackprop: Input<T>, attrs: { strides: readonly number[]; padding: 'SAME' | 'VALID'; dilations?: readonly number[] }): Tensor<T>;
+  conv3DBackpropInput<T extends DType = DType>(input: Input<T>, filter: Input<T>, outBackprop: Input<T>, attrs: { strides: readonly number[]; padding: 'SAME' | 'VALID'; dilations?: readonly number[] }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Conv3DBackpropInputV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Conv3DBackpropInputV2)
    * - T: float16, bfloat16, float32, float64
@@ -580,26 +1087,64 @@ export interface Ops {
    * @param attrs.dataFormat string, by default "NDHWC"
    * @param attrs.dilations list(int), by default [1, 1, 1, 1, 1]
    */
-  conv3DBackpropInputV2<T extends DType = DType>(inputSizes: Input, filter: Input<T>, outBackprop: Input<T>, attrs: { strides: readonly number[]; padding: 'SAME' | 'VALID'; dataFormat?: 'NDHWC' | 'NCDHW'; dilations?: readonly number[] }): Tensor<T>;
+  conv3DBackpropInputV2<T extends DType = DType>(inputSizes: Input, filter: Input<T>, outBackprop: Input<T>, attrs: { strides: readonly number[]; padding: 'SAME' | 'VALID'; dataFormat?: 'NDHWC' | 'NCDHW'; dilations?: readonly number[] }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Cos](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Cos)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param x T
    */
-  cos<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  cos<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Cosh](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Cosh)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param x T
    */
-  cosh<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  cosh<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.CountUpTo](https://www.tensorflow.org/api_docs/python/tf/raw_ops/CountUpTo)
    * - T: int32, int64
    * @param ref T
    * @param attrs.limit int, required
    */
-  countUpTo<T extends DType = DType>(ref: Input<T>, attrs: { limit: number | bigint }): Tensor<T>;
+  countUpTo<T extends DType = DType>(ref: Input<T>, attrs: { limit: number | bigint }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.CropAndResize](https://www.tensorflow.org/api_docs/python/tf/raw_ops/CropAndResize)
+   * - T: uint8, uint16, int8, int16, int32, int64, float16, float32, float64
+   * @param image T
+   * @param boxes float32
+   * @param boxInd int32
+   * @param cropSize int32
+   * @param attrs.method string, by default "bilinear"
+   * @param attrs.extrapolationValue float, by default 0
+   */
+  cropAndResize(image: Input, boxes: Input, boxInd: Input, cropSize: Input, attrs?: { method?: 'bilinear' | 'nearest'; extrapolationValue?: number }): Tensor<'float32'>;
+  /**
+   * [tf.raw_ops.CropAndResizeGradBoxes](https://www.tensorflow.org/api_docs/python/tf/raw_ops/CropAndResizeGradBoxes)
+   * - T: uint8, uint16, int8, int16, int32, int64, float16, float32, float64
+   * @param grads float32
+   * @param image T
+   * @param boxes float32
+   * @param boxInd int32
+   * @param attrs.method string, by default "bilinear"
+   */
+  cropAndResizeGradBoxes(grads: Input, image: Input, boxes: Input, boxInd: Input, attrs?: { method?: 'bilinear' }): Tensor<'float32'>;
+  /**
+   * [tf.raw_ops.CropAndResizeGradImage](https://www.tensorflow.org/api_docs/python/tf/raw_ops/CropAndResizeGradImage)
+   * @param grads float32
+   * @param boxes float32
+   * @param boxInd int32
+   * @param imageSize int32
+   * @param attrs.t type, required
+   * @param attrs.method string, by default "bilinear"
+   */
+  cropAndResizeGradImage<T extends 'float32' | 'float16' | 'float64' = 'float32' | 'float16' | 'float64'>(grads: Input, boxes: Input, boxInd: Input, imageSize: Input, attrs: { t: T; method?: 'bilinear' | 'nearest' }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.Cross](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Cross)
+   * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
+   * @param a T
+   * @param b T
+   */
+  cross<T extends DType = DType>(a: Input<T>, b: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Cumprod](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Cumprod)
    * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
@@ -609,7 +1154,7 @@ export interface Ops {
    * @param attrs.exclusive bool, by default false
    * @param attrs.reverse bool, by default false
    */
-  cumprod<T extends DType = DType>(x: Input<T>, axis: Input, attrs?: { exclusive?: boolean; reverse?: boolean }): Tensor<T>;
+  cumprod<T extends DType = DType>(x: Input<T>, axis: Input, attrs?: { exclusive?: boolean; reverse?: boolean }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Cumsum](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Cumsum)
    * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
@@ -619,7 +1164,7 @@ export interface Ops {
    * @param attrs.exclusive bool, by default false
    * @param attrs.reverse bool, by default false
    */
-  cumsum<T extends DType = DType>(x: Input<T>, axis: Input, attrs?: { exclusive?: boolean; reverse?: boolean }): Tensor<T>;
+  cumsum<T extends DType = DType>(x: Input<T>, axis: Input, attrs?: { exclusive?: boolean; reverse?: boolean }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.CumulativeLogsumexp](https://www.tensorflow.org/api_docs/python/tf/raw_ops/CumulativeLogsumexp)
    * - T: bfloat16, float16, float32, float64
@@ -629,19 +1174,89 @@ export interface Ops {
    * @param attrs.exclusive bool, by default false
    * @param attrs.reverse bool, by default false
    */
-  cumulativeLogsumexp<T extends DType = DType>(x: Input<T>, axis: Input, attrs?: { exclusive?: boolean; reverse?: boolean }): Tensor<T>;
+  cumulativeLogsumexp<T extends DType = DType>(x: Input<T>, axis: Input, attrs?: { exclusive?: boolean; reverse?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.DataFormatDimMap](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DataFormatDimMap)
+   * - T: int32, int64
+   * @param x T
+   * @param attrs.srcFormat string, by default "NHWC"
+   * @param attrs.dstFormat string, by default "NCHW"
+   */
+  dataFormatDimMap<T extends DType = DType>(x: Input<T>, attrs?: { srcFormat?: string | Uint8Array; dstFormat?: string | Uint8Array }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.DataFormatVecPermute](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DataFormatVecPermute)
+   * - T: int32, int64
+   * @param x T
+   * @param attrs.srcFormat string, by default "NHWC"
+   * @param attrs.dstFormat string, by default "NCHW"
+   */
+  dataFormatVecPermute<T extends DType = DType>(x: Input<T>, attrs?: { srcFormat?: string | Uint8Array; dstFormat?: string | Uint8Array }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.Dawsn](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Dawsn)
+   * - T: bfloat16, float16, float32, float64
+   * @param x T
+   */
+  dawsn<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.DecodeWav](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DecodeWav)
+   * @param contents string
+   * @param attrs.desiredChannels int, by default -1
+   * @param attrs.desiredSamples int, by default -1
+   */
+  decodeWav(contents: Input, attrs?: { desiredChannels?: number; desiredSamples?: number }): { audio: Tensor<'float32'>; sampleRate: Tensor<'int32'> };
   /**
    * [tf.raw_ops.DeepCopy](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DeepCopy)
    * @param x T
    */
-  deepCopy<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  deepCopy<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.DenseBincount](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DenseBincount)
+   * - Tidx: int32, int64
+   * - T: int32, int64, float32, float64
+   * @param input Tidx
+   * @param size Tidx
+   * @param weights T
+   * @param attrs.binaryOutput bool, by default false
+   */
+  denseBincount<T extends DType = DType>(input: Input, size: Input, weights: Input<T>, attrs?: { binaryOutput?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.DenseCountSparseOutput](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DenseCountSparseOutput)
+   * - T: int32, int64
+   * - OutputType: int32, int64, float32, float64
+   * @param values T
+   * @param weights OutputType
+   * @param attrs.minlength int, by default -1
+   * @param attrs.maxlength int, by default -1
+   * @param attrs.binaryOutput bool, required
+   */
+  denseCountSparseOutput<OutputType extends DType = DType>(values: Input, weights: Input<OutputType>, attrs: { minlength?: number; maxlength?: number; binaryOutput: boolean }): { outputIndices: Tensor<'int64'>; outputValues: Tensor<NoInfer<OutputType>>; outputDenseShape: Tensor<'int64'> };
+  /**
+   * [tf.raw_ops.DenseToDenseSetOperation](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DenseToDenseSetOperation)
+   * - T: int8, int16, int32, int64, uint8, uint16, string
+   * @param set1 T
+   * @param set2 T
+   * @param attrs.setOperation string, required
+   * @param attrs.validateIndices bool, by default true
+   */
+  denseToDenseSetOperation<T extends DType = DType>(set1: Input<T>, set2: Input<T>, attrs: { setOperation: string | Uint8Array; validateIndices?: boolean }): { resultIndices: Tensor<'int64'>; resultValues: Tensor<NoInfer<T>>; resultShape: Tensor<'int64'> };
+  /**
+   * [tf.raw_ops.DenseToSparseSetOperation](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DenseToSparseSetOperation)
+   * - T: int8, int16, int32, int64, uint8, uint16, string
+   * @param set1 T
+   * @param set2Indices int64
+   * @param set2Values T
+   * @param set2Shape int64
+   * @param attrs.setOperation string, required
+   * @param attrs.validateIndices bool, by default true
+   */
+  denseToSparseSetOperation<T extends DType = DType>(set1: Input<T>, set2Indices: Input, set2Values: Input<T>, set2Shape: Input, attrs: { setOperation: string | Uint8Array; validateIndices?: boolean }): { resultIndices: Tensor<'int64'>; resultValues: Tensor<NoInfer<T>>; resultShape: Tensor<'int64'> };
   /**
    * [tf.raw_ops.DepthToSpace](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DepthToSpace)
    * @param input T
    * @param attrs.blockSize int, required
    * @param attrs.dataFormat string, by default "NHWC"
    */
-  depthToSpace<T extends DType = DType>(input: Input<T>, attrs: { blockSize: number; dataFormat?: 'NHWC' | 'NCHW' | 'NCHW_VECT_C' }): Tensor<T>;
+  depthToSpace<T extends DType = DType>(input: Input<T>, attrs: { blockSize: number; dataFormat?: 'NHWC' | 'NCHW' | 'NCHW_VECT_C' }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.DepthwiseConv2dNative](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DepthwiseConv2dNative)
    * - T: float16, bfloat16, float32, float64
@@ -653,7 +1268,7 @@ export interface Ops {
    * @param attrs.dataFormat string, by default "NHWC"
    * @param attrs.dilations list(int), by default [1, 1, 1, 1]
    */
-  depthwiseConv2dNative<T extends DType = DType>(input: Input<T>, filter: Input<T>, attrs: { strides: readonly number[]; padding: 'SAME' | 'VALID' | 'EXPLICIT'; explicitPaddings?: readonly number[]; dataFormat?: 'NHWC' | 'NCHW'; dilations?: readonly number[] }): Tensor<T>;
+  depthwiseConv2dNative<T extends DType = DType>(input: Input<T>, filter: Input<T>, attrs: { strides: readonly number[]; padding: 'SAME' | 'VALID' | 'EXPLICIT'; explicitPaddings?: readonly number[]; dataFormat?: 'NHWC' | 'NCHW'; dilations?: readonly number[] }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.DepthwiseConv2dNativeBackpropFilter](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DepthwiseConv2dNativeBackpropFilter)
    * - T: float16, bfloat16, float32, float64
@@ -666,7 +1281,7 @@ export interface Ops {
    * @param attrs.dataFormat string, by default "NHWC"
    * @param attrs.dilations list(int), by default [1, 1, 1, 1]
    */
-  depthwiseConv2dNativeBackpropFilter<T extends DType = DType>(input: Input<T>, filterSizes: Input, outBackprop: Input<T>, attrs: { strides: readonly number[]; padding: 'SAME' | 'VALID' | 'EXPLICIT'; explicitPaddings?: readonly number[]; dataFormat?: 'NHWC' | 'NCHW'; dilations?: readonly number[] }): Tensor<T>;
+  depthwiseConv2dNativeBackpropFilter<T extends DType = DType>(input: Input<T>, filterSizes: Input, outBackprop: Input<T>, attrs: { strides: readonly number[]; padding: 'SAME' | 'VALID' | 'EXPLICIT'; explicitPaddings?: readonly number[]; dataFormat?: 'NHWC' | 'NCHW'; dilations?: readonly number[] }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.DepthwiseConv2dNativeBackpropInput](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DepthwiseConv2dNativeBackpropInput)
    * - T: float16, bfloat16, float32, float64
@@ -679,7 +1294,32 @@ export interface Ops {
    * @param attrs.dataFormat string, by default "NHWC"
    * @param attrs.dilations list(int), by default [1, 1, 1, 1]
    */
-  depthwiseConv2dNativeBackpropInput<T extends DType = DType>(inputSizes: Input, filter: Input<T>, outBackprop: Input<T>, attrs: { strides: readonly number[]; padding: 'SAME' | 'VALID' | 'EXPLICIT'; explicitPaddings?: readonly number[]; dataFormat?: 'NHWC' | 'NCHW'; dilations?: readonly number[] }): Tensor<T>;
+  depthwiseConv2dNativeBackpropInput<T extends DType = DType>(inputSizes: Input, filter: Input<T>, outBackprop: Input<T>, attrs: { strides: readonly number[]; padding: 'SAME' | 'VALID' | 'EXPLICIT'; explicitPaddings?: readonly number[]; dataFormat?: 'NHWC' | 'NCHW'; dilations?: readonly number[] }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.Dequantize](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Dequantize)
+   * - T: qint8, quint8, qint32, qint16, quint16
+   * @param input T
+   * @param minRange float32
+   * @param maxRange float32
+   * @param attrs.mode string, by default "MIN_COMBINED"
+   * @param attrs.narrowRange bool, by default false
+   * @param attrs.axis int, by default -1
+   * @param attrs.dtype type, by default "float32"
+   */
+  dequantize<Dtype extends 'bfloat16' | 'float32' = 'float32'>(input: Input, minRange: Input, maxRange: Input, attrs?: { mode?: 'MIN_COMBINED' | 'MIN_FIRST' | 'SCALED'; narrowRange?: boolean; axis?: number; dtype?: Dtype }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.DeserializeManySparse](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DeserializeManySparse)
+   * @param serializedSparse string
+   * @param attrs.dtype type, required
+   */
+  deserializeManySparse<Dtype extends DType = DType>(serializedSparse: Input, attrs: { dtype: Dtype }): { sparseIndices: Tensor<'int64'>; sparseValues: Tensor<NoInfer<Dtype>>; sparseShape: Tensor<'int64'> };
+  /**
+   * [tf.raw_ops.DeserializeSparse](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DeserializeSparse)
+   * - Tserialized: string, variant
+   * @param serializedSparse Tserialized
+   * @param attrs.dtype type, required
+   */
+  deserializeSparse<Dtype extends DType = DType>(serializedSparse: Input, attrs: { dtype: Dtype }): { sparseIndices: Tensor<'int64'>; sparseValues: Tensor<NoInfer<Dtype>>; sparseShape: Tensor<'int64'> };
   /**
    * [tf.raw_ops.DestroyResourceOp](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DestroyResourceOp)
    * @param resource resource
@@ -691,7 +1331,62 @@ export interface Ops {
    * @param ref T
    * @param attrs.varName string, required
    */
-  destroyTemporaryVariable<T extends DType = DType>(ref: Input<T>, attrs: { varName: string | Uint8Array }): Tensor<T>;
+  destroyTemporaryVariable<T extends DType = DType>(ref: Input<T>, attrs: { varName: string | Uint8Array }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.DeviceIndex](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DeviceIndex)
+   * @param attrs.deviceNames list(string), required
+   */
+  deviceIndex(attrs: { deviceNames: readonly (string | Uint8Array)[] }): Tensor<'int32'>;
+  /**
+   * [tf.raw_ops.Diag](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Diag)
+   * - T: bfloat16, float16, float32, float64, int32, int64, complex64, complex128
+   * @param diagonal T
+   */
+  diag<T extends DType = DType>(diagonal: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.DiagPart](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DiagPart)
+   * - T: bfloat16, float16, float32, float64, int32, int64, complex64, complex128
+   * @param input T
+   */
+  diagPart<T extends DType = DType>(input: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.Digamma](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Digamma)
+   * - T: bfloat16, float16, float32, float64
+   * @param x T
+   */
+  digamma<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.Dilation2D](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Dilation2D)
+   * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
+   * @param input T
+   * @param filter T
+   * @param attrs.strides list(int), required
+   * @param attrs.rates list(int), required
+   * @param attrs.padding string, required
+   */
+  dilation2D<T extends DType = DType>(input: Input<T>, filter: Input<T>, attrs: { strides: readonly number[]; rates: readonly number[]; padding: 'SAME' | 'VALID' }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.Dilation2DBackpropFilter](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Dilation2DBackpropFilter)
+   * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
+   * @param input T
+   * @param filter T
+   * @param outBackprop T
+   * @param attrs.strides list(int), required
+   * @param attrs.rates list(int), required
+   * @param attrs.padding string, required
+   */
+  dilation2DBackpropFilter<T extends DType = DType>(input: Input<T>, filter: Input<T>, outBackprop: Input<T>, attrs: { strides: readonly number[]; rates: readonly number[]; padding: 'SAME' | 'VALID' }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.Dilation2DBackpropInput](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Dilation2DBackpropInput)
+   * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
+   * @param input T
+   * @param filter T
+   * @param outBackprop T
+   * @param attrs.strides list(int), required
+   * @param attrs.rates list(int), required
+   * @param attrs.padding string, required
+   */
+  dilation2DBackpropInput<T extends DType = DType>(input: Input<T>, filter: Input<T>, outBackprop: Input<T>, attrs: { strides: readonly number[]; rates: readonly number[]; padding: 'SAME' | 'VALID' }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.DisableCopyOnRead](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DisableCopyOnRead)
    * @param resource resource
@@ -703,40 +1398,64 @@ export interface Ops {
    * @param x T
    * @param y T
    */
-  div<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<T>;
+  div<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.DivNoNan](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DivNoNan)
    * - T: float16, float32, bfloat16, float64, complex64, complex128
    * @param x T
    * @param y T
    */
-  divNoNan<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<T>;
+  divNoNan<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.DynamicPartition](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DynamicPartition)
+   * @param data T
+   * @param partitions int32
+   * @param attrs.numPartitions int, required
+   */
+  dynamicPartition<T extends DType = DType>(data: Input<T>, partitions: Input, attrs: { numPartitions: number }): Tensor<NoInfer<T>>[];
+  /**
+   * [tf.raw_ops.DynamicStitch](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DynamicStitch)
+   * @param indices a list of int32
+   * @param data a list of T
+   */
+  dynamicStitch<T extends DType = DType>(indices: readonly Input[], data: readonly Input<T>[]): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.EditDistance](https://www.tensorflow.org/api_docs/python/tf/raw_ops/EditDistance)
+   * @param hypothesisIndices int64
+   * @param hypothesisValues T
+   * @param hypothesisShape int64
+   * @param truthIndices int64
+   * @param truthValues T
+   * @param truthShape int64
+   * @param attrs.normalize bool, by default true
+   */
+  editDistance(hypothesisIndices: Input, hypothesisValues: Input, hypothesisShape: Input, truthIndices: Input, truthValues: Input, truthShape: Input, attrs?: { normalize?: boolean }): Tensor<'float32'>;
   /**
    * [tf.raw_ops.Einsum](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Einsum)
    * @param inputs a list of T
    * @param attrs.equation string, required
    */
-  einsum<T extends DType = DType>(inputs: readonly Input<T>[], attrs: { equation: string | Uint8Array }): Tensor<T>;
+  einsum<T extends DType = DType>(inputs: readonly Input<T>[], attrs: { equation: string | Uint8Array }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Elu](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Elu)
    * - T: float16, bfloat16, float32, float64
    * @param features T
    */
-  elu<T extends DType = DType>(features: Input<T>): Tensor<T>;
+  elu<T extends DType = DType>(features: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.EluGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/EluGrad)
    * - T: float16, bfloat16, float32, float64
    * @param gradients T
    * @param outputs T
    */
-  eluGrad<T extends DType = DType>(gradients: Input<T>, outputs: Input<T>): Tensor<T>;
+  eluGrad<T extends DType = DType>(gradients: Input<T>, outputs: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Empty](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Empty)
    * @param shape int32
    * @param attrs.dtype type, required
    * @param attrs.init bool, by default false
    */
-  empty<Dtype extends DType = DType>(shape: Input, attrs: { dtype: Dtype; init?: boolean }): Tensor<Dtype>;
+  empty<Dtype extends DType = DType>(shape: Input, attrs: { dtype: Dtype; init?: boolean }): Tensor<NoInfer<Dtype>>;
   /**
    * [tf.raw_ops.EmptyTensorList](https://www.tensorflow.org/api_docs/python/tf/raw_ops/EmptyTensorList)
    * - ShapeType: int32, int64
@@ -746,11 +1465,17 @@ export interface Ops {
    */
   emptyTensorList(elementShape: Input, maxNumElements: Input, attrs: { elementDtype: DType }): Tensor<'variant'>;
   /**
+   * [tf.raw_ops.EncodeWav](https://www.tensorflow.org/api_docs/python/tf/raw_ops/EncodeWav)
+   * @param audio float32
+   * @param sampleRate int32
+   */
+  encodeWav(audio: Input, sampleRate: Input): Tensor<'string'>;
+  /**
    * [tf.raw_ops.EnsureShape](https://www.tensorflow.org/api_docs/python/tf/raw_ops/EnsureShape)
    * @param input T
    * @param attrs.shape shape, required
    */
-  ensureShape<T extends DType = DType>(input: Input<T>, attrs: { shape: PartialShape }): Tensor<T>;
+  ensureShape<T extends DType = DType>(input: Input<T>, attrs: { shape: PartialShape }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Equal](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Equal)
    * @param x T
@@ -763,13 +1488,19 @@ export interface Ops {
    * - T: bfloat16, float16, float32, float64
    * @param x T
    */
-  erf<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  erf<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Erfc](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Erfc)
    * - T: bfloat16, float16, float32, float64
    * @param x T
    */
-  erfc<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  erfc<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.Erfinv](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Erfinv)
+   * - T: bfloat16, float16, float32, float64
+   * @param x T
+   */
+  erfinv<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.EuclideanNorm](https://www.tensorflow.org/api_docs/python/tf/raw_ops/EuclideanNorm)
    * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
@@ -778,71 +1509,202 @@ export interface Ops {
    * @param reductionIndices Tidx
    * @param attrs.keepDims bool, by default false
    */
-  euclideanNorm<T extends DType = DType>(input: Input<T>, reductionIndices: Input, attrs?: { keepDims?: boolean }): Tensor<T>;
+  euclideanNorm<T extends DType = DType>(input: Input<T>, reductionIndices: Input, attrs?: { keepDims?: boolean }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Exp](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Exp)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param x T
    */
-  exp<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  exp<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.ExpandDims](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ExpandDims)
    * - Tdim: int32, int64
    * @param input T
    * @param dim Tdim
    */
-  expandDims<T extends DType = DType>(input: Input<T>, dim: Input): Tensor<T>;
+  expandDims<T extends DType = DType>(input: Input<T>, dim: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.Expint](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Expint)
+   * - T: bfloat16, float16, float32, float64
+   * @param x T
+   */
+  expint<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Expm1](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Expm1)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param x T
    */
-  expm1<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  expm1<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ExtractGlimpse](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ExtractGlimpse)
+   * @param input float32
+   * @param size int32
+   * @param offsets float32
+   * @param attrs.centered bool, by default true
+   * @param attrs.normalized bool, by default true
+   * @param attrs.uniformNoise bool, by default true
+   * @param attrs.noise string, by default "uniform"
+   */
+  extractGlimpse(input: Input, size: Input, offsets: Input, attrs?: { centered?: boolean; normalized?: boolean; uniformNoise?: boolean; noise?: string | Uint8Array }): Tensor<'float32'>;
+  /**
+   * [tf.raw_ops.ExtractGlimpseV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ExtractGlimpseV2)
+   * @param input float32
+   * @param size int32
+   * @param offsets float32
+   * @param attrs.centered bool, by default true
+   * @param attrs.normalized bool, by default true
+   * @param attrs.uniformNoise bool, by default true
+   * @param attrs.noise string, by default "uniform"
+   */
+  extractGlimpseV2(input: Input, size: Input, offsets: Input, attrs?: { centered?: boolean; normalized?: boolean; uniformNoise?: boolean; noise?: string | Uint8Array }): Tensor<'float32'>;
+  /**
+   * [tf.raw_ops.ExtractImagePatches](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ExtractImagePatches)
+   * - T: bfloat16, float16, float32, float64, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool
+   * @param images T
+   * @param attrs.ksizes list(int), required
+   * @param attrs.strides list(int), required
+   * @param attrs.rates list(int), required
+   * @param attrs.padding string, required
+   */
+  extractImagePatches<T extends DType = DType>(images: Input<T>, attrs: { ksizes: readonly number[]; strides: readonly number[]; rates: readonly number[]; padding: 'SAME' | 'VALID' }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ExtractVolumePatches](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ExtractVolumePatches)
+   * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
+   * @param input T
+   * @param attrs.ksizes list(int), required
+   * @param attrs.strides list(int), required
+   * @param attrs.padding string, required
+   */
+  extractVolumePatches<T extends DType = DType>(input: Input<T>, attrs: { ksizes: readonly number[]; strides: readonly number[]; padding: 'SAME' | 'VALID' }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.FFT](https://www.tensorflow.org/api_docs/python/tf/raw_ops/FFT)
    * - Tcomplex: complex64, complex128
    * @param input Tcomplex
    */
-  fft<Tcomplex extends DType = DType>(input: Input<Tcomplex>): Tensor<Tcomplex>;
+  fft<Tcomplex extends DType = DType>(input: Input<Tcomplex>): Tensor<NoInfer<Tcomplex>>;
   /**
    * [tf.raw_ops.FFT2D](https://www.tensorflow.org/api_docs/python/tf/raw_ops/FFT2D)
    * - Tcomplex: complex64, complex128
    * @param input Tcomplex
    */
-  fft2D<Tcomplex extends DType = DType>(input: Input<Tcomplex>): Tensor<Tcomplex>;
+  fft2D<Tcomplex extends DType = DType>(input: Input<Tcomplex>): Tensor<NoInfer<Tcomplex>>;
   /**
    * [tf.raw_ops.FFT3D](https://www.tensorflow.org/api_docs/python/tf/raw_ops/FFT3D)
    * - Tcomplex: complex64, complex128
    * @param input Tcomplex
    */
-  fft3D<Tcomplex extends DType = DType>(input: Input<Tcomplex>): Tensor<Tcomplex>;
+  fft3D<Tcomplex extends DType = DType>(input: Input<Tcomplex>): Tensor<NoInfer<Tcomplex>>;
+  /**
+   * [tf.raw_ops.FakeParam](https://www.tensorflow.org/api_docs/python/tf/raw_ops/FakeParam)
+   * @param attrs.dtype type, required
+   * @param attrs.shape shape, required
+   */
+  fakeParam<Dtype extends DType = DType>(attrs: { dtype: Dtype; shape: PartialShape }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.FakeQuantWithMinMaxArgs](https://www.tensorflow.org/api_docs/python/tf/raw_ops/FakeQuantWithMinMaxArgs)
+   * @param inputs float32
+   * @param attrs.min float, by default -6
+   * @param attrs.max float, by default 6
+   * @param attrs.numBits int, by default 8
+   * @param attrs.narrowRange bool, by default false
+   */
+  fakeQuantWithMinMaxArgs(inputs: Input, attrs?: { min?: number; max?: number; numBits?: number; narrowRange?: boolean }): Tensor<'float32'>;
+  /**
+   * [tf.raw_ops.FakeQuantWithMinMaxArgsGradient](https://www.tensorflow.org/api_docs/python/tf/raw_ops/FakeQuantWithMinMaxArgsGradient)
+   * @param gradients float32
+   * @param inputs float32
+   * @param attrs.min float, by default -6
+   * @param attrs.max float, by default 6
+   * @param attrs.numBits int, by default 8
+   * @param attrs.narrowRange bool, by default false
+   */
+  fakeQuantWithMinMaxArgsGradient(gradients: Input, inputs: Input, attrs?: { min?: number; max?: number; numBits?: number; narrowRange?: boolean }): Tensor<'float32'>;
+  /**
+   * [tf.raw_ops.FakeQuantWithMinMaxVars](https://www.tensorflow.org/api_docs/python/tf/raw_ops/FakeQuantWithMinMaxVars)
+   * @param inputs float32
+   * @param min float32
+   * @param max float32
+   * @param attrs.numBits int, by default 8
+   * @param attrs.narrowRange bool, by default false
+   */
+  fakeQuantWithMinMaxVars(inputs: Input, min: Input, max: Input, attrs?: { numBits?: number; narrowRange?: boolean }): Tensor<'float32'>;
+  /**
+   * [tf.raw_ops.FakeQuantWithMinMaxVarsGradient](https://www.tensorflow.org/api_docs/python/tf/raw_ops/FakeQuantWithMinMaxVarsGradient)
+   * @param gradients float32
+   * @param inputs float32
+   * @param min float32
+   * @param max float32
+   * @param attrs.numBits int, by default 8
+   * @param attrs.narrowRange bool, by default false
+   */
+  fakeQuantWithMinMaxVarsGradient(gradients: Input, inputs: Input, min: Input, max: Input, attrs?: { numBits?: number; narrowRange?: boolean }): { backpropsWrtInput: Tensor<'float32'>; backpropWrtMin: Tensor<'float32'>; backpropWrtMax: Tensor<'float32'> };
+  /**
+   * [tf.raw_ops.FakeQuantWithMinMaxVarsPerChannel](https://www.tensorflow.org/api_docs/python/tf/raw_ops/FakeQuantWithMinMaxVarsPerChannel)
+   * @param inputs float32
+   * @param min float32
+   * @param max float32
+   * @param attrs.numBits int, by default 8
+   * @param attrs.narrowRange bool, by default false
+   */
+  fakeQuantWithMinMaxVarsPerChannel(inputs: Input, min: Input, max: Input, attrs?: { numBits?: number; narrowRange?: boolean }): Tensor<'float32'>;
+  /**
+   * [tf.raw_ops.FakeQuantWithMinMaxVarsPerChannelGradient](https://www.tensorflow.org/api_docs/python/tf/raw_ops/FakeQuantWithMinMaxVarsPerChannelGradient)
+   * @param gradients float32
+   * @param inputs float32
+   * @param min float32
+   * @param max float32
+   * @param attrs.numBits int, by default 8
+   * @param attrs.narrowRange bool, by default false
+   */
+  fakeQuantWithMinMaxVarsPerChannelGradient(gradients: Input, inputs: Input, min: Input, max: Input, attrs?: { numBits?: number; narrowRange?: boolean }): { backpropsWrtInput: Tensor<'float32'>; backpropWrtMin: Tensor<'float32'>; backpropWrtMax: Tensor<'float32'> };
   /**
    * [tf.raw_ops.Fill](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Fill)
    * - IndexType: int32, int64
    * @param dims IndexType
    * @param value T
    */
-  fill<T extends DType = DType>(dims: Input, value: Input<T>): Tensor<T>;
+  fill<T extends DType = DType>(dims: Input, value: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Floor](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Floor)
    * - T: bfloat16, float16, float32, float64
    * @param x T
    */
-  floor<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  floor<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.FloorDiv](https://www.tensorflow.org/api_docs/python/tf/raw_ops/FloorDiv)
    * - T: bfloat16, float16, float32, float64, uint8, int8, uint16, int16, int32, uint32, uint64, int64, complex64, complex128
    * @param x T
    * @param y T
    */
-  floorDiv<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<T>;
+  floorDiv<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.FloorMod](https://www.tensorflow.org/api_docs/python/tf/raw_ops/FloorMod)
    * - T: int8, int16, int32, int64, uint8, uint16, uint32, uint64, bfloat16, float16, float32, float64
    * @param x T
    * @param y T
    */
-  floorMod<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<T>;
+  floorMod<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.For](https://www.tensorflow.org/api_docs/python/tf/raw_ops/For)
+   * @param start int32
+   * @param limit int32
+   * @param delta int32
+   * @param input a list of tensors
+   * @param attrs.body func, required
+   */
+  for(start: Input, limit: Input, delta: Input, input: readonly Input[], attrs: { body: GraphFunction }): Tensor[];
+  /**
+   * [tf.raw_ops.FresnelCos](https://www.tensorflow.org/api_docs/python/tf/raw_ops/FresnelCos)
+   * - T: bfloat16, float16, float32, float64
+   * @param x T
+   */
+  fresnelCos<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.FresnelSin](https://www.tensorflow.org/api_docs/python/tf/raw_ops/FresnelSin)
+   * - T: bfloat16, float16, float32, float64
+   * @param x T
+   */
+  fresnelSin<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.FusedBatchNorm](https://www.tensorflow.org/api_docs/python/tf/raw_ops/FusedBatchNorm)
    * - T: float32
@@ -856,7 +1718,7 @@ export interface Ops {
    * @param attrs.dataFormat string, by default "NHWC"
    * @param attrs.isTraining bool, by default true
    */
-  fusedBatchNorm<T extends DType = DType>(x: Input<T>, scale: Input<T>, offset: Input<T>, mean: Input<T>, variance: Input<T>, attrs?: { epsilon?: number; exponentialAvgFactor?: number; dataFormat?: 'NHWC' | 'NCHW'; isTraining?: boolean }): { y: Tensor<T>; batchMean: Tensor<T>; batchVariance: Tensor<T>; reserveSpace1: Tensor<T>; reserveSpace2: Tensor<T> };
+  fusedBatchNorm<T extends DType = DType>(x: Input<T>, scale: Input<T>, offset: Input<T>, mean: Input<T>, variance: Input<T>, attrs?: { epsilon?: number; exponentialAvgFactor?: number; dataFormat?: 'NHWC' | 'NCHW'; isTraining?: boolean }): { y: Tensor<NoInfer<T>>; batchMean: Tensor<NoInfer<T>>; batchVariance: Tensor<NoInfer<T>>; reserveSpace1: Tensor<NoInfer<T>>; reserveSpace2: Tensor<NoInfer<T>> };
   /**
    * [tf.raw_ops.FusedBatchNormGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/FusedBatchNormGrad)
    * - T: float32
@@ -869,7 +1731,7 @@ export interface Ops {
    * @param attrs.dataFormat string, by default "NHWC"
    * @param attrs.isTraining bool, by default true
    */
-  fusedBatchNormGrad<T extends DType = DType>(yBackprop: Input<T>, x: Input<T>, scale: Input<T>, reserveSpace1: Input<T>, reserveSpace2: Input<T>, attrs?: { epsilon?: number; dataFormat?: 'NHWC' | 'NCHW'; isTraining?: boolean }): { xBackprop: Tensor<T>; scaleBackprop: Tensor<T>; offsetBackprop: Tensor<T>; reserveSpace3: Tensor<T>; reserveSpace4: Tensor<T> };
+  fusedBatchNormGrad<T extends DType = DType>(yBackprop: Input<T>, x: Input<T>, scale: Input<T>, reserveSpace1: Input<T>, reserveSpace2: Input<T>, attrs?: { epsilon?: number; dataFormat?: 'NHWC' | 'NCHW'; isTraining?: boolean }): { xBackprop: Tensor<NoInfer<T>>; scaleBackprop: Tensor<NoInfer<T>>; offsetBackprop: Tensor<NoInfer<T>>; reserveSpace3: Tensor<NoInfer<T>>; reserveSpace4: Tensor<NoInfer<T>> };
   /**
    * [tf.raw_ops.FusedBatchNormGradV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/FusedBatchNormGradV2)
    * - T: float16, bfloat16, float32
@@ -883,7 +1745,7 @@ export interface Ops {
    * @param attrs.dataFormat string, by default "NHWC"
    * @param attrs.isTraining bool, by default true
    */
-  fusedBatchNormGradV2<T extends DType = DType, U extends DType = DType>(yBackprop: Input<T>, x: Input<T>, scale: Input, reserveSpace1: Input<U>, reserveSpace2: Input<U>, attrs?: { epsilon?: number; dataFormat?: 'NHWC' | 'NCHW'; isTraining?: boolean }): { xBackprop: Tensor<T>; scaleBackprop: Tensor<U>; offsetBackprop: Tensor<U>; reserveSpace3: Tensor<U>; reserveSpace4: Tensor<U> };
+  fusedBatchNormGradV2<T extends DType = DType, U extends DType = DType>(yBackprop: Input<T>, x: Input<T>, scale: Input, reserveSpace1: Input<U>, reserveSpace2: Input<U>, attrs?: { epsilon?: number; dataFormat?: 'NHWC' | 'NCHW'; isTraining?: boolean }): { xBackprop: Tensor<NoInfer<T>>; scaleBackprop: Tensor<NoInfer<U>>; offsetBackprop: Tensor<NoInfer<U>>; reserveSpace3: Tensor<NoInfer<U>>; reserveSpace4: Tensor<NoInfer<U>> };
   /**
    * [tf.raw_ops.FusedBatchNormGradV3](https://www.tensorflow.org/api_docs/python/tf/raw_ops/FusedBatchNormGradV3)
    * - T: float16, bfloat16, float32
@@ -898,7 +1760,7 @@ export interface Ops {
    * @param attrs.dataFormat string, by default "NHWC"
    * @param attrs.isTraining bool, by default true
    */
-  fusedBatchNormGradV3<T extends DType = DType, U extends DType = DType>(yBackprop: Input<T>, x: Input<T>, scale: Input, reserveSpace1: Input<U>, reserveSpace2: Input<U>, reserveSpace3: Input<U>, attrs?: { epsilon?: number; dataFormat?: 'NHWC' | 'NCHW' | 'NDHWC' | 'NCDHW'; isTraining?: boolean }): { xBackprop: Tensor<T>; scaleBackprop: Tensor<U>; offsetBackprop: Tensor<U>; reserveSpace4: Tensor<U>; reserveSpace5: Tensor<U> };
+  fusedBatchNormGradV3<T extends DType = DType, U extends DType = DType>(yBackprop: Input<T>, x: Input<T>, scale: Input, reserveSpace1: Input<U>, reserveSpace2: Input<U>, reserveSpace3: Input<U>, attrs?: { epsilon?: number; dataFormat?: 'NHWC' | 'NCHW' | 'NDHWC' | 'NCDHW'; isTraining?: boolean }): { xBackprop: Tensor<NoInfer<T>>; scaleBackprop: Tensor<NoInfer<U>>; offsetBackprop: Tensor<NoInfer<U>>; reserveSpace4: Tensor<NoInfer<U>>; reserveSpace5: Tensor<NoInfer<U>> };
   /**
    * [tf.raw_ops.FusedBatchNormV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/FusedBatchNormV2)
    * - T: float16, bfloat16, float32
@@ -913,7 +1775,7 @@ export interface Ops {
    * @param attrs.dataFormat string, by default "NHWC"
    * @param attrs.isTraining bool, by default true
    */
-  fusedBatchNormV2<T extends DType = DType, U extends DType = DType>(x: Input<T>, scale: Input<U>, offset: Input<U>, mean: Input<U>, variance: Input<U>, attrs?: { epsilon?: number; exponentialAvgFactor?: number; dataFormat?: 'NHWC' | 'NCHW'; isTraining?: boolean }): { y: Tensor<T>; batchMean: Tensor<U>; batchVariance: Tensor<U>; reserveSpace1: Tensor<U>; reserveSpace2: Tensor<U> };
+  fusedBatchNormV2<T extends DType = DType, U extends DType = DType>(x: Input<T>, scale: Input<U>, offset: Input<U>, mean: Input<U>, variance: Input<U>, attrs?: { epsilon?: number; exponentialAvgFactor?: number; dataFormat?: 'NHWC' | 'NCHW'; isTraining?: boolean }): { y: Tensor<NoInfer<T>>; batchMean: Tensor<NoInfer<U>>; batchVariance: Tensor<NoInfer<U>>; reserveSpace1: Tensor<NoInfer<U>>; reserveSpace2: Tensor<NoInfer<U>> };
   /**
    * [tf.raw_ops.FusedBatchNormV3](https://www.tensorflow.org/api_docs/python/tf/raw_ops/FusedBatchNormV3)
    * - T: float16, bfloat16, float32
@@ -928,7 +1790,57 @@ export interface Ops {
    * @param attrs.dataFormat string, by default "NHWC"
    * @param attrs.isTraining bool, by default true
    */
-  fusedBatchNormV3<T extends DType = DType, U extends DType = DType>(x: Input<T>, scale: Input<U>, offset: Input<U>, mean: Input<U>, variance: Input<U>, attrs?: { epsilon?: number; exponentialAvgFactor?: number; dataFormat?: 'NHWC' | 'NCHW' | 'NDHWC' | 'NCDHW'; isTraining?: boolean }): { y: Tensor<T>; batchMean: Tensor<U>; batchVariance: Tensor<U>; reserveSpace1: Tensor<U>; reserveSpace2: Tensor<U>; reserveSpace3: Tensor<U> };
+  fusedBatchNormV3<T extends DType = DType, U extends DType = DType>(x: Input<T>, scale: Input<U>, offset: Input<U>, mean: Input<U>, variance: Input<U>, attrs?: { epsilon?: number; exponentialAvgFactor?: number; dataFormat?: 'NHWC' | 'NCHW' | 'NDHWC' | 'NCDHW'; isTraining?: boolean }): { y: Tensor<NoInfer<T>>; batchMean: Tensor<NoInfer<U>>; batchVariance: Tensor<NoInfer<U>>; reserveSpace1: Tensor<NoInfer<U>>; reserveSpace2: Tensor<NoInfer<U>>; reserveSpace3: Tensor<NoInfer<U>> };
+  /**
+   * [tf.raw_ops.FusedPadConv2D](https://www.tensorflow.org/api_docs/python/tf/raw_ops/FusedPadConv2D)
+   * - T: float16, bfloat16, float32, float64
+   * @param input T
+   * @param paddings int32
+   * @param filter T
+   * @param attrs.mode string, required
+   * @param attrs.strides list(int), required
+   * @param attrs.padding string, required
+   */
+  fusedPadConv2D<T extends DType = DType>(input: Input<T>, paddings: Input, filter: Input<T>, attrs: { mode: 'REFLECT' | 'SYMMETRIC'; strides: readonly number[]; padding: 'SAME' | 'VALID' }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.FusedResizeAndPadConv2D](https://www.tensorflow.org/api_docs/python/tf/raw_ops/FusedResizeAndPadConv2D)
+   * - T: float16, float32, float64
+   * @param input T
+   * @param size int32
+   * @param paddings int32
+   * @param filter T
+   * @param attrs.resizeAlignCorners bool, by default false
+   * @param attrs.mode string, required
+   * @param attrs.strides list(int), required
+   * @param attrs.padding string, required
+   */
+  fusedResizeAndPadConv2D<T extends DType = DType>(input: Input<T>, size: Input, paddings: Input, filter: Input<T>, attrs: { resizeAlignCorners?: boolean; mode: 'REFLECT' | 'SYMMETRIC'; strides: readonly number[]; padding: 'SAME' | 'VALID' }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.GRUBlockCell](https://www.tensorflow.org/api_docs/python/tf/raw_ops/GRUBlockCell)
+   * - T: float32
+   * @param x T
+   * @param hPrev T
+   * @param wRu T
+   * @param wC T
+   * @param bRu T
+   * @param bC T
+   */
+  gruBlockCell<T extends DType = DType>(x: Input<T>, hPrev: Input<T>, wRu: Input<T>, wC: Input<T>, bRu: Input<T>, bC: Input<T>): { r: Tensor<NoInfer<T>>; u: Tensor<NoInfer<T>>; c: Tensor<NoInfer<T>>; h: Tensor<NoInfer<T>> };
+  /**
+   * [tf.raw_ops.GRUBlockCellGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/GRUBlockCellGrad)
+   * - T: float32
+   * @param x T
+   * @param hPrev T
+   * @param wRu T
+   * @param wC T
+   * @param bRu T
+   * @param bC T
+   * @param r T
+   * @param u T
+   * @param c T
+   * @param dH T
+   */
+  gruBlockCellGrad<T extends DType = DType>(x: Input<T>, hPrev: Input<T>, wRu: Input<T>, wC: Input<T>, bRu: Input<T>, bC: Input<T>, r: Input<T>, u: Input<T>, c: Input<T>, dH: Input<T>): { dX: Tensor<NoInfer<T>>; dHPrev: Tensor<NoInfer<T>>; dCBar: Tensor<NoInfer<T>>; dRBarUBar: Tensor<NoInfer<T>> };
   /**
    * [tf.raw_ops.Gather](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Gather)
    * - Tindices: int32, int64
@@ -936,7 +1848,7 @@ export interface Ops {
    * @param indices Tindices
    * @param attrs.validateIndices bool, by default true
    */
-  gather<Tparams extends DType = DType>(params: Input<Tparams>, indices: Input, attrs?: { validateIndices?: boolean }): Tensor<Tparams>;
+  gather<Tparams extends DType = DType>(params: Input<Tparams>, indices: Input, attrs?: { validateIndices?: boolean }): Tensor<NoInfer<Tparams>>;
   /**
    * [tf.raw_ops.GatherNd](https://www.tensorflow.org/api_docs/python/tf/raw_ops/GatherNd)
    * - Tindices: int16, int32, int64
@@ -944,7 +1856,7 @@ export interface Ops {
    * @param indices Tindices
    * @param attrs.badIndicesPolicy string, by default ""
    */
-  gatherNd<Tparams extends DType = DType>(params: Input<Tparams>, indices: Input, attrs?: { badIndicesPolicy?: string | Uint8Array }): Tensor<Tparams>;
+  gatherNd<Tparams extends DType = DType>(params: Input<Tparams>, indices: Input, attrs?: { badIndicesPolicy?: string | Uint8Array }): Tensor<NoInfer<Tparams>>;
   /**
    * [tf.raw_ops.GatherV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/GatherV2)
    * - Tindices: int16, int32, int64
@@ -954,7 +1866,7 @@ export interface Ops {
    * @param axis Taxis
    * @param attrs.batchDims int, by default 0
    */
-  gatherV2<Tparams extends DType = DType>(params: Input<Tparams>, indices: Input, axis: Input, attrs?: { batchDims?: number }): Tensor<Tparams>;
+  gatherV2<Tparams extends DType = DType>(params: Input<Tparams>, indices: Input, axis: Input, attrs?: { batchDims?: number }): Tensor<NoInfer<Tparams>>;
   /**
    * [tf.raw_ops.Greater](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Greater)
    * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
@@ -973,7 +1885,13 @@ export interface Ops {
    * [tf.raw_ops.GuaranteeConst](https://www.tensorflow.org/api_docs/python/tf/raw_ops/GuaranteeConst)
    * @param input T
    */
-  guaranteeConst<T extends DType = DType>(input: Input<T>): Tensor<T>;
+  guaranteeConst<T extends DType = DType>(input: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.HSVToRGB](https://www.tensorflow.org/api_docs/python/tf/raw_ops/HSVToRGB)
+   * - T: float16, bfloat16, float32, float64
+   * @param images T
+   */
+  hsvToRGB<T extends DType = DType>(images: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.HashTable](https://www.tensorflow.org/api_docs/python/tf/raw_ops/HashTable)
    * @param attrs.container string, by default ""
@@ -993,23 +1911,32 @@ export interface Ops {
    */
   hashTableV2(attrs: { container?: string | Uint8Array; sharedName?: string | Uint8Array; useNodeNameSharing?: boolean; keyDtype: DType; valueDtype: DType }): Tensor<'resource'>;
   /**
+   * [tf.raw_ops.HistogramFixedWidth](https://www.tensorflow.org/api_docs/python/tf/raw_ops/HistogramFixedWidth)
+   * - T: int32, int64, float32, float64
+   * @param values T
+   * @param valueRange T
+   * @param nbins int32
+   * @param attrs.dtype type, by default "int32"
+   */
+  histogramFixedWidth<Dtype extends 'int32' | 'int64' = 'int32'>(values: Input, valueRange: Input, nbins: Input, attrs?: { dtype?: Dtype }): Tensor<NoInfer<Dtype>>;
+  /**
    * [tf.raw_ops.IFFT](https://www.tensorflow.org/api_docs/python/tf/raw_ops/IFFT)
    * - Tcomplex: complex64, complex128
    * @param input Tcomplex
    */
-  ifft<Tcomplex extends DType = DType>(input: Input<Tcomplex>): Tensor<Tcomplex>;
+  ifft<Tcomplex extends DType = DType>(input: Input<Tcomplex>): Tensor<NoInfer<Tcomplex>>;
   /**
    * [tf.raw_ops.IFFT2D](https://www.tensorflow.org/api_docs/python/tf/raw_ops/IFFT2D)
    * - Tcomplex: complex64, complex128
    * @param input Tcomplex
    */
-  ifft2D<Tcomplex extends DType = DType>(input: Input<Tcomplex>): Tensor<Tcomplex>;
+  ifft2D<Tcomplex extends DType = DType>(input: Input<Tcomplex>): Tensor<NoInfer<Tcomplex>>;
   /**
    * [tf.raw_ops.IFFT3D](https://www.tensorflow.org/api_docs/python/tf/raw_ops/IFFT3D)
    * - Tcomplex: complex64, complex128
    * @param input Tcomplex
    */
-  ifft3D<Tcomplex extends DType = DType>(input: Input<Tcomplex>): Tensor<Tcomplex>;
+  ifft3D<Tcomplex extends DType = DType>(input: Input<Tcomplex>): Tensor<NoInfer<Tcomplex>>;
   /**
    * [tf.raw_ops.IRFFT](https://www.tensorflow.org/api_docs/python/tf/raw_ops/IRFFT)
    * - Tcomplex: complex64, complex128
@@ -1017,7 +1944,7 @@ export interface Ops {
    * @param fftLength int32
    * @param attrs.treal type, by default "float32"
    */
-  irfft<Treal extends 'float32' | 'float64' = 'float32'>(input: Input, fftLength: Input, attrs?: { treal?: Treal }): Tensor<Treal>;
+  irfft<Treal extends 'float32' | 'float64' = 'float32'>(input: Input, fftLength: Input, attrs?: { treal?: Treal }): Tensor<NoInfer<Treal>>;
   /**
    * [tf.raw_ops.IRFFT2D](https://www.tensorflow.org/api_docs/python/tf/raw_ops/IRFFT2D)
    * - Tcomplex: complex64, complex128
@@ -1025,7 +1952,7 @@ export interface Ops {
    * @param fftLength int32
    * @param attrs.treal type, by default "float32"
    */
-  irfft2D<Treal extends 'float32' | 'float64' = 'float32'>(input: Input, fftLength: Input, attrs?: { treal?: Treal }): Tensor<Treal>;
+  irfft2D<Treal extends 'float32' | 'float64' = 'float32'>(input: Input, fftLength: Input, attrs?: { treal?: Treal }): Tensor<NoInfer<Treal>>;
   /**
    * [tf.raw_ops.IRFFT3D](https://www.tensorflow.org/api_docs/python/tf/raw_ops/IRFFT3D)
    * - Tcomplex: complex64, complex128
@@ -1033,24 +1960,92 @@ export interface Ops {
    * @param fftLength int32
    * @param attrs.treal type, by default "float32"
    */
-  irfft3D<Treal extends 'float32' | 'float64' = 'float32'>(input: Input, fftLength: Input, attrs?: { treal?: Treal }): Tensor<Treal>;
+  irfft3D<Treal extends 'float32' | 'float64' = 'float32'>(input: Input, fftLength: Input, attrs?: { treal?: Treal }): Tensor<NoInfer<Treal>>;
   /**
    * [tf.raw_ops.Identity](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Identity)
    * @param input T
    */
-  identity<T extends DType = DType>(input: Input<T>): Tensor<T>;
+  identity<T extends DType = DType>(input: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.IdentityN](https://www.tensorflow.org/api_docs/python/tf/raw_ops/IdentityN)
    * @param input a list of tensors
    */
   identityN(input: readonly Input[]): Tensor[];
   /**
+   * [tf.raw_ops.If](https://www.tensorflow.org/api_docs/python/tf/raw_ops/If)
+   * @param cond Tcond
+   * @param input a list of tensors
+   * @param attrs.tout list(type), required
+   * @param attrs.thenBranch func, required
+   * @param attrs.elseBranch func, required
+   * @param attrs.outputShapes list(shape), by default []
+   */
+  if(cond: Input, input: readonly Input[], attrs: { tout: readonly DType[]; thenBranch: GraphFunction; elseBranch: GraphFunction; outputShapes?: readonly PartialShape[] }): Tensor[];
+  /**
+   * [tf.raw_ops.Igamma](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Igamma)
+   * - T: bfloat16, float16, float32, float64
+   * @param a T
+   * @param x T
+   */
+  igamma<T extends DType = DType>(a: Input<T>, x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.IgammaGradA](https://www.tensorflow.org/api_docs/python/tf/raw_ops/IgammaGradA)
+   * - T: float32, float64
+   * @param a T
+   * @param x T
+   */
+  igammaGradA<T extends DType = DType>(a: Input<T>, x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.Igammac](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Igammac)
+   * - T: bfloat16, float16, float32, float64
+   * @param a T
+   * @param x T
+   */
+  igammac<T extends DType = DType>(a: Input<T>, x: Input<T>): Tensor<NoInfer<T>>;
+  /**
    * [tf.raw_ops.Imag](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Imag)
    * - T: complex64, complex128
    * @param input T
    * @param attrs.tout type, by default "float32"
    */
-  imag<Tout extends 'float32' | 'float64' = 'float32'>(input: Input, attrs?: { tout?: Tout }): Tensor<Tout>;
+  imag<Tout extends 'float32' | 'float64' = 'float32'>(input: Input, attrs?: { tout?: Tout }): Tensor<NoInfer<Tout>>;
+  /**
+   * [tf.raw_ops.ImageProjectiveTransformV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ImageProjectiveTransformV2)
+   * - Dtype: uint8, int32, int64, float16, bfloat16, float32, float64
+   * @param images Dtype
+   * @param transforms float32
+   * @param outputShape int32
+   * @param attrs.interpolation string, required
+   * @param attrs.fillMode string, by default "CONSTANT"
+   */
+  imageProjectiveTransformV2<Dtype extends DType = DType>(images: Input<Dtype>, transforms: Input, outputShape: Input, attrs: { interpolation: string | Uint8Array; fillMode?: string | Uint8Array }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.ImageProjectiveTransformV3](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ImageProjectiveTransformV3)
+   * - Dtype: uint8, int32, int64, float16, bfloat16, float32, float64
+   * @param images Dtype
+   * @param transforms float32
+   * @param outputShape int32
+   * @param fillValue float32
+   * @param attrs.interpolation string, required
+   * @param attrs.fillMode string, by default "CONSTANT"
+   */
+  imageProjectiveTransformV3<Dtype extends DType = DType>(images: Input<Dtype>, transforms: Input, outputShape: Input, fillValue: Input, attrs: { interpolation: string | Uint8Array; fillMode?: string | Uint8Array }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.InTopK](https://www.tensorflow.org/api_docs/python/tf/raw_ops/InTopK)
+   * - T: int32, int64
+   * @param predictions float32
+   * @param targets T
+   * @param attrs.k int, required
+   */
+  inTopK(predictions: Input, targets: Input, attrs: { k: number }): Tensor<'bool'>;
+  /**
+   * [tf.raw_ops.InTopKV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/InTopKV2)
+   * - T: int32, int64
+   * @param predictions float32
+   * @param targets T
+   * @param k T
+   */
+  inTopKV2(predictions: Input, targets: Input, k: Input): Tensor<'bool'>;
   /**
    * [tf.raw_ops.InitializeTable](https://www.tensorflow.org/api_docs/python/tf/raw_ops/InitializeTable)
    * @param tableHandle string
@@ -1093,46 +2088,46 @@ export interface Ops {
    * @param i int32
    * @param v T
    */
-  inplaceAdd<T extends DType = DType>(x: Input<T>, i: Input, v: Input<T>): Tensor<T>;
+  inplaceAdd<T extends DType = DType>(x: Input<T>, i: Input, v: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.InplaceSub](https://www.tensorflow.org/api_docs/python/tf/raw_ops/InplaceSub)
    * @param x T
    * @param i int32
    * @param v T
    */
-  inplaceSub<T extends DType = DType>(x: Input<T>, i: Input, v: Input<T>): Tensor<T>;
+  inplaceSub<T extends DType = DType>(x: Input<T>, i: Input, v: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.InplaceUpdate](https://www.tensorflow.org/api_docs/python/tf/raw_ops/InplaceUpdate)
    * @param x T
    * @param i int32
    * @param v T
    */
-  inplaceUpdate<T extends DType = DType>(x: Input<T>, i: Input, v: Input<T>): Tensor<T>;
+  inplaceUpdate<T extends DType = DType>(x: Input<T>, i: Input, v: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Inv](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Inv)
    * - T: bfloat16, float16, float32, float64, int8, int16, int32, int64, complex64, complex128
    * @param x T
    */
-  inv<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  inv<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.InvGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/InvGrad)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param y T
    * @param dy T
    */
-  invGrad<T extends DType = DType>(y: Input<T>, dy: Input<T>): Tensor<T>;
+  invGrad<T extends DType = DType>(y: Input<T>, dy: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Invert](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Invert)
    * - T: int8, int16, int32, int64, uint8, uint16, uint32, uint64
    * @param x T
    */
-  invert<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  invert<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.InvertPermutation](https://www.tensorflow.org/api_docs/python/tf/raw_ops/InvertPermutation)
    * - T: int32, int64
    * @param x T
    */
-  invertPermutation<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  invertPermutation<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.IsFinite](https://www.tensorflow.org/api_docs/python/tf/raw_ops/IsFinite)
    * - T: bfloat16, float16, float32, float64
@@ -1161,14 +2156,74 @@ export interface Ops {
    * - T: float16, bfloat16, float32, float64
    * @param t T
    */
-  l2Loss<T extends DType = DType>(t: Input<T>): Tensor<T>;
+  l2Loss<T extends DType = DType>(t: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.LRN](https://www.tensorflow.org/api_docs/python/tf/raw_ops/LRN)
+   * - T: float16, bfloat16, float32
+   * @param input T
+   * @param attrs.depthRadius int, by default 5
+   * @param attrs.bias float, by default 1
+   * @param attrs.alpha float, by default 1
+   * @param attrs.beta float, by default 0.5
+   */
+  lrn<T extends DType = DType>(input: Input<T>, attrs?: { depthRadius?: number; bias?: number; alpha?: number; beta?: number }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.LRNGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/LRNGrad)
+   * - T: float16, bfloat16, float32
+   * @param inputGrads T
+   * @param inputImage T
+   * @param outputImage T
+   * @param attrs.depthRadius int, by default 5
+   * @param attrs.bias float, by default 1
+   * @param attrs.alpha float, by default 1
+   * @param attrs.beta float, by default 0.5
+   */
+  lrnGrad<T extends DType = DType>(inputGrads: Input<T>, inputImage: Input<T>, outputImage: Input<T>, attrs?: { depthRadius?: number; bias?: number; alpha?: number; beta?: number }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.LSTMBlockCell](https://www.tensorflow.org/api_docs/python/tf/raw_ops/LSTMBlockCell)
+   * - T: float16, float32
+   * @param x T
+   * @param csPrev T
+   * @param hPrev T
+   * @param w T
+   * @param wci T
+   * @param wcf T
+   * @param wco T
+   * @param b T
+   * @param attrs.forgetBias float, by default 1
+   * @param attrs.cellClip float, by default 3
+   * @param attrs.usePeephole bool, by default false
+   */
+  lstmBlockCell<T extends DType = DType>(x: Input<T>, csPrev: Input<T>, hPrev: Input<T>, w: Input<T>, wci: Input<T>, wcf: Input<T>, wco: Input<T>, b: Input<T>, attrs?: { forgetBias?: number; cellClip?: number; usePeephole?: boolean }): { i: Tensor<NoInfer<T>>; cs: Tensor<NoInfer<T>>; f: Tensor<NoInfer<T>>; o: Tensor<NoInfer<T>>; ci: Tensor<NoInfer<T>>; co: Tensor<NoInfer<T>>; h: Tensor<NoInfer<T>> };
+  /**
+   * [tf.raw_ops.LSTMBlockCellGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/LSTMBlockCellGrad)
+   * - T: float16, float32
+   * @param x T
+   * @param csPrev T
+   * @param hPrev T
+   * @param w T
+   * @param wci T
+   * @param wcf T
+   * @param wco T
+   * @param b T
+   * @param i T
+   * @param cs T
+   * @param f T
+   * @param o T
+   * @param ci T
+   * @param co T
+   * @param csGrad T
+   * @param hGrad T
+   * @param attrs.usePeephole bool, required
+   */
+  lstmBlockCellGrad<T extends DType = DType>(x: Input<T>, csPrev: Input<T>, hPrev: Input<T>, w: Input<T>, wci: Input<T>, wcf: Input<T>, wco: Input<T>, b: Input<T>, i: Input<T>, cs: Input<T>, f: Input<T>, o: Input<T>, ci: Input<T>, co: Input<T>, csGrad: Input<T>, hGrad: Input<T>, attrs: { usePeephole: boolean }): { csPrevGrad: Tensor<NoInfer<T>>; dicfo: Tensor<NoInfer<T>>; wciGrad: Tensor<NoInfer<T>>; wcfGrad: Tensor<NoInfer<T>>; wcoGrad: Tensor<NoInfer<T>> };
   /**
    * [tf.raw_ops.LeakyRelu](https://www.tensorflow.org/api_docs/python/tf/raw_ops/LeakyRelu)
    * - T: float16, bfloat16, float32, float64
    * @param features T
    * @param attrs.alpha float, by default 0.2
    */
-  leakyRelu<T extends DType = DType>(features: Input<T>, attrs?: { alpha?: number }): Tensor<T>;
+  leakyRelu<T extends DType = DType>(features: Input<T>, attrs?: { alpha?: number }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.LeakyReluGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/LeakyReluGrad)
    * - T: float16, bfloat16, float32, float64
@@ -1176,14 +2231,14 @@ export interface Ops {
    * @param features T
    * @param attrs.alpha float, by default 0.2
    */
-  leakyReluGrad<T extends DType = DType>(gradients: Input<T>, features: Input<T>, attrs?: { alpha?: number }): Tensor<T>;
+  leakyReluGrad<T extends DType = DType>(gradients: Input<T>, features: Input<T>, attrs?: { alpha?: number }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.LeftShift](https://www.tensorflow.org/api_docs/python/tf/raw_ops/LeftShift)
    * - T: int8, int16, int32, int64, uint8, uint16, uint32, uint64
    * @param x T
    * @param y T
    */
-  leftShift<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<T>;
+  leftShift<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Less](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Less)
    * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
@@ -1199,6 +2254,12 @@ export interface Ops {
    */
   lessEqual(x: Input, y: Input): Tensor<'bool'>;
   /**
+   * [tf.raw_ops.Lgamma](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Lgamma)
+   * - T: bfloat16, float16, float32, float64
+   * @param x T
+   */
+  lgamma<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
    * [tf.raw_ops.LinSpace](https://www.tensorflow.org/api_docs/python/tf/raw_ops/LinSpace)
    * - T: bfloat16, float16, float32, float64
    * - Tidx: int32, int64
@@ -1206,25 +2267,38 @@ export interface Ops {
    * @param stop T
    * @param num Tidx
    */
-  linSpace<T extends DType = DType>(start: Input<T>, stop: Input<T>, num: Input): Tensor<T>;
+  linSpace<T extends DType = DType>(start: Input<T>, stop: Input<T>, num: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ListDiff](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ListDiff)
+   * @param x T
+   * @param y T
+   * @param attrs.outIdx type, by default "int32"
+   */
+  listDiff<T extends DType = DType, OutIdx extends 'int32' | 'int64' = 'int32'>(x: Input<T>, y: Input<T>, attrs?: { outIdx?: OutIdx }): { out: Tensor<NoInfer<T>>; idx: Tensor<NoInfer<OutIdx>> };
   /**
    * [tf.raw_ops.Log](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Log)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param x T
    */
-  log<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  log<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Log1p](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Log1p)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param x T
    */
-  log1p<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  log1p<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.LogMatrixDeterminant](https://www.tensorflow.org/api_docs/python/tf/raw_ops/LogMatrixDeterminant)
+   * - T: float16, float32, float64, complex64, complex128
+   * @param input T
+   */
+  logMatrixDeterminant<T extends DType = DType>(input: Input<T>): { sign: Tensor<NoInfer<T>>; logAbsDeterminant: Tensor<NoInfer<T>> };
   /**
    * [tf.raw_ops.LogSoftmax](https://www.tensorflow.org/api_docs/python/tf/raw_ops/LogSoftmax)
    * - T: float16, bfloat16, float32, float64
    * @param logits T
    */
-  logSoftmax<T extends DType = DType>(logits: Input<T>): Tensor<T>;
+  logSoftmax<T extends DType = DType>(logits: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.LogicalAnd](https://www.tensorflow.org/api_docs/python/tf/raw_ops/LogicalAnd)
    * @param x bool
@@ -1248,28 +2322,28 @@ export interface Ops {
    * @param attrs.tkeys type, required
    * @param attrs.tvalues type, required
    */
-  lookupTableExport<Tkeys extends DType = DType, Tvalues extends DType = DType>(tableHandle: Input, attrs: { tkeys: Tkeys; tvalues: Tvalues }): { keys: Tensor<Tkeys>; values: Tensor<Tvalues> };
+  lookupTableExport<Tkeys extends DType = DType, Tvalues extends DType = DType>(tableHandle: Input, attrs: { tkeys: Tkeys; tvalues: Tvalues }): { keys: Tensor<NoInfer<Tkeys>>; values: Tensor<NoInfer<Tvalues>> };
   /**
    * [tf.raw_ops.LookupTableExportV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/LookupTableExportV2)
    * @param tableHandle resource
    * @param attrs.tkeys type, required
    * @param attrs.tvalues type, required
    */
-  lookupTableExportV2<Tkeys extends DType = DType, Tvalues extends DType = DType>(tableHandle: Input, attrs: { tkeys: Tkeys; tvalues: Tvalues }): { keys: Tensor<Tkeys>; values: Tensor<Tvalues> };
+  lookupTableExportV2<Tkeys extends DType = DType, Tvalues extends DType = DType>(tableHandle: Input, attrs: { tkeys: Tkeys; tvalues: Tvalues }): { keys: Tensor<NoInfer<Tkeys>>; values: Tensor<NoInfer<Tvalues>> };
   /**
    * [tf.raw_ops.LookupTableFind](https://www.tensorflow.org/api_docs/python/tf/raw_ops/LookupTableFind)
    * @param tableHandle string
    * @param keys Tin
    * @param defaultValue Tout
    */
-  lookupTableFind<Tout extends DType = DType>(tableHandle: Input, keys: Input, defaultValue: Input<Tout>): Tensor<Tout>;
+  lookupTableFind<Tout extends DType = DType>(tableHandle: Input, keys: Input, defaultValue: Input<Tout>): Tensor<NoInfer<Tout>>;
   /**
    * [tf.raw_ops.LookupTableFindV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/LookupTableFindV2)
    * @param tableHandle resource
    * @param keys Tin
    * @param defaultValue Tout
    */
-  lookupTableFindV2<Tout extends DType = DType>(tableHandle: Input, keys: Input, defaultValue: Input<Tout>): Tensor<Tout>;
+  lookupTableFindV2<Tout extends DType = DType>(tableHandle: Input, keys: Input, defaultValue: Input<Tout>): Tensor<NoInfer<Tout>>;
   /**
    * [tf.raw_ops.LookupTableImport](https://www.tensorflow.org/api_docs/python/tf/raw_ops/LookupTableImport)
    * @param tableHandle string
@@ -1315,6 +2389,25 @@ export interface Ops {
    */
   lookupTableSizeV2(tableHandle: Input): Tensor<'int64'>;
   /**
+   * [tf.raw_ops.LoopCond](https://www.tensorflow.org/api_docs/python/tf/raw_ops/LoopCond)
+   * @param input bool
+   */
+  loopCond(input: Input): Tensor<'bool'>;
+  /**
+   * [tf.raw_ops.LowerBound](https://www.tensorflow.org/api_docs/python/tf/raw_ops/LowerBound)
+   * @param sortedInputs T
+   * @param values T
+   * @param attrs.outType type, by default "int32"
+   */
+  lowerBound<OutType extends 'int32' | 'int64' = 'int32'>(sortedInputs: Input, values: Input, attrs?: { outType?: OutType }): Tensor<NoInfer<OutType>>;
+  /**
+   * [tf.raw_ops.Lu](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Lu)
+   * - T: float64, float32, float16, complex64, complex128
+   * @param input T
+   * @param attrs.outputIdxType type, by default "int32"
+   */
+  lu<T extends DType = DType, OutputIdxType extends 'int32' | 'int64' = 'int32'>(input: Input<T>, attrs?: { outputIdxType?: OutputIdxType }): { lu: Tensor<NoInfer<T>>; p: Tensor<NoInfer<OutputIdxType>> };
+  /**
    * [tf.raw_ops.MatMul](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MatMul)
    * - T: bfloat16, float16, float32, float64, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128
    * @param a T
@@ -1324,12 +2417,130 @@ export interface Ops {
    * @param attrs.gradA bool, by default false
    * @param attrs.gradB bool, by default false
    */
-  matMul<T extends DType = DType>(a: Input<T>, b: Input<T>, attrs?: { transposeA?: boolean; transposeB?: boolean; gradA?: boolean; gradB?: boolean }): Tensor<T>;
+  matMul<T extends DType = DType>(a: Input<T>, b: Input<T>, attrs?: { transposeA?: boolean; transposeB?: boolean; gradA?: boolean; gradB?: boolean }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.MatchingFiles](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MatchingFiles)
    * @param pattern string
    */
   matchingFiles(pattern: Input): Tensor<'string'>;
+  /**
+   * [tf.raw_ops.MatrixBandPart](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MatrixBandPart)
+   * - Tindex: int32, int64
+   * @param input T
+   * @param numLower Tindex
+   * @param numUpper Tindex
+   */
+  matrixBandPart<T extends DType = DType>(input: Input<T>, numLower: Input, numUpper: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.MatrixDeterminant](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MatrixDeterminant)
+   * - T: float16, float32, float64, complex64, complex128
+   * @param input T
+   */
+  matrixDeterminant<T extends DType = DType>(input: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.MatrixDiag](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MatrixDiag)
+   * @param diagonal T
+   */
+  matrixDiag<T extends DType = DType>(diagonal: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.MatrixDiagPart](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MatrixDiagPart)
+   * @param input T
+   */
+  matrixDiagPart<T extends DType = DType>(input: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.MatrixDiagPartV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MatrixDiagPartV2)
+   * @param input T
+   * @param k int32
+   * @param paddingValue T
+   */
+  matrixDiagPartV2<T extends DType = DType>(input: Input<T>, k: Input, paddingValue: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.MatrixDiagPartV3](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MatrixDiagPartV3)
+   * @param input T
+   * @param k int32
+   * @param paddingValue T
+   * @param attrs.align string, by default "RIGHT_LEFT"
+   */
+  matrixDiagPartV3<T extends DType = DType>(input: Input<T>, k: Input, paddingValue: Input<T>, attrs?: { align?: 'LEFT_RIGHT' | 'RIGHT_LEFT' | 'LEFT_LEFT' | 'RIGHT_RIGHT' }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.MatrixDiagV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MatrixDiagV2)
+   * @param diagonal T
+   * @param k int32
+   * @param numRows int32
+   * @param numCols int32
+   * @param paddingValue T
+   */
+  matrixDiagV2<T extends DType = DType>(diagonal: Input<T>, k: Input, numRows: Input, numCols: Input, paddingValue: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.MatrixDiagV3](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MatrixDiagV3)
+   * @param diagonal T
+   * @param k int32
+   * @param numRows int32
+   * @param numCols int32
+   * @param paddingValue T
+   * @param attrs.align string, by default "RIGHT_LEFT"
+   */
+  matrixDiagV3<T extends DType = DType>(diagonal: Input<T>, k: Input, numRows: Input, numCols: Input, paddingValue: Input<T>, attrs?: { align?: 'LEFT_RIGHT' | 'RIGHT_LEFT' | 'LEFT_LEFT' | 'RIGHT_RIGHT' }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.MatrixInverse](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MatrixInverse)
+   * - T: float64, float32, float16, complex64, complex128
+   * @param input T
+   * @param attrs.adjoint bool, by default false
+   */
+  matrixInverse<T extends DType = DType>(input: Input<T>, attrs?: { adjoint?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.MatrixSetDiag](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MatrixSetDiag)
+   * @param input T
+   * @param diagonal T
+   */
+  matrixSetDiag<T extends DType = DType>(input: Input<T>, diagonal: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.MatrixSetDiagV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MatrixSetDiagV2)
+   * @param input T
+   * @param diagonal T
+   * @param k int32
+   */
+  matrixSetDiagV2<T extends DType = DType>(input: Input<T>, diagonal: Input<T>, k: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.MatrixSetDiagV3](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MatrixSetDiagV3)
+   * @param input T
+   * @param diagonal T
+   * @param k int32
+   * @param attrs.align string, by default "RIGHT_LEFT"
+   */
+  matrixSetDiagV3<T extends DType = DType>(input: Input<T>, diagonal: Input<T>, k: Input, attrs?: { align?: 'LEFT_RIGHT' | 'RIGHT_LEFT' | 'LEFT_LEFT' | 'RIGHT_RIGHT' }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.MatrixSolve](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MatrixSolve)
+   * - T: float64, float32, float16, complex64, complex128
+   * @param matrix T
+   * @param rhs T
+   * @param attrs.adjoint bool, by default false
+   */
+  matrixSolve<T extends DType = DType>(matrix: Input<T>, rhs: Input<T>, attrs?: { adjoint?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.MatrixSolveLs](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MatrixSolveLs)
+   * - T: float64, float32, float16, complex64, complex128
+   * @param matrix T
+   * @param rhs T
+   * @param l2Regularizer float64
+   * @param attrs.fast bool, by default true
+   */
+  matrixSolveLs<T extends DType = DType>(matrix: Input<T>, rhs: Input<T>, l2Regularizer: Input, attrs?: { fast?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.MatrixSquareRoot](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MatrixSquareRoot)
+   * - T: float64, float32, float16, complex64, complex128
+   * @param input T
+   */
+  matrixSquareRoot<T extends DType = DType>(input: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.MatrixTriangularSolve](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MatrixTriangularSolve)
+   * - T: bfloat16, float64, float32, float16, complex64, complex128
+   * @param matrix T
+   * @param rhs T
+   * @param attrs.lower bool, by default true
+   * @param attrs.adjoint bool, by default false
+   */
+  matrixTriangularSolve<T extends DType = DType>(matrix: Input<T>, rhs: Input<T>, attrs?: { lower?: boolean; adjoint?: boolean }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Max](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Max)
    * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64, qint8, quint8, qint32, qint16, quint16
@@ -1338,7 +2549,7 @@ export interface Ops {
    * @param reductionIndices Tidx
    * @param attrs.keepDims bool, by default false
    */
-  max<T extends DType = DType>(input: Input<T>, reductionIndices: Input, attrs?: { keepDims?: boolean }): Tensor<T>;
+  max<T extends DType = DType>(input: Input<T>, reductionIndices: Input, attrs?: { keepDims?: boolean }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.MaxPool](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MaxPool)
    * - T: float16, bfloat16, float32, float64, int32, int64, uint8, int16, int8, uint16, qint8
@@ -1349,7 +2560,7 @@ export interface Ops {
    * @param attrs.explicitPaddings list(int), by default []
    * @param attrs.dataFormat string, by default "NHWC"
    */
-  maxPool<T extends DType = DType>(input: Input<T>, attrs: { ksize: readonly number[]; strides: readonly number[]; padding: 'SAME' | 'VALID' | 'EXPLICIT'; explicitPaddings?: readonly number[]; dataFormat?: 'NHWC' | 'NCHW' | 'NCHW_VECT_C' }): Tensor<T>;
+  maxPool<T extends DType = DType>(input: Input<T>, attrs: { ksize: readonly number[]; strides: readonly number[]; padding: 'SAME' | 'VALID' | 'EXPLICIT'; explicitPaddings?: readonly number[]; dataFormat?: 'NHWC' | 'NCHW' | 'NCHW_VECT_C' }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.MaxPool3D](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MaxPool3D)
    * - T: float16, bfloat16, float32
@@ -1359,7 +2570,7 @@ export interface Ops {
    * @param attrs.padding string, required
    * @param attrs.dataFormat string, by default "NDHWC"
    */
-  maxPool3D<T extends DType = DType>(input: Input<T>, attrs: { ksize: readonly number[]; strides: readonly number[]; padding: 'SAME' | 'VALID'; dataFormat?: 'NDHWC' | 'NCDHW' }): Tensor<T>;
+  maxPool3D<T extends DType = DType>(input: Input<T>, attrs: { ksize: readonly number[]; strides: readonly number[]; padding: 'SAME' | 'VALID'; dataFormat?: 'NDHWC' | 'NCDHW' }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.MaxPool3DGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MaxPool3DGrad)
    * - T: float16, bfloat16, float32
@@ -1372,7 +2583,7 @@ export interface Ops {
    * @param attrs.padding string, required
    * @param attrs.dataFormat string, by default "NDHWC"
    */
-  maxPool3DGrad<T extends DType = DType>(origInput: Input, origOutput: Input, grad: Input<T>, attrs: { ksize: readonly number[]; strides: readonly number[]; padding: 'SAME' | 'VALID'; dataFormat?: 'NDHWC' | 'NCDHW' }): Tensor<T>;
+  maxPool3DGrad<T extends DType = DType>(origInput: Input, origOutput: Input, grad: Input<T>, attrs: { ksize: readonly number[]; strides: readonly number[]; padding: 'SAME' | 'VALID'; dataFormat?: 'NDHWC' | 'NCDHW' }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.MaxPool3DGradGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MaxPool3DGradGrad)
    * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
@@ -1384,7 +2595,7 @@ export interface Ops {
    * @param attrs.padding string, required
    * @param attrs.dataFormat string, by default "NDHWC"
    */
-  maxPool3DGradGrad<T extends DType = DType>(origInput: Input<T>, origOutput: Input<T>, grad: Input<T>, attrs: { ksize: readonly number[]; strides: readonly number[]; padding: 'SAME' | 'VALID'; dataFormat?: 'NDHWC' | 'NCDHW' }): Tensor<T>;
+  maxPool3DGradGrad<T extends DType = DType>(origInput: Input<T>, origOutput: Input<T>, grad: Input<T>, attrs: { ksize: readonly number[]; strides: readonly number[]; padding: 'SAME' | 'VALID'; dataFormat?: 'NDHWC' | 'NCDHW' }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.MaxPoolGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MaxPoolGrad)
    * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
@@ -1397,7 +2608,7 @@ export interface Ops {
    * @param attrs.explicitPaddings list(int), by default []
    * @param attrs.dataFormat string, by default "NHWC"
    */
-  maxPoolGrad<T extends DType = DType>(origInput: Input<T>, origOutput: Input<T>, grad: Input<T>, attrs: { ksize: readonly number[]; strides: readonly number[]; padding: 'SAME' | 'VALID' | 'EXPLICIT'; explicitPaddings?: readonly number[]; dataFormat?: 'NHWC' | 'NCHW' }): Tensor<T>;
+  maxPoolGrad<T extends DType = DType>(origInput: Input<T>, origOutput: Input<T>, grad: Input<T>, attrs: { ksize: readonly number[]; strides: readonly number[]; padding: 'SAME' | 'VALID' | 'EXPLICIT'; explicitPaddings?: readonly number[]; dataFormat?: 'NHWC' | 'NCHW' }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.MaxPoolGradGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MaxPoolGradGrad)
    * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
@@ -1409,7 +2620,7 @@ export interface Ops {
    * @param attrs.padding string, required
    * @param attrs.dataFormat string, by default "NHWC"
    */
-  maxPoolGradGrad<T extends DType = DType>(origInput: Input<T>, origOutput: Input<T>, grad: Input<T>, attrs: { ksize: readonly number[]; strides: readonly number[]; padding: 'SAME' | 'VALID'; dataFormat?: 'NHWC' | 'NCHW' }): Tensor<T>;
+  maxPoolGradGrad<T extends DType = DType>(origInput: Input<T>, origOutput: Input<T>, grad: Input<T>, attrs: { ksize: readonly number[]; strides: readonly number[]; padding: 'SAME' | 'VALID'; dataFormat?: 'NHWC' | 'NCHW' }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.MaxPoolGradGradV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MaxPoolGradGradV2)
    * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
@@ -1421,7 +2632,7 @@ export interface Ops {
    * @param attrs.padding string, required
    * @param attrs.dataFormat string, by default "NHWC"
    */
-  maxPoolGradGradV2<T extends DType = DType>(origInput: Input<T>, origOutput: Input<T>, grad: Input<T>, ksize: Input, strides: Input, attrs: { padding: 'SAME' | 'VALID'; dataFormat?: 'NHWC' | 'NCHW' }): Tensor<T>;
+  maxPoolGradGradV2<T extends DType = DType>(origInput: Input<T>, origOutput: Input<T>, grad: Input<T>, ksize: Input, strides: Input, attrs: { padding: 'SAME' | 'VALID'; dataFormat?: 'NHWC' | 'NCHW' }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.MaxPoolGradGradWithArgmax](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MaxPoolGradGradWithArgmax)
    * - Targmax: int32, int64
@@ -1434,7 +2645,7 @@ export interface Ops {
    * @param attrs.padding string, required
    * @param attrs.includeBatchInIndex bool, by default false
    */
-  maxPoolGradGradWithArgmax<T extends DType = DType>(input: Input<T>, grad: Input<T>, argmax: Input, attrs: { ksize: readonly number[]; strides: readonly number[]; padding: 'SAME' | 'VALID'; includeBatchInIndex?: boolean }): Tensor<T>;
+  maxPoolGradGradWithArgmax<T extends DType = DType>(input: Input<T>, grad: Input<T>, argmax: Input, attrs: { ksize: readonly number[]; strides: readonly number[]; padding: 'SAME' | 'VALID'; includeBatchInIndex?: boolean }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.MaxPoolGradV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MaxPoolGradV2)
    * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
@@ -1446,7 +2657,7 @@ export interface Ops {
    * @param attrs.padding string, required
    * @param attrs.dataFormat string, by default "NHWC"
    */
-  maxPoolGradV2<T extends DType = DType>(origInput: Input<T>, origOutput: Input<T>, grad: Input<T>, ksize: Input, strides: Input, attrs: { padding: 'SAME' | 'VALID'; dataFormat?: 'NHWC' | 'NCHW' }): Tensor<T>;
+  maxPoolGradV2<T extends DType = DType>(origInput: Input<T>, origOutput: Input<T>, grad: Input<T>, ksize: Input, strides: Input, attrs: { padding: 'SAME' | 'VALID'; dataFormat?: 'NHWC' | 'NCHW' }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.MaxPoolGradWithArgmax](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MaxPoolGradWithArgmax)
    * - Targmax: int32, int64
@@ -1459,7 +2670,7 @@ export interface Ops {
    * @param attrs.padding string, required
    * @param attrs.includeBatchInIndex bool, by default false
    */
-  maxPoolGradWithArgmax<T extends DType = DType>(input: Input<T>, grad: Input<T>, argmax: Input, attrs: { ksize: readonly number[]; strides: readonly number[]; padding: 'SAME' | 'VALID'; includeBatchInIndex?: boolean }): Tensor<T>;
+  maxPoolGradWithArgmax<T extends DType = DType>(input: Input<T>, grad: Input<T>, argmax: Input, attrs: { ksize: readonly number[]; strides: readonly number[]; padding: 'SAME' | 'VALID'; includeBatchInIndex?: boolean }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.MaxPoolV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MaxPoolV2)
    * - T: float16, bfloat16, float32, float64, int32, int64, uint8, int16, int8, uint16, qint8
@@ -1469,7 +2680,7 @@ export interface Ops {
    * @param attrs.padding string, required
    * @param attrs.dataFormat string, by default "NHWC"
    */
-  maxPoolV2<T extends DType = DType>(input: Input<T>, ksize: Input, strides: Input, attrs: { padding: 'SAME' | 'VALID'; dataFormat?: 'NHWC' | 'NCHW' | 'NCHW_VECT_C' }): Tensor<T>;
+  maxPoolV2<T extends DType = DType>(input: Input<T>, ksize: Input, strides: Input, attrs: { padding: 'SAME' | 'VALID'; dataFormat?: 'NHWC' | 'NCHW' | 'NCHW_VECT_C' }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.MaxPoolWithArgmax](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MaxPoolWithArgmax)
    * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
@@ -1480,14 +2691,14 @@ export interface Ops {
    * @param attrs.padding string, required
    * @param attrs.includeBatchInIndex bool, by default false
    */
-  maxPoolWithArgmax<Targmax extends 'int32' | 'int64' = 'int64', T extends DType = DType>(input: Input<T>, attrs: { ksize: readonly number[]; strides: readonly number[]; targmax?: Targmax; padding: 'SAME' | 'VALID'; includeBatchInIndex?: boolean }): { output: Tensor<T>; argmax: Tensor<Targmax> };
+  maxPoolWithArgmax<Targmax extends 'int32' | 'int64' = 'int64', T extends DType = DType>(input: Input<T>, attrs: { ksize: readonly number[]; strides: readonly number[]; targmax?: Targmax; padding: 'SAME' | 'VALID'; includeBatchInIndex?: boolean }): { output: Tensor<NoInfer<T>>; argmax: Tensor<NoInfer<Targmax>> };
   /**
    * [tf.raw_ops.Maximum](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Maximum)
    * - T: bfloat16, float16, float32, float64, int8, uint8, int16, uint16, int32, uint32, int64, uint64
    * @param x T
    * @param y T
    */
-  maximum<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<T>;
+  maximum<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Mean](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Mean)
    * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
@@ -1496,7 +2707,7 @@ export interface Ops {
    * @param reductionIndices Tidx
    * @param attrs.keepDims bool, by default false
    */
-  mean<T extends DType = DType>(input: Input<T>, reductionIndices: Input, attrs?: { keepDims?: boolean }): Tensor<T>;
+  mean<T extends DType = DType>(input: Input<T>, reductionIndices: Input, attrs?: { keepDims?: boolean }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.MergeV2Checkpoints](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MergeV2Checkpoints)
    * @param checkpointPrefixes string
@@ -1506,6 +2717,16 @@ export interface Ops {
    */
   mergeV2Checkpoints(checkpointPrefixes: Input, destinationPrefix: Input, attrs?: { deleteOldDirs?: boolean; allowMissingFiles?: boolean }): void;
   /**
+   * [tf.raw_ops.Mfcc](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Mfcc)
+   * @param spectrogram float32
+   * @param sampleRate int32
+   * @param attrs.upperFrequencyLimit float, by default 4000
+   * @param attrs.lowerFrequencyLimit float, by default 20
+   * @param attrs.filterbankChannelCount int, by default 40
+   * @param attrs.dctCoefficientCount int, by default 13
+   */
+  mfcc(spectrogram: Input, sampleRate: Input, attrs?: { upperFrequencyLimit?: number; lowerFrequencyLimit?: number; filterbankChannelCount?: number; dctCoefficientCount?: number }): Tensor<'float32'>;
+  /**
    * [tf.raw_ops.Min](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Min)
    * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64, qint8, quint8, qint32, qint16, quint16
    * - Tidx: int32, int64
@@ -1513,14 +2734,14 @@ export interface Ops {
    * @param reductionIndices Tidx
    * @param attrs.keepDims bool, by default false
    */
-  min<T extends DType = DType>(input: Input<T>, reductionIndices: Input, attrs?: { keepDims?: boolean }): Tensor<T>;
+  min<T extends DType = DType>(input: Input<T>, reductionIndices: Input, attrs?: { keepDims?: boolean }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Minimum](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Minimum)
    * - T: bfloat16, float16, float32, float64, int8, uint8, int16, uint16, int32, uint32, int64, uint64
    * @param x T
    * @param y T
    */
-  minimum<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<T>;
+  minimum<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.MirrorPad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MirrorPad)
    * - Tpaddings: int32, int64
@@ -1528,7 +2749,7 @@ export interface Ops {
    * @param paddings Tpaddings
    * @param attrs.mode string, required
    */
-  mirrorPad<T extends DType = DType>(input: Input<T>, paddings: Input, attrs: { mode: 'REFLECT' | 'SYMMETRIC' }): Tensor<T>;
+  mirrorPad<T extends DType = DType>(input: Input<T>, paddings: Input, attrs: { mode: 'REFLECT' | 'SYMMETRIC' }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.MirrorPadGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MirrorPadGrad)
    * - Tpaddings: int32, int64
@@ -1536,28 +2757,38 @@ export interface Ops {
    * @param paddings Tpaddings
    * @param attrs.mode string, required
    */
-  mirrorPadGrad<T extends DType = DType>(input: Input<T>, paddings: Input, attrs: { mode: 'REFLECT' | 'SYMMETRIC' }): Tensor<T>;
+  mirrorPadGrad<T extends DType = DType>(input: Input<T>, paddings: Input, attrs: { mode: 'REFLECT' | 'SYMMETRIC' }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Mod](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Mod)
    * - T: int32, int64, float16, float16, bfloat16, float32, float64
    * @param x T
    * @param y T
    */
-  mod<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<T>;
+  mod<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Mul](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Mul)
    * - T: bfloat16, float16, float32, float64, uint8, int8, uint16, int16, int32, uint32, uint64, int64, complex64, complex128
    * @param x T
    * @param y T
    */
-  mul<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<T>;
+  mul<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.MulNoNan](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MulNoNan)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param x T
    * @param y T
    */
-  mulNoNan<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<T>;
+  mulNoNan<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.Multinomial](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Multinomial)
+   * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
+   * @param logits T
+   * @param numSamples int32
+   * @param attrs.seed int, by default 0
+   * @param attrs.seed2 int, by default 0
+   * @param attrs.outputDtype type, by default "int64"
+   */
+  multinomial<OutputDtype extends 'int32' | 'int64' = 'int64'>(logits: Input, numSamples: Input, attrs?: { seed?: number | bigint; seed2?: number | bigint; outputDtype?: OutputDtype }): Tensor<NoInfer<OutputDtype>>;
   /**
    * [tf.raw_ops.MutableDenseHashTable](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MutableDenseHashTable)
    * @param emptyKey KeyDtype
@@ -1622,18 +2853,96 @@ export interface Ops {
    */
   mutableHashTableV2(attrs: { container?: string | Uint8Array; sharedName?: string | Uint8Array; useNodeNameSharing?: boolean; keyDtype: DType; valueDtype: DType }): Tensor<'resource'>;
   /**
+   * [tf.raw_ops.Ndtri](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Ndtri)
+   * - T: bfloat16, float16, float32, float64
+   * @param x T
+   */
+  ndtri<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
    * [tf.raw_ops.Neg](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Neg)
    * - T: bfloat16, float16, float32, float64, int8, int16, int32, int64, complex64, complex128
    * @param x T
    */
-  neg<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  neg<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.NextAfter](https://www.tensorflow.org/api_docs/python/tf/raw_ops/NextAfter)
    * - T: float64, float32
    * @param x1 T
    * @param x2 T
    */
-  nextAfter<T extends DType = DType>(x1: Input<T>, x2: Input<T>): Tensor<T>;
+  nextAfter<T extends DType = DType>(x1: Input<T>, x2: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.NoOp](https://www.tensorflow.org/api_docs/python/tf/raw_ops/NoOp)
+   */
+  noOp(): void;
+  /**
+   * [tf.raw_ops.NonDeterministicInts](https://www.tensorflow.org/api_docs/python/tf/raw_ops/NonDeterministicInts)
+   * @param shape ShapeDtype
+   * @param attrs.dtype type, by default "int64"
+   */
+  nonDeterministicInts<Dtype extends DType = 'int64'>(shape: Input, attrs?: { dtype?: Dtype }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.NonMaxSuppression](https://www.tensorflow.org/api_docs/python/tf/raw_ops/NonMaxSuppression)
+   * @param boxes float32
+   * @param scores float32
+   * @param maxOutputSize int32
+   * @param attrs.iouThreshold float, by default 0.5
+   */
+  nonMaxSuppression(boxes: Input, scores: Input, maxOutputSize: Input, attrs?: { iouThreshold?: number }): Tensor<'int32'>;
+  /**
+   * [tf.raw_ops.NonMaxSuppressionV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/NonMaxSuppressionV2)
+   * - T: float16, float32
+   * - TThreshold: float16, float32
+   * @param boxes T
+   * @param scores T
+   * @param maxOutputSize int32
+   * @param iouThreshold TThreshold
+   */
+  nonMaxSuppressionV2(boxes: Input, scores: Input, maxOutputSize: Input, iouThreshold: Input): Tensor<'int32'>;
+  /**
+   * [tf.raw_ops.NonMaxSuppressionV3](https://www.tensorflow.org/api_docs/python/tf/raw_ops/NonMaxSuppressionV3)
+   * - T: float16, float32
+   * - TThreshold: float16, float32
+   * @param boxes T
+   * @param scores T
+   * @param maxOutputSize int32
+   * @param iouThreshold TThreshold
+   * @param scoreThreshold TThreshold
+   */
+  nonMaxSuppressionV3(boxes: Input, scores: Input, maxOutputSize: Input, iouThreshold: Input, scoreThreshold: Input): Tensor<'int32'>;
+  /**
+   * [tf.raw_ops.NonMaxSuppressionV4](https://www.tensorflow.org/api_docs/python/tf/raw_ops/NonMaxSuppressionV4)
+   * - T: float16, float32
+   * - TThreshold: float16, float32
+   * @param boxes T
+   * @param scores T
+   * @param maxOutputSize int32
+   * @param iouThreshold TThreshold
+   * @param scoreThreshold TThreshold
+   * @param attrs.padToMaxOutputSize bool, by default false
+   */
+  nonMaxSuppressionV4(boxes: Input, scores: Input, maxOutputSize: Input, iouThreshold: Input, scoreThreshold: Input, attrs?: { padToMaxOutputSize?: boolean }): { selectedIndices: Tensor<'int32'>; validOutputs: Tensor<'int32'> };
+  /**
+   * [tf.raw_ops.NonMaxSuppressionV5](https://www.tensorflow.org/api_docs/python/tf/raw_ops/NonMaxSuppressionV5)
+   * - T: float16, float32
+   * @param boxes T
+   * @param scores T
+   * @param maxOutputSize int32
+   * @param iouThreshold T
+   * @param scoreThreshold T
+   * @param softNmsSigma T
+   * @param attrs.padToMaxOutputSize bool, by default false
+   */
+  nonMaxSuppressionV5<T extends DType = DType>(boxes: Input<T>, scores: Input<T>, maxOutputSize: Input, iouThreshold: Input<T>, scoreThreshold: Input<T>, softNmsSigma: Input<T>, attrs?: { padToMaxOutputSize?: boolean }): { selectedIndices: Tensor<'int32'>; selectedScores: Tensor<NoInfer<T>>; validOutputs: Tensor<'int32'> };
+  /**
+   * [tf.raw_ops.NonMaxSuppressionWithOverlaps](https://www.tensorflow.org/api_docs/python/tf/raw_ops/NonMaxSuppressionWithOverlaps)
+   * @param overlaps float32
+   * @param scores float32
+   * @param maxOutputSize int32
+   * @param overlapThreshold float32
+   * @param scoreThreshold float32
+   */
+  nonMaxSuppressionWithOverlaps(overlaps: Input, scores: Input, maxOutputSize: Input, overlapThreshold: Input, scoreThreshold: Input): Tensor<'int32'>;
   /**
    * [tf.raw_ops.NotEqual](https://www.tensorflow.org/api_docs/python/tf/raw_ops/NotEqual)
    * @param x T
@@ -1641,6 +2950,14 @@ export interface Ops {
    * @param attrs.incompatibleShapeError bool, by default true
    */
   notEqual(x: Input, y: Input, attrs?: { incompatibleShapeError?: boolean }): Tensor<'bool'>;
+  /**
+   * [tf.raw_ops.NthElement](https://www.tensorflow.org/api_docs/python/tf/raw_ops/NthElement)
+   * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
+   * @param input T
+   * @param n int32
+   * @param attrs.reverse bool, by default false
+   */
+  nthElement<T extends DType = DType>(input: Input<T>, n: Input, attrs?: { reverse?: boolean }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.OneHot](https://www.tensorflow.org/api_docs/python/tf/raw_ops/OneHot)
    * - Ti: uint8, int8, int32, int64
@@ -1650,13 +2967,13 @@ export interface Ops {
    * @param offValue T
    * @param attrs.axis int, by default -1
    */
-  oneHot<T extends DType = DType>(indices: Input, depth: Input, onValue: Input<T>, offValue: Input<T>, attrs?: { axis?: number }): Tensor<T>;
+  oneHot<T extends DType = DType>(indices: Input, depth: Input, onValue: Input<T>, offValue: Input<T>, attrs?: { axis?: number }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.OnesLike](https://www.tensorflow.org/api_docs/python/tf/raw_ops/OnesLike)
    * - T: bfloat16, float16, float32, float64, int8, uint8, int16, uint16, int32, uint32, int64, uint64, complex64, complex128, bool
    * @param x T
    */
-  onesLike<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  onesLike<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.OptionalFromValue](https://www.tensorflow.org/api_docs/python/tf/raw_ops/OptionalFromValue)
    * @param components a list of tensors
@@ -1683,14 +3000,14 @@ export interface Ops {
    * @param values a list of T
    * @param attrs.axis int, by default 0
    */
-  pack<T extends DType = DType>(values: readonly Input<T>[], attrs?: { axis?: number }): Tensor<T>;
+  pack<T extends DType = DType>(values: readonly Input<T>[], attrs?: { axis?: number }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Pad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Pad)
    * - Tpaddings: int32, int64
    * @param input T
    * @param paddings Tpaddings
    */
-  pad<T extends DType = DType>(input: Input<T>, paddings: Input): Tensor<T>;
+  pad<T extends DType = DType>(input: Input<T>, paddings: Input): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.PadV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/PadV2)
    * - Tpaddings: int32, int64
@@ -1698,7 +3015,67 @@ export interface Ops {
    * @param paddings Tpaddings
    * @param constantValues T
    */
-  padV2<T extends DType = DType>(input: Input<T>, paddings: Input, constantValues: Input<T>): Tensor<T>;
+  padV2<T extends DType = DType>(input: Input<T>, paddings: Input, constantValues: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ParallelDynamicStitch](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ParallelDynamicStitch)
+   * @param indices a list of int32
+   * @param data a list of T
+   */
+  parallelDynamicStitch<T extends DType = DType>(indices: readonly Input[], data: readonly Input<T>[]): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ParameterizedTruncatedNormal](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ParameterizedTruncatedNormal)
+   * - Dtype: float16, bfloat16, float32, float64
+   * - T: int32, int64
+   * @param shape T
+   * @param means Dtype
+   * @param stdevs Dtype
+   * @param minvals Dtype
+   * @param maxvals Dtype
+   * @param attrs.seed int, by default 0
+   * @param attrs.seed2 int, by default 0
+   */
+  parameterizedTruncatedNormal<Dtype extends DType = DType>(shape: Input, means: Input<Dtype>, stdevs: Input<Dtype>, minvals: Input<Dtype>, maxvals: Input<Dtype>, attrs?: { seed?: number | bigint; seed2?: number | bigint }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.ParseTensor](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ParseTensor)
+   * @param serialized string
+   * @param attrs.outType type, required
+   */
+  parseTensor<OutType extends DType = DType>(serialized: Input, attrs: { outType: OutType }): Tensor<NoInfer<OutType>>;
+  /**
+   * [tf.raw_ops.PartitionedCall](https://www.tensorflow.org/api_docs/python/tf/raw_ops/PartitionedCall)
+   * @param args a list of tensors
+   * @param attrs.tout list(type), required
+   * @param attrs.f func, required
+   * @param attrs.config string, by default ""
+   * @param attrs.configProto string, by default ""
+   * @param attrs.executorType string, by default ""
+   */
+  partitionedCall(args: readonly Input[], attrs: { tout: readonly DType[]; f: GraphFunction; config?: string | Uint8Array; configProto?: string | Uint8Array; executorType?: string | Uint8Array }): Tensor[];
+  /**
+   * [tf.raw_ops.Placeholder](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Placeholder)
+   * @param attrs.dtype type, required
+   * @param attrs.shape shape, by default null
+   */
+  placeholder<Dtype extends DType = DType>(attrs: { dtype: Dtype; shape?: PartialShape }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.PlaceholderV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/PlaceholderV2)
+   * @param attrs.dtype type, required
+   * @param attrs.shape shape, required
+   */
+  placeholderV2<Dtype extends DType = DType>(attrs: { dtype: Dtype; shape: PartialShape }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.PlaceholderWithDefault](https://www.tensorflow.org/api_docs/python/tf/raw_ops/PlaceholderWithDefault)
+   * @param input Dtype
+   * @param attrs.shape shape, required
+   */
+  placeholderWithDefault<Dtype extends DType = DType>(input: Input<Dtype>, attrs: { shape: PartialShape }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.Polygamma](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Polygamma)
+   * - T: float32, float64
+   * @param a T
+   * @param x T
+   */
+  polygamma<T extends DType = DType>(a: Input<T>, x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.PopulationCount](https://www.tensorflow.org/api_docs/python/tf/raw_ops/PopulationCount)
    * - T: int8, int16, int32, int64, uint8, uint16, uint32, uint64
@@ -1711,13 +3088,13 @@ export interface Ops {
    * @param x T
    * @param y T
    */
-  pow<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<T>;
+  pow<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.PreventGradient](https://www.tensorflow.org/api_docs/python/tf/raw_ops/PreventGradient)
    * @param input T
    * @param attrs.message string, by default ""
    */
-  preventGradient<T extends DType = DType>(input: Input<T>, attrs?: { message?: string | Uint8Array }): Tensor<T>;
+  preventGradient<T extends DType = DType>(input: Input<T>, attrs?: { message?: string | Uint8Array }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Prod](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Prod)
    * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
@@ -1726,7 +3103,89 @@ export interface Ops {
    * @param reductionIndices Tidx
    * @param attrs.keepDims bool, by default false
    */
-  prod<T extends DType = DType>(input: Input<T>, reductionIndices: Input, attrs?: { keepDims?: boolean }): Tensor<T>;
+  prod<T extends DType = DType>(input: Input<T>, reductionIndices: Input, attrs?: { keepDims?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.Qr](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Qr)
+   * - T: float64, float32, float16, complex64, complex128
+   * @param input T
+   * @param attrs.fullMatrices bool, by default false
+   */
+  qr<T extends DType = DType>(input: Input<T>, attrs?: { fullMatrices?: boolean }): { q: Tensor<NoInfer<T>>; r: Tensor<NoInfer<T>> };
+  /**
+   * [tf.raw_ops.QuantizeAndDequantize](https://www.tensorflow.org/api_docs/python/tf/raw_ops/QuantizeAndDequantize)
+   * - T: bfloat16, float16, float32, float64
+   * @param input T
+   * @param attrs.signedInput bool, by default true
+   * @param attrs.numBits int, by default 8
+   * @param attrs.rangeGiven bool, by default false
+   * @param attrs.inputMin float, by default 0
+   * @param attrs.inputMax float, by default 0
+   */
+  quantizeAndDequantize<T extends DType = DType>(input: Input<T>, attrs?: { signedInput?: boolean; numBits?: number; rangeGiven?: boolean; inputMin?: number; inputMax?: number }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.QuantizeAndDequantizeV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/QuantizeAndDequantizeV2)
+   * - T: bfloat16, float16, float32, float64
+   * @param input T
+   * @param inputMin T
+   * @param inputMax T
+   * @param attrs.signedInput bool, by default true
+   * @param attrs.numBits int, by default 8
+   * @param attrs.rangeGiven bool, by default false
+   * @param attrs.roundMode string, by default "HALF_TO_EVEN"
+   * @param attrs.narrowRange bool, by default false
+   * @param attrs.axis int, by default -1
+   */
+  quantizeAndDequantizeV2<T extends DType = DType>(input: Input<T>, inputMin: Input<T>, inputMax: Input<T>, attrs?: { signedInput?: boolean; numBits?: number; rangeGiven?: boolean; roundMode?: 'HALF_TO_EVEN' | 'HALF_UP'; narrowRange?: boolean; axis?: number }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.QuantizeAndDequantizeV3](https://www.tensorflow.org/api_docs/python/tf/raw_ops/QuantizeAndDequantizeV3)
+   * - T: bfloat16, float16, float32, float64
+   * @param input T
+   * @param inputMin T
+   * @param inputMax T
+   * @param numBits int32
+   * @param attrs.signedInput bool, by default true
+   * @param attrs.rangeGiven bool, by default true
+   * @param attrs.narrowRange bool, by default false
+   * @param attrs.axis int, by default -1
+   */
+  quantizeAndDequantizeV3<T extends DType = DType>(input: Input<T>, inputMin: Input<T>, inputMax: Input<T>, numBits: Input, attrs?: { signedInput?: boolean; rangeGiven?: boolean; narrowRange?: boolean; axis?: number }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.QuantizeAndDequantizeV4](https://www.tensorflow.org/api_docs/python/tf/raw_ops/QuantizeAndDequantizeV4)
+   * - T: bfloat16, float16, float32, float64
+   * @param input T
+   * @param inputMin T
+   * @param inputMax T
+   * @param attrs.signedInput bool, by default true
+   * @param attrs.numBits int, by default 8
+   * @param attrs.rangeGiven bool, by default false
+   * @param attrs.roundMode string, by default "HALF_TO_EVEN"
+   * @param attrs.narrowRange bool, by default false
+   * @param attrs.axis int, by default -1
+   */
+  quantizeAndDequantizeV4<T extends DType = DType>(input: Input<T>, inputMin: Input<T>, inputMax: Input<T>, attrs?: { signedInput?: boolean; numBits?: number; rangeGiven?: boolean; roundMode?: 'HALF_TO_EVEN' | 'HALF_UP'; narrowRange?: boolean; axis?: number }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.QuantizeAndDequantizeV4Grad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/QuantizeAndDequantizeV4Grad)
+   * - T: bfloat16, float16, float32, float64
+   * @param gradients T
+   * @param input T
+   * @param inputMin T
+   * @param inputMax T
+   * @param attrs.axis int, by default -1
+   */
+  quantizeAndDequantizeV4Grad<T extends DType = DType>(gradients: Input<T>, input: Input<T>, inputMin: Input<T>, inputMax: Input<T>, attrs?: { axis?: number }): { inputBackprop: Tensor<NoInfer<T>>; inputMinBackprop: Tensor<NoInfer<T>>; inputMaxBackprop: Tensor<NoInfer<T>> };
+  /**
+   * [tf.raw_ops.QuantizeV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/QuantizeV2)
+   * @param input float32
+   * @param minRange float32
+   * @param maxRange float32
+   * @param attrs.t type, required
+   * @param attrs.mode string, by default "MIN_COMBINED"
+   * @param attrs.roundMode string, by default "HALF_AWAY_FROM_ZERO"
+   * @param attrs.narrowRange bool, by default false
+   * @param attrs.axis int, by default -1
+   * @param attrs.ensureMinimumRange float, by default 0.01
+   */
+  quantizeV2<T extends 'qint8' | 'quint8' | 'qint32' | 'qint16' | 'quint16' = 'qint8' | 'quint8' | 'qint32' | 'qint16' | 'quint16'>(input: Input, minRange: Input, maxRange: Input, attrs: { t: T; mode?: 'MIN_COMBINED' | 'MIN_FIRST' | 'SCALED'; roundMode?: 'HALF_AWAY_FROM_ZERO' | 'HALF_TO_EVEN'; narrowRange?: boolean; axis?: number; ensureMinimumRange?: number }): { output: Tensor<NoInfer<T>>; outputMin: Tensor<'float32'>; outputMax: Tensor<'float32'> };
   /**
    * [tf.raw_ops.RFFT](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RFFT)
    * - Treal: float32, float64
@@ -1734,7 +3193,7 @@ export interface Ops {
    * @param fftLength int32
    * @param attrs.tcomplex type, by default "complex64"
    */
-  rfft<Tcomplex extends 'complex64' | 'complex128' = 'complex64'>(input: Input, fftLength: Input, attrs?: { tcomplex?: Tcomplex }): Tensor<Tcomplex>;
+  rfft<Tcomplex extends 'complex64' | 'complex128' = 'complex64'>(input: Input, fftLength: Input, attrs?: { tcomplex?: Tcomplex }): Tensor<NoInfer<Tcomplex>>;
   /**
    * [tf.raw_ops.RFFT2D](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RFFT2D)
    * - Treal: float32, float64
@@ -1742,7 +3201,7 @@ export interface Ops {
    * @param fftLength int32
    * @param attrs.tcomplex type, by default "complex64"
    */
-  rfft2D<Tcomplex extends 'complex64' | 'complex128' = 'complex64'>(input: Input, fftLength: Input, attrs?: { tcomplex?: Tcomplex }): Tensor<Tcomplex>;
+  rfft2D<Tcomplex extends 'complex64' | 'complex128' = 'complex64'>(input: Input, fftLength: Input, attrs?: { tcomplex?: Tcomplex }): Tensor<NoInfer<Tcomplex>>;
   /**
    * [tf.raw_ops.RFFT3D](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RFFT3D)
    * - Treal: float32, float64
@@ -1750,7 +3209,187 @@ export interface Ops {
    * @param fftLength int32
    * @param attrs.tcomplex type, by default "complex64"
    */
-  rfft3D<Tcomplex extends 'complex64' | 'complex128' = 'complex64'>(input: Input, fftLength: Input, attrs?: { tcomplex?: Tcomplex }): Tensor<Tcomplex>;
+  rfft3D<Tcomplex extends 'complex64' | 'complex128' = 'complex64'>(input: Input, fftLength: Input, attrs?: { tcomplex?: Tcomplex }): Tensor<NoInfer<Tcomplex>>;
+  /**
+   * [tf.raw_ops.RGBToHSV](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RGBToHSV)
+   * - T: float16, bfloat16, float32, float64
+   * @param images T
+   */
+  rgbToHSV<T extends DType = DType>(images: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.RaggedBincount](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RaggedBincount)
+   * - Tidx: int32, int64
+   * - T: int32, int64, float32, float64
+   * @param splits int64
+   * @param values Tidx
+   * @param size Tidx
+   * @param weights T
+   * @param attrs.binaryOutput bool, by default false
+   */
+  raggedBincount<T extends DType = DType>(splits: Input, values: Input, size: Input, weights: Input<T>, attrs?: { binaryOutput?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.RaggedCountSparseOutput](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RaggedCountSparseOutput)
+   * - T: int32, int64
+   * - OutputType: int32, int64, float32, float64
+   * @param splits int64
+   * @param values T
+   * @param weights OutputType
+   * @param attrs.minlength int, by default -1
+   * @param attrs.maxlength int, by default -1
+   * @param attrs.binaryOutput bool, required
+   */
+  raggedCountSparseOutput<OutputType extends DType = DType>(splits: Input, values: Input, weights: Input<OutputType>, attrs: { minlength?: number; maxlength?: number; binaryOutput: boolean }): { outputIndices: Tensor<'int64'>; outputValues: Tensor<NoInfer<OutputType>>; outputDenseShape: Tensor<'int64'> };
+  /**
+   * [tf.raw_ops.RaggedFillEmptyRows](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RaggedFillEmptyRows)
+   * @param valueRowids int64
+   * @param values T
+   * @param nrows int64
+   * @param defaultValue T
+   */
+  raggedFillEmptyRows<T extends DType = DType>(valueRowids: Input, values: Input<T>, nrows: Input, defaultValue: Input<T>): { outputValueRowids: Tensor<'int64'>; outputValues: Tensor<NoInfer<T>>; emptyRowIndicator: Tensor<'bool'>; reverseIndexMap: Tensor<'int64'> };
+  /**
+   * [tf.raw_ops.RaggedFillEmptyRowsGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RaggedFillEmptyRowsGrad)
+   * @param reverseIndexMap int64
+   * @param gradValues T
+   */
+  raggedFillEmptyRowsGrad<T extends DType = DType>(reverseIndexMap: Input, gradValues: Input<T>): { dValues: Tensor<NoInfer<T>>; dDefaultValue: Tensor<NoInfer<T>> };
+  /**
+   * [tf.raw_ops.RaggedGather](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RaggedGather)
+   * - Tindices: int32, int64
+   * - Tsplits: int32, int64
+   * @param paramsNestedSplits a list of Tsplits
+   * @param paramsDenseValues Tvalues
+   * @param indices Tindices
+   * @param attrs.outputRAGGEDRANK int, required
+   */
+  raggedGather<Tvalues extends DType = DType, Tsplits extends DType = DType>(paramsNestedSplits: readonly Input<Tsplits>[], paramsDenseValues: Input<Tvalues>, indices: Input, attrs: { outputRAGGEDRANK: number }): { outputNestedSplits: Tensor<NoInfer<Tsplits>>[]; outputDenseValues: Tensor<NoInfer<Tvalues>> };
+  /**
+   * [tf.raw_ops.RaggedRange](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RaggedRange)
+   * - T: bfloat16, float32, float64, int32, int64
+   * @param starts T
+   * @param limits T
+   * @param deltas T
+   * @param attrs.tsplits type, by default "int64"
+   */
+  raggedRange<T extends DType = DType, Tsplits extends 'int32' | 'int64' = 'int64'>(starts: Input<T>, limits: Input<T>, deltas: Input<T>, attrs?: { tsplits?: Tsplits }): { rtNestedSplits: Tensor<NoInfer<Tsplits>>; rtDenseValues: Tensor<NoInfer<T>> };
+  /**
+   * [tf.raw_ops.RaggedTensorFromVariant](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RaggedTensorFromVariant)
+   * @param encodedRagged variant
+   * @param attrs.inputRaggedRank int, required
+   * @param attrs.outputRaggedRank int, required
+   * @param attrs.tvalues type, required
+   * @param attrs.tsplits type, by default "int64"
+   */
+  raggedTensorFromVariant<Tvalues extends DType = DType, Tsplits extends 'int32' | 'int64' = 'int64'>(encodedRagged: Input, attrs: { inputRaggedRank: number; outputRaggedRank: number; tvalues: Tvalues; tsplits?: Tsplits }): { outputNestedSplits: Tensor<NoInfer<Tsplits>>[]; outputDenseValues: Tensor<NoInfer<Tvalues>> };
+  /**
+   * [tf.raw_ops.RaggedTensorToSparse](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RaggedTensorToSparse)
+   * - Tsplits: int32, int64
+   * @param rtNestedSplits a list of Tsplits
+   * @param rtDenseValues T
+   */
+  raggedTensorToSparse<T extends DType = DType>(rtNestedSplits: readonly Input[], rtDenseValues: Input<T>): { sparseIndices: Tensor<'int64'>; sparseValues: Tensor<NoInfer<T>>; sparseDenseShape: Tensor<'int64'> };
+  /**
+   * [tf.raw_ops.RaggedTensorToTensor](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RaggedTensorToTensor)
+   * - Tindex: int64, int32
+   * - Tshape: int64, int32
+   * @param shape Tshape
+   * @param values T
+   * @param defaultValue T
+   * @param rowPartitionTensors a list of Tindex
+   * @param attrs.rowPartitionTypes list(string), required
+   */
+  raggedTensorToTensor<T extends DType = DType>(shape: Input, values: Input<T>, defaultValue: Input<T>, rowPartitionTensors: readonly Input[], attrs: { rowPartitionTypes: readonly (string | Uint8Array)[] }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.RaggedTensorToVariant](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RaggedTensorToVariant)
+   * - Tsplits: int32, int64
+   * @param rtNestedSplits a list of Tsplits
+   * @param rtDenseValues Tvalues
+   * @param attrs.batchedInput bool, required
+   */
+  raggedTensorToVariant(rtNestedSplits: readonly Input[], rtDenseValues: Input, attrs: { batchedInput: boolean; tsplits?: 'int32' | 'int64' }): Tensor<'variant'>;
+  /**
+   * [tf.raw_ops.RaggedTensorToVariantGradient](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RaggedTensorToVariantGradient)
+   * - Tsplits: int32, int64
+   * @param encodedRaggedGrad variant
+   * @param rowSplits Tsplits
+   * @param denseValuesShape int32
+   * @param attrs.tvalues type, required
+   */
+  raggedTensorToVariantGradient<Tvalues extends DType = DType>(encodedRaggedGrad: Input, rowSplits: Input, denseValuesShape: Input, attrs: { tvalues: Tvalues }): Tensor<NoInfer<Tvalues>>;
+  /**
+   * [tf.raw_ops.RandomGamma](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RandomGamma)
+   * - S: int32, int64
+   * - T: float16, float32, float64
+   * @param shape S
+   * @param alpha T
+   * @param attrs.seed int, by default 0
+   * @param attrs.seed2 int, by default 0
+   */
+  randomGamma<T extends DType = DType>(shape: Input, alpha: Input<T>, attrs?: { seed?: number | bigint; seed2?: number | bigint }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.RandomGammaGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RandomGammaGrad)
+   * - T: float32, float64
+   * @param alpha T
+   * @param sample T
+   */
+  randomGammaGrad<T extends DType = DType>(alpha: Input<T>, sample: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.RandomPoisson](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RandomPoisson)
+   * - S: int32, int64
+   * - Dtype: float16, float32, float64
+   * @param shape S
+   * @param rate Dtype
+   * @param attrs.seed int, by default 0
+   * @param attrs.seed2 int, by default 0
+   */
+  randomPoisson<Dtype extends DType = DType>(shape: Input, rate: Input<Dtype>, attrs?: { seed?: number | bigint; seed2?: number | bigint }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.RandomPoissonV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RandomPoissonV2)
+   * - S: int32, int64
+   * - R: float16, float32, float64, int32, int64
+   * @param shape S
+   * @param rate R
+   * @param attrs.seed int, by default 0
+   * @param attrs.seed2 int, by default 0
+   * @param attrs.dtype type, by default "int64"
+   */
+  randomPoissonV2<Dtype extends 'float16' | 'float32' | 'float64' | 'int32' | 'int64' = 'int64'>(shape: Input, rate: Input, attrs?: { seed?: number | bigint; seed2?: number | bigint; dtype?: Dtype }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.RandomShuffle](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RandomShuffle)
+   * @param value T
+   * @param attrs.seed int, by default 0
+   * @param attrs.seed2 int, by default 0
+   */
+  randomShuffle<T extends DType = DType>(value: Input<T>, attrs?: { seed?: number | bigint; seed2?: number | bigint }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.RandomStandardNormal](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RandomStandardNormal)
+   * - T: int32, int64
+   * @param shape T
+   * @param attrs.seed int, by default 0
+   * @param attrs.seed2 int, by default 0
+   * @param attrs.dtype type, required
+   */
+  randomStandardNormal<Dtype extends 'float16' | 'bfloat16' | 'float32' | 'float64' = 'float16' | 'bfloat16' | 'float32' | 'float64'>(shape: Input, attrs: { seed?: number | bigint; seed2?: number | bigint; dtype: Dtype }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.RandomUniform](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RandomUniform)
+   * - T: int32, int64
+   * @param shape T
+   * @param attrs.seed int, by default 0
+   * @param attrs.seed2 int, by default 0
+   * @param attrs.dtype type, required
+   */
+  randomUniform<Dtype extends 'float16' | 'bfloat16' | 'float32' | 'float64' = 'float16' | 'bfloat16' | 'float32' | 'float64'>(shape: Input, attrs: { seed?: number | bigint; seed2?: number | bigint; dtype: Dtype }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.RandomUniformInt](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RandomUniformInt)
+   * - Tout: int32, int64
+   * - T: int32, int64
+   * @param shape T
+   * @param minval Tout
+   * @param maxval Tout
+   * @param attrs.seed int, by default 0
+   * @param attrs.seed2 int, by default 0
+   */
+  randomUniformInt<Tout extends DType = DType>(shape: Input, minval: Input<Tout>, maxval: Input<Tout>, attrs?: { seed?: number | bigint; seed2?: number | bigint }): Tensor<NoInfer<Tout>>;
   /**
    * [tf.raw_ops.Range](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Range)
    * - Tidx: bfloat16, float16, float32, float64, int8, int16, int32, int64, uint16, uint32
@@ -1758,7 +3397,7 @@ export interface Ops {
    * @param limit Tidx
    * @param delta Tidx
    */
-  range<Tidx extends DType = DType>(start: Input<Tidx>, limit: Input<Tidx>, delta: Input<Tidx>): Tensor<Tidx>;
+  range<Tidx extends DType = DType>(start: Input<Tidx>, limit: Input<Tidx>, delta: Input<Tidx>): Tensor<NoInfer<Tidx>>;
   /**
    * [tf.raw_ops.Rank](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Rank)
    * @param input T
@@ -1774,67 +3413,99 @@ export interface Ops {
    * @param resource resource
    * @param attrs.dtype type, required
    */
-  readVariableOp<Dtype extends DType = DType>(resource: Input, attrs: { dtype: Dtype }): Tensor<Dtype>;
+  readVariableOp<Dtype extends DType = DType>(resource: Input, attrs: { dtype: Dtype }): Tensor<NoInfer<Dtype>>;
   /**
    * [tf.raw_ops.Real](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Real)
    * - T: complex64, complex128
    * @param input T
    * @param attrs.tout type, by default "float32"
    */
-  real<Tout extends 'float32' | 'float64' = 'float32'>(input: Input, attrs?: { tout?: Tout }): Tensor<Tout>;
+  real<Tout extends 'float32' | 'float64' = 'float32'>(input: Input, attrs?: { tout?: Tout }): Tensor<NoInfer<Tout>>;
   /**
    * [tf.raw_ops.RealDiv](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RealDiv)
    * - T: bfloat16, float16, float32, float64, uint8, int8, uint16, int16, int32, uint32, uint64, int64, complex64, complex128
    * @param x T
    * @param y T
    */
-  realDiv<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<T>;
+  realDiv<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Reciprocal](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Reciprocal)
    * - T: bfloat16, float16, float32, float64, int8, int16, int32, int64, complex64, complex128
    * @param x T
    */
-  reciprocal<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  reciprocal<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.ReciprocalGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ReciprocalGrad)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param y T
    * @param dy T
    */
-  reciprocalGrad<T extends DType = DType>(y: Input<T>, dy: Input<T>): Tensor<T>;
+  reciprocalGrad<T extends DType = DType>(y: Input<T>, dy: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.RefSelect](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RefSelect)
+   * @param index int32
+   * @param inputs a list of T
+   */
+  refSelect<T extends DType = DType>(index: Input, inputs: readonly Input<T>[]): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Relu](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Relu)
    * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64, qint8
    * @param features T
    */
-  relu<T extends DType = DType>(features: Input<T>): Tensor<T>;
+  relu<T extends DType = DType>(features: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Relu6](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Relu6)
    * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
    * @param features T
    */
-  relu6<T extends DType = DType>(features: Input<T>): Tensor<T>;
+  relu6<T extends DType = DType>(features: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Relu6Grad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Relu6Grad)
    * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
    * @param gradients T
    * @param features T
    */
-  relu6Grad<T extends DType = DType>(gradients: Input<T>, features: Input<T>): Tensor<T>;
+  relu6Grad<T extends DType = DType>(gradients: Input<T>, features: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.ReluGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ReluGrad)
    * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
    * @param gradients T
    * @param features T
    */
-  reluGrad<T extends DType = DType>(gradients: Input<T>, features: Input<T>): Tensor<T>;
+  reluGrad<T extends DType = DType>(gradients: Input<T>, features: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Reshape](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Reshape)
    * - Tshape: int32, int64
    * @param tensor T
    * @param shape Tshape
    */
-  reshape<T extends DType = DType>(tensor: Input<T>, shape: Input): Tensor<T>;
+  reshape<T extends DType = DType>(tensor: Input<T>, shape: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ResizeArea](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResizeArea)
+   * - T: int8, uint8, int16, uint16, int32, int64, float16, float32, float64, bfloat16
+   * @param images T
+   * @param size int32
+   * @param attrs.alignCorners bool, by default false
+   */
+  resizeArea(images: Input, size: Input, attrs?: { alignCorners?: boolean }): Tensor<'float32'>;
+  /**
+   * [tf.raw_ops.ResizeBicubic](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResizeBicubic)
+   * - T: int8, uint8, int16, uint16, int32, int64, float16, float32, float64, bfloat16
+   * @param images T
+   * @param size int32
+   * @param attrs.alignCorners bool, by default false
+   * @param attrs.halfPixelCenters bool, by default false
+   */
+  resizeBicubic(images: Input, size: Input, attrs?: { alignCorners?: boolean; halfPixelCenters?: boolean }): Tensor<'float32'>;
+  /**
+   * [tf.raw_ops.ResizeBicubicGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResizeBicubicGrad)
+   * - T: float32, float64
+   * @param grads float32
+   * @param originalImage T
+   * @param attrs.alignCorners bool, by default false
+   * @param attrs.halfPixelCenters bool, by default false
+   */
+  resizeBicubicGrad<T extends DType = DType>(grads: Input, originalImage: Input<T>, attrs?: { alignCorners?: boolean; halfPixelCenters?: boolean }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.ResizeBilinear](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResizeBilinear)
    * - T: int8, uint8, int16, uint16, int32, int64, bfloat16, float16, float32, float64, bfloat16
@@ -1845,6 +3516,15 @@ export interface Ops {
    */
   resizeBilinear(images: Input, size: Input, attrs?: { alignCorners?: boolean; halfPixelCenters?: boolean }): Tensor<'float32'>;
   /**
+   * [tf.raw_ops.ResizeBilinearGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResizeBilinearGrad)
+   * - T: float32, bfloat16, float16, float64
+   * @param grads float32
+   * @param originalImage T
+   * @param attrs.alignCorners bool, by default false
+   * @param attrs.halfPixelCenters bool, by default false
+   */
+  resizeBilinearGrad<T extends DType = DType>(grads: Input, originalImage: Input<T>, attrs?: { alignCorners?: boolean; halfPixelCenters?: boolean }): Tensor<NoInfer<T>>;
+  /**
    * [tf.raw_ops.ResizeNearestNeighbor](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResizeNearestNeighbor)
    * - T: int8, uint8, int16, uint16, int32, int64, float16, float32, float64, bfloat16
    * @param images T
@@ -1852,7 +3532,7 @@ export interface Ops {
    * @param attrs.alignCorners bool, by default false
    * @param attrs.halfPixelCenters bool, by default false
    */
-  resizeNearestNeighbor<T extends DType = DType>(images: Input<T>, size: Input, attrs?: { alignCorners?: boolean; halfPixelCenters?: boolean }): Tensor<T>;
+  resizeNearestNeighbor<T extends DType = DType>(images: Input<T>, size: Input, attrs?: { alignCorners?: boolean; halfPixelCenters?: boolean }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.ResizeNearestNeighborGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResizeNearestNeighborGrad)
    * - T: uint8, int8, int32, float16, float32, float64, bfloat16
@@ -1861,14 +3541,255 @@ export interface Ops {
    * @param attrs.alignCorners bool, by default false
    * @param attrs.halfPixelCenters bool, by default false
    */
-  resizeNearestNeighborGrad<T extends DType = DType>(grads: Input<T>, size: Input, attrs?: { alignCorners?: boolean; halfPixelCenters?: boolean }): Tensor<T>;
+  resizeNearestNeighborGrad<T extends DType = DType>(grads: Input<T>, size: Input, attrs?: { alignCorners?: boolean; halfPixelCenters?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ResourceApplyAdaMax](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceApplyAdaMax)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ resource
+   * @param m resource
+   * @param v resource
+   * @param beta1Power T
+   * @param lr T
+   * @param beta1 T
+   * @param beta2 T
+   * @param epsilon T
+   * @param grad T
+   * @param attrs.useLocking bool, by default false
+   */
+  resourceApplyAdaMax(var_: Input, m: Input, v: Input, beta1Power: Input, lr: Input, beta1: Input, beta2: Input, epsilon: Input, grad: Input, attrs?: { useLocking?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceApplyAdadelta](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceApplyAdadelta)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ resource
+   * @param accum resource
+   * @param accumUpdate resource
+   * @param lr T
+   * @param rho T
+   * @param epsilon T
+   * @param grad T
+   * @param attrs.useLocking bool, by default false
+   */
+  resourceApplyAdadelta(var_: Input, accum: Input, accumUpdate: Input, lr: Input, rho: Input, epsilon: Input, grad: Input, attrs?: { useLocking?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceApplyAdagrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceApplyAdagrad)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ resource
+   * @param accum resource
+   * @param lr T
+   * @param grad T
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.updateSlots bool, by default true
+   */
+  resourceApplyAdagrad(var_: Input, accum: Input, lr: Input, grad: Input, attrs?: { useLocking?: boolean; updateSlots?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceApplyAdagradDA](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceApplyAdagradDA)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ resource
+   * @param gradientAccumulator resource
+   * @param gradientSquaredAccumulator resource
+   * @param grad T
+   * @param lr T
+   * @param l1 T
+   * @param l2 T
+   * @param globalStep int64
+   * @param attrs.useLocking bool, by default false
+   */
+  resourceApplyAdagradDA(var_: Input, gradientAccumulator: Input, gradientSquaredAccumulator: Input, grad: Input, lr: Input, l1: Input, l2: Input, globalStep: Input, attrs?: { useLocking?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceApplyAdagradV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceApplyAdagradV2)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ resource
+   * @param accum resource
+   * @param lr T
+   * @param epsilon T
+   * @param grad T
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.updateSlots bool, by default true
+   */
+  resourceApplyAdagradV2(var_: Input, accum: Input, lr: Input, epsilon: Input, grad: Input, attrs?: { useLocking?: boolean; updateSlots?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceApplyAdam](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceApplyAdam)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ resource
+   * @param m resource
+   * @param v resource
+   * @param beta1Power T
+   * @param beta2Power T
+   * @param lr T
+   * @param beta1 T
+   * @param beta2 T
+   * @param epsilon T
+   * @param grad T
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.useNesterov bool, by default false
+   */
+  resourceApplyAdam(var_: Input, m: Input, v: Input, beta1Power: Input, beta2Power: Input, lr: Input, beta1: Input, beta2: Input, epsilon: Input, grad: Input, attrs?: { useLocking?: boolean; useNesterov?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceApplyAdamWithAmsgrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceApplyAdamWithAmsgrad)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ resource
+   * @param m resource
+   * @param v resource
+   * @param vhat resource
+   * @param beta1Power T
+   * @param beta2Power T
+   * @param lr T
+   * @param beta1 T
+   * @param beta2 T
+   * @param epsilon T
+   * @param grad T
+   * @param attrs.useLocking bool, by default false
+   */
+  resourceApplyAdamWithAmsgrad(var_: Input, m: Input, v: Input, vhat: Input, beta1Power: Input, beta2Power: Input, lr: Input, beta1: Input, beta2: Input, epsilon: Input, grad: Input, attrs?: { useLocking?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceApplyAddSign](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceApplyAddSign)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ resource
+   * @param m resource
+   * @param lr T
+   * @param alpha T
+   * @param signDecay T
+   * @param beta T
+   * @param grad T
+   * @param attrs.useLocking bool, by default false
+   */
+  resourceApplyAddSign(var_: Input, m: Input, lr: Input, alpha: Input, signDecay: Input, beta: Input, grad: Input, attrs?: { useLocking?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceApplyCenteredRMSProp](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceApplyCenteredRMSProp)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ resource
+   * @param mg resource
+   * @param ms resource
+   * @param mom resource
+   * @param lr T
+   * @param rho T
+   * @param momentum T
+   * @param epsilon T
+   * @param grad T
+   * @param attrs.useLocking bool, by default false
+   */
+  resourceApplyCenteredRMSProp(var_: Input, mg: Input, ms: Input, mom: Input, lr: Input, rho: Input, momentum: Input, epsilon: Input, grad: Input, attrs?: { useLocking?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceApplyFtrl](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceApplyFtrl)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ resource
+   * @param accum resource
+   * @param linear resource
+   * @param grad T
+   * @param lr T
+   * @param l1 T
+   * @param l2 T
+   * @param lrPower T
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.multiplyLinearByLr bool, by default false
+   */
+  resourceApplyFtrl(var_: Input, accum: Input, linear: Input, grad: Input, lr: Input, l1: Input, l2: Input, lrPower: Input, attrs?: { useLocking?: boolean; multiplyLinearByLr?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceApplyFtrlV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceApplyFtrlV2)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ resource
+   * @param accum resource
+   * @param linear resource
+   * @param grad T
+   * @param lr T
+   * @param l1 T
+   * @param l2 T
+   * @param l2Shrinkage T
+   * @param lrPower T
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.multiplyLinearByLr bool, by default false
+   */
+  resourceApplyFtrlV2(var_: Input, accum: Input, linear: Input, grad: Input, lr: Input, l1: Input, l2: Input, l2Shrinkage: Input, lrPower: Input, attrs?: { useLocking?: boolean; multiplyLinearByLr?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceApplyGradientDescent](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceApplyGradientDescent)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ resource
+   * @param alpha T
+   * @param delta T
+   * @param attrs.useLocking bool, by default false
+   */
+  resourceApplyGradientDescent(var_: Input, alpha: Input, delta: Input, attrs?: { useLocking?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceApplyKerasMomentum](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceApplyKerasMomentum)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ resource
+   * @param accum resource
+   * @param lr T
+   * @param grad T
+   * @param momentum T
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.useNesterov bool, by default false
+   */
+  resourceApplyKerasMomentum(var_: Input, accum: Input, lr: Input, grad: Input, momentum: Input, attrs?: { useLocking?: boolean; useNesterov?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceApplyMomentum](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceApplyMomentum)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ resource
+   * @param accum resource
+   * @param lr T
+   * @param grad T
+   * @param momentum T
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.useNesterov bool, by default false
+   */
+  resourceApplyMomentum(var_: Input, accum: Input, lr: Input, grad: Input, momentum: Input, attrs?: { useLocking?: boolean; useNesterov?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceApplyPowerSign](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceApplyPowerSign)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ resource
+   * @param m resource
+   * @param lr T
+   * @param logbase T
+   * @param signDecay T
+   * @param beta T
+   * @param grad T
+   * @param attrs.useLocking bool, by default false
+   */
+  resourceApplyPowerSign(var_: Input, m: Input, lr: Input, logbase: Input, signDecay: Input, beta: Input, grad: Input, attrs?: { useLocking?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceApplyProximalAdagrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceApplyProximalAdagrad)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ resource
+   * @param accum resource
+   * @param lr T
+   * @param l1 T
+   * @param l2 T
+   * @param grad T
+   * @param attrs.useLocking bool, by default false
+   */
+  resourceApplyProximalAdagrad(var_: Input, accum: Input, lr: Input, l1: Input, l2: Input, grad: Input, attrs?: { useLocking?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceApplyProximalGradientDescent](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceApplyProximalGradientDescent)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ resource
+   * @param alpha T
+   * @param l1 T
+   * @param l2 T
+   * @param delta T
+   * @param attrs.useLocking bool, by default false
+   */
+  resourceApplyProximalGradientDescent(var_: Input, alpha: Input, l1: Input, l2: Input, delta: Input, attrs?: { useLocking?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceApplyRMSProp](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceApplyRMSProp)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param var_ resource
+   * @param ms resource
+   * @param mom resource
+   * @param lr T
+   * @param rho T
+   * @param momentum T
+   * @param epsilon T
+   * @param grad T
+   * @param attrs.useLocking bool, by default false
+   */
+  resourceApplyRMSProp(var_: Input, ms: Input, mom: Input, lr: Input, rho: Input, momentum: Input, epsilon: Input, grad: Input, attrs?: { useLocking?: boolean }): void;
   /**
    * [tf.raw_ops.ResourceCountUpTo](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceCountUpTo)
    * @param resource resource
    * @param attrs.limit int, required
    * @param attrs.t type, required
    */
-  resourceCountUpTo<T extends 'int32' | 'int64' = 'int32' | 'int64'>(resource: Input, attrs: { limit: number | bigint; t: T }): Tensor<T>;
+  resourceCountUpTo<T extends 'int32' | 'int64' = 'int32' | 'int64'>(resource: Input, attrs: { limit: number | bigint; t: T }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.ResourceGather](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceGather)
    * - Tindices: int32, int64
@@ -1878,7 +3799,7 @@ export interface Ops {
    * @param attrs.validateIndices bool, by default true
    * @param attrs.dtype type, required
    */
-  resourceGather<Dtype extends DType = DType>(resource: Input, indices: Input, attrs: { batchDims?: number; validateIndices?: boolean; dtype: Dtype }): Tensor<Dtype>;
+  resourceGather<Dtype extends DType = DType>(resource: Input, indices: Input, attrs: { batchDims?: number; validateIndices?: boolean; dtype: Dtype }): Tensor<NoInfer<Dtype>>;
   /**
    * [tf.raw_ops.ResourceGatherNd](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceGatherNd)
    * - Tindices: int32, int64
@@ -1886,7 +3807,315 @@ export interface Ops {
    * @param indices Tindices
    * @param attrs.dtype type, required
    */
-  resourceGatherNd<Dtype extends DType = DType>(resource: Input, indices: Input, attrs: { dtype: Dtype }): Tensor<Dtype>;
+  resourceGatherNd<Dtype extends DType = DType>(resource: Input, indices: Input, attrs: { dtype: Dtype }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.ResourceScatterAdd](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceScatterAdd)
+   * - Dtype: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param resource resource
+   * @param indices Tindices
+   * @param updates Dtype
+   */
+  resourceScatterAdd(resource: Input, indices: Input, updates: Input): void;
+  /**
+   * [tf.raw_ops.ResourceScatterDiv](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceScatterDiv)
+   * - Dtype: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param resource resource
+   * @param indices Tindices
+   * @param updates Dtype
+   */
+  resourceScatterDiv(resource: Input, indices: Input, updates: Input): void;
+  /**
+   * [tf.raw_ops.ResourceScatterMax](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceScatterMax)
+   * - Dtype: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param resource resource
+   * @param indices Tindices
+   * @param updates Dtype
+   */
+  resourceScatterMax(resource: Input, indices: Input, updates: Input): void;
+  /**
+   * [tf.raw_ops.ResourceScatterMin](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceScatterMin)
+   * - Dtype: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param resource resource
+   * @param indices Tindices
+   * @param updates Dtype
+   */
+  resourceScatterMin(resource: Input, indices: Input, updates: Input): void;
+  /**
+   * [tf.raw_ops.ResourceScatterMul](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceScatterMul)
+   * - Dtype: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param resource resource
+   * @param indices Tindices
+   * @param updates Dtype
+   */
+  resourceScatterMul(resource: Input, indices: Input, updates: Input): void;
+  /**
+   * [tf.raw_ops.ResourceScatterNdAdd](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceScatterNdAdd)
+   * - Tindices: int32, int64
+   * @param ref resource
+   * @param indices Tindices
+   * @param updates T
+   * @param attrs.useLocking bool, by default true
+   * @param attrs.badIndicesPolicy string, by default ""
+   */
+  resourceScatterNdAdd(ref: Input, indices: Input, updates: Input, attrs?: { useLocking?: boolean; badIndicesPolicy?: string | Uint8Array }): void;
+  /**
+   * [tf.raw_ops.ResourceScatterNdMax](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceScatterNdMax)
+   * - Tindices: int32, int64
+   * @param ref resource
+   * @param indices Tindices
+   * @param updates T
+   * @param attrs.useLocking bool, by default true
+   * @param attrs.badIndicesPolicy string, by default ""
+   */
+  resourceScatterNdMax(ref: Input, indices: Input, updates: Input, attrs?: { useLocking?: boolean; badIndicesPolicy?: string | Uint8Array }): void;
+  /**
+   * [tf.raw_ops.ResourceScatterNdMin](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceScatterNdMin)
+   * - Tindices: int32, int64
+   * @param ref resource
+   * @param indices Tindices
+   * @param updates T
+   * @param attrs.useLocking bool, by default true
+   * @param attrs.badIndicesPolicy string, by default ""
+   */
+  resourceScatterNdMin(ref: Input, indices: Input, updates: Input, attrs?: { useLocking?: boolean; badIndicesPolicy?: string | Uint8Array }): void;
+  /**
+   * [tf.raw_ops.ResourceScatterNdSub](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceScatterNdSub)
+   * - Tindices: int32, int64
+   * @param ref resource
+   * @param indices Tindices
+   * @param updates T
+   * @param attrs.useLocking bool, by default true
+   * @param attrs.badIndicesPolicy string, by default ""
+   */
+  resourceScatterNdSub(ref: Input, indices: Input, updates: Input, attrs?: { useLocking?: boolean; badIndicesPolicy?: string | Uint8Array }): void;
+  /**
+   * [tf.raw_ops.ResourceScatterNdUpdate](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceScatterNdUpdate)
+   * - Tindices: int32, int64
+   * @param ref resource
+   * @param indices Tindices
+   * @param updates T
+   * @param attrs.useLocking bool, by default true
+   * @param attrs.badIndicesPolicy string, by default ""
+   */
+  resourceScatterNdUpdate(ref: Input, indices: Input, updates: Input, attrs?: { useLocking?: boolean; badIndicesPolicy?: string | Uint8Array }): void;
+  /**
+   * [tf.raw_ops.ResourceScatterSub](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceScatterSub)
+   * - Dtype: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param resource resource
+   * @param indices Tindices
+   * @param updates Dtype
+   */
+  resourceScatterSub(resource: Input, indices: Input, updates: Input): void;
+  /**
+   * [tf.raw_ops.ResourceScatterUpdate](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceScatterUpdate)
+   * - Tindices: int32, int64
+   * @param resource resource
+   * @param indices Tindices
+   * @param updates Dtype
+   */
+  resourceScatterUpdate(resource: Input, indices: Input, updates: Input): void;
+  /**
+   * [tf.raw_ops.ResourceSparseApplyAdadelta](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceSparseApplyAdadelta)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param var_ resource
+   * @param accum resource
+   * @param accumUpdate resource
+   * @param lr T
+   * @param rho T
+   * @param epsilon T
+   * @param grad T
+   * @param indices Tindices
+   * @param attrs.useLocking bool, by default false
+   */
+  resourceSparseApplyAdadelta(var_: Input, accum: Input, accumUpdate: Input, lr: Input, rho: Input, epsilon: Input, grad: Input, indices: Input, attrs?: { useLocking?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceSparseApplyAdagrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceSparseApplyAdagrad)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param var_ resource
+   * @param accum resource
+   * @param lr T
+   * @param grad T
+   * @param indices Tindices
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.updateSlots bool, by default true
+   */
+  resourceSparseApplyAdagrad(var_: Input, accum: Input, lr: Input, grad: Input, indices: Input, attrs?: { useLocking?: boolean; updateSlots?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceSparseApplyAdagradDA](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceSparseApplyAdagradDA)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param var_ resource
+   * @param gradientAccumulator resource
+   * @param gradientSquaredAccumulator resource
+   * @param grad T
+   * @param indices Tindices
+   * @param lr T
+   * @param l1 T
+   * @param l2 T
+   * @param globalStep int64
+   * @param attrs.useLocking bool, by default false
+   */
+  resourceSparseApplyAdagradDA(var_: Input, gradientAccumulator: Input, gradientSquaredAccumulator: Input, grad: Input, indices: Input, lr: Input, l1: Input, l2: Input, globalStep: Input, attrs?: { useLocking?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceSparseApplyAdagradV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceSparseApplyAdagradV2)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param var_ resource
+   * @param accum resource
+   * @param lr T
+   * @param epsilon T
+   * @param grad T
+   * @param indices Tindices
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.updateSlots bool, by default true
+   */
+  resourceSparseApplyAdagradV2(var_: Input, accum: Input, lr: Input, epsilon: Input, grad: Input, indices: Input, attrs?: { useLocking?: boolean; updateSlots?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceSparseApplyCenteredRMSProp](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceSparseApplyCenteredRMSProp)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param var_ resource
+   * @param mg resource
+   * @param ms resource
+   * @param mom resource
+   * @param lr T
+   * @param rho T
+   * @param momentum T
+   * @param epsilon T
+   * @param grad T
+   * @param indices Tindices
+   * @param attrs.useLocking bool, by default false
+   */
+  resourceSparseApplyCenteredRMSProp(var_: Input, mg: Input, ms: Input, mom: Input, lr: Input, rho: Input, momentum: Input, epsilon: Input, grad: Input, indices: Input, attrs?: { useLocking?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceSparseApplyFtrl](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceSparseApplyFtrl)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param var_ resource
+   * @param accum resource
+   * @param linear resource
+   * @param grad T
+   * @param indices Tindices
+   * @param lr T
+   * @param l1 T
+   * @param l2 T
+   * @param lrPower T
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.multiplyLinearByLr bool, by default false
+   */
+  resourceSparseApplyFtrl(var_: Input, accum: Input, linear: Input, grad: Input, indices: Input, lr: Input, l1: Input, l2: Input, lrPower: Input, attrs?: { useLocking?: boolean; multiplyLinearByLr?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceSparseApplyFtrlV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceSparseApplyFtrlV2)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param var_ resource
+   * @param accum resource
+   * @param linear resource
+   * @param grad T
+   * @param indices Tindices
+   * @param lr T
+   * @param l1 T
+   * @param l2 T
+   * @param l2Shrinkage T
+   * @param lrPower T
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.multiplyLinearByLr bool, by default false
+   */
+  resourceSparseApplyFtrlV2(var_: Input, accum: Input, linear: Input, grad: Input, indices: Input, lr: Input, l1: Input, l2: Input, l2Shrinkage: Input, lrPower: Input, attrs?: { useLocking?: boolean; multiplyLinearByLr?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceSparseApplyKerasMomentum](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceSparseApplyKerasMomentum)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param var_ resource
+   * @param accum resource
+   * @param lr T
+   * @param grad T
+   * @param indices Tindices
+   * @param momentum T
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.useNesterov bool, by default false
+   */
+  resourceSparseApplyKerasMomentum(var_: Input, accum: Input, lr: Input, grad: Input, indices: Input, momentum: Input, attrs?: { useLocking?: boolean; useNesterov?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceSparseApplyMomentum](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceSparseApplyMomentum)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param var_ resource
+   * @param accum resource
+   * @param lr T
+   * @param grad T
+   * @param indices Tindices
+   * @param momentum T
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.useNesterov bool, by default false
+   */
+  resourceSparseApplyMomentum(var_: Input, accum: Input, lr: Input, grad: Input, indices: Input, momentum: Input, attrs?: { useLocking?: boolean; useNesterov?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceSparseApplyProximalAdagrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceSparseApplyProximalAdagrad)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param var_ resource
+   * @param accum resource
+   * @param lr T
+   * @param l1 T
+   * @param l2 T
+   * @param grad T
+   * @param indices Tindices
+   * @param attrs.useLocking bool, by default false
+   */
+  resourceSparseApplyProximalAdagrad(var_: Input, accum: Input, lr: Input, l1: Input, l2: Input, grad: Input, indices: Input, attrs?: { useLocking?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceSparseApplyProximalGradientDescent](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceSparseApplyProximalGradientDescent)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param var_ resource
+   * @param alpha T
+   * @param l1 T
+   * @param l2 T
+   * @param grad T
+   * @param indices Tindices
+   * @param attrs.useLocking bool, by default false
+   */
+  resourceSparseApplyProximalGradientDescent(var_: Input, alpha: Input, l1: Input, l2: Input, grad: Input, indices: Input, attrs?: { useLocking?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceSparseApplyRMSProp](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceSparseApplyRMSProp)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param var_ resource
+   * @param ms resource
+   * @param mom resource
+   * @param lr T
+   * @param rho T
+   * @param momentum T
+   * @param epsilon T
+   * @param grad T
+   * @param indices Tindices
+   * @param attrs.useLocking bool, by default false
+   */
+  resourceSparseApplyRMSProp(var_: Input, ms: Input, mom: Input, lr: Input, rho: Input, momentum: Input, epsilon: Input, grad: Input, indices: Input, attrs?: { useLocking?: boolean }): void;
+  /**
+   * [tf.raw_ops.ResourceStridedSliceAssign](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ResourceStridedSliceAssign)
+   * - Index: int32, int64
+   * @param ref resource
+   * @param begin Index
+   * @param end Index
+   * @param strides Index
+   * @param value T
+   * @param attrs.beginMask int, by default 0
+   * @param attrs.endMask int, by default 0
+   * @param attrs.ellipsisMask int, by default 0
+   * @param attrs.newAxisMask int, by default 0
+   * @param attrs.shrinkAxisMask int, by default 0
+   */
+  resourceStridedSliceAssign(ref: Input, begin: Input, end: Input, strides: Input, value: Input, attrs?: { beginMask?: number; endMask?: number; ellipsisMask?: number; newAxisMask?: number; shrinkAxisMask?: number }): void;
   /**
    * [tf.raw_ops.Restore](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Restore)
    * @param filePattern string
@@ -1894,7 +4123,7 @@ export interface Ops {
    * @param attrs.dt type, required
    * @param attrs.preferredShard int, by default -1
    */
-  restore<Dt extends DType = DType>(filePattern: Input, tensorName: Input, attrs: { dt: Dt; preferredShard?: number }): Tensor<Dt>;
+  restore<Dt extends DType = DType>(filePattern: Input, tensorName: Input, attrs: { dt: Dt; preferredShard?: number }): Tensor<NoInfer<Dt>>;
   /**
    * [tf.raw_ops.RestoreSlice](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RestoreSlice)
    * @param filePattern string
@@ -1903,7 +4132,7 @@ export interface Ops {
    * @param attrs.dt type, required
    * @param attrs.preferredShard int, by default -1
    */
-  restoreSlice<Dt extends DType = DType>(filePattern: Input, tensorName: Input, shapeAndSlice: Input, attrs: { dt: Dt; preferredShard?: number }): Tensor<Dt>;
+  restoreSlice<Dt extends DType = DType>(filePattern: Input, tensorName: Input, shapeAndSlice: Input, attrs: { dt: Dt; preferredShard?: number }): Tensor<NoInfer<Dt>>;
   /**
    * [tf.raw_ops.RestoreV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RestoreV2)
    * @param prefix string
@@ -1918,7 +4147,7 @@ export interface Ops {
    * @param tensor T
    * @param dims bool
    */
-  reverse<T extends DType = DType>(tensor: Input<T>, dims: Input): Tensor<T>;
+  reverse<T extends DType = DType>(tensor: Input<T>, dims: Input): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.ReverseSequence](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ReverseSequence)
    * - Tlen: int32, int64
@@ -1927,7 +4156,7 @@ export interface Ops {
    * @param attrs.seqDim int, required
    * @param attrs.batchDim int, by default 0
    */
-  reverseSequence<T extends DType = DType>(input: Input<T>, seqLengths: Input, attrs: { seqDim: number; batchDim?: number }): Tensor<T>;
+  reverseSequence<T extends DType = DType>(input: Input<T>, seqLengths: Input, attrs: { seqDim: number; batchDim?: number }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.ReverseV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ReverseV2)
    * - Tidx: int32, int64
@@ -1935,20 +4164,34 @@ export interface Ops {
    * @param tensor T
    * @param axis Tidx
    */
-  reverseV2<T extends DType = DType>(tensor: Input<T>, axis: Input): Tensor<T>;
+  reverseV2<T extends DType = DType>(tensor: Input<T>, axis: Input): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.RightShift](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RightShift)
    * - T: int8, int16, int32, int64, uint8, uint16, uint32, uint64
    * @param x T
    * @param y T
    */
-  rightShift<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<T>;
+  rightShift<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Rint](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Rint)
    * - T: bfloat16, float16, float32, float64
    * @param x T
    */
-  rint<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  rint<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.RngReadAndSkip](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RngReadAndSkip)
+   * @param resource resource
+   * @param alg int32
+   * @param delta uint64
+   */
+  rngReadAndSkip(resource: Input, alg: Input, delta: Input): Tensor<'int64'>;
+  /**
+   * [tf.raw_ops.RngSkip](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RngSkip)
+   * @param resource resource
+   * @param algorithm int64
+   * @param delta int64
+   */
+  rngSkip(resource: Input, algorithm: Input, delta: Input): void;
   /**
    * [tf.raw_ops.Roll](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Roll)
    * - Tshift: int32, int64
@@ -1957,26 +4200,26 @@ export interface Ops {
    * @param shift Tshift
    * @param axis Taxis
    */
-  roll<T extends DType = DType>(input: Input<T>, shift: Input, axis: Input): Tensor<T>;
+  roll<T extends DType = DType>(input: Input<T>, shift: Input, axis: Input): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Round](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Round)
    * - T: bfloat16, float16, float32, float64, int8, int16, int32, int64, complex64, complex128
    * @param x T
    */
-  round<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  round<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Rsqrt](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Rsqrt)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param x T
    */
-  rsqrt<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  rsqrt<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.RsqrtGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RsqrtGrad)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param y T
    * @param dy T
    */
-  rsqrtGrad<T extends DType = DType>(y: Input<T>, dy: Input<T>): Tensor<T>;
+  rsqrtGrad<T extends DType = DType>(y: Input<T>, dy: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Save](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Save)
    * @param filename string
@@ -2001,6 +4244,78 @@ export interface Ops {
    */
   saveV2(prefix: Input, tensorNames: Input, shapeAndSlices: Input, tensors: readonly Input[]): void;
   /**
+   * [tf.raw_ops.ScaleAndTranslate](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ScaleAndTranslate)
+   * - T: int8, uint8, int16, uint16, int32, int64, bfloat16, float16, float32, float64
+   * @param images T
+   * @param size int32
+   * @param scale float32
+   * @param translation float32
+   * @param attrs.kernelType string, by default "lanczos3"
+   * @param attrs.antialias bool, by default true
+   */
+  scaleAndTranslate(images: Input, size: Input, scale: Input, translation: Input, attrs?: { kernelType?: string | Uint8Array; antialias?: boolean }): Tensor<'float32'>;
+  /**
+   * [tf.raw_ops.ScaleAndTranslateGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ScaleAndTranslateGrad)
+   * - T: float32
+   * @param grads T
+   * @param originalImage T
+   * @param scale float32
+   * @param translation float32
+   * @param attrs.kernelType string, by default "lanczos3"
+   * @param attrs.antialias bool, by default true
+   */
+  scaleAndTranslateGrad<T extends DType = DType>(grads: Input<T>, originalImage: Input<T>, scale: Input, translation: Input, attrs?: { kernelType?: string | Uint8Array; antialias?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ScatterAdd](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ScatterAdd)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param ref T
+   * @param indices Tindices
+   * @param updates T
+   * @param attrs.useLocking bool, by default false
+   */
+  scatterAdd<T extends DType = DType>(ref: Input<T>, indices: Input, updates: Input<T>, attrs?: { useLocking?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ScatterDiv](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ScatterDiv)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param ref T
+   * @param indices Tindices
+   * @param updates T
+   * @param attrs.useLocking bool, by default false
+   */
+  scatterDiv<T extends DType = DType>(ref: Input<T>, indices: Input, updates: Input<T>, attrs?: { useLocking?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ScatterMax](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ScatterMax)
+   * - T: float16, bfloat16, float32, float64, int32, int64
+   * - Tindices: int32, int64
+   * @param ref T
+   * @param indices Tindices
+   * @param updates T
+   * @param attrs.useLocking bool, by default false
+   */
+  scatterMax<T extends DType = DType>(ref: Input<T>, indices: Input, updates: Input<T>, attrs?: { useLocking?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ScatterMin](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ScatterMin)
+   * - T: float16, bfloat16, float32, float64, int32, int64
+   * - Tindices: int32, int64
+   * @param ref T
+   * @param indices Tindices
+   * @param updates T
+   * @param attrs.useLocking bool, by default false
+   */
+  scatterMin<T extends DType = DType>(ref: Input<T>, indices: Input, updates: Input<T>, attrs?: { useLocking?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ScatterMul](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ScatterMul)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param ref T
+   * @param indices Tindices
+   * @param updates T
+   * @param attrs.useLocking bool, by default false
+   */
+  scatterMul<T extends DType = DType>(ref: Input<T>, indices: Input, updates: Input<T>, attrs?: { useLocking?: boolean }): Tensor<NoInfer<T>>;
+  /**
    * [tf.raw_ops.ScatterNd](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ScatterNd)
    * - Tindices: int16, int32, int64
    * @param indices Tindices
@@ -2008,7 +4323,40 @@ export interface Ops {
    * @param shape Tindices
    * @param attrs.badIndicesPolicy string, by default ""
    */
-  scatterNd<T extends DType = DType>(indices: Input, updates: Input<T>, shape: Input, attrs?: { badIndicesPolicy?: string | Uint8Array }): Tensor<T>;
+  scatterNd<T extends DType = DType>(indices: Input, updates: Input<T>, shape: Input, attrs?: { badIndicesPolicy?: string | Uint8Array }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ScatterNdAdd](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ScatterNdAdd)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param ref T
+   * @param indices Tindices
+   * @param updates T
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.badIndicesPolicy string, by default ""
+   */
+  scatterNdAdd<T extends DType = DType>(ref: Input<T>, indices: Input, updates: Input<T>, attrs?: { useLocking?: boolean; badIndicesPolicy?: string | Uint8Array }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ScatterNdMax](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ScatterNdMax)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param ref T
+   * @param indices Tindices
+   * @param updates T
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.badIndicesPolicy string, by default ""
+   */
+  scatterNdMax<T extends DType = DType>(ref: Input<T>, indices: Input, updates: Input<T>, attrs?: { useLocking?: boolean; badIndicesPolicy?: string | Uint8Array }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ScatterNdMin](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ScatterNdMin)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param ref T
+   * @param indices Tindices
+   * @param updates T
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.badIndicesPolicy string, by default ""
+   */
+  scatterNdMin<T extends DType = DType>(ref: Input<T>, indices: Input, updates: Input<T>, attrs?: { useLocking?: boolean; badIndicesPolicy?: string | Uint8Array }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.ScatterNdNonAliasingAdd](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ScatterNdNonAliasingAdd)
    * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64, bool
@@ -2018,46 +4366,203 @@ export interface Ops {
    * @param updates T
    * @param attrs.badIndicesPolicy string, by default ""
    */
-  scatterNdNonAliasingAdd<T extends DType = DType>(input: Input<T>, indices: Input, updates: Input<T>, attrs?: { badIndicesPolicy?: string | Uint8Array }): Tensor<T>;
+  scatterNdNonAliasingAdd<T extends DType = DType>(input: Input<T>, indices: Input, updates: Input<T>, attrs?: { badIndicesPolicy?: string | Uint8Array }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ScatterNdSub](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ScatterNdSub)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param ref T
+   * @param indices Tindices
+   * @param updates T
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.badIndicesPolicy string, by default ""
+   */
+  scatterNdSub<T extends DType = DType>(ref: Input<T>, indices: Input, updates: Input<T>, attrs?: { useLocking?: boolean; badIndicesPolicy?: string | Uint8Array }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ScatterNdUpdate](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ScatterNdUpdate)
+   * - Tindices: int32, int64
+   * @param ref T
+   * @param indices Tindices
+   * @param updates T
+   * @param attrs.useLocking bool, by default true
+   * @param attrs.badIndicesPolicy string, by default ""
+   */
+  scatterNdUpdate<T extends DType = DType>(ref: Input<T>, indices: Input, updates: Input<T>, attrs?: { useLocking?: boolean; badIndicesPolicy?: string | Uint8Array }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ScatterSub](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ScatterSub)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param ref T
+   * @param indices Tindices
+   * @param updates T
+   * @param attrs.useLocking bool, by default false
+   */
+  scatterSub<T extends DType = DType>(ref: Input<T>, indices: Input, updates: Input<T>, attrs?: { useLocking?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ScatterUpdate](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ScatterUpdate)
+   * - Tindices: int32, int64
+   * @param ref T
+   * @param indices Tindices
+   * @param updates T
+   * @param attrs.useLocking bool, by default true
+   */
+  scatterUpdate<T extends DType = DType>(ref: Input<T>, indices: Input, updates: Input<T>, attrs?: { useLocking?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SegmentMax](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SegmentMax)
+   * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param data T
+   * @param segmentIds Tindices
+   */
+  segmentMax<T extends DType = DType>(data: Input<T>, segmentIds: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SegmentMaxV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SegmentMaxV2)
+   * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * - Tnumsegments: int32, int64
+   * @param data T
+   * @param segmentIds Tindices
+   * @param numSegments Tnumsegments
+   */
+  segmentMaxV2<T extends DType = DType>(data: Input<T>, segmentIds: Input, numSegments: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SegmentMean](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SegmentMean)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param data T
+   * @param segmentIds Tindices
+   */
+  segmentMean<T extends DType = DType>(data: Input<T>, segmentIds: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SegmentMin](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SegmentMin)
+   * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param data T
+   * @param segmentIds Tindices
+   */
+  segmentMin<T extends DType = DType>(data: Input<T>, segmentIds: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SegmentMinV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SegmentMinV2)
+   * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * - Tnumsegments: int32, int64
+   * @param data T
+   * @param segmentIds Tindices
+   * @param numSegments Tnumsegments
+   */
+  segmentMinV2<T extends DType = DType>(data: Input<T>, segmentIds: Input, numSegments: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SegmentProd](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SegmentProd)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param data T
+   * @param segmentIds Tindices
+   */
+  segmentProd<T extends DType = DType>(data: Input<T>, segmentIds: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SegmentProdV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SegmentProdV2)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * - Tnumsegments: int32, int64
+   * @param data T
+   * @param segmentIds Tindices
+   * @param numSegments Tnumsegments
+   */
+  segmentProdV2<T extends DType = DType>(data: Input<T>, segmentIds: Input, numSegments: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SegmentSum](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SegmentSum)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param data T
+   * @param segmentIds Tindices
+   */
+  segmentSum<T extends DType = DType>(data: Input<T>, segmentIds: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SegmentSumV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SegmentSumV2)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * - Tnumsegments: int32, int64
+   * @param data T
+   * @param segmentIds Tindices
+   * @param numSegments Tnumsegments
+   */
+  segmentSumV2<T extends DType = DType>(data: Input<T>, segmentIds: Input, numSegments: Input): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Select](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Select)
    * @param condition bool
    * @param t T
    * @param e T
    */
-  select<T extends DType = DType>(condition: Input, t: Input<T>, e: Input<T>): Tensor<T>;
+  select<T extends DType = DType>(condition: Input, t: Input<T>, e: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.SelectV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SelectV2)
    * @param condition bool
    * @param t T
    * @param e T
    */
-  selectV2<T extends DType = DType>(condition: Input, t: Input<T>, e: Input<T>): Tensor<T>;
+  selectV2<T extends DType = DType>(condition: Input, t: Input<T>, e: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SelfAdjointEigV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SelfAdjointEigV2)
+   * - T: float64, float32, float16, complex64, complex128
+   * @param input T
+   * @param attrs.computeV bool, by default true
+   */
+  selfAdjointEigV2<T extends DType = DType>(input: Input<T>, attrs?: { computeV?: boolean }): { e: Tensor<NoInfer<T>>; v: Tensor<NoInfer<T>> };
   /**
    * [tf.raw_ops.Selu](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Selu)
    * - T: float16, bfloat16, float32, float64
    * @param features T
    */
-  selu<T extends DType = DType>(features: Input<T>): Tensor<T>;
+  selu<T extends DType = DType>(features: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.SeluGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SeluGrad)
    * - T: float16, bfloat16, float32, float64
    * @param gradients T
    * @param outputs T
    */
-  seluGrad<T extends DType = DType>(gradients: Input<T>, outputs: Input<T>): Tensor<T>;
+  seluGrad<T extends DType = DType>(gradients: Input<T>, outputs: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SerializeManySparse](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SerializeManySparse)
+   * @param sparseIndices int64
+   * @param sparseValues T
+   * @param sparseShape int64
+   * @param attrs.outType type, by default "string"
+   */
+  serializeManySparse<OutType extends 'string' | 'variant' = 'string'>(sparseIndices: Input, sparseValues: Input, sparseShape: Input, attrs?: { outType?: OutType }): Tensor<NoInfer<OutType>>;
+  /**
+   * [tf.raw_ops.SerializeSparse](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SerializeSparse)
+   * @param sparseIndices int64
+   * @param sparseValues T
+   * @param sparseShape int64
+   * @param attrs.outType type, by default "string"
+   */
+  serializeSparse<OutType extends 'string' | 'variant' = 'string'>(sparseIndices: Input, sparseValues: Input, sparseShape: Input, attrs?: { outType?: OutType }): Tensor<NoInfer<OutType>>;
+  /**
+   * [tf.raw_ops.SerializeTensor](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SerializeTensor)
+   * @param tensor T
+   */
+  serializeTensor(tensor: Input): Tensor<'string'>;
+  /**
+   * [tf.raw_ops.SetSize](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SetSize)
+   * - T: int8, int16, int32, int64, uint8, uint16, string
+   * @param setIndices int64
+   * @param setValues T
+   * @param setShape int64
+   * @param attrs.validateIndices bool, by default true
+   */
+  setSize(setIndices: Input, setValues: Input, setShape: Input, attrs?: { validateIndices?: boolean }): Tensor<'int32'>;
   /**
    * [tf.raw_ops.Shape](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Shape)
    * @param input T
    * @param attrs.outType type, by default "int32"
    */
-  shape<OutType extends 'int32' | 'int64' = 'int32'>(input: Input, attrs?: { outType?: OutType }): Tensor<OutType>;
+  shape<OutType extends 'int32' | 'int64' = 'int32'>(input: Input, attrs?: { outType?: OutType }): Tensor<NoInfer<OutType>>;
   /**
    * [tf.raw_ops.ShapeN](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ShapeN)
    * @param input a list of T
    * @param attrs.outType type, by default "int32"
    */
-  shapeN<OutType extends 'int32' | 'int64' = 'int32'>(input: readonly Input[], attrs?: { outType?: OutType }): Tensor<OutType>[];
+  shapeN<OutType extends 'int32' | 'int64' = 'int32'>(input: readonly Input[], attrs?: { outType?: OutType }): Tensor<NoInfer<OutType>>[];
   /**
    * [tf.raw_ops.ShardedFilename](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ShardedFilename)
    * @param basename string
@@ -2076,38 +4581,38 @@ export interface Ops {
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param x T
    */
-  sigmoid<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  sigmoid<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.SigmoidGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SigmoidGrad)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param y T
    * @param dy T
    */
-  sigmoidGrad<T extends DType = DType>(y: Input<T>, dy: Input<T>): Tensor<T>;
+  sigmoidGrad<T extends DType = DType>(y: Input<T>, dy: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Sign](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Sign)
    * - T: bfloat16, float16, float32, float64, int8, int16, int32, int64, complex64, complex128
    * @param x T
    */
-  sign<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  sign<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Sin](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Sin)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param x T
    */
-  sin<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  sin<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Sinh](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Sinh)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param x T
    */
-  sinh<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  sinh<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Size](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Size)
    * @param input T
    * @param attrs.outType type, by default "int32"
    */
-  size<OutType extends 'int32' | 'int64' = 'int32'>(input: Input, attrs?: { outType?: OutType }): Tensor<OutType>;
+  size<OutType extends 'int32' | 'int64' = 'int32'>(input: Input, attrs?: { outType?: OutType }): Tensor<NoInfer<OutType>>;
   /**
    * [tf.raw_ops.Slice](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Slice)
    * - Index: int32, int64
@@ -2115,51 +4620,51 @@ export interface Ops {
    * @param begin Index
    * @param size Index
    */
-  slice<T extends DType = DType>(input: Input<T>, begin: Input, size: Input): Tensor<T>;
+  slice<T extends DType = DType>(input: Input<T>, begin: Input, size: Input): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Snapshot](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Snapshot)
    * @param input T
    */
-  snapshot<T extends DType = DType>(input: Input<T>): Tensor<T>;
+  snapshot<T extends DType = DType>(input: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Softmax](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Softmax)
    * - T: float16, bfloat16, float32, float64
    * @param logits T
    */
-  softmax<T extends DType = DType>(logits: Input<T>): Tensor<T>;
+  softmax<T extends DType = DType>(logits: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.SoftmaxCrossEntropyWithLogits](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SoftmaxCrossEntropyWithLogits)
    * - T: float16, bfloat16, float32, float64
    * @param features T
    * @param labels T
    */
-  softmaxCrossEntropyWithLogits<T extends DType = DType>(features: Input<T>, labels: Input<T>): { loss: Tensor<T>; backprop: Tensor<T> };
+  softmaxCrossEntropyWithLogits<T extends DType = DType>(features: Input<T>, labels: Input<T>): { loss: Tensor<NoInfer<T>>; backprop: Tensor<NoInfer<T>> };
   /**
    * [tf.raw_ops.Softplus](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Softplus)
    * - T: float16, bfloat16, float32, float64
    * @param features T
    */
-  softplus<T extends DType = DType>(features: Input<T>): Tensor<T>;
+  softplus<T extends DType = DType>(features: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.SoftplusGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SoftplusGrad)
    * - T: float16, bfloat16, float32, float64
    * @param gradients T
    * @param features T
    */
-  softplusGrad<T extends DType = DType>(gradients: Input<T>, features: Input<T>): Tensor<T>;
+  softplusGrad<T extends DType = DType>(gradients: Input<T>, features: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Softsign](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Softsign)
    * - T: float16, bfloat16, float32, float64
    * @param features T
    */
-  softsign<T extends DType = DType>(features: Input<T>): Tensor<T>;
+  softsign<T extends DType = DType>(features: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.SoftsignGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SoftsignGrad)
    * - T: float16, bfloat16, float32, float64
    * @param gradients T
    * @param features T
    */
-  softsignGrad<T extends DType = DType>(gradients: Input<T>, features: Input<T>): Tensor<T>;
+  softsignGrad<T extends DType = DType>(gradients: Input<T>, features: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.SpaceToBatch](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SpaceToBatch)
    * - Tpaddings: int32, int64
@@ -2167,7 +4672,7 @@ export interface Ops {
    * @param paddings Tpaddings
    * @param attrs.blockSize int, required
    */
-  spaceToBatch<T extends DType = DType>(input: Input<T>, paddings: Input, attrs: { blockSize: number }): Tensor<T>;
+  spaceToBatch<T extends DType = DType>(input: Input<T>, paddings: Input, attrs: { blockSize: number }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.SpaceToBatchND](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SpaceToBatchND)
    * - TblockShape: int32, int64
@@ -2176,14 +4681,277 @@ export interface Ops {
    * @param blockShape TblockShape
    * @param paddings Tpaddings
    */
-  spaceToBatchND<T extends DType = DType>(input: Input<T>, blockShape: Input, paddings: Input): Tensor<T>;
+  spaceToBatchND<T extends DType = DType>(input: Input<T>, blockShape: Input, paddings: Input): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.SpaceToDepth](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SpaceToDepth)
    * @param input T
    * @param attrs.blockSize int, required
    * @param attrs.dataFormat string, by default "NHWC"
    */
-  spaceToDepth<T extends DType = DType>(input: Input<T>, attrs: { blockSize: number; dataFormat?: 'NHWC' | 'NCHW' | 'NCHW_VECT_C' }): Tensor<T>;
+  spaceToDepth<T extends DType = DType>(input: Input<T>, attrs: { blockSize: number; dataFormat?: 'NHWC' | 'NCHW' | 'NCHW_VECT_C' }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseAdd](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseAdd)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Treal: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
+   * @param aIndices int64
+   * @param aValues T
+   * @param aShape int64
+   * @param bIndices int64
+   * @param bValues T
+   * @param bShape int64
+   * @param thresh Treal
+   */
+  sparseAdd<T extends DType = DType>(aIndices: Input, aValues: Input<T>, aShape: Input, bIndices: Input, bValues: Input<T>, bShape: Input, thresh: Input): { sumIndices: Tensor<'int64'>; sumValues: Tensor<NoInfer<T>>; sumShape: Tensor<'int64'> };
+  /**
+   * [tf.raw_ops.SparseAddGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseAddGrad)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param backpropValGrad T
+   * @param aIndices int64
+   * @param bIndices int64
+   * @param sumIndices int64
+   */
+  sparseAddGrad<T extends DType = DType>(backpropValGrad: Input<T>, aIndices: Input, bIndices: Input, sumIndices: Input): { aValGrad: Tensor<NoInfer<T>>; bValGrad: Tensor<NoInfer<T>> };
+  /**
+   * [tf.raw_ops.SparseApplyAdadelta](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseApplyAdadelta)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param var_ T
+   * @param accum T
+   * @param accumUpdate T
+   * @param lr T
+   * @param rho T
+   * @param epsilon T
+   * @param grad T
+   * @param indices Tindices
+   * @param attrs.useLocking bool, by default false
+   */
+  sparseApplyAdadelta<T extends DType = DType>(var_: Input<T>, accum: Input<T>, accumUpdate: Input<T>, lr: Input<T>, rho: Input<T>, epsilon: Input<T>, grad: Input<T>, indices: Input, attrs?: { useLocking?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseApplyAdagrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseApplyAdagrad)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param var_ T
+   * @param accum T
+   * @param lr T
+   * @param grad T
+   * @param indices Tindices
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.updateSlots bool, by default true
+   */
+  sparseApplyAdagrad<T extends DType = DType>(var_: Input<T>, accum: Input<T>, lr: Input<T>, grad: Input<T>, indices: Input, attrs?: { useLocking?: boolean; updateSlots?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseApplyAdagradDA](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseApplyAdagradDA)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param var_ T
+   * @param gradientAccumulator T
+   * @param gradientSquaredAccumulator T
+   * @param grad T
+   * @param indices Tindices
+   * @param lr T
+   * @param l1 T
+   * @param l2 T
+   * @param globalStep int64
+   * @param attrs.useLocking bool, by default false
+   */
+  sparseApplyAdagradDA<T extends DType = DType>(var_: Input<T>, gradientAccumulator: Input<T>, gradientSquaredAccumulator: Input<T>, grad: Input<T>, indices: Input, lr: Input<T>, l1: Input<T>, l2: Input<T>, globalStep: Input, attrs?: { useLocking?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseApplyAdagradV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseApplyAdagradV2)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param var_ T
+   * @param accum T
+   * @param lr T
+   * @param epsilon T
+   * @param grad T
+   * @param indices Tindices
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.updateSlots bool, by default true
+   */
+  sparseApplyAdagradV2<T extends DType = DType>(var_: Input<T>, accum: Input<T>, lr: Input<T>, epsilon: Input<T>, grad: Input<T>, indices: Input, attrs?: { useLocking?: boolean; updateSlots?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseApplyCenteredRMSProp](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseApplyCenteredRMSProp)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param var_ T
+   * @param mg T
+   * @param ms T
+   * @param mom T
+   * @param lr T
+   * @param rho T
+   * @param momentum T
+   * @param epsilon T
+   * @param grad T
+   * @param indices Tindices
+   * @param attrs.useLocking bool, by default false
+   */
+  sparseApplyCenteredRMSProp<T extends DType = DType>(var_: Input<T>, mg: Input<T>, ms: Input<T>, mom: Input<T>, lr: Input<T>, rho: Input<T>, momentum: Input<T>, epsilon: Input<T>, grad: Input<T>, indices: Input, attrs?: { useLocking?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseApplyFtrl](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseApplyFtrl)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param var_ T
+   * @param accum T
+   * @param linear T
+   * @param grad T
+   * @param indices Tindices
+   * @param lr T
+   * @param l1 T
+   * @param l2 T
+   * @param lrPower T
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.multiplyLinearByLr bool, by default false
+   */
+  sparseApplyFtrl<T extends DType = DType>(var_: Input<T>, accum: Input<T>, linear: Input<T>, grad: Input<T>, indices: Input, lr: Input<T>, l1: Input<T>, l2: Input<T>, lrPower: Input<T>, attrs?: { useLocking?: boolean; multiplyLinearByLr?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseApplyFtrlV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseApplyFtrlV2)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param var_ T
+   * @param accum T
+   * @param linear T
+   * @param grad T
+   * @param indices Tindices
+   * @param lr T
+   * @param l1 T
+   * @param l2 T
+   * @param l2Shrinkage T
+   * @param lrPower T
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.multiplyLinearByLr bool, by default false
+   */
+  sparseApplyFtrlV2<T extends DType = DType>(var_: Input<T>, accum: Input<T>, linear: Input<T>, grad: Input<T>, indices: Input, lr: Input<T>, l1: Input<T>, l2: Input<T>, l2Shrinkage: Input<T>, lrPower: Input<T>, attrs?: { useLocking?: boolean; multiplyLinearByLr?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseApplyMomentum](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseApplyMomentum)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param var_ T
+   * @param accum T
+   * @param lr T
+   * @param grad T
+   * @param indices Tindices
+   * @param momentum T
+   * @param attrs.useLocking bool, by default false
+   * @param attrs.useNesterov bool, by default false
+   */
+  sparseApplyMomentum<T extends DType = DType>(var_: Input<T>, accum: Input<T>, lr: Input<T>, grad: Input<T>, indices: Input, momentum: Input<T>, attrs?: { useLocking?: boolean; useNesterov?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseApplyProximalAdagrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseApplyProximalAdagrad)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param var_ T
+   * @param accum T
+   * @param lr T
+   * @param l1 T
+   * @param l2 T
+   * @param grad T
+   * @param indices Tindices
+   * @param attrs.useLocking bool, by default false
+   */
+  sparseApplyProximalAdagrad<T extends DType = DType>(var_: Input<T>, accum: Input<T>, lr: Input<T>, l1: Input<T>, l2: Input<T>, grad: Input<T>, indices: Input, attrs?: { useLocking?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseApplyProximalGradientDescent](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseApplyProximalGradientDescent)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param var_ T
+   * @param alpha T
+   * @param l1 T
+   * @param l2 T
+   * @param grad T
+   * @param indices Tindices
+   * @param attrs.useLocking bool, by default false
+   */
+  sparseApplyProximalGradientDescent<T extends DType = DType>(var_: Input<T>, alpha: Input<T>, l1: Input<T>, l2: Input<T>, grad: Input<T>, indices: Input, attrs?: { useLocking?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseApplyRMSProp](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseApplyRMSProp)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param var_ T
+   * @param ms T
+   * @param mom T
+   * @param lr T
+   * @param rho T
+   * @param momentum T
+   * @param epsilon T
+   * @param grad T
+   * @param indices Tindices
+   * @param attrs.useLocking bool, by default false
+   */
+  sparseApplyRMSProp<T extends DType = DType>(var_: Input<T>, ms: Input<T>, mom: Input<T>, lr: Input<T>, rho: Input<T>, momentum: Input<T>, epsilon: Input<T>, grad: Input<T>, indices: Input, attrs?: { useLocking?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseBincount](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseBincount)
+   * - Tidx: int32, int64
+   * - T: int32, int64, float32, float64
+   * @param indices int64
+   * @param values Tidx
+   * @param denseShape int64
+   * @param size Tidx
+   * @param weights T
+   * @param attrs.binaryOutput bool, by default false
+   */
+  sparseBincount<T extends DType = DType>(indices: Input, values: Input, denseShape: Input, size: Input, weights: Input<T>, attrs?: { binaryOutput?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseConcat](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseConcat)
+   * @param indices a list of int64
+   * @param values a list of T
+   * @param shapes a list of int64
+   * @param attrs.concatDim int, required
+   */
+  sparseConcat<T extends DType = DType>(indices: readonly Input[], values: readonly Input<T>[], shapes: readonly Input[], attrs: { concatDim: number }): { outputIndices: Tensor<'int64'>; outputValues: Tensor<NoInfer<T>>; outputShape: Tensor<'int64'> };
+  /**
+   * [tf.raw_ops.SparseCountSparseOutput](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseCountSparseOutput)
+   * - T: int32, int64
+   * - OutputType: int32, int64, float32, float64
+   * @param indices int64
+   * @param values T
+   * @param denseShape int64
+   * @param weights OutputType
+   * @param attrs.minlength int, by default -1
+   * @param attrs.maxlength int, by default -1
+   * @param attrs.binaryOutput bool, required
+   */
+  sparseCountSparseOutput<OutputType extends DType = DType>(indices: Input, values: Input, denseShape: Input, weights: Input<OutputType>, attrs: { minlength?: number; maxlength?: number; binaryOutput: boolean }): { outputIndices: Tensor<'int64'>; outputValues: Tensor<NoInfer<OutputType>>; outputDenseShape: Tensor<'int64'> };
+  /**
+   * [tf.raw_ops.SparseDenseCwiseAdd](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseDenseCwiseAdd)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param spIndices int64
+   * @param spValues T
+   * @param spShape int64
+   * @param dense T
+   */
+  sparseDenseCwiseAdd<T extends DType = DType>(spIndices: Input, spValues: Input<T>, spShape: Input, dense: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseDenseCwiseDiv](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseDenseCwiseDiv)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param spIndices int64
+   * @param spValues T
+   * @param spShape int64
+   * @param dense T
+   */
+  sparseDenseCwiseDiv<T extends DType = DType>(spIndices: Input, spValues: Input<T>, spShape: Input, dense: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseDenseCwiseMul](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseDenseCwiseMul)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param spIndices int64
+   * @param spValues T
+   * @param spShape int64
+   * @param dense T
+   */
+  sparseDenseCwiseMul<T extends DType = DType>(spIndices: Input, spValues: Input<T>, spShape: Input, dense: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseFillEmptyRows](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseFillEmptyRows)
+   * @param indices int64
+   * @param values T
+   * @param denseShape int64
+   * @param defaultValue T
+   */
+  sparseFillEmptyRows<T extends DType = DType>(indices: Input, values: Input<T>, denseShape: Input, defaultValue: Input<T>): { outputIndices: Tensor<'int64'>; outputValues: Tensor<NoInfer<T>>; emptyRowIndicator: Tensor<'bool'>; reverseIndexMap: Tensor<'int64'> };
+  /**
+   * [tf.raw_ops.SparseFillEmptyRowsGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseFillEmptyRowsGrad)
+   * @param reverseIndexMap int64
+   * @param gradValues T
+   */
+  sparseFillEmptyRowsGrad<T extends DType = DType>(reverseIndexMap: Input, gradValues: Input<T>): { dValues: Tensor<NoInfer<T>>; dDefaultValue: Tensor<NoInfer<T>> };
   /**
    * [tf.raw_ops.SparseMatMul](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseMatMul)
    * - Ta: float32, bfloat16
@@ -2197,20 +4965,319 @@ export interface Ops {
    */
   sparseMatMul(a: Input, b: Input, attrs?: { transposeA?: boolean; transposeB?: boolean; aIsSparse?: boolean; bIsSparse?: boolean }): Tensor<'float32'>;
   /**
+   * [tf.raw_ops.SparseReduceMax](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseReduceMax)
+   * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
+   * @param inputIndices int64
+   * @param inputValues T
+   * @param inputShape int64
+   * @param reductionAxes int32
+   * @param attrs.keepDims bool, by default false
+   */
+  sparseReduceMax<T extends DType = DType>(inputIndices: Input, inputValues: Input<T>, inputShape: Input, reductionAxes: Input, attrs?: { keepDims?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseReduceMaxSparse](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseReduceMaxSparse)
+   * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
+   * @param inputIndices int64
+   * @param inputValues T
+   * @param inputShape int64
+   * @param reductionAxes int32
+   * @param attrs.keepDims bool, by default false
+   */
+  sparseReduceMaxSparse<T extends DType = DType>(inputIndices: Input, inputValues: Input<T>, inputShape: Input, reductionAxes: Input, attrs?: { keepDims?: boolean }): { outputIndices: Tensor<'int64'>; outputValues: Tensor<NoInfer<T>>; outputShape: Tensor<'int64'> };
+  /**
+   * [tf.raw_ops.SparseReduceSum](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseReduceSum)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param inputIndices int64
+   * @param inputValues T
+   * @param inputShape int64
+   * @param reductionAxes int32
+   * @param attrs.keepDims bool, by default false
+   */
+  sparseReduceSum<T extends DType = DType>(inputIndices: Input, inputValues: Input<T>, inputShape: Input, reductionAxes: Input, attrs?: { keepDims?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseReduceSumSparse](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseReduceSumSparse)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param inputIndices int64
+   * @param inputValues T
+   * @param inputShape int64
+   * @param reductionAxes int32
+   * @param attrs.keepDims bool, by default false
+   */
+  sparseReduceSumSparse<T extends DType = DType>(inputIndices: Input, inputValues: Input<T>, inputShape: Input, reductionAxes: Input, attrs?: { keepDims?: boolean }): { outputIndices: Tensor<'int64'>; outputValues: Tensor<NoInfer<T>>; outputShape: Tensor<'int64'> };
+  /**
+   * [tf.raw_ops.SparseReorder](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseReorder)
+   * @param inputIndices int64
+   * @param inputValues T
+   * @param inputShape int64
+   */
+  sparseReorder<T extends DType = DType>(inputIndices: Input, inputValues: Input<T>, inputShape: Input): { outputIndices: Tensor<'int64'>; outputValues: Tensor<NoInfer<T>> };
+  /**
+   * [tf.raw_ops.SparseReshape](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseReshape)
+   * @param inputIndices int64
+   * @param inputShape int64
+   * @param newShape int64
+   */
+  sparseReshape(inputIndices: Input, inputShape: Input, newShape: Input): { outputIndices: Tensor<'int64'>; outputShape: Tensor<'int64'> };
+  /**
+   * [tf.raw_ops.SparseSegmentMean](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseSegmentMean)
+   * - T: bfloat16, float16, float32, float64
+   * - Tidx: int32, int64
+   * - Tsegmentids: int32, int64
+   * @param data T
+   * @param indices Tidx
+   * @param segmentIds Tsegmentids
+   * @param attrs.sparseGradient bool, by default false
+   */
+  sparseSegmentMean<T extends DType = DType>(data: Input<T>, indices: Input, segmentIds: Input, attrs?: { sparseGradient?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseSegmentMeanGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseSegmentMeanGrad)
+   * - T: bfloat16, float16, float32, float64
+   * - Tidx: int32, int64
+   * - Tsegmentids: int32, int64
+   * @param grad T
+   * @param indices Tidx
+   * @param segmentIds Tsegmentids
+   * @param outputDim0 int32
+   */
+  sparseSegmentMeanGrad<T extends DType = DType>(grad: Input<T>, indices: Input, segmentIds: Input, outputDim0: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseSegmentMeanGradV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseSegmentMeanGradV2)
+   * - T: bfloat16, float16, float32, float64
+   * - Tidx: int32, int64
+   * - Tsegmentids: int32, int64
+   * @param grad T
+   * @param indices Tidx
+   * @param segmentIds Tsegmentids
+   * @param denseOutputDim0 int32
+   */
+  sparseSegmentMeanGradV2<T extends DType = DType, Tidx extends DType = DType>(grad: Input<T>, indices: Input<Tidx>, segmentIds: Input, denseOutputDim0: Input): { output: Tensor<NoInfer<T>>; sortedUniqueIndices: Tensor<NoInfer<Tidx>> };
+  /**
+   * [tf.raw_ops.SparseSegmentMeanWithNumSegments](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseSegmentMeanWithNumSegments)
+   * - T: bfloat16, float16, float32, float64
+   * - Tidx: int32, int64
+   * - Tnumsegments: int32, int64
+   * - Tsegmentids: int32, int64
+   * @param data T
+   * @param indices Tidx
+   * @param segmentIds Tsegmentids
+   * @param numSegments Tnumsegments
+   * @param attrs.sparseGradient bool, by default false
+   */
+  sparseSegmentMeanWithNumSegments<T extends DType = DType>(data: Input<T>, indices: Input, segmentIds: Input, numSegments: Input, attrs?: { sparseGradient?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseSegmentSqrtN](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseSegmentSqrtN)
+   * - T: bfloat16, float16, float32, float64
+   * - Tidx: int32, int64
+   * - Tsegmentids: int32, int64
+   * @param data T
+   * @param indices Tidx
+   * @param segmentIds Tsegmentids
+   * @param attrs.sparseGradient bool, by default false
+   */
+  sparseSegmentSqrtN<T extends DType = DType>(data: Input<T>, indices: Input, segmentIds: Input, attrs?: { sparseGradient?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseSegmentSqrtNGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseSegmentSqrtNGrad)
+   * - T: bfloat16, float16, float32, float64
+   * - Tidx: int32, int64
+   * - Tsegmentids: int32, int64
+   * @param grad T
+   * @param indices Tidx
+   * @param segmentIds Tsegmentids
+   * @param outputDim0 int32
+   */
+  sparseSegmentSqrtNGrad<T extends DType = DType>(grad: Input<T>, indices: Input, segmentIds: Input, outputDim0: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseSegmentSqrtNGradV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseSegmentSqrtNGradV2)
+   * - T: bfloat16, float16, float32, float64
+   * - Tidx: int32, int64
+   * - Tsegmentids: int32, int64
+   * @param grad T
+   * @param indices Tidx
+   * @param segmentIds Tsegmentids
+   * @param denseOutputDim0 int32
+   */
+  sparseSegmentSqrtNGradV2<T extends DType = DType, Tidx extends DType = DType>(grad: Input<T>, indices: Input<Tidx>, segmentIds: Input, denseOutputDim0: Input): { output: Tensor<NoInfer<T>>; sortedUniqueIndices: Tensor<NoInfer<Tidx>> };
+  /**
+   * [tf.raw_ops.SparseSegmentSqrtNWithNumSegments](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseSegmentSqrtNWithNumSegments)
+   * - T: bfloat16, float16, float32, float64
+   * - Tidx: int32, int64
+   * - Tnumsegments: int32, int64
+   * - Tsegmentids: int32, int64
+   * @param data T
+   * @param indices Tidx
+   * @param segmentIds Tsegmentids
+   * @param numSegments Tnumsegments
+   * @param attrs.sparseGradient bool, by default false
+   */
+  sparseSegmentSqrtNWithNumSegments<T extends DType = DType>(data: Input<T>, indices: Input, segmentIds: Input, numSegments: Input, attrs?: { sparseGradient?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseSegmentSum](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseSegmentSum)
+   * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
+   * - Tidx: int32, int64
+   * - Tsegmentids: int32, int64
+   * @param data T
+   * @param indices Tidx
+   * @param segmentIds Tsegmentids
+   * @param attrs.sparseGradient bool, by default false
+   */
+  sparseSegmentSum<T extends DType = DType>(data: Input<T>, indices: Input, segmentIds: Input, attrs?: { sparseGradient?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseSegmentSumGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseSegmentSumGrad)
+   * - T: bfloat16, float16, float32, float64
+   * - Tidx: int32, int64
+   * - Tsegmentids: int32, int64
+   * @param grad T
+   * @param indices Tidx
+   * @param segmentIds Tsegmentids
+   * @param outputDim0 int32
+   */
+  sparseSegmentSumGrad<T extends DType = DType>(grad: Input<T>, indices: Input, segmentIds: Input, outputDim0: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseSegmentSumGradV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseSegmentSumGradV2)
+   * - T: bfloat16, float16, float32, float64
+   * - Tidx: int32, int64
+   * - Tsegmentids: int32, int64
+   * @param grad T
+   * @param indices Tidx
+   * @param segmentIds Tsegmentids
+   * @param denseOutputDim0 int32
+   */
+  sparseSegmentSumGradV2<T extends DType = DType, Tidx extends DType = DType>(grad: Input<T>, indices: Input<Tidx>, segmentIds: Input, denseOutputDim0: Input): { output: Tensor<NoInfer<T>>; sortedUniqueIndices: Tensor<NoInfer<Tidx>> };
+  /**
+   * [tf.raw_ops.SparseSegmentSumWithNumSegments](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseSegmentSumWithNumSegments)
+   * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
+   * - Tidx: int32, int64
+   * - Tnumsegments: int32, int64
+   * - Tsegmentids: int32, int64
+   * @param data T
+   * @param indices Tidx
+   * @param segmentIds Tsegmentids
+   * @param numSegments Tnumsegments
+   * @param attrs.sparseGradient bool, by default false
+   */
+  sparseSegmentSumWithNumSegments<T extends DType = DType>(data: Input<T>, indices: Input, segmentIds: Input, numSegments: Input, attrs?: { sparseGradient?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseSlice](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseSlice)
+   * @param indices int64
+   * @param values T
+   * @param shape int64
+   * @param start int64
+   * @param size int64
+   */
+  sparseSlice<T extends DType = DType>(indices: Input, values: Input<T>, shape: Input, start: Input, size: Input): { outputIndices: Tensor<'int64'>; outputValues: Tensor<NoInfer<T>>; outputShape: Tensor<'int64'> };
+  /**
+   * [tf.raw_ops.SparseSliceGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseSliceGrad)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param backpropValGrad T
+   * @param inputIndices int64
+   * @param inputStart int64
+   * @param outputIndices int64
+   */
+  sparseSliceGrad<T extends DType = DType>(backpropValGrad: Input<T>, inputIndices: Input, inputStart: Input, outputIndices: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseSoftmax](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseSoftmax)
+   * - T: float16, float32, float64
+   * @param spIndices int64
+   * @param spValues T
+   * @param spShape int64
+   */
+  sparseSoftmax<T extends DType = DType>(spIndices: Input, spValues: Input<T>, spShape: Input): Tensor<NoInfer<T>>;
+  /**
    * [tf.raw_ops.SparseSoftmaxCrossEntropyWithLogits](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseSoftmaxCrossEntropyWithLogits)
    * - T: float16, bfloat16, float32, float64
    * - Tlabels: int32, int64
    * @param features T
    * @param labels Tlabels
    */
-  sparseSoftmaxCrossEntropyWithLogits<T extends DType = DType>(features: Input<T>, labels: Input): { loss: Tensor<T>; backprop: Tensor<T> };
+  sparseSoftmaxCrossEntropyWithLogits<T extends DType = DType>(features: Input<T>, labels: Input): { loss: Tensor<NoInfer<T>>; backprop: Tensor<NoInfer<T>> };
+  /**
+   * [tf.raw_ops.SparseSparseMaximum](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseSparseMaximum)
+   * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
+   * @param aIndices int64
+   * @param aValues T
+   * @param aShape int64
+   * @param bIndices int64
+   * @param bValues T
+   * @param bShape int64
+   */
+  sparseSparseMaximum<T extends DType = DType>(aIndices: Input, aValues: Input<T>, aShape: Input, bIndices: Input, bValues: Input<T>, bShape: Input): { outputIndices: Tensor<'int64'>; outputValues: Tensor<NoInfer<T>> };
+  /**
+   * [tf.raw_ops.SparseSparseMinimum](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseSparseMinimum)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * @param aIndices int64
+   * @param aValues T
+   * @param aShape int64
+   * @param bIndices int64
+   * @param bValues T
+   * @param bShape int64
+   */
+  sparseSparseMinimum<T extends DType = DType>(aIndices: Input, aValues: Input<T>, aShape: Input, bIndices: Input, bValues: Input<T>, bShape: Input): { outputIndices: Tensor<'int64'>; outputValues: Tensor<NoInfer<T>> };
+  /**
+   * [tf.raw_ops.SparseSplit](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseSplit)
+   * @param splitDim int64
+   * @param indices int64
+   * @param values T
+   * @param shape int64
+   * @param attrs.numSplit int, required
+   */
+  sparseSplit<T extends DType = DType>(splitDim: Input, indices: Input, values: Input<T>, shape: Input, attrs: { numSplit: number }): { outputIndices: Tensor<'int64'>[]; outputValues: Tensor<NoInfer<T>>[]; outputShape: Tensor<'int64'>[] };
+  /**
+   * [tf.raw_ops.SparseTensorDenseAdd](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseTensorDenseAdd)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * @param aIndices Tindices
+   * @param aValues T
+   * @param aShape Tindices
+   * @param b T
+   */
+  sparseTensorDenseAdd<T extends DType = DType>(aIndices: Input, aValues: Input<T>, aShape: Input, b: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseTensorDenseMatMul](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseTensorDenseMatMul)
+   * - Tindices: int32, int64
+   * @param aIndices Tindices
+   * @param aValues T
+   * @param aShape int64
+   * @param b T
+   * @param attrs.adjointA bool, by default false
+   * @param attrs.adjointB bool, by default false
+   */
+  sparseTensorDenseMatMul<T extends DType = DType>(aIndices: Input, aValues: Input<T>, aShape: Input, b: Input<T>, attrs?: { adjointA?: boolean; adjointB?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseToDense](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseToDense)
+   * - Tindices: int32, int64
+   * @param sparseIndices Tindices
+   * @param outputShape Tindices
+   * @param sparseValues T
+   * @param defaultValue T
+   * @param attrs.validateIndices bool, by default true
+   */
+  sparseToDense<T extends DType = DType>(sparseIndices: Input, outputShape: Input, sparseValues: Input<T>, defaultValue: Input<T>, attrs?: { validateIndices?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.SparseToSparseSetOperation](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseToSparseSetOperation)
+   * - T: int8, int16, int32, int64, uint8, uint16, string
+   * @param set1Indices int64
+   * @param set1Values T
+   * @param set1Shape int64
+   * @param set2Indices int64
+   * @param set2Values T
+   * @param set2Shape int64
+   * @param attrs.setOperation string, required
+   * @param attrs.validateIndices bool, by default true
+   */
+  sparseToSparseSetOperation<T extends DType = DType>(set1Indices: Input, set1Values: Input<T>, set1Shape: Input, set2Indices: Input, set2Values: Input<T>, set2Shape: Input, attrs: { setOperation: string | Uint8Array; validateIndices?: boolean }): { resultIndices: Tensor<'int64'>; resultValues: Tensor<NoInfer<T>>; resultShape: Tensor<'int64'> };
+  /**
+   * [tf.raw_ops.Spence](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Spence)
+   * - T: bfloat16, float16, float32, float64
+   * @param x T
+   */
+  spence<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Split](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Split)
    * @param splitDim int32
    * @param value T
    * @param attrs.numSplit int, required
    */
-  split<T extends DType = DType>(splitDim: Input, value: Input<T>, attrs: { numSplit: number }): Tensor<T>[];
+  split<T extends DType = DType>(splitDim: Input, value: Input<T>, attrs: { numSplit: number }): Tensor<NoInfer<T>>[];
   /**
    * [tf.raw_ops.SplitV](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SplitV)
    * - Tlen: int8, int32, int64
@@ -2219,39 +5286,39 @@ export interface Ops {
    * @param splitDim int32
    * @param attrs.numSplit int, required
    */
-  splitV<T extends DType = DType>(value: Input<T>, sizeSplits: Input, splitDim: Input, attrs: { numSplit: number }): Tensor<T>[];
+  splitV<T extends DType = DType>(value: Input<T>, sizeSplits: Input, splitDim: Input, attrs: { numSplit: number }): Tensor<NoInfer<T>>[];
   /**
    * [tf.raw_ops.Sqrt](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Sqrt)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param x T
    */
-  sqrt<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  sqrt<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.SqrtGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SqrtGrad)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param y T
    * @param dy T
    */
-  sqrtGrad<T extends DType = DType>(y: Input<T>, dy: Input<T>): Tensor<T>;
+  sqrtGrad<T extends DType = DType>(y: Input<T>, dy: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Square](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Square)
    * - T: bfloat16, float16, float32, float64, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128
    * @param x T
    */
-  square<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  square<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.SquaredDifference](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SquaredDifference)
    * - T: bfloat16, float16, float32, float64, int32, int64, complex64, complex128
    * @param x T
    * @param y T
    */
-  squaredDifference<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<T>;
+  squaredDifference<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Squeeze](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Squeeze)
    * @param input T
    * @param attrs.squeezeDims list(int), by default []
    */
-  squeeze<T extends DType = DType>(input: Input<T>, attrs?: { squeezeDims?: readonly number[] }): Tensor<T>;
+  squeeze<T extends DType = DType>(input: Input<T>, attrs?: { squeezeDims?: readonly number[] }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Stack](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Stack)
    * @param attrs.elemType type, required
@@ -2273,27 +5340,27 @@ export interface Ops {
    * @param handle string
    * @param attrs.elemType type, required
    */
-  stackPop<ElemType extends DType = DType>(handle: Input, attrs: { elemType: ElemType }): Tensor<ElemType>;
+  stackPop<ElemType extends DType = DType>(handle: Input, attrs: { elemType: ElemType }): Tensor<NoInfer<ElemType>>;
   /**
    * [tf.raw_ops.StackPopV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StackPopV2)
    * @param handle resource
    * @param attrs.elemType type, required
    */
-  stackPopV2<ElemType extends DType = DType>(handle: Input, attrs: { elemType: ElemType }): Tensor<ElemType>;
+  stackPopV2<ElemType extends DType = DType>(handle: Input, attrs: { elemType: ElemType }): Tensor<NoInfer<ElemType>>;
   /**
    * [tf.raw_ops.StackPush](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StackPush)
    * @param handle string
    * @param elem T
    * @param attrs.swapMemory bool, by default false
    */
-  stackPush<T extends DType = DType>(handle: Input, elem: Input<T>, attrs?: { swapMemory?: boolean }): Tensor<T>;
+  stackPush<T extends DType = DType>(handle: Input, elem: Input<T>, attrs?: { swapMemory?: boolean }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.StackPushV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StackPushV2)
    * @param handle resource
    * @param elem T
    * @param attrs.swapMemory bool, by default false
    */
-  stackPushV2<T extends DType = DType>(handle: Input, elem: Input<T>, attrs?: { swapMemory?: boolean }): Tensor<T>;
+  stackPushV2<T extends DType = DType>(handle: Input, elem: Input<T>, attrs?: { swapMemory?: boolean }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.StackV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StackV2)
    * @param maxSize int32
@@ -2302,10 +5369,291 @@ export interface Ops {
    */
   stackV2(maxSize: Input, attrs: { elemType: DType; stackName?: string | Uint8Array }): Tensor<'resource'>;
   /**
+   * [tf.raw_ops.StatefulPartitionedCall](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatefulPartitionedCall)
+   * @param args a list of tensors
+   * @param attrs.tout list(type), required
+   * @param attrs.f func, required
+   * @param attrs.config string, by default ""
+   * @param attrs.configProto string, by default ""
+   * @param attrs.executorType string, by default ""
+   */
+  statefulPartitionedCall(args: readonly Input[], attrs: { tout: readonly DType[]; f: GraphFunction; config?: string | Uint8Array; configProto?: string | Uint8Array; executorType?: string | Uint8Array }): Tensor[];
+  /**
+   * [tf.raw_ops.StatefulRandomBinomial](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatefulRandomBinomial)
+   * - S: int32, int64
+   * - T: float16, float32, float64, int32, int64
+   * @param resource resource
+   * @param algorithm int64
+   * @param shape S
+   * @param counts T
+   * @param probs T
+   * @param attrs.dtype type, by default "int64"
+   */
+  statefulRandomBinomial<Dtype extends 'float16' | 'float32' | 'float64' | 'int32' | 'int64' = 'int64'>(resource: Input, algorithm: Input, shape: Input, counts: Input, probs: Input, attrs?: { dtype?: Dtype }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.StatefulStandardNormalV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatefulStandardNormalV2)
+   * @param resource resource
+   * @param algorithm int64
+   * @param shape ShapeDtype
+   * @param attrs.dtype type, by default "float32"
+   */
+  statefulStandardNormalV2<Dtype extends DType = 'float32'>(resource: Input, algorithm: Input, shape: Input, attrs?: { dtype?: Dtype }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.StatefulTruncatedNormal](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatefulTruncatedNormal)
+   * @param resource resource
+   * @param algorithm int64
+   * @param shape ShapeDtype
+   * @param attrs.dtype type, by default "float32"
+   */
+  statefulTruncatedNormal<Dtype extends DType = 'float32'>(resource: Input, algorithm: Input, shape: Input, attrs?: { dtype?: Dtype }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.StatefulUniform](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatefulUniform)
+   * @param resource resource
+   * @param algorithm int64
+   * @param shape ShapeDtype
+   * @param attrs.dtype type, by default "float32"
+   */
+  statefulUniform<Dtype extends DType = 'float32'>(resource: Input, algorithm: Input, shape: Input, attrs?: { dtype?: Dtype }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.StatefulUniformFullInt](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatefulUniformFullInt)
+   * @param resource resource
+   * @param algorithm int64
+   * @param shape ShapeDtype
+   * @param attrs.dtype type, by default "uint64"
+   */
+  statefulUniformFullInt<Dtype extends DType = 'uint64'>(resource: Input, algorithm: Input, shape: Input, attrs?: { dtype?: Dtype }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.StatefulUniformInt](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatefulUniformInt)
+   * @param resource resource
+   * @param algorithm int64
+   * @param shape ShapeDtype
+   * @param minval Dtype
+   * @param maxval Dtype
+   */
+  statefulUniformInt<Dtype extends DType = DType>(resource: Input, algorithm: Input, shape: Input, minval: Input<Dtype>, maxval: Input<Dtype>): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.StatelessCase](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatelessCase)
+   * @param branchIndex int32
+   * @param input a list of tensors
+   * @param attrs.tout list(type), required
+   * @param attrs.branches list(func), required
+   * @param attrs.outputShapes list(shape), by default []
+   */
+  statelessCase(branchIndex: Input, input: readonly Input[], attrs: { tout: readonly DType[]; branches: readonly GraphFunction[]; outputShapes?: readonly PartialShape[] }): Tensor[];
+  /**
+   * [tf.raw_ops.StatelessIf](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatelessIf)
+   * @param cond Tcond
+   * @param input a list of tensors
+   * @param attrs.tout list(type), required
+   * @param attrs.thenBranch func, required
+   * @param attrs.elseBranch func, required
+   * @param attrs.outputShapes list(shape), by default []
+   */
+  statelessIf(cond: Input, input: readonly Input[], attrs: { tout: readonly DType[]; thenBranch: GraphFunction; elseBranch: GraphFunction; outputShapes?: readonly PartialShape[] }): Tensor[];
+  /**
+   * [tf.raw_ops.StatelessMultinomial](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatelessMultinomial)
+   * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
+   * - Tseed: int32, int64
+   * @param logits T
+   * @param numSamples int32
+   * @param seed Tseed
+   * @param attrs.outputDtype type, by default "int64"
+   */
+  statelessMultinomial<OutputDtype extends 'int32' | 'int64' = 'int64'>(logits: Input, numSamples: Input, seed: Input, attrs?: { outputDtype?: OutputDtype }): Tensor<NoInfer<OutputDtype>>;
+  /**
+   * [tf.raw_ops.StatelessParameterizedTruncatedNormal](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatelessParameterizedTruncatedNormal)
+   * - S: int32, int64
+   * - Tseed: int32, int64
+   * - Dtype: float16, float32, float64
+   * @param shape S
+   * @param seed Tseed
+   * @param means Dtype
+   * @param stddevs Dtype
+   * @param minvals Dtype
+   * @param maxvals Dtype
+   */
+  statelessParameterizedTruncatedNormal<Dtype extends DType = DType>(shape: Input, seed: Input, means: Input<Dtype>, stddevs: Input<Dtype>, minvals: Input<Dtype>, maxvals: Input<Dtype>): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.StatelessRandomBinomial](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatelessRandomBinomial)
+   * - S: int32, int64
+   * - Tseed: int32, int64
+   * - T: float16, float32, float64, int32, int64
+   * @param shape S
+   * @param seed Tseed
+   * @param counts T
+   * @param probs T
+   * @param attrs.dtype type, by default "int64"
+   */
+  statelessRandomBinomial<Dtype extends 'float16' | 'float32' | 'float64' | 'int32' | 'int64' = 'int64'>(shape: Input, seed: Input, counts: Input, probs: Input, attrs?: { dtype?: Dtype }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.StatelessRandomGammaV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatelessRandomGammaV2)
+   * - Dtype: float16, float32, float64
+   * - T: int32, int64
+   * - Tseed: int32, int64
+   * @param shape T
+   * @param seed Tseed
+   * @param alpha Dtype
+   */
+  statelessRandomGammaV2<Dtype extends DType = DType>(shape: Input, seed: Input, alpha: Input<Dtype>): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.StatelessRandomGammaV3](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatelessRandomGammaV3)
+   * - Dtype: float16, float32, float64
+   * - ShapeDtype: int32, int64
+   * @param shape ShapeDtype
+   * @param key uint64
+   * @param counter uint64
+   * @param alg int32
+   * @param alpha Dtype
+   */
+  statelessRandomGammaV3<Dtype extends DType = DType>(shape: Input, key: Input, counter: Input, alg: Input, alpha: Input<Dtype>): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.StatelessRandomGetAlg](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatelessRandomGetAlg)
+   */
+  statelessRandomGetAlg(): Tensor<'int32'>;
+  /**
+   * [tf.raw_ops.StatelessRandomGetKeyCounter](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatelessRandomGetKeyCounter)
+   * - Tseed: int32, int64
+   * @param seed Tseed
+   */
+  statelessRandomGetKeyCounter(seed: Input): { key: Tensor<'uint64'>; counter: Tensor<'uint64'> };
+  /**
+   * [tf.raw_ops.StatelessRandomGetKeyCounterAlg](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatelessRandomGetKeyCounterAlg)
+   * - Tseed: int32, int64
+   * @param seed Tseed
+   */
+  statelessRandomGetKeyCounterAlg(seed: Input): { key: Tensor<'uint64'>; counter: Tensor<'uint64'>; alg: Tensor<'int32'> };
+  /**
+   * [tf.raw_ops.StatelessRandomNormal](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatelessRandomNormal)
+   * - T: int32, int64
+   * - Tseed: int32, int64
+   * @param shape T
+   * @param seed Tseed
+   * @param attrs.dtype type, by default "float32"
+   */
+  statelessRandomNormal<Dtype extends 'float16' | 'bfloat16' | 'float32' | 'float64' = 'float32'>(shape: Input, seed: Input, attrs?: { dtype?: Dtype }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.StatelessRandomNormalV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatelessRandomNormalV2)
+   * - Tshape: int32, int64
+   * @param shape Tshape
+   * @param key uint64
+   * @param counter uint64
+   * @param alg int32
+   * @param attrs.dtype type, by default "float32"
+   */
+  statelessRandomNormalV2<Dtype extends 'float16' | 'bfloat16' | 'float32' | 'float64' = 'float32'>(shape: Input, key: Input, counter: Input, alg: Input, attrs?: { dtype?: Dtype }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.StatelessRandomPoisson](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatelessRandomPoisson)
+   * - Rtype: float16, float32, float64, int32, int64
+   * - T: int32, int64
+   * - Tseed: int32, int64
+   * @param shape T
+   * @param seed Tseed
+   * @param lam Rtype
+   * @param attrs.dtype type, required
+   */
+  statelessRandomPoisson<Dtype extends 'float16' | 'float32' | 'float64' | 'int32' | 'int64' = 'float16' | 'float32' | 'float64' | 'int32' | 'int64'>(shape: Input, seed: Input, lam: Input, attrs: { dtype: Dtype }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.StatelessRandomUniform](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatelessRandomUniform)
+   * - T: int32, int64
+   * - Tseed: int32, int64
+   * @param shape T
+   * @param seed Tseed
+   * @param attrs.dtype type, by default "float32"
+   */
+  statelessRandomUniform<Dtype extends 'float16' | 'bfloat16' | 'float32' | 'float64' = 'float32'>(shape: Input, seed: Input, attrs?: { dtype?: Dtype }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.StatelessRandomUniformFullInt](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatelessRandomUniformFullInt)
+   * - T: int32, int64
+   * - Tseed: int32, int64, uint32, uint64
+   * @param shape T
+   * @param seed Tseed
+   * @param attrs.dtype type, by default "uint64"
+   */
+  statelessRandomUniformFullInt<Dtype extends 'int32' | 'int64' | 'uint32' | 'uint64' = 'uint64'>(shape: Input, seed: Input, attrs?: { dtype?: Dtype }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.StatelessRandomUniformFullIntV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatelessRandomUniformFullIntV2)
+   * - Tshape: int32, int64
+   * @param shape Tshape
+   * @param key uint64
+   * @param counter uint64
+   * @param alg int32
+   * @param attrs.dtype type, by default "uint64"
+   */
+  statelessRandomUniformFullIntV2<Dtype extends 'int32' | 'int64' | 'uint32' | 'uint64' = 'uint64'>(shape: Input, key: Input, counter: Input, alg: Input, attrs?: { dtype?: Dtype }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.StatelessRandomUniformInt](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatelessRandomUniformInt)
+   * - Dtype: int32, int64
+   * - T: int32, int64
+   * - Tseed: int32, int64
+   * @param shape T
+   * @param seed Tseed
+   * @param minval Dtype
+   * @param maxval Dtype
+   */
+  statelessRandomUniformInt<Dtype extends DType = DType>(shape: Input, seed: Input, minval: Input<Dtype>, maxval: Input<Dtype>): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.StatelessRandomUniformIntV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatelessRandomUniformIntV2)
+   * - Dtype: int32, int64, uint32, uint64
+   * - Tshape: int32, int64
+   * @param shape Tshape
+   * @param key uint64
+   * @param counter uint64
+   * @param alg int32
+   * @param minval Dtype
+   * @param maxval Dtype
+   */
+  statelessRandomUniformIntV2<Dtype extends DType = DType>(shape: Input, key: Input, counter: Input, alg: Input, minval: Input<Dtype>, maxval: Input<Dtype>): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.StatelessRandomUniformV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatelessRandomUniformV2)
+   * - Tshape: int32, int64
+   * @param shape Tshape
+   * @param key uint64
+   * @param counter uint64
+   * @param alg int32
+   * @param attrs.dtype type, by default "float32"
+   */
+  statelessRandomUniformV2<Dtype extends 'float16' | 'bfloat16' | 'float32' | 'float64' = 'float32'>(shape: Input, key: Input, counter: Input, alg: Input, attrs?: { dtype?: Dtype }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.StatelessShuffle](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatelessShuffle)
+   * @param value T
+   * @param key uint64
+   * @param counter uint64
+   * @param alg int32
+   */
+  statelessShuffle<T extends DType = DType>(value: Input<T>, key: Input, counter: Input, alg: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.StatelessTruncatedNormal](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatelessTruncatedNormal)
+   * - T: int32, int64
+   * - Tseed: int32, int64
+   * @param shape T
+   * @param seed Tseed
+   * @param attrs.dtype type, by default "float32"
+   */
+  statelessTruncatedNormal<Dtype extends 'float16' | 'bfloat16' | 'float32' | 'float64' = 'float32'>(shape: Input, seed: Input, attrs?: { dtype?: Dtype }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.StatelessTruncatedNormalV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatelessTruncatedNormalV2)
+   * - Tshape: int32, int64
+   * @param shape Tshape
+   * @param key uint64
+   * @param counter uint64
+   * @param alg int32
+   * @param attrs.dtype type, by default "float32"
+   */
+  statelessTruncatedNormalV2<Dtype extends 'float16' | 'bfloat16' | 'float32' | 'float64' = 'float32'>(shape: Input, key: Input, counter: Input, alg: Input, attrs?: { dtype?: Dtype }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.StatelessWhile](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StatelessWhile)
+   * @param input a list of tensors
+   * @param attrs.cond func, required
+   * @param attrs.body func, required
+   * @param attrs.outputShapes list(shape), by default []
+   * @param attrs.parallelIterations int, by default 10
+   */
+  statelessWhile(input: readonly Input[], attrs: { cond: GraphFunction; body: GraphFunction; outputShapes?: readonly PartialShape[]; parallelIterations?: number }): Tensor[];
+  /**
    * [tf.raw_ops.StopGradient](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StopGradient)
    * @param input T
    */
-  stopGradient<T extends DType = DType>(input: Input<T>): Tensor<T>;
+  stopGradient<T extends DType = DType>(input: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.StridedSlice](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StridedSlice)
    * - Index: int16, int32, int64
@@ -2319,7 +5667,22 @@ export interface Ops {
    * @param attrs.newAxisMask int, by default 0
    * @param attrs.shrinkAxisMask int, by default 0
    */
-  stridedSlice<T extends DType = DType>(input: Input<T>, begin: Input, end: Input, strides: Input, attrs?: { beginMask?: number; endMask?: number; ellipsisMask?: number; newAxisMask?: number; shrinkAxisMask?: number }): Tensor<T>;
+  stridedSlice<T extends DType = DType>(input: Input<T>, begin: Input, end: Input, strides: Input, attrs?: { beginMask?: number; endMask?: number; ellipsisMask?: number; newAxisMask?: number; shrinkAxisMask?: number }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.StridedSliceAssign](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StridedSliceAssign)
+   * - Index: int32, int64
+   * @param ref T
+   * @param begin Index
+   * @param end Index
+   * @param strides Index
+   * @param value T
+   * @param attrs.beginMask int, by default 0
+   * @param attrs.endMask int, by default 0
+   * @param attrs.ellipsisMask int, by default 0
+   * @param attrs.newAxisMask int, by default 0
+   * @param attrs.shrinkAxisMask int, by default 0
+   */
+  stridedSliceAssign<T extends DType = DType>(ref: Input<T>, begin: Input, end: Input, strides: Input, value: Input<T>, attrs?: { beginMask?: number; endMask?: number; ellipsisMask?: number; newAxisMask?: number; shrinkAxisMask?: number }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.StridedSliceGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StridedSliceGrad)
    * - Index: int32, int64
@@ -2334,14 +5697,14 @@ export interface Ops {
    * @param attrs.newAxisMask int, by default 0
    * @param attrs.shrinkAxisMask int, by default 0
    */
-  stridedSliceGrad<T extends DType = DType>(shape: Input, begin: Input, end: Input, strides: Input, dy: Input<T>, attrs?: { beginMask?: number; endMask?: number; ellipsisMask?: number; newAxisMask?: number; shrinkAxisMask?: number }): Tensor<T>;
+  stridedSliceGrad<T extends DType = DType>(shape: Input, begin: Input, end: Input, strides: Input, dy: Input<T>, attrs?: { beginMask?: number; endMask?: number; ellipsisMask?: number; newAxisMask?: number; shrinkAxisMask?: number }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Sub](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Sub)
    * - T: bfloat16, float16, float32, float64, uint8, int8, uint16, int16, int32, int64, complex64, complex128, uint32, uint64
    * @param x T
    * @param y T
    */
-  sub<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<T>;
+  sub<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Sum](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Sum)
    * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
@@ -2350,33 +5713,41 @@ export interface Ops {
    * @param reductionIndices Tidx
    * @param attrs.keepDims bool, by default false
    */
-  sum<T extends DType = DType>(input: Input<T>, reductionIndices: Input, attrs?: { keepDims?: boolean }): Tensor<T>;
+  sum<T extends DType = DType>(input: Input<T>, reductionIndices: Input, attrs?: { keepDims?: boolean }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.Svd](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Svd)
+   * - T: float64, float32, float16, complex64, complex128
+   * @param input T
+   * @param attrs.computeUv bool, by default true
+   * @param attrs.fullMatrices bool, by default false
+   */
+  svd<T extends DType = DType>(input: Input<T>, attrs?: { computeUv?: boolean; fullMatrices?: boolean }): { s: Tensor<NoInfer<T>>; u: Tensor<NoInfer<T>>; v: Tensor<NoInfer<T>> };
   /**
    * [tf.raw_ops.Tan](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Tan)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param x T
    */
-  tan<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  tan<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Tanh](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Tanh)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param x T
    */
-  tanh<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  tanh<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.TanhGrad](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TanhGrad)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param y T
    * @param dy T
    */
-  tanhGrad<T extends DType = DType>(y: Input<T>, dy: Input<T>): Tensor<T>;
+  tanhGrad<T extends DType = DType>(y: Input<T>, dy: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.TemporaryVariable](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TemporaryVariable)
    * @param attrs.shape shape, required
    * @param attrs.dtype type, required
    * @param attrs.varName string, by default ""
    */
-  temporaryVariable<Dtype extends DType = DType>(attrs: { shape: PartialShape; dtype: Dtype; varName?: string | Uint8Array }): Tensor<Dtype>;
+  temporaryVariable<Dtype extends DType = DType>(attrs: { shape: PartialShape; dtype: Dtype; varName?: string | Uint8Array }): Tensor<NoInfer<Dtype>>;
   /**
    * [tf.raw_ops.TensorArrayCloseV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TensorArrayCloseV2)
    * @param handle string
@@ -2394,7 +5765,7 @@ export interface Ops {
    * @param attrs.dtype type, required
    * @param attrs.elementShapeExcept0 shape, by default null
    */
-  tensorArrayConcatV2<Dtype extends DType = DType>(handle: Input, flowIn: Input, attrs: { dtype: Dtype; elementShapeExcept0?: PartialShape }): { value: Tensor<Dtype>; lengths: Tensor<'int64'> };
+  tensorArrayConcatV2<Dtype extends DType = DType>(handle: Input, flowIn: Input, attrs: { dtype: Dtype; elementShapeExcept0?: PartialShape }): { value: Tensor<NoInfer<Dtype>>; lengths: Tensor<'int64'> };
   /**
    * [tf.raw_ops.TensorArrayConcatV3](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TensorArrayConcatV3)
    * @param handle resource
@@ -2402,7 +5773,7 @@ export interface Ops {
    * @param attrs.dtype type, required
    * @param attrs.elementShapeExcept0 shape, by default null
    */
-  tensorArrayConcatV3<Dtype extends DType = DType>(handle: Input, flowIn: Input, attrs: { dtype: Dtype; elementShapeExcept0?: PartialShape }): { value: Tensor<Dtype>; lengths: Tensor<'int64'> };
+  tensorArrayConcatV3<Dtype extends DType = DType>(handle: Input, flowIn: Input, attrs: { dtype: Dtype; elementShapeExcept0?: PartialShape }): { value: Tensor<NoInfer<Dtype>>; lengths: Tensor<'int64'> };
   /**
    * [tf.raw_ops.TensorArrayGatherV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TensorArrayGatherV2)
    * @param handle string
@@ -2411,7 +5782,7 @@ export interface Ops {
    * @param attrs.dtype type, required
    * @param attrs.elementShape shape, by default null
    */
-  tensorArrayGatherV2<Dtype extends DType = DType>(handle: Input, indices: Input, flowIn: Input, attrs: { dtype: Dtype; elementShape?: PartialShape }): Tensor<Dtype>;
+  tensorArrayGatherV2<Dtype extends DType = DType>(handle: Input, indices: Input, flowIn: Input, attrs: { dtype: Dtype; elementShape?: PartialShape }): Tensor<NoInfer<Dtype>>;
   /**
    * [tf.raw_ops.TensorArrayGatherV3](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TensorArrayGatherV3)
    * @param handle resource
@@ -2420,7 +5791,7 @@ export interface Ops {
    * @param attrs.dtype type, required
    * @param attrs.elementShape shape, by default null
    */
-  tensorArrayGatherV3<Dtype extends DType = DType>(handle: Input, indices: Input, flowIn: Input, attrs: { dtype: Dtype; elementShape?: PartialShape }): Tensor<Dtype>;
+  tensorArrayGatherV3<Dtype extends DType = DType>(handle: Input, indices: Input, flowIn: Input, attrs: { dtype: Dtype; elementShape?: PartialShape }): Tensor<NoInfer<Dtype>>;
   /**
    * [tf.raw_ops.TensorArrayGradV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TensorArrayGradV2)
    * @param handle string
@@ -2450,7 +5821,7 @@ export interface Ops {
    * @param flowIn float32
    * @param attrs.dtype type, required
    */
-  tensorArrayReadV2<Dtype extends DType = DType>(handle: Input, index: Input, flowIn: Input, attrs: { dtype: Dtype }): Tensor<Dtype>;
+  tensorArrayReadV2<Dtype extends DType = DType>(handle: Input, index: Input, flowIn: Input, attrs: { dtype: Dtype }): Tensor<NoInfer<Dtype>>;
   /**
    * [tf.raw_ops.TensorArrayReadV3](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TensorArrayReadV3)
    * @param handle resource
@@ -2458,7 +5829,7 @@ export interface Ops {
    * @param flowIn float32
    * @param attrs.dtype type, required
    */
-  tensorArrayReadV3<Dtype extends DType = DType>(handle: Input, index: Input, flowIn: Input, attrs: { dtype: Dtype }): Tensor<Dtype>;
+  tensorArrayReadV3<Dtype extends DType = DType>(handle: Input, index: Input, flowIn: Input, attrs: { dtype: Dtype }): Tensor<NoInfer<Dtype>>;
   /**
    * [tf.raw_ops.TensorArrayScatterV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TensorArrayScatterV2)
    * @param handle string
@@ -2546,7 +5917,7 @@ export interface Ops {
    * @param attrs.elementDtype type, required
    * @param attrs.elementShape shape, by default null
    */
-  tensorListConcat<ElementDtype extends DType = DType>(inputHandle: Input, attrs: { elementDtype: ElementDtype; elementShape?: PartialShape }): { tensor: Tensor<ElementDtype>; lengths: Tensor<'int64'> };
+  tensorListConcat<ElementDtype extends DType = DType>(inputHandle: Input, attrs: { elementDtype: ElementDtype; elementShape?: PartialShape }): { tensor: Tensor<NoInfer<ElementDtype>>; lengths: Tensor<'int64'> };
   /**
    * [tf.raw_ops.TensorListConcatLists](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TensorListConcatLists)
    * @param inputA variant
@@ -2562,13 +5933,13 @@ export interface Ops {
    * @param leadingDims int64
    * @param attrs.elementDtype type, required
    */
-  tensorListConcatV2<ElementDtype extends DType = DType>(inputHandle: Input, elementShape: Input, leadingDims: Input, attrs: { elementDtype: ElementDtype }): { tensor: Tensor<ElementDtype>; lengths: Tensor<'int64'> };
+  tensorListConcatV2<ElementDtype extends DType = DType>(inputHandle: Input, elementShape: Input, leadingDims: Input, attrs: { elementDtype: ElementDtype }): { tensor: Tensor<NoInfer<ElementDtype>>; lengths: Tensor<'int64'> };
   /**
    * [tf.raw_ops.TensorListElementShape](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TensorListElementShape)
    * @param inputHandle variant
    * @param attrs.shapeType type, required
    */
-  tensorListElementShape<ShapeType extends 'int32' | 'int64' = 'int32' | 'int64'>(inputHandle: Input, attrs: { shapeType: ShapeType }): Tensor<ShapeType>;
+  tensorListElementShape<ShapeType extends 'int32' | 'int64' = 'int32' | 'int64'>(inputHandle: Input, attrs: { shapeType: ShapeType }): Tensor<NoInfer<ShapeType>>;
   /**
    * [tf.raw_ops.TensorListFromTensor](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TensorListFromTensor)
    * - ShapeType: int32, int64
@@ -2583,7 +5954,7 @@ export interface Ops {
    * @param elementShape int32
    * @param attrs.elementDtype type, required
    */
-  tensorListGather<ElementDtype extends DType = DType>(inputHandle: Input, indices: Input, elementShape: Input, attrs: { elementDtype: ElementDtype }): Tensor<ElementDtype>;
+  tensorListGather<ElementDtype extends DType = DType>(inputHandle: Input, indices: Input, elementShape: Input, attrs: { elementDtype: ElementDtype }): Tensor<NoInfer<ElementDtype>>;
   /**
    * [tf.raw_ops.TensorListGetItem](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TensorListGetItem)
    * @param inputHandle variant
@@ -2591,7 +5962,7 @@ export interface Ops {
    * @param elementShape int32
    * @param attrs.elementDtype type, required
    */
-  tensorListGetItem<ElementDtype extends DType = DType>(inputHandle: Input, index: Input, elementShape: Input, attrs: { elementDtype: ElementDtype }): Tensor<ElementDtype>;
+  tensorListGetItem<ElementDtype extends DType = DType>(inputHandle: Input, index: Input, elementShape: Input, attrs: { elementDtype: ElementDtype }): Tensor<NoInfer<ElementDtype>>;
   /**
    * [tf.raw_ops.TensorListLength](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TensorListLength)
    * @param inputHandle variant
@@ -2603,7 +5974,7 @@ export interface Ops {
    * @param elementShape int32
    * @param attrs.elementDtype type, required
    */
-  tensorListPopBack<ElementDtype extends DType = DType>(inputHandle: Input, elementShape: Input, attrs: { elementDtype: ElementDtype }): { outputHandle: Tensor<'variant'>; tensor: Tensor<ElementDtype> };
+  tensorListPopBack<ElementDtype extends DType = DType>(inputHandle: Input, elementShape: Input, attrs: { elementDtype: ElementDtype }): { outputHandle: Tensor<'variant'>; tensor: Tensor<NoInfer<ElementDtype>> };
   /**
    * [tf.raw_ops.TensorListPushBack](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TensorListPushBack)
    * @param inputHandle variant
@@ -2677,7 +6048,7 @@ export interface Ops {
    * @param attrs.elementDtype type, required
    * @param attrs.numElements int, by default -1
    */
-  tensorListStack<ElementDtype extends DType = DType>(inputHandle: Input, elementShape: Input, attrs: { elementDtype: ElementDtype; numElements?: number }): Tensor<ElementDtype>;
+  tensorListStack<ElementDtype extends DType = DType>(inputHandle: Input, elementShape: Input, attrs: { elementDtype: ElementDtype; numElements?: number }): Tensor<NoInfer<ElementDtype>>;
   /**
    * [tf.raw_ops.TensorScatterAdd](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TensorScatterAdd)
    * - Tindices: int32, int64
@@ -2686,7 +6057,7 @@ export interface Ops {
    * @param updates T
    * @param attrs.badIndicesPolicy string, by default ""
    */
-  tensorScatterAdd<T extends DType = DType>(tensor: Input<T>, indices: Input, updates: Input<T>, attrs?: { badIndicesPolicy?: string | Uint8Array }): Tensor<T>;
+  tensorScatterAdd<T extends DType = DType>(tensor: Input<T>, indices: Input, updates: Input<T>, attrs?: { badIndicesPolicy?: string | Uint8Array }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.TensorScatterMax](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TensorScatterMax)
    * - Tindices: int32, int64
@@ -2695,7 +6066,7 @@ export interface Ops {
    * @param updates T
    * @param attrs.badIndicesPolicy string, by default ""
    */
-  tensorScatterMax<T extends DType = DType>(tensor: Input<T>, indices: Input, updates: Input<T>, attrs?: { badIndicesPolicy?: string | Uint8Array }): Tensor<T>;
+  tensorScatterMax<T extends DType = DType>(tensor: Input<T>, indices: Input, updates: Input<T>, attrs?: { badIndicesPolicy?: string | Uint8Array }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.TensorScatterMin](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TensorScatterMin)
    * - Tindices: int32, int64
@@ -2704,7 +6075,7 @@ export interface Ops {
    * @param updates T
    * @param attrs.badIndicesPolicy string, by default ""
    */
-  tensorScatterMin<T extends DType = DType>(tensor: Input<T>, indices: Input, updates: Input<T>, attrs?: { badIndicesPolicy?: string | Uint8Array }): Tensor<T>;
+  tensorScatterMin<T extends DType = DType>(tensor: Input<T>, indices: Input, updates: Input<T>, attrs?: { badIndicesPolicy?: string | Uint8Array }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.TensorScatterSub](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TensorScatterSub)
    * - Tindices: int32, int64
@@ -2713,7 +6084,7 @@ export interface Ops {
    * @param updates T
    * @param attrs.badIndicesPolicy string, by default ""
    */
-  tensorScatterSub<T extends DType = DType>(tensor: Input<T>, indices: Input, updates: Input<T>, attrs?: { badIndicesPolicy?: string | Uint8Array }): Tensor<T>;
+  tensorScatterSub<T extends DType = DType>(tensor: Input<T>, indices: Input, updates: Input<T>, attrs?: { badIndicesPolicy?: string | Uint8Array }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.TensorScatterUpdate](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TensorScatterUpdate)
    * - Tindices: int16, int32, int64, uint16
@@ -2722,7 +6093,7 @@ export interface Ops {
    * @param updates T
    * @param attrs.badIndicesPolicy string, by default ""
    */
-  tensorScatterUpdate<T extends DType = DType>(tensor: Input<T>, indices: Input, updates: Input<T>, attrs?: { badIndicesPolicy?: string | Uint8Array }): Tensor<T>;
+  tensorScatterUpdate<T extends DType = DType>(tensor: Input<T>, indices: Input, updates: Input<T>, attrs?: { badIndicesPolicy?: string | Uint8Array }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.TensorStridedSliceUpdate](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TensorStridedSliceUpdate)
    * - Index: int32, int64
@@ -2737,42 +6108,174 @@ export interface Ops {
    * @param attrs.newAxisMask int, by default 0
    * @param attrs.shrinkAxisMask int, by default 0
    */
-  tensorStridedSliceUpdate<T extends DType = DType>(input: Input<T>, begin: Input, end: Input, strides: Input, value: Input<T>, attrs?: { beginMask?: number; endMask?: number; ellipsisMask?: number; newAxisMask?: number; shrinkAxisMask?: number }): Tensor<T>;
+  tensorStridedSliceUpdate<T extends DType = DType>(input: Input<T>, begin: Input, end: Input, strides: Input, value: Input<T>, attrs?: { beginMask?: number; endMask?: number; ellipsisMask?: number; newAxisMask?: number; shrinkAxisMask?: number }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Tile](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Tile)
    * - Tmultiples: int32, int64
    * @param input T
    * @param multiples Tmultiples
    */
-  tile<T extends DType = DType>(input: Input<T>, multiples: Input): Tensor<T>;
+  tile<T extends DType = DType>(input: Input<T>, multiples: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.ToBool](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ToBool)
+   * @param input T
+   */
+  toBool(input: Input): Tensor<'bool'>;
+  /**
+   * [tf.raw_ops.TopK](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TopK)
+   * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
+   * @param input T
+   * @param attrs.k int, required
+   * @param attrs.sorted bool, by default true
+   */
+  topK<T extends DType = DType>(input: Input<T>, attrs: { k: number; sorted?: boolean }): { values: Tensor<NoInfer<T>>; indices: Tensor<'int32'> };
+  /**
+   * [tf.raw_ops.TopKV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TopKV2)
+   * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
+   * - Tk: int16, int32, int64
+   * @param input T
+   * @param k Tk
+   * @param attrs.sorted bool, by default true
+   * @param attrs.indexType type, by default "int32"
+   */
+  topKV2<T extends DType = DType, IndexType extends 'int16' | 'int32' | 'int64' = 'int32'>(input: Input<T>, k: Input, attrs?: { sorted?: boolean; indexType?: IndexType }): { values: Tensor<NoInfer<T>>; indices: Tensor<NoInfer<IndexType>> };
   /**
    * [tf.raw_ops.Transpose](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Transpose)
    * - Tperm: int32, int64
    * @param x T
    * @param perm Tperm
    */
-  transpose<T extends DType = DType>(x: Input<T>, perm: Input): Tensor<T>;
+  transpose<T extends DType = DType>(x: Input<T>, perm: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.TridiagonalMatMul](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TridiagonalMatMul)
+   * - T: float64, float32, complex64, complex128
+   * @param superdiag T
+   * @param maindiag T
+   * @param subdiag T
+   * @param rhs T
+   */
+  tridiagonalMatMul<T extends DType = DType>(superdiag: Input<T>, maindiag: Input<T>, subdiag: Input<T>, rhs: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.TridiagonalSolve](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TridiagonalSolve)
+   * - T: float64, float32, complex64, complex128
+   * @param diagonals T
+   * @param rhs T
+   * @param attrs.partialPivoting bool, by default true
+   * @param attrs.perturbSingular bool, by default false
+   */
+  tridiagonalSolve<T extends DType = DType>(diagonals: Input<T>, rhs: Input<T>, attrs?: { partialPivoting?: boolean; perturbSingular?: boolean }): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.TruncateDiv](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TruncateDiv)
    * - T: bfloat16, float16, float32, float64, uint8, int8, uint16, int16, int32, uint32, uint64, int64, complex64, complex128
    * @param x T
    * @param y T
    */
-  truncateDiv<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<T>;
+  truncateDiv<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.TruncateMod](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TruncateMod)
    * - T: int32, int64, bfloat16, float16, float32, float64
    * @param x T
    * @param y T
    */
-  truncateMod<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<T>;
+  truncateMod<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.TruncatedNormal](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TruncatedNormal)
+   * - T: int32, int64
+   * @param shape T
+   * @param attrs.seed int, by default 0
+   * @param attrs.seed2 int, by default 0
+   * @param attrs.dtype type, required
+   */
+  truncatedNormal<Dtype extends 'float16' | 'bfloat16' | 'float32' | 'float64' = 'float16' | 'bfloat16' | 'float32' | 'float64'>(shape: Input, attrs: { seed?: number | bigint; seed2?: number | bigint; dtype: Dtype }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.Unique](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Unique)
+   * @param x T
+   * @param attrs.outIdx type, by default "int32"
+   */
+  unique<T extends DType = DType, OutIdx extends 'int32' | 'int64' = 'int32'>(x: Input<T>, attrs?: { outIdx?: OutIdx }): { y: Tensor<NoInfer<T>>; idx: Tensor<NoInfer<OutIdx>> };
+  /**
+   * [tf.raw_ops.UniqueV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/UniqueV2)
+   * - Taxis: int32, int64
+   * @param x T
+   * @param axis Taxis
+   * @param attrs.outIdx type, by default "int32"
+   */
+  uniqueV2<T extends DType = DType, OutIdx extends 'int32' | 'int64' = 'int32'>(x: Input<T>, axis: Input, attrs?: { outIdx?: OutIdx }): { y: Tensor<NoInfer<T>>; idx: Tensor<NoInfer<OutIdx>> };
+  /**
+   * [tf.raw_ops.UniqueWithCounts](https://www.tensorflow.org/api_docs/python/tf/raw_ops/UniqueWithCounts)
+   * @param x T
+   * @param attrs.outIdx type, by default "int32"
+   */
+  uniqueWithCounts<T extends DType = DType, OutIdx extends 'int32' | 'int64' = 'int32'>(x: Input<T>, attrs?: { outIdx?: OutIdx }): { y: Tensor<NoInfer<T>>; idx: Tensor<NoInfer<OutIdx>>; count: Tensor<NoInfer<OutIdx>> };
+  /**
+   * [tf.raw_ops.UniqueWithCountsV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/UniqueWithCountsV2)
+   * - Taxis: int32, int64
+   * @param x T
+   * @param axis Taxis
+   * @param attrs.outIdx type, by default "int32"
+   */
+  uniqueWithCountsV2<T extends DType = DType, OutIdx extends 'int32' | 'int64' = 'int32'>(x: Input<T>, axis: Input, attrs?: { outIdx?: OutIdx }): { y: Tensor<NoInfer<T>>; idx: Tensor<NoInfer<OutIdx>>; count: Tensor<NoInfer<OutIdx>> };
   /**
    * [tf.raw_ops.Unpack](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Unpack)
    * @param value T
    * @param attrs.num int, required
    * @param attrs.axis int, by default 0
    */
-  unpack<T extends DType = DType>(value: Input<T>, attrs: { num: number; axis?: number }): Tensor<T>[];
+  unpack<T extends DType = DType>(value: Input<T>, attrs: { num: number; axis?: number }): Tensor<NoInfer<T>>[];
+  /**
+   * [tf.raw_ops.UnravelIndex](https://www.tensorflow.org/api_docs/python/tf/raw_ops/UnravelIndex)
+   * - Tidx: int32, int64
+   * @param indices Tidx
+   * @param dims Tidx
+   */
+  unravelIndex<Tidx extends DType = DType>(indices: Input<Tidx>, dims: Input<Tidx>): Tensor<NoInfer<Tidx>>;
+  /**
+   * [tf.raw_ops.UnsortedSegmentMax](https://www.tensorflow.org/api_docs/python/tf/raw_ops/UnsortedSegmentMax)
+   * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * - Tnumsegments: int32, int64
+   * @param data T
+   * @param segmentIds Tindices
+   * @param numSegments Tnumsegments
+   */
+  unsortedSegmentMax<T extends DType = DType>(data: Input<T>, segmentIds: Input, numSegments: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.UnsortedSegmentMin](https://www.tensorflow.org/api_docs/python/tf/raw_ops/UnsortedSegmentMin)
+   * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * - Tnumsegments: int32, int64
+   * @param data T
+   * @param segmentIds Tindices
+   * @param numSegments Tnumsegments
+   */
+  unsortedSegmentMin<T extends DType = DType>(data: Input<T>, segmentIds: Input, numSegments: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.UnsortedSegmentProd](https://www.tensorflow.org/api_docs/python/tf/raw_ops/UnsortedSegmentProd)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int32, int64
+   * - Tnumsegments: int32, int64
+   * @param data T
+   * @param segmentIds Tindices
+   * @param numSegments Tnumsegments
+   */
+  unsortedSegmentProd<T extends DType = DType>(data: Input<T>, segmentIds: Input, numSegments: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.UnsortedSegmentSum](https://www.tensorflow.org/api_docs/python/tf/raw_ops/UnsortedSegmentSum)
+   * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
+   * - Tindices: int16, int32, int64
+   * - Tnumsegments: int32, int64
+   * @param data T
+   * @param segmentIds Tindices
+   * @param numSegments Tnumsegments
+   */
+  unsortedSegmentSum<T extends DType = DType>(data: Input<T>, segmentIds: Input, numSegments: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.UpperBound](https://www.tensorflow.org/api_docs/python/tf/raw_ops/UpperBound)
+   * @param sortedInputs T
+   * @param values T
+   * @param attrs.outType type, by default "int32"
+   */
+  upperBound<OutType extends 'int32' | 'int64' = 'int32'>(sortedInputs: Input, values: Input, attrs?: { outType?: OutType }): Tensor<NoInfer<OutType>>;
   /**
    * [tf.raw_ops.VarHandleOp](https://www.tensorflow.org/api_docs/python/tf/raw_ops/VarHandleOp)
    * @param attrs.container string, by default ""
@@ -2795,13 +6298,13 @@ export interface Ops {
    * @param attrs.container string, by default ""
    * @param attrs.sharedName string, by default ""
    */
-  variable<Dtype extends DType = DType>(attrs: { shape: PartialShape; dtype: Dtype; container?: string | Uint8Array; sharedName?: string | Uint8Array }): Tensor<Dtype>;
+  variable<Dtype extends DType = DType>(attrs: { shape: PartialShape; dtype: Dtype; container?: string | Uint8Array; sharedName?: string | Uint8Array }): Tensor<NoInfer<Dtype>>;
   /**
    * [tf.raw_ops.VariableShape](https://www.tensorflow.org/api_docs/python/tf/raw_ops/VariableShape)
    * @param input resource
    * @param attrs.outType type, by default "int32"
    */
-  variableShape<OutType extends 'int32' | 'int64' = 'int32'>(input: Input, attrs?: { outType?: OutType }): Tensor<OutType>;
+  variableShape<OutType extends 'int32' | 'int64' = 'int32'>(input: Input, attrs?: { outType?: OutType }): Tensor<NoInfer<OutType>>;
   /**
    * [tf.raw_ops.VariableV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/VariableV2)
    * @param attrs.shape shape, required
@@ -2809,13 +6312,22 @@ export interface Ops {
    * @param attrs.container string, by default ""
    * @param attrs.sharedName string, by default ""
    */
-  variableV2<Dtype extends DType = DType>(attrs: { shape: PartialShape; dtype: Dtype; container?: string | Uint8Array; sharedName?: string | Uint8Array }): Tensor<Dtype>;
+  variableV2<Dtype extends DType = DType>(attrs: { shape: PartialShape; dtype: Dtype; container?: string | Uint8Array; sharedName?: string | Uint8Array }): Tensor<NoInfer<Dtype>>;
   /**
    * [tf.raw_ops.Where](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Where)
    * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64, bool
    * @param input T
    */
   where(input: Input): Tensor<'int64'>;
+  /**
+   * [tf.raw_ops.While](https://www.tensorflow.org/api_docs/python/tf/raw_ops/While)
+   * @param input a list of tensors
+   * @param attrs.cond func, required
+   * @param attrs.body func, required
+   * @param attrs.outputShapes list(shape), by default []
+   * @param attrs.parallelIterations int, by default 10
+   */
+  while(input: readonly Input[], attrs: { cond: GraphFunction; body: GraphFunction; outputShapes?: readonly PartialShape[]; parallelIterations?: number }): Tensor[];
   /**
    * [tf.raw_ops.WriteFile](https://www.tensorflow.org/api_docs/python/tf/raw_ops/WriteFile)
    * @param filename string
@@ -2828,24 +6340,31 @@ export interface Ops {
    * @param x T
    * @param y T
    */
-  xdivy<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<T>;
+  xdivy<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Xlog1py](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Xlog1py)
    * - T: float16, bfloat16, float32, float64, complex64, complex128
    * @param x T
    * @param y T
    */
-  xlog1py<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<T>;
+  xlog1py<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.Xlogy](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Xlogy)
    * - T: float16, bfloat16, float32, float64, complex64, complex128
    * @param x T
    * @param y T
    */
-  xlogy<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<T>;
+  xlogy<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
   /**
    * [tf.raw_ops.ZerosLike](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ZerosLike)
    * @param x T
    */
-  zerosLike<T extends DType = DType>(x: Input<T>): Tensor<T>;
+  zerosLike<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.Zeta](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Zeta)
+   * - T: float32, float64
+   * @param x T
+   * @param q T
+   */
+  zeta<T extends DType = DType>(x: Input<T>, q: Input<T>): Tensor<NoInfer<T>>;
 }

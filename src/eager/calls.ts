@@ -1,0 +1,48 @@
+// Eager ops that call functions, such as `If` and `While`. They run on the executor, as they do in a session.
+import { createOptimizer } from '../compiler/index.js';
+import type { Tensor } from '../core/tensor.js';
+import { functionsIn } from '../graph/add-operation.js';
+import { bodyNode } from '../graph/binding.js';
+import { FunctionLibrary } from '../graph/library.js';
+import type { GraphFunction } from '../graph/to-function.js';
+import type { BoundOp } from '../kernel/bound-op.js';
+import type { Environment } from '../kernel/context.js';
+import { DEFAULT_CALL_DEPTH, Execution } from '../runtime/execution.js';
+import { Program } from '../runtime/program.js';
+import { RoutineFrame } from '../runtime/routine-frame.js';
+
+/** Keyed by an environment and then by each function, so compiled code lasts as long as its functions do. */
+class ProgramTree extends WeakMap<object, ProgramTree> {
+  program: Program | undefined;
+}
+
+const programs = new ProgramTree();
+const callees = new WeakMap<BoundOp, readonly GraphFunction[]>();
+
+/** A bound op knows its functions only by name, and outside a graph no library says what a name means. */
+export function rememberFunctions(op: BoundOp, attrs: Readonly<Record<string, unknown>>): void {
+  callees.set(op, functionsIn(attrs));
+}
+
+function programOf(functions: readonly GraphFunction[], environment: Environment): Program {
+  let tree = programs;
+  for (const key of [environment, ...functions]) {
+    if (!tree.has(key)) tree.set(key, new ProgramTree());
+    tree = tree.get(key)!;
+  }
+  if (!tree.program) {
+    const library = new FunctionLibrary();
+    library.add(functions.flatMap((callee) => callee.definitions));
+    tree.program = new Program(library, createOptimizer);
+  }
+  return tree.program;
+}
+
+export function runRoutine(op: BoundOp, inputs: readonly Tensor[], environment: Environment): Tensor[] {
+  const { resources, files } = environment;
+  const program = programOf(callees.get(op) ?? [], environment);
+  const execution = new Execution({ program, resources, files, maxCallDepth: DEFAULT_CALL_DEPTH });
+  execution.push(new RoutineFrame(bodyNode(op), inputs, execution));
+  execution.advance();
+  return [...execution.results!];
+}
