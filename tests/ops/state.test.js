@@ -62,6 +62,31 @@ test('a bad text file is named, with its line', () => {
   }
 });
 
+test('a mutable table agrees with a Map through inserts and removals', () => {
+  const random = seededRandom(2);
+  for (const keyDtype of ['string', 'int64']) {
+    const table = tf.ops.anonymousMutableHashTable({ keyDtype, valueDtype: 'int32' });
+    const [model, all] = [new Map(), Array.from({ length: 500 }, (_, i) => String(BigInt(i) ** 7n))];
+    const asKeys = (keys) => tf.tensor(keys, { dtype: keyDtype });
+    for (let step = 0; step < 60; step++) {
+      const keys = Array.from({ length: random.int(1, 400) }, () => random.pick(all));
+      if (random.chance(0.5)) {
+        tf.ops.lookupTableRemoveV2(table, asKeys(keys));
+        for (const key of keys) model.delete(key);
+      } else {
+        tf.ops.lookupTableInsertV2(table, asKeys(keys), Int32Array.from(keys.keys()));
+        keys.forEach((key, i) => model.set(key, i));
+      }
+      const found = tf.ops.lookupTableFindV2(table, asKeys(all), tf.tensor(-1, { dtype: 'int32' }));
+      assert.deepEqual(
+        found.toJS(),
+        all.map((key) => model.get(key) ?? -1),
+      );
+      assert.equal(tf.ops.lookupTableSizeV2(table).toJS(), BigInt(model.size));
+    }
+  }
+});
+
 test('assigning leaves a value in its file', () => {
   let reads = 0;
   const storage = new (class extends Storage {

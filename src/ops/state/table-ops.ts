@@ -3,7 +3,7 @@ import { formatShape, isCompatible, mergeShapes, sameShape, withRank, withRankAt
 import type { PartialShape, Shape } from '../../core/shape.js';
 import { invalidArgument, locate } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
-import { byteString, decodeText, encodeText } from '../../core/text.js';
+import { decodeText, encodeText } from '../../core/text.js';
 import { scalar, stringOf } from '../../core/values.js';
 import type { KernelContext } from '../../kernel/context.js';
 import type { ShapeContext, ShapeInput, ShapeOutput, Value } from '../../kernel/definition.js';
@@ -11,7 +11,7 @@ import { implementOp } from '../../kernel/registry.js';
 import { AnonymousHandle } from '../../kernel/resources.js';
 import { DenseHashTable } from './dense-hash-table.js';
 import { handleOutput, resourceInput, uniqueName } from './handles.js';
-import { MutableHashTable, StaticHashTable, tensorOfKeys, type LookupTable } from './hash-table.js';
+import { MutableHashTable, StaticHashTable, type LookupTable } from './hash-table.js';
 import { joinShapes } from './rows.js';
 import { readVocabulary } from './vocabulary-file.js';
 
@@ -213,11 +213,11 @@ implementOp(['InitializeTableFromTextFile', 'InitializeTableFromTextFileV2'], {
   },
   kernel(context, [, filename]) {
     const { key_index, value_index, vocab_size, offset } = context.attrs;
-    const delimiter = byteString(encodeText(context.attrs.delimiter));
+    const delimiter = encodeText(context.attrs.delimiter);
     const table = staticTable(resourceInput<LookupTable>(context, 'table'));
     const path = decodeText(stringOf(filename, 'filename'));
     if (!path) throw invalidArgument('filename is empty');
-    if (delimiter.length !== 1) throw invalidArgument(`delimiter must be one byte, not '${delimiter}'`);
+    if (delimiter.length !== 1) throw invalidArgument(`delimiter must be one byte, not '${decodeText(delimiter)}'`);
     if (table.isInitialized) return [];
     const columns = [
       { index: key_index, dtype: table.keyType },
@@ -225,8 +225,8 @@ implementOp(['InitializeTableFromTextFile', 'InitializeTableFromTextFileV2'], {
     ];
     const bytes = context.environment.files.readFile(path);
     try {
-      const [keys, values] = readVocabulary(bytes, columns, { lineCount: vocab_size, delimiter, offset });
-      table.initialize(keys, tensorOfKeys(table.valueType, values));
+      const [keys, values] = readVocabulary(bytes, columns, { lineCount: vocab_size, delimiter: delimiter[0], offset });
+      table.import(keys, values);
     } catch (error) {
       throw locate(error, path);
     }

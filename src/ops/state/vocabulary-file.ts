@@ -1,9 +1,10 @@
 // The text files from which tables are filled: one entry on each line.
 import { integerRange, type DType } from '../../core/dtype.js';
 import { invalidArgument, outOfRange } from '../../core/status.js';
-import { byteString, decodeText, fromByteString } from '../../core/text.js';
-import { integerKey, type Key } from './hash-table.js';
+import { Tensor } from '../../core/tensor.js';
+import { byteString, decodeText } from '../../core/text.js';
 
+const [LINE_FEED, CARRIAGE_RETURN] = [10, 13];
 const LINE_NUMBER = -1;
 const WHOLE_LINE = -2;
 
@@ -16,7 +17,8 @@ export interface Column {
 export interface VocabularyOptions {
   /** How many lines to read, or -1 for all. */
   readonly lineCount: number;
-  readonly delimiter: string;
+  /** The byte between fields. */
+  readonly delimiter: number;
   /** The number of the first line. */
   readonly offset: number;
 }
@@ -25,50 +27,74 @@ const INTEGER = /^[ \t\v\f]*[-+]?\d+[ \t\v\f]*$/;
 const FLOAT =
   /^[ \t\v\f]*([-+]?)(\d+(?:\.\d*)?(?:e[-+]?\d+)?|\.\d+(?:e[-+]?\d+)?|0x[\da-f]+|inf|infinity|nan)[ \t\v\f]*$/i;
 
-/** Undefined where a field is not a value of `dtype`. */
-function fieldParser(dtype: DType, offset: number): (field: string) => Key | undefined {
+/** Gives a field as an element of `dtype`, or undefined where it is not one. */
+function fieldParser(dtype: DType, offset: number): (field: Uint8Array) => unknown {
   if (dtype === 'string') return (field) => field;
   if (dtype === 'float32' || dtype === 'float64') {
     return (field) => {
-      const [, sign, digits] = FLOAT.exec(field) ?? [];
+      const [, sign, digits] = FLOAT.exec(byteString(field)) ?? [];
       return digits ? (sign === '-' ? -1 : 1) * (/^inf/i.test(digits) ? Infinity : Number(digits)) : undefined;
     };
   }
   if (dtype !== 'int32' && dtype !== 'int64') throw invalidArgument(`a text file cannot give ${dtype} values`);
   const [least, greatest] = integerRange(dtype);
   return (field) => {
-    const value = INTEGER.test(field) ? BigInt(field) : undefined;
+    const text = byteString(field);
+    const value = INTEGER.test(text) ? BigInt(text) : undefined;
     if (value === undefined || value < least || value > greatest) return undefined;
     // TensorFlow adds the offset to int32 fields, though not to int64 ones.
-    return dtype === 'int32' ? (Number(value) + offset) | 0 : integerKey(value);
+    return dtype === 'int32' ? Number(value) + offset : value;
   };
 }
 
-function readColumn(lines: readonly string[], { index, dtype }: Column, options: VocabularyOptions): Key[] {
-  if (index === LINE_NUMBER) {
-    if (dtype !== 'int64') throw invalidArgument(`line numbers are int64, but the table wants ${dtype}`);
-    return lines.map((_, i) => i + options.offset);
+function fieldOf(line: Uint8Array, index: number, delimiter: number): Uint8Array | undefined {
+  let start = 0;
+  for (let i = 0; i < index; i++) {
+    start = line.indexOf(delimiter, start) + 1;
+    if (!start) return undefined;
   }
-  if (index === WHOLE_LINE && dtype.startsWith('float')) throw invalidArgument(`a whole line cannot be ${dtype}`);
-  const parse = fieldParser(dtype, options.offset);
-  return lines.map((line, i) => {
-    const field = index === WHOLE_LINE ? line : line.split(options.delimiter)[index];
-    const value = field === undefined ? undefined : parse(field);
-    if (value !== undefined) return value;
-    const fault = field === undefined ? `has no column ${index}` : `has no ${dtype} where one is expected`;
-    throw invalidArgument(`line ${i + 1} ${fault}: ${JSON.stringify(decodeText(fromByteString(line.slice(0, 200))))}`);
-  });
+  const end = line.indexOf(delimiter, start);
+  return line.subarray(start, end < 0 ? line.length : end);
 }
 
-/** The values of each column. Lines end in LF or CRLF. */
-export function readVocabulary(bytes: Uint8Array, columns: readonly Column[], options: VocabularyOptions): Key[][] {
+function readColumn(lines: readonly Uint8Array[], { index, dtype }: Column, options: VocabularyOptions): Tensor {
+  if (index === LINE_NUMBER && dtype !== 'int64')
+    throw invalidArgument(`line numbers are int64, but the table wants ${dtype}`);
+  if (index === WHOLE_LINE && dtype.startsWith('float')) throw invalidArgument(`a whole line cannot be ${dtype}`);
+  const parse = fieldParser(dtype, options.offset);
+  const column = Tensor.allocate(dtype, [lines.length]);
+  const elements = column.elements as unknown[];
+  lines.forEach((line, i) => {
+    const field = index < 0 ? line : fieldOf(line, index, options.delimiter);
+    const value = index === LINE_NUMBER ? BigInt(i + options.offset) : field && parse(field);
+    if (value === undefined) {
+      const fault = field ? `has no ${dtype} where one is expected` : `has no column ${index}`;
+      throw invalidArgument(`line ${i + 1} ${fault}: ${JSON.stringify(decodeText(line.subarray(0, 200)))}`);
+    }
+    elements[i] = value;
+  });
+  return column;
+}
+
+/** Lines end in LF or CRLF, and the last need not. */
+function linesOf(bytes: Uint8Array, limit: number): Uint8Array[] {
+  const lines: Uint8Array[] = [];
+  for (let start = 0, end = 0; start < bytes.length && lines.length !== limit; start = ++end) {
+    while (end < bytes.length && bytes[end] !== LINE_FEED) end++;
+    const line = bytes.subarray(start, end > start && bytes[end - 1] === CARRIAGE_RETURN ? end - 1 : end);
+    if (line.length) lines.push(line);
+    else if (end < bytes.length) throw invalidArgument(`line ${lines.length + 1} is empty`);
+  }
+  return lines;
+}
+
+/** A vector for each column. */
+export function readVocabulary(bytes: Uint8Array, columns: readonly Column[], options: VocabularyOptions): Tensor[] {
   const { lineCount } = options;
-  const lines = byteString(bytes).replace(/\r$/, '').split(/\r?\n/);
-  if (!lines.at(-1)) lines.pop();
+  // Node's own kind of byte array is slower to cut up.
+  const lines = linesOf(new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length), lineCount);
   if (lineCount > lines.length)
     throw invalidArgument(`vocab_size is ${lineCount}, but there are ${lines.length} lines`);
-  if (lineCount >= 0) lines.length = lineCount;
   if (!lines.length) throw outOfRange('there are no lines to read');
-  if (lines.includes('')) throw invalidArgument(`line ${lines.indexOf('') + 1} is empty`);
   return columns.map((column) => readColumn(lines, column, options));
 }
