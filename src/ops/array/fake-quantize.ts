@@ -6,6 +6,7 @@ import { Tensor } from '../../core/tensor.js';
 import { floatsOf, fromNumbers, listOf, numberOf, scalar } from '../../core/values.js';
 import { implementOp, type AttrsOf } from '../../kernel/registry.js';
 import { unchangedShapes } from '../../kernel/shapes.js';
+import { GREATEST_FINITE } from '../math/segment.js';
 import { roundHalfToEven } from '../math/unary.js';
 import { clamp, forEachChannelRun, mapChannels, precisionOf, rangeShape } from './channels.js';
 import type { Operand } from './operands.js';
@@ -129,20 +130,13 @@ for (const name of ['FakeQuantWithMinMaxVars', 'FakeQuantWithMinMaxVarsPerChanne
 
 type Scaling = Omit<AttrsOf<'QuantizeAndDequantizeV2'>, 'T'>;
 
-const GREATEST_FLOATS: Partial<Record<DType, number>> = {
-  float16: 65504,
-  bfloat16: (2 - 2 ** -7) * 2 ** 127,
-  float32: (2 - 2 ** -23) * 2 ** 127,
-  float64: Number.MAX_VALUE,
-};
-
 /** Rounds to evenly spaced levels, with one at zero, that reach both `min` and `max`. */
 function symmetricQuantizer(dtype: DType, min: number, max: number, scaling: Scaling): (x: number) => number {
   const narrow = precisionOf(dtype);
   const count = 2 ** (scaling.num_bits - Number(scaling.signed_input));
   const [first, last] = [scaling.signed_input ? Number(scaling.narrow_range) - count : 0, count - 1].map(narrow);
   const scaleFor = (level: number, end: number): number =>
-    level * end > 0 ? narrow(level / end) : GREATEST_FLOATS[dtype]!;
+    level * end > 0 ? narrow(level / end) : GREATEST_FINITE[dtype]!;
   const minDecides = scaleFor(first, min) < scaleFor(last, max);
   const [level, end] = minDecides ? [first, min] : [last, max];
   const [scale, step] = [scaleFor(level, end), narrow(end / level)];

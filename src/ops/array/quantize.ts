@@ -5,6 +5,7 @@ import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import { fromNumbers, listOf } from '../../core/values.js';
 import { implementOp, type AttrsOf } from '../../kernel/registry.js';
+import { GREATEST_FINITE } from '../math/segment.js';
 import { roundHalfToEven } from '../math/unary.js';
 import { clamp, mapChannels, rangeShape, roundHalfAway } from './channels.js';
 import { lenientScalar } from './operands.js';
@@ -31,7 +32,7 @@ function scaledQuantizer(min: number, max: number, attrs: AttrsOf<'QuantizeV2'>)
   const [least, greatest] = levelsOf(attrs.T);
   const [first, last] = [least + Number(attrs.narrow_range), greatest].map(float);
   const scaleFor = (level: number, end: number): number => (level * end > 0 ? float(level / end) : Infinity);
-  const scale = Math.min(scaleFor(first, min), scaleFor(last, max), (2 - 2 ** -23) * 2 ** 127);
+  const scale = Math.min(scaleFor(first, min), scaleFor(last, max), GREATEST_FINITE.float32!);
   const [low, high] = [float(first / scale), float(last / scale)];
   const round = attrs.round_mode === 'HALF_TO_EVEN' ? roundHalfToEven : roundHalfAway;
   return { min: low, max: high, map: (x) => round(float(clamp(x, low, high) * scale)) };

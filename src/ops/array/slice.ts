@@ -7,7 +7,6 @@ import { Tensor } from '../../core/tensor.js';
 import { listOf, vectorOf } from '../../core/values.js';
 import type { ShapeInput } from '../../kernel/definition.js';
 import { implementOp } from '../../kernel/registry.js';
-import { unchangedShapes } from '../../kernel/shapes.js';
 import { holding, knownList, knownSizes } from './operands.js';
 import { resolveStridedSlice, type SliceMasks, type StridedSlice } from './strided-slice-spec.js';
 import { broadcastTo } from './tile.js';
@@ -93,7 +92,10 @@ export const writableCopy = (tensor: Tensor): Tensor =>
   Tensor.wrap(tensor.dtype, tensor.shape, tensor.elements.slice());
 
 implementOp('TensorStridedSliceUpdate', {
-  shape: unchangedShapes,
+  shape({ inputs: [input, begin, end, strides], attrs }) {
+    stridedSliceShape(input.shape, [begin, end, strides], attrs);
+    return [input.shape];
+  },
   kernel({ attrs }, [input, begin, end, strides, value]) {
     const result = writableCopy(input);
     assignStridedSlice(result, [begin, end, strides], value, attrs);

@@ -11,7 +11,7 @@ import { cast } from './cast.js';
 import { combinerOf } from './loops.js';
 import { accumulatorType, identityOf, type Fold } from './reduce.js';
 
-const GREATEST_FINITE: Partial<Record<DType, number>> = {
+export const GREATEST_FINITE: Partial<Record<DType, number>> = {
   float16: 65504,
   bfloat16: (2 - 2 ** -7) * 2 ** 127,
   float32: (2 - 2 ** -23) * 2 ** 127,

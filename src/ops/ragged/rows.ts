@@ -4,7 +4,8 @@ import { formatShape, mergeDims, range, withRank, type PartialShape } from '../.
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { fromNumbers, listOf, vector } from '../../core/values.js';
-import { implementOp } from '../../kernel/registry.js';
+import type { KernelContext } from '../../kernel/context.js';
+import { implementOp, type AttrsOf } from '../../kernel/registry.js';
 import { precisionOf } from '../array/channels.js';
 import { takeRows } from '../array/gather.js';
 import { checkedIndices } from '../array/indices.js';
@@ -87,7 +88,7 @@ function floatStepper(dtype: DType): Stepper<number> {
 
 function raggedRange<T extends number | bigint>(
   inputs: readonly Tensor[],
-  splitsType: DType,
+  { attrs, environment }: KernelContext<AttrsOf<'RaggedRange'>>,
   stepper: Stepper<T>,
 ): Tensor[] {
   const columns = inputs.map(stepper.read);
@@ -102,11 +103,12 @@ function raggedRange<T extends number | bigint>(
     return length;
   });
   const splits = splitsFromLengths(lengths);
-  const splitsOutput = splitsTensor(splitsType, splits);
+  const splitsOutput = splitsTensor(attrs.Tsplits, splits);
   const { dtype } = inputs[0];
   const values = Tensor.allocate(dtype === 'int64' ? dtype : 'float64', [splits.at(-1)!]);
   rows.forEach(([start, , delta], row) => {
     for (let i = splits[row], value = start; i < splits[row + 1]; i++, value = stepper.add(value, delta)) {
+      if (i % 65536 === 65535) environment.checkDeadline();
       values.elements[i] = dtype === 'int64' ? value : Number(value);
     }
   });
@@ -118,10 +120,10 @@ implementOp('RaggedRange', {
     const rows = rangeRowCount(inputs);
     return [[rows < 0 ? -1 : rows + 1], [-1]];
   },
-  kernel: ({ attrs }, inputs) =>
-    isFloat(attrs.T)
-      ? raggedRange(inputs, attrs.Tsplits, floatStepper(attrs.T))
-      : raggedRange(inputs, attrs.Tsplits, INTEGER_STEPPER),
+  kernel: (context, inputs) =>
+    isFloat(context.attrs.T)
+      ? raggedRange(inputs, context, floatStepper(context.attrs.T))
+      : raggedRange(inputs, context, INTEGER_STEPPER),
 });
 
 function raggedOccurrences([rowSplits, values]: readonly Tensor[], weights: Tensor): Occurrences {

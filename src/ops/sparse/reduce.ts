@@ -7,7 +7,7 @@ import { implementOp } from '../../kernel/registry.js';
 import { unknownShapes } from '../../kernel/shapes.js';
 import { takeRows } from '../array/gather.js';
 import { sliceNumbers } from '../array/indices.js';
-import { int64Vector } from '../array/operands.js';
+import { int64Vector, knownSizes } from '../array/operands.js';
 import { combineRows } from '../array/scatter.js';
 import { reduceRows } from './rows.js';
 import { Entries, SparseTensor, groupEntries, requireRank, sparseShapes, sparseSizes } from './sparse-tensor.js';
@@ -24,7 +24,7 @@ function reduceSparse(inputs: readonly Tensor[], how: 'Sum' | 'Max', keepDims: b
   const { firsts, groups } = groupEntries(new Entries(targets));
   return [
     takeRows(targets, firsts),
-    reduceRows(sparse.values, groups, firsts.length, how),
+    reduceRows(sparse.values, groups, firsts.length, how === 'Sum' ? 'AddV2' : 'Maximum'),
     int64Vector(axes.map((axis) => (reduced.includes(axis) ? 1n : sparse.exactShape[axis]))),
   ];
 }
@@ -38,7 +38,7 @@ for (const how of ['Sum', 'Max'] as const) {
     shape(context) {
       const [, , { value: shape }, { value: dims }] = context.inputs;
       if (!shape || !dims) return unknownShapes(context);
-      const sizes = listOf(shape);
+      const sizes = knownSizes(shape, 'input_shape')!;
       const reduced = listOf(dims).map((dim) => normalizeAxis(dim, sizes.length));
       return [sizes.flatMap((size, axis) => (reduced.includes(axis) ? (context.attrs.keep_dims ? [1] : []) : [size]))];
     },
