@@ -50,6 +50,8 @@ implementOp(['AssignAdd', 'AssignSub'], {
   },
 });
 
+implementOp('RefIdentity', { shape: unchangedShapes, kernel: (context) => context.forwardRef(0) });
+
 implementOp('IsVariableInitialized', {
   shape: scalarShapes,
   kernel: (context) => [scalar('bool', Number(context.cell(0).isInitialized))],
