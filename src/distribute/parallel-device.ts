@@ -11,6 +11,7 @@ import { checkOptions } from '../eager/options.js';
 import { withDevice } from '../eager/scope.js';
 import { Variable } from '../eager/variable.js';
 import type { BoundOp } from '../kernel/bound-op.js';
+import { deviceOf } from '../runtime/devices/device.js';
 import { registerDevice } from '../runtime/devices/placement.js';
 import { CompositeDevice } from './composite.js';
 
@@ -42,7 +43,7 @@ class Lockstep extends CompositeDevice {
   }
 
   override compute(op: BoundOp, inputs: readonly Tensor[]): readonly Tensor[] {
-    if (op.type === 'TPUReplicatedInput') return [this.#join(this.spread(this.componentsFrom(inputs)))];
+    if (op.type === 'TPUReplicatedInput') return [this.#pack(this.componentsFrom(inputs))];
     const operands = inputs.map((input, i) => this.#split(input, i));
     if (op.type === 'TPUReplicatedOutput') {
       if (op.outputs.length === this.members.length) return [...operands[0]];
@@ -60,6 +61,12 @@ class Lockstep extends CompositeDevice {
       }
     });
     return op.outputs.map((_, i) => this.#join(results.map((outputs) => outputs[i])));
+  }
+
+  /** A value that was made in this device's scope is on it already, and gives the component of its position. */
+  #pack(values: readonly Tensor[]): Tensor {
+    const components = values.map((value, i) => (deviceOf(value) === this ? this.#split(value, i)[i] : value));
+    return this.#join(this.spread(components));
   }
 
   #join(components: readonly Tensor[]): Tensor {

@@ -16,7 +16,7 @@ const [LIST_START, LIST_END, NEGATIVE_ZERO] = [Symbol(), Symbol(), Symbol()];
 
 let recentCalls = new CallTree();
 let branches = 0;
-/** Never forgotten, because a seeded random op goes on from where its last call stopped. */
+/** Never forgotten: a random op goes on from its last call, and an unnamed table belongs to the op that made it. */
 const statefulOps = new CallTree();
 
 function branch(tree: CallTree, key: unknown): CallTree {
@@ -56,7 +56,8 @@ function bindAnew(type: string, inputs: readonly Tensor[], attrs: GivenAttrs | u
   const dtypes = inputs.map((input) => input.dtype);
   const op = BoundOp.of(type, dtypes, attrs);
   if (op.implementation?.routine && attrs) rememberFunctions(op, attrs);
-  return op.def.stateful && op.implementation ? firstEqual(op) : op;
+  const keepsState = op.def.stateful && ('seed' in op.attrs || op.attrs.shared_name === '');
+  return keepsState && op.implementation ? firstEqual(op) : op;
 }
 
 export function bindOp(type: string, inputs: readonly Tensor[], attrs?: GivenAttrs): BoundOp {

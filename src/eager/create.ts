@@ -123,6 +123,10 @@ export const ones = <D extends DType = 'float32'>(shape: Shape, options: FillOpt
 
 function filledLike(caller: 'zerosLike' | 'onesLike', value: Input, options: Pick<FillOptions, 'layout'>): Tensor {
   const layout = layoutOf(caller, options, {});
+  if (layout && isLiteral(value)) {
+    const { dtype, shape } = tensorOf(value);
+    return filled(caller === 'zerosLike' ? 'zeros' : 'ones', shape, { dtype, layout });
+  }
   const input = layout ? layout.apply(tensor(value)) : tensor(value);
   return applyOp(caller === 'zerosLike' ? 'ZerosLike' : 'OnesLike', [input])[0];
 }

@@ -1,4 +1,7 @@
 import assert from 'node:assert/strict';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { test } from 'node:test';
 import * as tf from '../../dist/index.js';
 import { collectUntil, fullName, inFreshProcess, RECORDED, status } from '../support/eager.js';
@@ -118,6 +121,18 @@ test('the example computes a layer, and leaves other dtypes to the CPU', async (
   );
   assert.deepEqual(layer([Float64Array.of(3, 4)]).toJS(), [[11, 0]]);
   assert.throws(() => layer([[1, 2, 3]]), status('INVALID_ARGUMENT', /MatMul/));
+});
+
+test('a file that only defines ops needs no default export', async (t) => {
+  const folder = mkdtempSync(join(tmpdir(), 'millrace-plugin-'));
+  t.after(() => rmSync(folder, { recursive: true }));
+  const source = `
+    import { defineOp } from '${new URL('../../dist/kernel.js', import.meta.url)}';
+    defineOp('Same', { inputs: ['x: float'], outputs: ['y: float'], kernel: (_, inputs) => inputs });`;
+  writeFileSync(join(folder, 'same.mjs'), source);
+  assert.throws(() => tf.executeOp('Same', [1]), status('NOT_FOUND'));
+  await tf.loadPlugin(join(folder, 'same.mjs'));
+  assert.equal(tf.executeOp('Same', [1])[0].toJS(), 1);
 });
 
 test('a bad plug-in is refused, and adds nothing', async () => {

@@ -40,7 +40,8 @@ test('the Like forms inherit or override the layout', () => {
   assertPieces('like inherits', () => tf.zerosLike(tf.ones([4, 2], { layout: rows })));
   assertPieces('like overrides', () => tf.onesLike(tf.zeros([4, 2], { layout: rows }), { layout: columns }));
   assertPieces('like an ordinary matrix', () => tf.onesLike(square, { layout: rows }));
-  assertPieces('like an ordinary scalar', () => tf.onesLike(1, { layout: line.layout([]) }));
+  assertPieces('like an ordinary scalar', () => tf.onesLike(tf.tensor(1), { layout: line.layout([]) }));
+  assertPieces('zeros', () => tf.zerosLike(square.toJS().slice(2), { layout: columns }));
 });
 
 test('layouts that do not fit are refused', () => {

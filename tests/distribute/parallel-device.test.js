@@ -40,6 +40,7 @@ test('ordinary operands are refused, but constants of the scope replicate', () =
   assertRecorded('parallel ordinary operand', () => within(() => tf.ops.add(packed, one)));
   assertRecorded('parallel constant in scope', () => values(within(() => tf.ops.add(packed, tf.tensor(10)))));
   assert.deepEqual(values(within(() => tf.ones([1]))), [[1], [1]]);
+  assert.deepEqual(values(within(() => pair.pack([tf.tensor(3), tf.ones([])]))), [3, 1]);
   const other = new ParallelDevice(pair.devices);
   assert.throws(() => tf.ops.add(packed, other.pack([1, 2])), status('INVALID_ARGUMENT', /input 1/));
   assert.throws(() => pair.unpack(one), status('INVALID_ARGUMENT'));

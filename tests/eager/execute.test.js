@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { bindOp } from '../../dist/eager/bind.js';
 import * as tf from '../../dist/index.js';
+import { ANONYMOUS_NAME } from '../../dist/kernel/resources.js';
 import { assertRecorded, status } from '../support/eager.js';
 
 const run = (...call) => tf.executeOp(...call)[0];
@@ -81,11 +82,14 @@ test('calls that differ in any attr or dtype get their own binding', () => {
     assert.equal(run('Const', [], { dtype: 'float32', value: tf.tensor(value) }).toJS(), value);
 });
 
-test('bindings are reused, and only those of stateful ops are kept for good', () => {
+test('bindings are reused, and only those that hold state are kept for good', () => {
   const [plain, dims] = [bindOp('Neg', [one]), tf.tensor([1n])];
   const stateful = bindOp('RandomUniform', [dims], { dtype: 'float32', seed: 1 });
   assert.equal(bindOp('Neg', [one]), plain);
+  const anonymous = { dtype: 'float32', shape: [], shared_name: ANONYMOUS_NAME, debug_name: 'v' };
+  const handleOp = bindOp('VarHandleOp', [], anonymous);
   for (let alpha = 0; alpha < 21_000; alpha++) bindOp('LeakyRelu', [one], { alpha });
   assert.notEqual(bindOp('Neg', [one]), plain);
+  assert.notEqual(bindOp('VarHandleOp', [], anonymous), handleOp);
   assert.equal(bindOp('RandomUniform', [dims], { seed: 1n, seed2: 0, dtype: 'float32' }), stateful);
 });

@@ -67,8 +67,12 @@ class HostStorage extends DeviceStorage<Device> {
   }
 }
 
-export const deviceOf = ({ storage }: Tensor): Device =>
-  storage instanceof DeviceStorage ? (storage.device as Device) : host;
+export function deviceOf(tensor: Tensor): Device {
+  const { storage } = tensor;
+  return storage instanceof DeviceStorage ? (storage.device as Device) : host;
+}
 
-export const isInHostMemory = ({ storage }: Tensor): boolean =>
-  !(storage instanceof DeviceStorage) || storage instanceof HostStorage;
+export function isInHostMemory(tensor: Tensor): boolean {
+  const { storage } = tensor;
+  return !(storage instanceof DeviceStorage) || storage instanceof HostStorage;
+}

@@ -125,7 +125,8 @@ export class PluginDevice<B> extends Device {
   }
 
   /** Lets go of an output of `computeOwned` now, instead of when it is collected. */
-  release({ storage }: Tensor): void {
+  release(tensor: Tensor): void {
+    const { storage } = tensor;
     if (!(storage instanceof BufferStorage) || !this.#collected.unregister(storage)) return;
     const { buffer } = storage as BufferStorage<B>;
     storage.isReleased = true;
