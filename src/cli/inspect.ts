@@ -65,12 +65,19 @@ function verdict({ kind, unsupported, loading, signatures }: Report): string[] {
   return [red(`${summary}: Millrace lacks ${printable(unsupported.join(', '))}.`), ...adviceFor(unsupported)];
 }
 
-function functionBlock({ functions = {} }: Report): string[] {
-  const lines = Object.entries(functions).flatMap(([path, needs]) => [
+/** Beside signatures, the functions of each layer would only be noise. */
+function functionBlock({ functions = {}, signatures }: Report): string[] {
+  const all = Object.entries(functions);
+  const shown = Object.keys(signatures).length ? all.filter(([path]) => !path.includes('.')) : all;
+  const rest =
+    all.length > shown.length
+      ? [dim(`  and ${count(all.length - shown.length, 'function')} of inner objects; --json lists them`)]
+      : [];
+  const lines = shown.flatMap(([path, needs]) => [
     ...needs.traces.map((trace) => `  ${printable(path + trace)}`),
     ...lacks(needs).map((line) => `  ${line}`),
   ]);
-  return lines.length ? [heading('Functions'), ...abridged(lines)] : [];
+  return all.length ? [heading('Functions'), ...abridged(lines), ...rest] : [];
 }
 
 function variableBlock({ kind, variables, parameters, signatures }: Report): string[] {

@@ -126,6 +126,9 @@ export function confirmKind(found: FoundModel, fileBytes?: number): void {
 }
 
 export async function findModelAt(location: Location, options: Search = {}): Promise<FoundModel> {
+  const { fileBytes = DEFAULT_FILE_BYTES } = options;
+  if (typeof fileBytes !== 'number' || !(fileBytes >= 0))
+    throw invalidArgument(`limits.fileBytes must be a number of bytes, but is ${String(fileBytes)}`);
   const found = await search(location, options);
   if (!options.kind || found.kind === options.kind) return found;
   confirmKind(found, options.fileBytes);

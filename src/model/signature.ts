@@ -53,7 +53,8 @@ export function specsOf(ports: readonly SignaturePort[]): Record<string, TensorS
 
 function refusal({ name, inputs }: SignatureLayout, problem: string): StatusError {
   const expected = inputs.map(({ key, spec }) => `${key}: ${formatSpec(spec)}`).join(', ');
-  return invalidArgument(`${problem}; signature '${name}' takes ${expected ? `{ ${expected} }` : 'no inputs'}`);
+  const subject = name ? `signature '${name}'` : 'this run';
+  return invalidArgument(`${problem}; ${subject} takes ${expected ? `{ ${expected} }` : 'no inputs'}`);
 }
 
 function checkNames(layout: SignatureLayout, given: object): void {
@@ -74,7 +75,7 @@ function convertInput(
   { key, alias, spec, fallback }: SignaturePort,
   given: SignatureInputs,
 ): Tensor {
-  checkNames(layout, given);
+  if (!Object.hasOwn(given, key)) checkNames(layout, given);
   const own = (name: string | undefined): TensorLike | Variable | undefined =>
     name !== undefined && Object.hasOwn(given, name) ? given[name] : undefined;
   const value = own(key) ?? own(alias) ?? fallback;
@@ -89,7 +90,7 @@ function convertInput(
 }
 
 /** The tensors to feed, in the order of the layout's inputs. */
-export function feedsOf(layout: SignatureLayout, given: SignatureInputs = {}): Tensor[] {
+function feedsOf(layout: SignatureLayout, given: SignatureInputs = {}): Tensor[] {
   if (typeof given !== 'object' || given === null)
     throw refusal(layout, 'the inputs must be given by name, in an object');
   const { inputs } = layout;

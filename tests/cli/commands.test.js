@@ -75,7 +75,7 @@ test('JSON loses nothing', () => {
     assert.deepEqual(back.toJS(), x.toJS());
   }
   assert.deepEqual(jsonOf(tensors[0]).slice(0, 2), [0.1, 0.33333334]);
-  assert.deepEqual(literalOf(parseJson('[NaN,-Infinity,0.12345678901234567,1e+2]'), 'float64'), [
+  assert.deepEqual(literalOf(parseJson('[NaN,-Infinity,0.12345678901234567,"1e+2"]'), 'float64'), [
     NaN,
     -Infinity,
     0.12345678901234566,

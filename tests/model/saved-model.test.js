@@ -173,6 +173,7 @@ test('wrong options and places are refused', async () => {
   await assert.rejects(load({ tags: {} }), status('INVALID_ARGUMENT', /array of strings/));
   await assert.rejects(load({ allow: { read: '/' } }), status('INVALID_ARGUMENT', /allow.read/));
   await assert.rejects(load({ limits: { fileBytes: 100 } }), status('RESOURCE_EXHAUSTED', /limits.fileBytes/));
+  await assert.rejects(load({ limits: { fileBytes: '1 GB' } }), status('INVALID_ARGUMENT', /limits.fileBytes/));
   await assert.rejects(tf.loadSavedModel(), status('INVALID_ARGUMENT'));
   await assert.rejects(tf.loadSavedModel(new Map([['a', 'text']])), status('INVALID_ARGUMENT', /'a'/));
   await assert.rejects(tf.loadSavedModel(join(scratch(), 'absent')), status('NOT_FOUND', /absent is missing/));
