@@ -142,6 +142,16 @@ test('handles can be fetched and fed, and sessions do not share variables', () =
     assert.throws(() => read(other, fed), failure('FAILED_PRECONDITION'));
   }
   assert.throws(() => read(session, Uint8Array.of(255, 255)), failure('INVALID_ARGUMENT', /feed 'handle:0'/));
+  assert.throws(() => read(session, handle.reshaped([1])), failure('INVALID_ARGUMENT', /must be a scalar/));
+});
+
+test('a seeded random stream advances with each run, and restarts in each session', () => {
+  const graph = new Graph();
+  const fetches = [add(graph, 'RandomUniform', [[4]], { dtype: 'float32', seed: 1, seed2: 2 })];
+  const [one, other] = [new Session(graph), new Session(graph)];
+  const first = valuesOf(one.run({ fetches }));
+  assert.notDeepEqual(valuesOf(one.run({ fetches })), first);
+  assert.deepEqual(valuesOf(other.run({ fetches })), first);
 });
 
 test('a callable checks its feeds, and can be closed twice', () => {

@@ -1,4 +1,5 @@
 // Ops that call the graph's functions.
+import type { DType } from '../../core/dtype.js';
 import { withRank, type PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
@@ -7,14 +8,15 @@ import type { ShapeContext, ShapeOutput } from '../../kernel/definition.js';
 import { implementOp } from '../../kernel/registry.js';
 import { scalarShapes, unchangedShapes, unknownShapes } from '../../kernel/shapes.js';
 
+const CONDITION_DTYPES = new Set<DType>(['bool', 'float32', 'float64', 'int8', 'int16', 'int32', 'int64', 'uint8']);
+
 /** A scalar is true unless it is zero or the empty string; any other tensor, unless it is empty. */
 export function isTrue(tensor: Tensor): boolean {
   const { dtype, shape, size } = tensor;
   if (shape.length) return size > 0;
   if (dtype === 'string') return stringsOf(tensor)[0].length > 0;
-  if (dtype === 'resource' || dtype === 'variant') throw invalidArgument(`a ${dtype} cannot be a condition`);
-  const [value, imaginary = 0] = numbersOf(tensor);
-  return value !== 0 || imaginary !== 0;
+  if (!CONDITION_DTYPES.has(dtype)) throw invalidArgument(`a ${dtype} scalar cannot be a condition`);
+  return numbersOf(tensor)[0] !== 0;
 }
 
 /** The shapes that the `output_shapes` attr gives; undefined if it is empty. */
