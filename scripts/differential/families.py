@@ -85,7 +85,8 @@ def binary():
     x, y = values(broadcastable(shape), dtype), values(broadcastable(shape), dtype)
     if op == 'TruncateMod' and dtype in INTEGERS:  # TensorFlow calls its division by zero an internal error.
         y[y == 0] = 1
-    draw(op, *condition, x, y)
+    # A complex power magnifies the rounding of TensorFlow's float32 logarithm.
+    draw(op, *condition, x, y, via=C128 if (op, dtype) == ('Pow', C64) else None)
 
 
 @family
@@ -146,7 +147,8 @@ def slicing():
     elif op == 'SplitV':
         sizes = np.diff(sorted([0, shape[axis]] + [between(0, shape[axis]) for _ in range(between(0, 2))]))
         sizes[between(0, len(sizes) - 1)] = one_of(-1, sizes[0])
-        draw(op, x, indices(sizes), axis, num_split=len(sizes))
+        # TensorFlow's inference takes an unknown axis for the last one.
+        draw(op, x, indices(sizes), axis, num_split=len(sizes), check_shapes=False)
     elif op == 'Unpack':
         draw(op, x, num=shape[axis] or 1, axis=axis)
     elif op == 'Transpose':

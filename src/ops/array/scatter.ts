@@ -72,6 +72,12 @@ export function checkScatterNd(target: PartialShape, indices: PartialShape, upda
     );
   }
   const depth = indices?.at(-1) ?? -1;
+  const outer = indices && indices.slice(0, -1);
+  if (outer && updates && !isCompatible(updates.slice(0, outer.length), outer)) {
+    throw invalidArgument(
+      `for indices ${formatShape(indices)}, the shape of updates, ${formatShape(updates)}, must start with ${formatShape(outer)}`,
+    );
+  }
   if (!target || !indices || depth < 0) return;
   if (depth > target.length)
     throw invalidArgument(`indices of ${depth} coordinates do not fit shape ${formatShape(target)}`);

@@ -20,6 +20,8 @@ export const GREATEST_FINITE: Partial<Record<DType, number>> = {
 
 /** Folds row i of `data` into row `ids[i]` of `totals`. Negative ids are skipped. */
 export function foldSegments(fold: Fold, totals: Tensor, data: Tensor, ids: ArrayLike<number>): Tensor {
+  // With nothing to fold, TensorFlow does not look at the ids.
+  if (!data.size) return totals;
   const [count, rowSize] = [totals.shape[0], sizeOf(totals.shape, 1)];
   const combine = combinerOf(fold, totals, cast(data, totals.dtype));
   for (let i = 0; i < ids.length; i++) {
