@@ -3442,6 +3442,11 @@ export interface Ops {
    */
   reciprocalGrad<T extends DType = DType>(y: Input<T>, dy: Input<T>): Tensor<NoInfer<T>>;
   /**
+   * [tf.raw_ops.RefIdentity](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RefIdentity)
+   * @param input T
+   */
+  refIdentity<T extends DType = DType>(input: Input<T>): Tensor<NoInfer<T>>;
+  /**
    * [tf.raw_ops.RefSelect](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RefSelect)
    * @param index int32
    * @param inputs a list of T
