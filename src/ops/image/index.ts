@@ -1,5 +1,7 @@
 import './color.js';
 import './crop-and-resize.js';
+import './decode.js';
+import './encode.js';
 import './glimpse.js';
 import './non-max-suppression.js';
 import './projective-transform.js';
