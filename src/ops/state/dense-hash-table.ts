@@ -5,7 +5,7 @@ import { internal, invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { compareBytes } from '../../core/text.js';
 import { copyOf } from '../../kernel/variable-cell.js';
-import { combineHash64, hash64 } from '../../numerics/hash64.js';
+import { combineHash64, hash64 } from '../../numerics/hash/hash64.js';
 import { checkKeyType, type LookupTable } from './hash-table.js';
 
 export interface DenseTableOptions {
@@ -22,7 +22,7 @@ export interface DenseTableOptions {
 type KeyPart = Uint8Array | number | bigint;
 
 const hashOfPart = (part: KeyPart): bigint =>
-  part instanceof Uint8Array ? hash64(part) : BigInt.asUintN(64, BigInt(part));
+  part instanceof Uint8Array ? hash64(part).toBigInt() : BigInt.asUintN(64, BigInt(part));
 
 function checkBucketCount(count: number): void {
   if (count < 4 || !Number.isInteger(Math.log2(count))) {
