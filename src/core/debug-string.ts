@@ -1,5 +1,6 @@
 // Tensors as TensorFlow's C API prints them.
-import { isComplex, isHalf, kindOf, type DType } from './dtype.js';
+import { formatGeneral } from './decimal.js';
+import { isComplex, isHalf, kindOf, type DType, type TypedArray } from './dtype.js';
 import { HALF_CODECS } from './half.js';
 import { stridesOf } from './shape.js';
 import { DeviceStorage } from './storage.js';
@@ -11,25 +12,17 @@ const MAX_VALUE_LENGTH = 100;
 const EDGE_ITEMS = 3;
 const RENAMED: Partial<Record<DType, string>> = { float16: 'half', float32: 'float', float64: 'double' };
 
-/** C's `%.{digits}g`. */
-function formatGeneral(value: number, digits: number): string {
-  const [mantissa, power] = value.toExponential(digits - 1).split('e');
-  const exponent = Number(power);
-  const trimmed = (text: string): string => (text.includes('.') ? text.replace(/\.?0*$/, '') : text);
-  if (exponent >= -4 && exponent < digits) return trimmed(value.toFixed(digits - 1 - exponent));
-  return `${trimmed(mantissa)}e${power[0]}${power.slice(1).padStart(2, '0')}`;
-}
-
 /** Few digits where they read back as the same value, and otherwise enough. */
 function formatFloat(value: number, isDouble: boolean): string {
   if (!Number.isFinite(value)) return Number.isNaN(value) ? 'nan' : value > 0 ? 'inf' : '-inf';
-  if (Object.is(value, -0)) return '-0';
+  if (value < 0 || Object.is(value, -0)) return `-${formatFloat(-value, isDouble)}`;
   const short = formatGeneral(value, isDouble ? 15 : 6);
   const readBack = isDouble ? Number(short) : Math.fround(Number(short));
   return readBack === value ? short : formatGeneral(value, isDouble ? 17 : 9);
 }
 
-function elementFormatter({ dtype, elements }: Tensor): (index: number) => string {
+function elementFormatter(tensor: Tensor): (index: number) => string {
+  const { elements } = tensor;
   if (Array.isArray(elements)) {
     return (i) => {
       const item = elements[i];
@@ -37,6 +30,12 @@ function elementFormatter({ dtype, elements }: Tensor): (index: number) => strin
       return JSON.stringify(decodeText(item.subarray(0, 4 * MAX_VALUE_LENGTH)));
     };
   }
+  return numberFormatter(tensor);
+}
+
+export function numberFormatter(tensor: Tensor): (index: number) => string {
+  const { dtype } = tensor;
+  const elements = tensor.elements as TypedArray;
   const float = (i: number): string => formatFloat(Number(elements[i]), elements.BYTES_PER_ELEMENT === 8);
   if (isComplex(dtype)) return (i) => `(${float(2 * i)},${float(2 * i + 1)})`;
   if (isHalf(dtype)) return (i) => formatFloat(HALF_CODECS[dtype].decode(Number(elements[i])), false);
@@ -48,7 +47,16 @@ export function summarizeValues(tensor: Tensor): string {
   const { storage } = tensor;
   if (storage instanceof DeviceStorage && storage.summarize) return storage.summarize();
   const format = elementFormatter(tensor);
-  if (!tensor.size) return '[]';
+  return tensor.size ? nestedText(tensor, format, EDGE_ITEMS, MAX_VALUE_LENGTH) : '[]';
+}
+
+/** Values in brackets, with `edgeItems` at each end of a dimension. It stops soon after `maxLength` characters. */
+export function nestedText(
+  tensor: Tensor,
+  format: (index: number) => string,
+  edgeItems: number,
+  maxLength: number,
+): string {
   const { shape } = tensor;
   const strides = stridesOf(shape);
   let text = '';
@@ -59,11 +67,12 @@ export function summarizeValues(tensor: Tensor): string {
     }
     const gap = axis === shape.length - 1 ? ' ' : '\n'.repeat(shape.length - axis - 1) + ' '.repeat(axis + 1);
     text += '[';
-    for (let i = 0; i < shape[axis] && text.length <= MAX_VALUE_LENGTH; i++) {
-      if (i) text += gap;
-      if (i === EDGE_ITEMS && shape[axis] > 2 * EDGE_ITEMS) {
-        text += `...${gap}`;
-        i = shape[axis] - EDGE_ITEMS;
+    for (let i = 0; i < shape[axis] && text.length <= maxLength; i++) {
+      if (i || !edgeItems) text += gap;
+      if (i === edgeItems && shape[axis] > 2 * edgeItems) {
+        text += edgeItems ? `...${gap}` : '...';
+        i = shape[axis] - edgeItems;
+        if (!edgeItems) break;
       }
       append(axis + 1, offset + i * strides[axis]);
     }

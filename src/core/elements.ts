@@ -48,3 +48,9 @@ export function allocateElements<D extends DType>(dtype: D, size: number): Eleme
 /** The bytes of a typed array, without a copy. */
 export const bytesOf = (array: TypedArray): Uint8Array =>
   new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
+
+/** Adds to the elements of a string tensor whose size is not known beforehand. */
+export function pushElement(strings: Uint8Array[], text: Uint8Array): void {
+  if (strings.length >= MAX_ARRAY_LENGTH) throw resourceExhausted(`more than ${MAX_ARRAY_LENGTH} strings are too many`);
+  strings.push(text);
+}

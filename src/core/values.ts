@@ -1,6 +1,6 @@
 // Between tensors and the JavaScript values that kernels compute with.
 import { isBigInt, isComplex, isHalf } from './dtype.js';
-import type { BigIntArray, DType, FloatArray, NumberArray, Opaque } from './dtype.js';
+import type { BigIntArray, DType, FloatArray, NumberArray, Opaque, TypedArray } from './dtype.js';
 import { narrowToHalves, widenHalves } from './half.js';
 import { formatShape, type Shape } from './shape.js';
 import { internal, invalidArgument } from './status.js';
@@ -27,6 +27,12 @@ export const floatsOf = (tensor: Tensor): FloatArray => numbersOf(tensor) as Flo
 export const bigIntsOf = (tensor: Tensor): BigIntArray => tensor.elements as BigIntArray;
 export const stringsOf = (tensor: Tensor): Uint8Array[] => tensor.elements as Uint8Array[];
 export const opaquesOf = (tensor: Tensor): Opaque[] => tensor.elements as Opaque[];
+
+/** The storage as 32-bit words, so that 64-bit integers need no bigints. The low word of each comes first. */
+export function wordsOf(tensor: Tensor): Int32Array {
+  const { buffer, byteOffset, byteLength } = tensor.elements as TypedArray;
+  return new Int32Array(buffer, byteOffset, byteLength / 4);
+}
 
 /** The elements as a plain array, for axes, sizes and other short lists. */
 export const listOf = (tensor: Tensor): number[] => Array.from(numbersOf(tensor));

@@ -1,1 +1,10 @@
-export {};
+import './base64.js';
+import './cross.js';
+import './edit.js';
+import './format.js';
+import './hash.js';
+import './join.js';
+import './numbers.js';
+import './regex.js';
+import './split.js';
+import './unicode.js';
