@@ -6,6 +6,7 @@ import './io/index.js';
 import './linalg/index.js';
 import './math/index.js';
 import './nn/index.js';
+import './parsing/index.js';
 import './ragged/index.js';
 import './random/index.js';
 import './signal/index.js';

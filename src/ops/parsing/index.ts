@@ -1,0 +1,3 @@
+import './csv.js';
+import './examples.js';
+import './raw.js';
