@@ -1,2 +1,4 @@
 import './checkpoints.js';
 import './files.js';
+import './print.js';
+import './summaries.js';
