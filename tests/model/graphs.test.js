@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { test } from 'node:test';
 import * as tf from '../../dist/index.js';
-import { answers, filesOf, fixture, scratchFile, status } from '../support/model-files.js';
+import { answers, filesOf, fixture, scratch, scratchFile, status } from '../support/model-files.js';
 
 const answerOf = (session) => session.run({ feeds: { x: answers.x }, fetches: ['y'] })[0].toJS();
 const text = readFileSync(fixture('graphs/frozen.pbtxt'), 'utf8');
@@ -44,4 +45,17 @@ test('a MetaGraph is restored from its checkpoint', async () => {
     tf.loadMetaGraph(META, { checkpoint: fixture('checkpoints/dtypes') }),
     status('NOT_FOUND', /no tensor named 'b'/),
   );
+});
+
+test("a MetaGraph's own saver writes what TensorFlow wrote, where that is allowed", async () => {
+  const folder = scratch();
+  const save = async (allow) => {
+    const session = await tf.loadMetaGraph(META, { checkpoint: fixture('meta'), allow });
+    session.run({ feeds: { 'save/Const': join(folder, 'model.ckpt-7') }, fetches: ['save/Identity'] });
+  };
+  await assert.rejects(save({}), status('PERMISSION_DENIED'));
+  await save({ write: [folder] });
+  const theirs = [...filesOf(fixture('meta'))].filter(([name]) => /\.(index|data)/.test(name));
+  assert.deepEqual(filesOf(folder), new Map(theirs));
+  assert.equal(readdirSync(folder).length, 2);
 });
