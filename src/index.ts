@@ -12,6 +12,8 @@ export { inferShapes } from './eager/infer-shapes.js';
 export type { Ops } from './eager/generated/ops.js';
 export { ops } from './eager/ops.js';
 export { withDevice } from './eager/scope.js';
+export { GradientTape, type GradientOptions, type TapeOptions } from './eager/tape.js';
+export type { Gradient, IndexedSlices } from './kernel/gradient.js';
 export { Variable, type VariableOptions } from './eager/variable.js';
 export { listDevices } from './runtime/devices/placement.js';
 export { loadPlugin } from './runtime/devices/plugin.js';

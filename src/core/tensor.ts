@@ -151,6 +151,18 @@ export class Tensor<D extends DType = DType> {
     return Tensor.wrap(this.dtype, shape, this.elements);
   }
 
+  /**
+   * Another object for the same value. Tapes tell tensors apart by their identity.
+   * @internal
+   */
+  alias(): Tensor<D> {
+    const storage = this.#storage instanceof DeviceStorage ? this.#storage : this.elements;
+    // A shape that is a getter stands for an unknown rank.
+    const shape = Object.getOwnPropertyDescriptor(this, 'shape')!.value as Shape | undefined;
+    if (!shape) return Tensor.composite(this.dtype, null, storage as DeviceStorage);
+    return new Tensor(this.dtype, shape, this.size, storage);
+  }
+
   /** The full name of the device that produced this tensor. */
   get device(): string {
     return this.#storage instanceof DeviceStorage ? this.#storage.device.name : HOST_DEVICE;

@@ -1,4 +1,5 @@
 // The path that every eager op takes.
+import { activeRecordings, withRecordings } from '../autodiff/recording.js';
 import { computeCompiled } from '../compiler/single-op.js';
 import { locate } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
@@ -49,13 +50,24 @@ export function executeOn(chosen: Device, op: BoundOp, inputs: readonly Tensor[]
     : outputs.map((output) => device.claim(output));
 }
 
+function execute(op: BoundOp, inputs: readonly Tensor[]): Tensor[] {
+  const device = chooseDevice(inputs);
+  return scopeDevice() ? outsideScope(() => executeOn(device, op, inputs)) : executeOn(device, op, inputs);
+}
+
 /**
  * Every eager op passes through here exactly once, with its literals made tensors, its variables read and its attrs
  * complete. Whatever is to record or replace ops belongs here.
  */
 function dispatch(op: BoundOp, inputs: readonly Tensor[]): Tensor[] {
-  const device = chooseDevice(inputs);
-  return scopeDevice() ? outsideScope(() => executeOn(device, op, inputs)) : executeOn(device, op, inputs);
+  const recordings = activeRecordings();
+  // A kernel may give a tensor that exists already, which a tape would take for the same step's result.
+  if (!recordings.length)
+    return execute(op, inputs).map((output) => (inputs.includes(output) ? output.alias() : output));
+  const outputs = withRecordings([], () => execute(op, inputs)).map((output) => output.alias());
+  const step = { inputs: [...inputs], outputs: [...outputs], rule: op };
+  for (const recording of recordings) recording.add(step);
+  return outputs;
 }
 
 /** `executeOp` for inputs that are tensors already. */

@@ -2,6 +2,7 @@ import type { DType } from '../core/dtype.js';
 import { toTensor, type TensorLike } from '../core/literal.js';
 import { invalidArgument, locate, notFound } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
+import { setExecutor } from '../kernel/builder.js';
 import { demandedDTypes, placesOf } from '../kernel/literal-inputs.js';
 import { findOpDef } from '../kernel/registry.js';
 import { inputLengths } from '../kernel/signature.js';
@@ -69,3 +70,5 @@ export function executeOp(type: string, inputs: readonly Input[], attrs?: GivenA
   }
   return applyOp(type, tensors, attrs);
 }
+
+setExecutor(executeOp);

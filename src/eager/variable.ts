@@ -1,3 +1,4 @@
+import { trainableHandles } from '../autodiff/recording.js';
 import type { DType } from '../core/dtype.js';
 import { toTensor, type Literal, type TensorLike } from '../core/literal.js';
 import {
@@ -49,6 +50,7 @@ export class Variable<D extends DType = DType> {
       this.handle = initialValue.handle;
       this.dtype = initialValue.spec.dtype as D;
       this.#declaredShape = initialValue.spec.shape;
+      if (this.trainable) trainableHandles.add(this.handle);
       return;
     }
     const value = this.#tensorOf(initialValue, options.dtype);
@@ -58,6 +60,7 @@ export class Variable<D extends DType = DType> {
     this.handle = (device.isComposite ? withDevice(device.name, create) : create()) as Tensor<'resource'>;
     this.dtype = value.dtype;
     this.#declaredShape = value.shape;
+    if (this.trainable) trainableHandles.add(this.handle);
     this.assign(isLiteral(initialValue) ? (device.claim(value) as Tensor<D>) : value);
   }
 

@@ -5,7 +5,8 @@ import { internal, invalidArgument, locate, StatusError } from '../core/status.j
 import { Tensor } from '../core/tensor.js';
 import { builtInOpDef, type Attrs, type OpDef } from '../proto/op-def.js';
 import type { KernelContext } from './context.js';
-import type { GradientFunction, Kernel, ShapeFunction, Value } from './definition.js';
+import type { Kernel, ShapeFunction, Value } from './definition.js';
+import type { GradientFunction } from './gradient.js';
 import { parseOpDef, type OpSignature } from './op-spec.js';
 import { findImplementation, registerUserOp } from './registry.js';
 import { unknownShapes } from './shapes.js';

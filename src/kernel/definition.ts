@@ -4,6 +4,7 @@ import type { PartialShape, TensorSpec } from '../core/shape.js';
 import type { Tensor } from '../core/tensor.js';
 import type { Attrs, FunctionAttr } from '../proto/op-def.js';
 import type { KernelContext } from './context.js';
+import type { GradientFunction } from './gradient.js';
 import type { VariableCell } from './variable-cell.js';
 
 /** What flows along an edge: a tensor, or the variable itself on a reference edge. */
@@ -33,12 +34,6 @@ export type ShapeFunction<A = Attrs> = (context: ShapeContext<A>) => readonly Sh
 
 /** Computes an op in one synchronous call. It never writes to its inputs. */
 export type Kernel<A = Attrs> = (context: KernelContext<A>, inputs: readonly Tensor[]) => readonly Value[];
-
-/** Given the gradient of each output, gives that of each input, or null where there is none. */
-export type GradientFunction<A = Attrs> = (
-  call: { readonly inputs: readonly Tensor[]; readonly outputs: readonly Tensor[]; readonly attrs: A },
-  outputGradients: readonly Tensor[],
-) => readonly (Tensor | null)[];
 
 /** Asks the executor to run a function. */
 export interface FunctionCall {

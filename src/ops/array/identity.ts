@@ -1,5 +1,6 @@
 import { invalidArgument } from '../../core/status.js';
-import { implementOp } from '../../kernel/registry.js';
+import { noGradient, passGradients } from '../../kernel/gradient.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
 import { unchangedShapes } from '../../kernel/shapes.js';
 
 implementOp('Const', {
@@ -15,3 +16,5 @@ implementOp(['Identity', 'IdentityN', 'StopGradient', 'PreventGradient', 'Snapsh
   shape: unchangedShapes,
   kernel: (_, inputs) => inputs,
 });
+implementGradient(['Identity', 'IdentityN', 'Snapshot', 'DeepCopy', 'GuaranteeConst'], passGradients);
+implementGradient('StopGradient', noGradient);
