@@ -7,6 +7,9 @@ import { internal, invalidArgument } from './status.js';
 import { Tensor } from './tensor.js';
 import { encodeText } from './text.js';
 
+/** V8 keeps a 64-bit array this short inside its object. Asking for its buffer moves it out, which is slow. */
+const MAX_INLINE_LENGTH = 8;
+
 /**
  * The elements as numbers, to read and not to write. Half types widen, complex types interleave, and 64-bit
  * integers round past 2^53, which suits indices and sizes only.
@@ -16,9 +19,13 @@ export function numbersOf(tensor: Tensor): NumberArray {
   if (Array.isArray(elements)) throw invalidArgument(`expected numbers, but got a ${dtype} tensor`);
   if (isHalf(dtype)) return widenHalves(dtype, elements as Uint16Array);
   if (!isBigInt(dtype)) return elements as NumberArray;
+  const numbers = new Float64Array(elements.length);
+  if (numbers.length <= MAX_INLINE_LENGTH) {
+    for (let i = 0; i < numbers.length; i++) numbers[i] = Number(elements[i]);
+    return numbers;
+  }
   const low = new Uint32Array(elements.buffer, elements.byteOffset, 2 * elements.length);
   const high = dtype === 'int64' ? new Int32Array(elements.buffer, elements.byteOffset, low.length) : low;
-  const numbers = new Float64Array(elements.length);
   for (let i = 0; i < numbers.length; i++) numbers[i] = high[2 * i + 1] * 2 ** 32 + low[2 * i];
   return numbers;
 }
@@ -35,7 +42,12 @@ export function wordsOf(tensor: Tensor): Int32Array {
 }
 
 /** The elements as a plain array, for axes, sizes and other short lists. */
-export const listOf = (tensor: Tensor): number[] => Array.from(numbersOf(tensor));
+export function listOf(tensor: Tensor): number[] {
+  const numbers = numbersOf(tensor);
+  const list: number[] = [];
+  for (let i = 0; i < numbers.length; i++) list.push(numbers[i]);
+  return list;
+}
 
 /** The elements of a tensor that must be a vector. */
 export function vectorOf(tensor: Tensor, what: string): number[] {

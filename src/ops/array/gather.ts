@@ -129,14 +129,17 @@ implementOp('Where', {
   kernel(_, [input]) {
     const { shape, size } = input;
     const [values, slots] = [numbersOf(input), slotsOf(input.dtype)];
-    const isSet = (i: number): boolean => values[i * slots] !== 0 || values[i * slots + slots - 1] !== 0;
+    const flags =
+      slots === 1
+        ? values
+        : Uint8Array.from({ length: size }, (_, i) => Number(values[2 * i] !== 0 || values[2 * i + 1] !== 0));
     let count = 0;
-    for (let i = 0; i < size; i++) if (isSet(i)) count++;
+    for (let i = 0; i < size; i++) if (flags[i] !== 0) count++;
     const result = Tensor.allocate('int64', [count, shape.length]);
     // Coordinates fit the low words, which spares a bigint for each.
     const words = new Uint32Array(result.elements.buffer);
     for (let i = 0, row = 0; i < size; i++) {
-      if (!isSet(i)) continue;
+      if (flags[i] === 0) continue;
       for (let axis = shape.length - 1, rest = i; axis >= 0; rest = Math.floor(rest / shape[axis--])) {
         words[2 * (row * shape.length + axis)] = rest % shape[axis];
       }

@@ -28,8 +28,14 @@ for (const [op, loop] of Object.entries(ORDERS)) {
 function equalityLoop(dtype: DType, ifEqual: number): Loop {
   const otherwise = 1 - ifEqual;
   const domain = domainOf(dtype);
-  if (domain === 'string')
-    return slotLoop((a: Uint8Array, b: Uint8Array) => (compareBytes(a, b) ? otherwise : ifEqual));
+  if (domain === 'string') {
+    const loop: Loop<Uint8Array[]> = (length, z, k, dk, x, i, di, y, j, dj) => {
+      for (; length--; k += dk, i += di, j += dj) {
+        (z as unknown[])[k] = x[i].length !== y[j].length || compareBytes(x[i], y[j]) ? otherwise : ifEqual;
+      }
+    };
+    return loop as Loop;
+  }
   if (domain !== 'complex') return slotLoop((a: Real, b: Real) => (a === b ? ifEqual : otherwise));
   const loop: Loop<FloatArray> = (length, z, k, dk, x, i, di, y, j, dj) => {
     for (; length--; k += dk, i += di, j += dj) {
