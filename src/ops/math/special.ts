@@ -5,7 +5,15 @@ import { implementOp } from '../../kernel/registry.js';
 import { besselJ, besselY, scaledBesselI, scaledBesselK } from '../../numerics/special/bessel.js';
 import { erfinv, ndtri } from '../../numerics/special/error-function.js';
 import { digamma, lgamma, polygamma, zeta } from '../../numerics/special/gamma.js';
-import { betainc, gammaSampleGrad, igamma, igammac, igammaGradA } from '../../numerics/special/incomplete.js';
+import {
+  betainc,
+  DOUBLE,
+  gammaSampleGrad,
+  igamma,
+  igammac,
+  igammaGradA,
+  SINGLE,
+} from '../../numerics/special/incomplete.js';
 import { dawsn, expint, fresnel, spence } from '../../numerics/special/integrals.js';
 import { broadcastLoop, broadcastShape } from './broadcast.js';
 import { loopOfRules } from './loops.js';
@@ -51,7 +59,7 @@ for (const [op, compute] of Object.entries(OF_TWO_ARGUMENTS)) {
       // One element can take thousands of terms.
       const float = (a: number, b: number): number => {
         environment.checkDeadline();
-        return compute(a, b);
+        return compute(a, b, x.dtype === 'float64' ? DOUBLE : SINGLE);
       };
       return [broadcastLoop(loopOfRules({ float }, x.dtype), x, y)];
     },
