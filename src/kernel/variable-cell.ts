@@ -20,6 +20,12 @@ export class NoValue extends Storage {
   }
 }
 
+/** Fetches a weight that is still in its file, so that the tensor can outlive its model. */
+export function fetched(tensor: Tensor): Tensor {
+  if (!(tensor.storage instanceof DeviceStorage)) void tensor.elements;
+  return tensor;
+}
+
 let cellsCreated = 0;
 
 /** The state of a resource or reference variable. Its buffer is copied on write once a read has let it escape. */
@@ -66,11 +72,13 @@ export class VariableCell {
 
   /** The value, which no later update will change. */
   read(): Tensor {
-    const value = this.peek();
-    // A weight that is still in its file is fetched now, as the result may outlive its model.
-    if (!(value.storage instanceof DeviceStorage)) void value.elements;
+    return fetched(this.share());
+  }
+
+  /** As `read`, for a holder that ends with the variable's model: a weight may stay in its file. */
+  share(): Tensor {
     this.#shared = true;
-    return value;
+    return this.peek();
   }
 
   /** As `read`, but in copy-on-read mode it leaves the buffer to the variable. */
@@ -84,6 +92,17 @@ export class VariableCell {
     this.#value = value;
     this.#shared = true;
     this.version++;
+  }
+
+  /** Whether anyone else may hold the value. */
+  get isShared(): boolean {
+    return this.#shared;
+  }
+
+  /** As `assign`, for a value that nobody else holds. */
+  adopt(value: Tensor): void {
+    this.assign(value);
+    this.#shared = false;
   }
 
   /** The value with a buffer of its own, for the caller to change in place. */

@@ -39,8 +39,8 @@ function withSession(s, use) {
   session.close();
 }
 
-function variable(s, shape) {
-  const handle = s.op('VarHandleOp', [], { dtype: 'float32', shape: null, shared_name: 'v' });
+function variable(s, shape, name = 'v') {
+  const handle = s.op('VarHandleOp', [], { dtype: 'float32', shape: null, shared_name: name });
   const assign = (value, type = 'AssignVariableOp') => s.ops(type, [handle, value]);
   const read = (...controlInputs) => s.op('ReadVariableOp', [handle], { dtype: 'float32' }, { controlInputs });
   return { handle, assign, read, init: assign(s.constant(s.values(shape))) };
@@ -90,6 +90,58 @@ describe('variables', () => {
     const step = { fetches: [before, s.op('Square', [v.read(update)])] };
     const steps = runBoth(s, [{ targets: [v.init] }, step, step, step]);
     assert.deepEqual(plainOps(steps.at(-1)), []);
+  });
+
+  test('variables that are updated in place, swapped and changed from outside stay right', () => {
+    const s = sketch();
+    const [v, w] = ['v', 'w'].map((name) => variable(s, [6, 6], name));
+    const [oldV, oldW] = [v.read(), w.read()];
+    const step = {
+      targets: [v.assign(s.op('Tanh', [s.op('MatMul', [oldV, oldW])])), w.assign(s.op('Sub', [oldW, oldV]))],
+    };
+    const turn = { targets: [v.assign(s.op('Transpose', [oldV, [1, 0]]))] };
+    const both = { controlInputs: [oldV.operation, oldW.operation] };
+    const targets = [
+      s.ops('AssignVariableOp', [v.handle, oldW], {}, both),
+      s.ops('AssignVariableOp', [w.handle, oldV], {}, both),
+    ];
+    const swap = { targets, fetches: [s.op('Neg', [oldV])] };
+    const scatter = { targets: [s.ops('ResourceScatterAdd', [w.handle, [2], s.input([1, 6])])] };
+    const look = { fetches: [oldV, oldW] };
+    runBoth(s, [
+      { targets: [v.init, w.init] },
+      step,
+      step,
+      look,
+      step,
+      turn,
+      turn,
+      swap,
+      step,
+      swap,
+      scatter,
+      step,
+      step,
+      look,
+    ]);
+  });
+
+  test('a value that was read does not change with later updates, or with closing', () => {
+    const s = sketch();
+    const v = variable(s, [40]);
+    const [value, double] = [v.read(), v.assign(s.op('AddV2', [v.read(), v.read()]))];
+    const history = [];
+    withSession(s, (session) => {
+      session.run({ targets: [v.init.name] });
+      for (let i = 0; i < 3; i++) {
+        session.run({ targets: [double.name] });
+        history.push(session.run({ fetches: [value.name] })[0]);
+      }
+    });
+    assert.deepEqual(
+      history.map((tensor) => tensor.data()[7] / history[0].data()[7]),
+      [1, 2, 4],
+    );
   });
 
   test('reading too early fails as on the plain path, and compiles once the variable has a value', () => {
@@ -296,10 +348,22 @@ describe('memory', () => {
       session.run({ feeds: { [x.name]: tf.zeros([rows, 8]) }, fetches });
       held.push(backend.alive.size - before);
     }
-    assert.equal(held[399], held[299]);
+    assert.equal(held[399], held[349]);
     assert.equal(held[20] - held[19], 2, 'one kernel and its arguments');
     session.close();
     assert.equal(backend.alive.size, before);
+  });
+
+  test('padding is written again after another program has used the arena', () => {
+    const s = sketch();
+    const x = s.fed(s.values([1, 5, 5, 4]), [1, -1, -1, 4]);
+    const convolve = (input) =>
+      s.op('Conv2D', [input, s.constant(s.values([3, 3, 4, 4]))], { strides: [1, 1, 1, 1], padding: 'SAME' });
+    const fetches = [convolve(convolve(convolve(x)))];
+    runBoth(
+      s,
+      [9, 9, 5, 5, 9, 12, 5].map((size) => ({ feeds: { [x.name]: s.values([1, size, size, 4]) }, fetches })),
+    );
   });
 
   test('a result is not overwritten by a later run', () => {

@@ -1,4 +1,5 @@
 // Each generated kernel against its plain kernel, on odd shapes.
+import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { EFFORT, SEED, Sketch } from '../support/fast-path.js';
 import { seededRandom } from '../support/random.js';
@@ -6,8 +7,8 @@ import { seededRandom } from '../support/random.js';
 const SPECIAL = [NaN, Infinity, -Infinity, 0, -0];
 const repeat = (count, make) => Array.from({ length: count }, (_, i) => make(i));
 
-/** `build` gives the outputs to check, or nothing to skip a draw. */
-function property(name, count, build) {
+/** `build` gives the outputs to check, or nothing to skip a draw. `expectedKind` shows that a rewrite took place. */
+function property(name, count, build, expectedKind) {
   test(name, () => {
     const random = seededRandom(SEED + name.length);
     const size = (most = 70) => (random.chance(0.4) ? random.int(1, Math.min(most, 5)) : random.int(1, most));
@@ -16,7 +17,8 @@ function property(name, count, build) {
       const s = new Sketch(random);
       const outputs = build(s, { random, size, special });
       if (!outputs) continue;
-      s.check([outputs].flat());
+      const steps = s.check([outputs].flat());
+      if (expectedKind) assert.match(steps.map((step) => step.kind).join('; '), expectedKind);
       done++;
     }
   });
@@ -102,6 +104,36 @@ property('convolutions, and their gradients', 16, (s, tools) => {
   ]);
 });
 
+property(
+  "3x3 convolutions by Winograd's method",
+  3,
+  (s, tools) => {
+    const { random } = tools;
+    const [inputs, outputs] = repeat(2, () => random.int(56, 75));
+    const attrs = { strides: [1, 1, 1, 1], padding: random.pick(['SAME', 'VALID']) };
+    const [x, filter] = [
+      s.input([random.int(1, 2), random.int(17, 21), random.int(17, 21), inputs]),
+      s.weights([3, 3, inputs, outputs]),
+    ];
+    const y = s.op('Conv2D', [x, filter], attrs);
+    return random.chance(0.5)
+      ? s.op('Relu', [y])
+      : s.op('Conv2DBackpropInput', [x.shape, filter, s.input(y.shape)], attrs);
+  },
+  /x(16|36)x\d+ over \d+(;|$)/,
+);
+
+property(
+  'sums over rows, in stages',
+  3,
+  (s, { random, size }) => {
+    const rows = [4 * random.int(2, 5), random.int(200, 300)];
+    const [x, y] = repeat(2, () => s.input([...rows, 24 + size(20)]));
+    return [s.op('Einsum', [x, y], { equation: 'abc,abd->cd' }), s.op('Mean', [s.op('Relu', [x]), [0, 1]])];
+  },
+  /Einsum.*Einsum/,
+);
+
 property('volume convolutions', 3, (s, tools) => {
   const { attrs, window, shapeWith } = drawWindow(tools, 3, { most: 3 });
   const [inputs, outputs] = [tools.size(6), tools.size(20)];
@@ -125,6 +157,7 @@ property('depthwise convolutions', 10, (s, tools) => {
 property('max pools', 8, (s, tools) => {
   const { attrs, ksize, shapeWith } = drawWindow(tools, 2, { dilates: false, most: 3 });
   const x = s.input(shapeWith(tools.size(40)), tools.random.chance(0.5) ? tools.special : () => tools.random.int(0, 2));
+  if (tools.random.chance(0.4)) attrs.strides = ksize;
   const y = s.op('MaxPool', [x], { ...attrs, ksize });
   return [y, s.op('MaxPoolGrad', [x, y, s.input(y.shape)], { ...attrs, ksize })];
 });

@@ -2,8 +2,10 @@
 import { at, type Builder } from '../builder.js';
 import type { Address, IntRegister, VectorRegister } from '../ir.js';
 import { emitLaneOp, STEP_OPS } from './lane-ops.js';
-import { ELEMENT_BYTES, type Cursor } from './loops.js';
+import { ELEMENT_BYTES, LINE_ELEMENTS, type Cursor } from './loops.js';
 import type { Nest, Schedule, Term } from './nest.js';
+
+type Load = Term & { op: 'load' };
 
 /** One vector of a block. */
 export interface Point {
@@ -34,8 +36,8 @@ export interface Kernel {
   readonly nest: Nest;
   readonly schedule: Schedule;
   readonly fusable: ReadonlySet<number>;
-  /** Inputs of one element that were loaded before the loops, by slot. */
-  readonly scalars: ReadonlyMap<number, VectorRegister>;
+  /** Inputs of one element that were loaded before the loops, by term. */
+  readonly scalars: ReadonlyMap<Term, VectorRegister>;
 }
 
 export class Block {
@@ -73,7 +75,7 @@ export class Block {
     const values: VectorRegister[] = [];
     const compute = (term: Term): VectorRegister => {
       if (term.op === 'total') return total!;
-      if (term.op === 'load') return this.#load(term.slot, point);
+      if (term.op === 'load') return this.kernel.scalars.get(term) ?? this.#load(term, point);
       if (term.op === 'lookup') return this.#lookup(term, point);
       const product = term.op === 'add' ? term.args.findIndex((arg) => fusable.has(arg)) : -1;
       if (product < 0) return emitLaneOp(b, term.op, term.args.map(valueOf));
@@ -86,9 +88,17 @@ export class Block {
 
   store(point: Point, total?: VectorRegister): void {
     const valueOf = this.evaluator(point, total);
-    for (const { slot, term } of this.kernel.nest.stores) {
+    for (const { slot, offset, term } of this.kernel.nest.stores) {
       const value = valueOf(term);
-      this.kernel.b.store(this.#address(slot, point.offsets[slot]), value, point.lanes);
+      this.kernel.b.store(this.#address(slot, offset + point.offsets[slot]), value, point.lanes);
+    }
+  }
+
+  /** Starts fetching the lines of `slots` that the points will use. */
+  prefetch(points: readonly Point[], slots: readonly number[]): void {
+    for (const slot of slots) {
+      const lines = new Set(points.map((point) => point.offsets[slot] - (point.offsets[slot] % LINE_ELEMENTS)));
+      for (const offset of lines) this.kernel.b.prefetch(this.#address(slot, offset));
     }
   }
 
@@ -96,45 +106,47 @@ export class Block {
     return at(this.cursor.pointers[slot] ?? this.kernel.b.argument(slot), offset * ELEMENT_BYTES, index);
   }
 
-  #read(slot: number, point: Point, index?: IntRegister): VectorRegister {
+  #read(slot: number, offset: number, point: Point, index?: IntRegister): VectorRegister {
     const { b, nest, schedule } = this.kernel;
-    const address = this.#address(slot, point.offsets[slot], index);
+    const address = this.#address(slot, offset + point.offsets[slot], index);
     if (nest.panelSlots?.includes(slot)) return b.load(address);
     // One lane is broadcast too: that is the cheapest load, and it leaves no stray values in the other lanes.
     const stride = point.lanes === 1 ? 0 : nest.axes[schedule.vectorAxis].strides[slot];
     return b.load(address, point.lanes, stride * ELEMENT_BYTES);
   }
 
-  #load(slot: number, point: Point): VectorRegister {
-    const { nest, schedule, scalars } = this.kernel;
+  #load(term: Load, point: Point): VectorRegister {
+    const { b, nest, schedule } = this.kernel;
+    const { slot, offset } = term;
     const isBroadcast = !nest.axes[schedule.vectorAxis]?.strides[slot];
-    const key = `${slot}:${point.offsets[slot]}:${isBroadcast ? 0 : point.lanes}`;
-    let value = scalars.get(slot) ?? this.#loads.get(key);
+    const key = `${slot}:${offset + point.offsets[slot]}:${isBroadcast ? 0 : point.lanes}`;
+    let value = this.#loads.get(key);
     if (!value) {
       const isTransposed = !isBroadcast && nest.axes[schedule.transposeAxis]?.strides[slot] === 1;
       value = isTransposed
-        ? this.#transposed(slot, point.offsets[slot], this.kernel.b.target.lanes / 2)
-        : this.#read(slot, point);
+        ? this.#transposed(term, point.offsets[slot], b.target.lanes / 2)
+        : this.#read(slot, offset, point);
       this.#loads.set(key, value);
     }
     return value;
   }
 
   /** One row of a square of at most a vector each way, after the exchanges up to `distance`. */
-  #transposed(slot: number, row: number, distance: number): VectorRegister {
+  #transposed(term: Load, row: number, distance: number): VectorRegister {
     const { b, nest, schedule } = this.kernel;
-    const key = `${slot}:${row}/${distance}`;
+    const { slot, offset } = term;
+    const key = `${slot}+${offset}:${row}/${distance}`;
     let value = this.#loads.get(key);
     if (value) return value;
     if (distance < 1) {
-      const address = this.#address(slot, row * nest.axes[schedule.vectorAxis].strides[slot]);
+      const address = this.#address(slot, offset + row * nest.axes[schedule.vectorAxis].strides[slot]);
       value = b.load(address, this.cursor.widths[schedule.transposeAxis]);
     } else {
-      const low = this.#transposed(slot, row & ~distance, distance >> 1);
+      const low = this.#transposed(term, row & ~distance, distance >> 1);
       // Rows past the block's edge only reach lanes that are never stored.
       const firstSource = (row | distance) & ~(distance - 1);
       const isPastEdge = firstSource >= this.cursor.widths[schedule.vectorAxis];
-      const high = isPastEdge ? low : this.#transposed(slot, row | distance, distance >> 1);
+      const high = isPastEdge ? low : this.#transposed(term, row | distance, distance >> 1);
       value = isPastEdge && !(row & distance) ? low : b.exchange(low, high, distance, row & distance ? 'high' : 'low');
     }
     this.#loads.set(key, value);
@@ -148,6 +160,6 @@ export class Block {
       const index = b.loadIndex(this.#address(indexSlot, point.offsets[indexSlot]), limit);
       this.#rows.set(key, b.int('multiply', index, stride * ELEMENT_BYTES));
     }
-    return this.#read(slot, point, this.#rows.get(key));
+    return this.#read(slot, 0, point, this.#rows.get(key));
   }
 }

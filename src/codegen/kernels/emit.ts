@@ -4,17 +4,17 @@ import { at, Builder } from '../builder.js';
 import type { IntRegister, KernelCode, Target, VectorRegister } from '../ir.js';
 import { Block, fusableProducts, sumOfPoints, type Kernel, type Point } from './block.js';
 import { emitLaneOp, IDENTITIES } from './lane-ops.js';
-import { ELEMENT_BYTES, Loops, type Cursor } from './loops.js';
-import { keptCount, type Nest, type Schedule } from './nest.js';
-
-const CACHE_LINE = 64;
+import { ELEMENT_BYTES, LINE_ELEMENTS, Loops, type Cursor } from './loops.js';
+import { keptCount, type Nest, type Schedule, type Term } from './nest.js';
 
 /** Loads the inputs of one element once. A reduction has better uses for its registers. */
-function hoistScalars(b: Builder, nest: Nest, { pointers }: Cursor): Map<number, VectorRegister> {
-  const slots = nest.reduction
-    ? []
-    : nest.terms.flatMap((term) => (term.op === 'load' && !pointers[term.slot] ? [term.slot] : []));
-  return new Map(slots.map((slot) => [slot, b.broadcast(at(b.argument(slot)))]));
+function hoistScalars(b: Builder, nest: Nest, { pointers }: Cursor): Map<Term, VectorRegister> {
+  const scalars = new Map<Term, VectorRegister>();
+  for (const term of nest.reduction ? [] : nest.terms) {
+    if (term.op !== 'load' || pointers[term.slot]) continue;
+    scalars.set(term, b.broadcast(at(b.argument(term.slot), term.offset * ELEMENT_BYTES)));
+  }
+  return scalars;
 }
 
 function accumulate(kernel: Kernel, block: Block, point: Point, partial: VectorRegister): void {
@@ -55,11 +55,13 @@ function emitReduction(kernel: Kernel, loops: Loops, cursor: Cursor, upcoming?: 
   const points = outputs.points(range(kept));
   const identity = b.words(IDENTITIES[nest.reduction!.combiner]);
   const partials = points.map(() => range(schedule.ways).map(() => b.unary('move', identity)));
+  outputs.prefetch(points, schedule.warmedSlots);
   loops.walk(kept, nest.axes.length, cursor, (inner) => {
     const block = new Block(kernel, inner);
     if (upcoming) {
       const { bytesPerBody } = schedule.prefetch!;
-      for (let offset = 0; offset < bytesPerBody; offset += CACHE_LINE) b.prefetch(at(upcoming, offset));
+      for (let offset = 0; offset < bytesPerBody; offset += LINE_ELEMENTS * ELEMENT_BYTES)
+        b.prefetch(at(upcoming, offset));
       b.advance(upcoming, bytesPerBody);
     }
     block.points(range(nest.axes.length - kept, kept)).forEach((step, i) => {

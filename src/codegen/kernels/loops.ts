@@ -4,6 +4,8 @@ import type { IntOperand, IntRegister } from '../ir.js';
 import type { Axis, Nest, Schedule } from './nest.js';
 
 export const ELEMENT_BYTES = 4;
+/** Elements in a cache line. */
+export const LINE_ELEMENTS = 16;
 
 /** Where the loops stand. */
 export interface Cursor {

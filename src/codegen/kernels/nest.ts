@@ -12,7 +12,8 @@ export interface Axis {
 
 /** Terms name earlier terms by their position. */
 export type Term =
-  | { readonly op: 'load'; readonly slot: number }
+  /** `offset` is in elements from the slot's own address. */
+  | { readonly op: 'load'; readonly slot: number; readonly offset: number }
   /** A load that lies `stride` further on for each unit of the index in `indexSlot`, which must be below `limit`. */
   | {
       readonly op: 'lookup';
@@ -31,7 +32,7 @@ export interface Nest {
   readonly axes: readonly Axis[];
   readonly terms: readonly Term[];
   readonly reduction?: { readonly combiner: Combiner; readonly term: number };
-  readonly stores: readonly { readonly slot: number; readonly term: number }[];
+  readonly stores: readonly { readonly slot: number; readonly offset: number; readonly term: number }[];
   /**
    * Slots that are packed in panels: along the vector axis, each vector's lanes lie side by side and can be read
    * whole, and the stride is that between vectors divided by the lane count.
@@ -55,6 +56,8 @@ export interface Schedule {
   readonly sliding: boolean;
   /** An axis along which some inputs are read, and then transposed in registers; -1 for none. */
   readonly transposeAxis: number;
+  /** The slots that a block uses only after its reduction, and fetches before it. */
+  readonly warmedSlots: readonly number[];
   /** A slot whose next chunk is fetched from memory meanwhile, a little in each innermost body. */
   readonly prefetch?: { readonly slot: number; readonly ahead: number; readonly bytesPerBody: number };
 }

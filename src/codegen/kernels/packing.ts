@@ -1,5 +1,6 @@
 // Lays a factor out in the order in which the innermost loop reads it.
 import type { Target } from '../ir.js';
+import { LINE_ELEMENTS } from './loops.js';
 import { factorsOf, footprintOf, volumeOf, type Axis, type Nest } from './nest.js';
 import { canPack, type VectorizedNest } from './vectorize.js';
 
@@ -14,7 +15,6 @@ export interface Packing {
 const ALIASING_STRIDE = 256;
 /** How often each element must be used to repay a copy that only improves its locality. */
 const REUSE_THAT_REPAYS = 48;
-const LINE_ELEMENTS = 16;
 
 function gainsFromPacking({ nest, vectorAxis }: VectorizedNest, slot: number, isConstant: boolean): boolean {
   const axis = nest.axes[vectorAxis];
@@ -59,8 +59,8 @@ function pack({ nest, vectorAxis }: VectorizedNest, slot: number, lanes: number)
       reduced: false,
       strides: [axis.strides[slot], strides.get(axis)!],
     })),
-    terms: [{ op: 'load', slot: 0 }],
-    stores: [{ slot: 1, term: 0 }],
+    terms: [{ op: 'load', slot: 0, offset: 0 }],
+    stores: [{ slot: 1, offset: 0, term: 0 }],
     panelSlots: [1],
   };
   const axes = nest.axes.map((axis) => ({ ...axis, strides: axis.strides.with(slot, strides.get(axis) ?? 0) }));

@@ -1,8 +1,9 @@
-// Cuts a nest into tiles, for the caches and for the threads.
+// Cuts a nest into tiles, for the caches and for the threads. Consecutive tiles go to the same thread, so where
+// one step after another is cut along its outermost axis, each thread finds its inputs in its own cache.
 import { range } from '../../core/shape.js';
 import { MAX_TILES } from '../backend.js';
 import type { Target } from '../ir.js';
-import { ELEMENT_BYTES, tileCountOf } from './loops.js';
+import { ELEMENT_BYTES, LINE_ELEMENTS, tileCountOf } from './loops.js';
 import {
   arithmeticOf,
   factorsOf,
@@ -17,36 +18,135 @@ import {
 import type { Nest, Schedule } from './nest.js';
 import type { VectorizedNest } from './vectorize.js';
 
-export type Tiling = Pick<Schedule, 'chunks' | 'tileOrder' | 'prefetch'>;
+export type Tiling = Pick<Schedule, 'chunks' | 'tileOrder' | 'prefetch' | 'warmedSlots'>;
 
 /** Vector instructions below which a second thread costs more than it gives. */
-const WORK_WORTH_SHARING = 12_000;
-const LEAST_TILE_WORK = 6_000;
+const WORK_WORTH_SHARING = 1500;
+const LEAST_TILE_WORK = 12_000;
 /** Enough tiles that a thread which falls behind is helped out. */
 const TILES_PER_THREAD = 12;
 /** The time that a vector takes to come from or go to the outer caches, in instructions. */
-const TRAFFIC_COST = 2;
-const LINE_ELEMENTS = 16;
+const TRAFFIC_COST = 3;
+/** With fewer rows than this, a thread would use each weight too little to hide fetching it. */
+const LEAST_ROWS = 16;
+/** Past this many times the size of the activations, each thread had better read only its own weights. */
+const MOST_SHARED_WEIGHTS = 8;
+/** The shortest reduction that hides fetching what comes after it. */
+const LEAST_DEPTH_TO_WARM = 32;
+const MAX_PREFETCHED_LINES = 4;
+
+const touchedBy = (nest: Nest, slot: number): number => Math.min(footprintOf(nest, slot), spanOf(nest, slot));
 
 /** Roughly how many vector instructions the nest takes. */
-function workOf({ nest, vectorAxis }: VectorizedNest, lanes: number): number {
+export function workOf({ nest, vectorAxis }: VectorizedNest, lanes: number): number {
   const vector = nest.axes[vectorAxis];
   const vectors = vector ? Math.ceil(vector.size / lanes) / vector.size : 1;
   const outputs = volumeOf(nest.axes.filter((axis) => !axis.reduced));
-  const traffic = range(nest.slotCount).reduce(
-    (sum, slot) => sum + Math.min(footprintOf(nest, slot), spanOf(nest, slot)),
-    0,
-  );
+  const accesses = [...nest.terms.flatMap((term) => ('slot' in term ? [term] : [])), ...nest.stores];
+  const traffic = accesses.reduce((sum, { slot }) => sum + touchedBy(nest, slot), 0);
   const hot = volumeOf(nest.axes) * Math.max(1, arithmeticOf(hotTerms(nest)));
   const finishing = nest.reduction ? outputs * arithmeticOf(storedTerms(nest)) : 0;
   return (hot + finishing) * vectors + (TRAFFIC_COST * traffic) / lanes;
 }
 
-/** The factor that every row of a product reads again. */
-function weightsOf(nest: Nest): number | undefined {
-  const columns = nest.axes[keptCount(nest) - 1];
-  const moving = columns && factorsOf(nest)?.filter((slot) => columns.strides[slot] !== 0);
-  return moving?.length === 1 ? moving[0] : undefined;
+class Tiler {
+  readonly chunks: number[];
+  readonly #blockCounts: number[];
+
+  constructor(
+    private readonly nest: Nest,
+    private readonly blocks: readonly number[],
+  ) {
+    this.#blockCounts = range(keptCount(nest)).map((i) => Math.ceil(nest.axes[i].size / blocks[i]));
+    this.chunks = [...this.#blockCounts];
+  }
+
+  #piecesOf(axes: readonly number[]): number {
+    return axes.reduce((pieces, i) => pieces * Math.ceil(this.#blockCounts[i] / this.chunks[i]), 1);
+  }
+
+  /** Cuts `axes`, the first of them first, until they are in about `wanted` pieces. */
+  cut(axes: readonly number[], wanted: number): void {
+    for (const i of axes) {
+      const pieces = this.#piecesOf(axes);
+      if (pieces >= wanted) return;
+      this.chunks[i] = Math.ceil(this.#blockCounts[i] / (this.#piecesOf([i]) * Math.ceil(wanted / pieces)));
+    }
+  }
+
+  get tiles(): number {
+    return tileCountOf(this.nest, { blocks: this.blocks, chunks: this.chunks });
+  }
+
+  limitTiles(order: readonly number[]): void {
+    for (const i of order.toReversed())
+      while (this.tiles > MAX_TILES && this.chunks[i] < this.#blockCounts[i]) this.chunks[i] *= 2;
+  }
+}
+
+/** Fetches the next tile's weights at the pace at which this tile is computed. */
+function prefetchOf(
+  nest: Nest,
+  slot: number,
+  blocks: readonly number[],
+  chunks: readonly number[],
+): Tiling['prefetch'] {
+  const columns = chunks.length - 1;
+  const { size, strides } = nest.axes[columns];
+  if (!nest.panelSlots?.includes(slot)) return undefined;
+  const width = Math.min(chunks[columns] * blocks[columns], Math.ceil(size / LINE_ELEMENTS) * LINE_ELEMENTS);
+  const isRow = (i: number): boolean => i >= columns || nest.axes[i].strides[slot] === 0;
+  const bodies = nest.axes.reduce(
+    (count, axis, i) => count * (isRow(i) ? (chunks[i] ?? Math.ceil(axis.size / blocks[i])) : 1),
+    1,
+  );
+  const ahead = width * strides[slot];
+  const bytesPerBody = Math.ceil((ahead * ELEMENT_BYTES) / bodies);
+  return bytesPerBody <= MAX_PREFETCHED_LINES * LINE_ELEMENTS * ELEMENT_BYTES
+    ? { slot, ahead, bytesPerBody }
+    : undefined;
+}
+
+/** Those that are too large to be in the cache, if the reduction is long enough to hide fetching them. */
+function warmedSlotsOf(nest: Nest, target: Target): number[] {
+  if (volumeOf(nest.axes.filter((axis) => axis.reduced)) < LEAST_DEPTH_TO_WARM) return [];
+  const slots = new Set([...slotsRead(storedTerms(nest)), ...nest.stores.map((store) => store.slot)]);
+  return [...slots].filter((slot) => touchedBy(nest, slot) * ELEMENT_BYTES > target.l2Bytes / 4);
+}
+
+/**
+ * Cuts a product whose weights are too many to stay in the cache: a tile is some rows, which stay, and a few panels
+ * of weights, which pass through. Gives the order of the tiles, or undefined for any other nest.
+ */
+function cutForWeights(
+  nest: Nest,
+  [weights, input]: readonly number[],
+  tiler: Tiler,
+  sharers: number,
+  wanted: number,
+  target: Target,
+): number[] | undefined {
+  const columns = keptCount(nest) - 1;
+  const rows = range(columns).filter((i) => nest.axes[i].strides[weights] === 0);
+  const batches = range(columns).filter((i) => !rows.includes(i));
+  const [rowCount, batchCount] = [rows, batches].map((axes) => volumeOf(axes.map((i) => nest.axes[i])));
+  const [weightBytes, inputBytes] = [weights, input].map(
+    (slot) => (touchedBy(nest, slot) * ELEMENT_BYTES) / batchCount,
+  );
+  const activationBytes = inputBytes + rowCount * nest.axes[columns].size * ELEMENT_BYTES;
+  const resident = Math.min(target.l2Bytes, Math.max(4 * target.l1Bytes, activationBytes)) / 4;
+  if (batches.length ? !(batches[0] < rows[0]) : weightBytes <= resident) return undefined;
+
+  const outputStrides = nest.axes.map((axis) => axis.strides[nest.stores[0].slot]);
+  const hasRowsOutside = batches.every((i) => outputStrides[i] < outputStrides[rows[0]]);
+  const sharesRows =
+    hasRowsOutside && rowCount >= LEAST_ROWS * sharers && weightBytes <= MOST_SHARED_WEIGHTS * activationBytes;
+  const rowSharers = sharesRows ? sharers : 1;
+  tiler.cut(rows, rowSharers * Math.ceil(inputBytes / rowSharers / (target.l2Bytes / 2)));
+  if (rowCount > 1) tiler.cut([columns], Math.ceil(weightBytes / target.l1Bytes));
+  tiler.cut(batches, batchCount);
+  tiler.cut([...batches, columns, ...rows], wanted);
+  return sharesRows ? [...rows, ...batches, columns] : [...batches, columns, ...rows];
 }
 
 export function chooseTiles(
@@ -56,48 +156,26 @@ export function chooseTiles(
   threads: number,
 ): Tiling {
   const { nest } = vectorized;
-  const kept = keptCount(nest);
-  const blockCounts = range(kept).map((i) => Math.ceil(nest.axes[i].size / blocks[i]));
-  const chunks = [...blockCounts];
   const work = workOf(vectorized, target.lanes);
-  const share = Math.min(TILES_PER_THREAD, Math.ceil(work / LEAST_TILE_WORK / threads));
-  const wanted = threads === 1 || work < WORK_WORTH_SHARING ? 1 : threads * share;
-  let tileOrder = range(kept);
-  let prefetch: Tiling['prefetch'];
-
-  const weights = weightsOf(nest);
-  const columns = kept - 1;
-  if (weights !== undefined) {
-    const isRow = (i: number): boolean => nest.axes[i].strides[weights] === 0;
-    const depth = volumeOf(nest.axes.slice(kept));
-    const [input] = slotsRead(hotTerms(nest)).filter((slot) => slot !== weights);
-    const fitting = Math.max(1, Math.floor(target.l2Bytes / 4 / (blocks[columns] * depth * ELEMENT_BYTES)));
-    // Each thread then keeps to its own columns, and the smaller factor is the one that all of them read.
-    if (fitting < chunks[columns] || footprintOf(nest, weights) > spanOf(nest, input)) {
-      const rows = range(columns).filter(isRow);
-      tileOrder = [...range(columns).filter((i) => !isRow(i)), columns, ...rows];
-      chunks[columns] = Math.ceil(chunks[columns] / Math.ceil(chunks[columns] / fitting));
-    }
-  }
-
-  for (const i of tileOrder) {
-    const tiles = tileCountOf(nest, { blocks, chunks });
-    if (tiles >= wanted) break;
-    const pieces = Math.ceil(blockCounts[i] / chunks[i]) * Math.ceil(wanted / tiles);
-    chunks[i] = Math.ceil(blockCounts[i] / pieces);
-  }
-  for (const i of tileOrder.toReversed()) {
-    while (tileCountOf(nest, { blocks, chunks }) > MAX_TILES && chunks[i] < blockCounts[i]) chunks[i] *= 2;
-  }
-
-  if (weights !== undefined && nest.panelSlots?.includes(weights) && tileOrder.at(-1) !== columns) {
-    const ahead = chunks[columns] * blocks[columns] * nest.axes[columns].strides[weights];
-    const bodies = nest.axes.reduce(
-      (count, axis, i) => count * (i < kept ? chunks[i] : Math.ceil(axis.size / blocks[i])),
-      1,
-    );
-    const lines = ahead / LINE_ELEMENTS / bodies;
-    if (lines <= 2) prefetch = { slot: weights, ahead, bytesPerBody: Math.ceil(lines * LINE_ELEMENTS * ELEMENT_BYTES) };
-  }
-  return { chunks, tileOrder, prefetch };
+  const sharers = work < WORK_WORTH_SHARING ? 1 : threads;
+  const wanted = sharers === 1 ? 1 : sharers * Math.min(TILES_PER_THREAD, Math.ceil(work / LEAST_TILE_WORK / sharers));
+  const tiler = new Tiler(nest, blocks);
+  const columns = nest.axes[keptCount(nest) - 1];
+  const [weights, input] = [true, false].map((moves) =>
+    factorsOf(nest)?.find((slot) => !!columns?.strides[slot] === moves),
+  );
+  const streamed =
+    weights !== undefined && input !== undefined
+      ? cutForWeights(nest, [weights, input], tiler, sharers, wanted, target)
+      : undefined;
+  const tileOrder = streamed ?? range(keptCount(nest));
+  tiler.cut(tileOrder, wanted);
+  tiler.limitTiles(tileOrder);
+  const { chunks } = tiler;
+  return {
+    chunks,
+    tileOrder,
+    warmedSlots: warmedSlotsOf(nest, target),
+    prefetch: streamed && prefetchOf(nest, weights!, blocks, chunks),
+  };
 }

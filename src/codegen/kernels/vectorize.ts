@@ -1,5 +1,6 @@
 // Chooses the axis that lanes run along, and orders the other axes around it.
 import type { Target } from '../ir.js';
+import { ELEMENT_BYTES } from './loops.js';
 import { arithmeticOf, factorsOf, footprintOf, hotTerms, slotsRead, spanOf, storedTerms, volumeOf } from './nest.js';
 import type { Axis, Nest } from './nest.js';
 
@@ -8,6 +9,10 @@ export interface VectorizedNest {
   /** The last kept axis, the last axis, or -1. */
   readonly vectorAxis: number;
 }
+
+/** How many elements of an axis one vector covers. */
+export const stepOf = ({ vectorAxis }: VectorizedNest, axis: number, lanes: number): number =>
+  axis === vectorAxis ? lanes : 1;
 
 /** Whether a factor can be copied to another layout: the windows of a convolution's input cannot. */
 export const canPack = (nest: Nest, slot: number): boolean =>
@@ -39,20 +44,23 @@ function costAlong(nest: Nest, axis: Axis | undefined, constantSlots: readonly n
 }
 
 /** In a product, axes that both factors move along go outside, then the rows, then the columns. */
-function keptOrder(nest: Nest, kept: readonly Axis[], last: Axis): Axis[] {
+function keptOrder(nest: Nest, kept: readonly Axis[], last: Axis, { l2Bytes }: Target): Axis[] {
   const others = kept.filter((axis) => axis !== last);
   const weights = factorsOf(nest)?.findLast((slot) => last.strides[slot] !== 0);
-  const isRow = (axis: Axis): boolean => weights !== undefined && axis.strides[weights] === 0;
+  if (weights === undefined) return [...others, last];
+  // Where all the weights stay in the cache, the order of the output is the better one.
+  if (others.length === 2 && footprintOf(nest, weights) * ELEMENT_BYTES <= 0.6 * l2Bytes) return [...others, last];
+  const isRow = (axis: Axis): boolean => axis.strides[weights] === 0;
   return [...others.filter((axis) => !isRow(axis)), ...others.filter(isRow), last];
 }
 
-export function vectorize(nest: Nest, constantSlots: readonly number[], { lanes }: Target): VectorizedNest {
+export function vectorize(nest: Nest, constantSlots: readonly number[], target: Target): VectorizedNest {
   const candidates = [...nest.axes.filter((axis) => isAllowed(nest, axis)), undefined];
-  const costs = candidates.map((axis) => costAlong(nest, axis, constantSlots, lanes));
+  const costs = candidates.map((axis) => costAlong(nest, axis, constantSlots, target.lanes));
   const chosen = candidates[costs.indexOf(Math.min(...costs))];
   const kept = nest.axes.filter((axis) => !axis.reduced);
   const reduced = nest.axes.filter((axis) => axis.reduced && axis !== chosen);
   const last = chosen && !chosen.reduced ? chosen : kept.at(-1);
-  const axes = [...(last ? keptOrder(nest, kept, last) : []), ...reduced, ...(chosen?.reduced ? [chosen] : [])];
+  const axes = [...(last ? keptOrder(nest, kept, last, target) : []), ...reduced, ...(chosen?.reduced ? [chosen] : [])];
   return { nest: { ...nest, axes }, vectorAxis: chosen ? axes.indexOf(chosen) : -1 };
 }

@@ -2,57 +2,70 @@
 import { sameShape } from '../../core/shape.js';
 import { Tensor } from '../../core/tensor.js';
 import type { Environment } from '../../kernel/context.js';
-import type { VariableCell } from '../../kernel/variable-cell.js';
+import { fetched, type VariableCell } from '../../kernel/variable-cell.js';
 import type { StepObserver } from '../../runtime/body-call.js';
 import type { Evaluator } from '../lowering/evaluator.js';
 import { Pending, type Operand } from '../lowering/operand.js';
 import type { VariableUse } from '../lowering/variables.js';
+import type { View } from '../primitives/primitive.js';
 import { isDense, isWhole } from '../primitives/view.js';
 import { Program, type Failure, type Output } from '../program/program.js';
 import type { Workspace } from '../program/workspace.js';
 
-/** Gives one result of a run, from the program's inputs and outputs. */
-type Source = (inputs: readonly Tensor[], outputs: readonly Tensor[]) => Tensor;
+/** A result that needs no computing, from the cluster's arguments; or which of the program's outputs it is. */
+type Source = ((args: readonly Tensor[]) => Tensor) | number;
 
 export class Specialization {
   readonly #program: Program;
-  /** The cluster's inputs that the program reads, and the variables. */
-  readonly #fed: number[] = [];
+  /** Which of the cluster's arguments the program's inputs are. */
+  readonly #fed: number[];
   readonly #read: VariableUse[];
   readonly #folded: VariableUse[];
   readonly #results: Source[];
-  readonly #writes: { readonly cell: VariableCell; readonly source: Source }[];
+  /** Variables that are given a value which exists already. */
+  readonly #assignments: { readonly cell: VariableCell; readonly source: Exclude<Source, number> }[] = [];
 
   constructor(workspace: Workspace, evaluator: Evaluator, args: readonly Operand[], results: readonly Operand[]) {
     const uses = [...evaluator.variables.uses.values()];
     this.#folded = uses.filter((use) => use.initial instanceof Tensor);
     this.#read = uses.filter((use) => use.initial instanceof Pending);
-    args.forEach((arg, i) => arg instanceof Pending && this.#fed.push(i));
-    const inputs = [...this.#fed.map((i) => args[i]), ...this.#read.map((use) => use.initial)] as Pending[];
-    const outputs: Output[] = [];
+    this.#fed = args.flatMap((arg, i) => (arg instanceof Pending ? [i] : []));
 
-    const sourceOf = (operand: Operand): Source => {
+    const existing = (operand: Operand): Exclude<Source, number> | undefined => {
       const value = evaluator.valueOf(operand);
-      if (value) return () => value;
+      if (value) return () => fetched(value);
       const { dtype, view, shape } = operand as Pending;
-      const input = inputs.findIndex((other) => other.view.source === view.source && other.dtype === dtype);
-      if (input >= 0 && (operand === inputs[input] || isWhole(view))) {
-        const cell = this.#read[input - this.#fed.length]?.cell;
-        return (given) => {
-          const tensor = cell?.read() ?? given[input];
-          return sameShape(tensor.shape, shape) ? tensor : tensor.reshaped(shape);
-        };
-      }
-      const isStored = isDense(view) && view.source.kind !== 'constant';
-      const output = outputs.push({ ...(isStored ? view : evaluator.graph.materialize(view)), dtype }) - 1;
-      return (_, computed) => computed[output];
+      const isSame = (other: Operand): boolean =>
+        other === operand ||
+        (other instanceof Pending && other.view.source === view.source && other.dtype === dtype && isWhole(view));
+      const [index, cell] = [args.findIndex(isSame), this.#read.find((use) => isSame(use.initial))?.cell];
+      if (index < 0 && !cell) return undefined;
+      return (given) => {
+        const tensor = cell?.read() ?? given[index];
+        return sameShape(tensor.shape, shape) ? tensor : tensor.reshaped(shape);
+      };
     };
-    this.#results = results.map(sourceOf);
-    this.#writes = uses
-      .filter((use) => use.current !== use.initial)
-      .map(({ cell, current }) => ({ cell, source: sourceOf(current) }));
-    const sources = inputs.map((input) => input.view.source);
-    this.#program = new Program(workspace, sources, outputs, evaluator.checks);
+    const computed = (operand: Operand): View => {
+      const { view } = operand as Pending;
+      const { kind } = view.source;
+      return isDense(view) && kind !== 'constant' && kind !== 'input' ? view : evaluator.graph.materialize(view);
+    };
+
+    const outputs: Output[] = [];
+    this.#results = results.map(
+      (result) => existing(result) ?? outputs.push({ ...computed(result), dtype: result.dtype }) - 1,
+    );
+    const variables = this.#read.map(({ cell, initial, current }) => {
+      const source = current === initial ? undefined : existing(current);
+      if (source) this.#assignments.push({ cell, source });
+      return {
+        cell,
+        input: (initial as Pending).view.source,
+        update: source || current === initial ? undefined : computed(current),
+      };
+    });
+    const inputs = this.#fed.map((i) => (args[i] as Pending).view.source);
+    this.#program = new Program(workspace, { inputs, variables, outputs, checks: evaluator.checks });
   }
 
   get stepCount(): number {
@@ -76,18 +89,18 @@ export class Specialization {
     return changed;
   }
 
-  /** Variables are written only once everything else has succeeded. */
   run(args: readonly Tensor[], environment: Environment, observe?: StepObserver): Tensor[] | Failure {
-    const inputs = this.#fed.map((i) => args[i]);
-    for (const { cell } of this.#read) inputs.push(cell.peek());
-    const outputs = this.#program.run(inputs, environment, observe);
+    // What variables held before the run is taken first.
+    const results = this.#results.map((source) => (typeof source === 'number' ? source : source(args)));
+    const assigned = this.#assignments.map(({ source }) => source(args));
+    const outputs = this.#program.run(
+      this.#fed.map((i) => args[i]),
+      environment,
+      observe,
+    );
     if (typeof outputs === 'string') return outputs;
-    const results = this.#results.map((source) => source(inputs, outputs));
-    if (this.#writes.length) {
-      const values = this.#writes.map(({ source }) => source(inputs, outputs));
-      this.#writes.forEach(({ cell }, i) => cell.assign(values[i]));
-    }
-    return results;
+    for (let i = 0; i < assigned.length; i++) this.#assignments[i].cell.assign(assigned[i]);
+    return results.map((result) => (typeof result === 'number' ? outputs[result] : result));
   }
 
   free(): void {

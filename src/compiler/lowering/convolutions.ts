@@ -1,12 +1,13 @@
 // Convolutions and their gradients. A depthwise one is a convolution with a group for each input channel.
 import { range, type Shape } from '../../core/shape.js';
 import type { BoundOp } from '../../kernel/bound-op.js';
-import { convolutionGeometry } from '../../ops/nn/window.js';
+import { convolutionGeometry, type WindowAxis } from '../../ops/nn/window.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import type { View } from '../primitives/primitive.js';
-import { expanded, permuted, sliced, splitAxis } from '../primitives/view.js';
+import { expanded, indexed, permuted, reversed, sliced, splitAxis } from '../primitives/view.js';
 import { defineLowering, withT } from './lowering.js';
 import { assemblePhases, channelsLast, inDataFormat, windowsOf } from './windows.js';
+import { chooseTransforms, convolveInTiles } from './winograd.js';
 
 /** The number of groups, and the channels that each takes and gives. */
 interface Groups {
@@ -42,6 +43,27 @@ function convolve(graph: PrimitiveGraph, windows: View, filter: View): View {
   return graph.reshape(graph.dot(x, weights, rank + 3), [...positions, groups * outputs]);
 }
 
+/** A convolution with strides of one by Winograd's method; undefined where that does not apply or pay. */
+function convolveQuickly(graph: PrimitiveGraph, x: View, filter: View, axes: readonly WindowAxis[]): View | undefined {
+  const [inputs, groups, outputs] = filter.shape.slice(-3);
+  const isPlain = ({ window, stride, dilation, before }: WindowAxis): boolean =>
+    window === 3 && stride === 1 && dilation === 1 && before >= 0;
+  if (axes.length !== 2 || groups !== 1 || !axes.every(isPlain)) return undefined;
+  const size = axes.map((axis) => axis.output);
+  const transforms = chooseTransforms([x.shape[0], ...size], inputs, outputs);
+  return (
+    transforms &&
+    convolveInTiles(
+      graph,
+      transforms,
+      x,
+      indexed(filter, 3, 0),
+      axes.map((axis) => axis.before),
+      size,
+    )
+  );
+}
+
 const accepts = withT('float32');
 
 defineLowering(['Conv2D', 'Conv3D', 'DepthwiseConv2dNative'], {
@@ -50,7 +72,10 @@ defineLowering(['Conv2D', 'Conv3D', 'DepthwiseConv2dNative'], {
     const geometry = convolutionGeometry(attrs, input.shape, filter.shape);
     const x = channelsLast(view(input), geometry);
     const weights = groupedFilter(graph, view(filter), groupsOf(op, x.shape.at(-1)!, filter.shape));
-    return [inDataFormat(convolve(graph, windowsOf(graph, x, geometry.axes, 0), weights), geometry)];
+    const y =
+      convolveQuickly(graph, x, weights, geometry.axes) ??
+      convolve(graph, windowsOf(graph, x, geometry.axes, 0), weights);
+    return [inDataFormat(y, geometry)];
   },
 });
 
@@ -65,15 +90,13 @@ defineLowering(['Conv2DBackpropInput', 'Conv3DBackpropInputV2', 'DepthwiseConv2d
     const weights = groupedFilter(graph, view(filter), groupsOf(op, channels, filter.shape));
     const backwards = permuted(weights, [...range(rank), rank + 2, rank + 1, rank]);
     const dy = channelsLast(view(gradient), geometry);
-    const dx = assemblePhases(
-      graph,
-      [inputShape[0], ...axes.map((axis) => axis.input), channels],
-      axes,
-      (phases, gather) => {
+    const mirrored = axes.map((axis) => ({ ...axis, before: axis.window - 1 - axis.before, output: axis.input }));
+    const dx =
+      convolveQuickly(graph, dy, range(rank).reduce(reversed, backwards), mirrored) ??
+      assemblePhases(graph, [inputShape[0], ...axes.map((axis) => axis.input), channels], axes, (phases, gather) => {
         const taps = phases.reduce((y, { tap, taps, tapStep }, axis) => sliced(y, axis, tap, taps, tapStep), backwards);
         return convolve(graph, gather(dy, 0), taps);
-      },
-    );
+      });
     return [inDataFormat(dx, geometry)];
   },
 });

@@ -6,10 +6,10 @@ import { resizeSources } from '../../ops/image/resize.js';
 import { poolGeometry, type WindowAxis } from '../../ops/nn/window.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
-import { broadcastTo, indexed, sliced } from '../primitives/view.js';
+import { broadcastTo, expanded, indexed, sliced } from '../primitives/view.js';
 import { alongAxis } from './elementwise.js';
 import { defineLowering, withT } from './lowering.js';
-import { assemblePhases, channelsLast, inDataFormat, windowsOf } from './windows.js';
+import { assemblePhases, channelsLast, inDataFormat, padSpace, windowsOf } from './windows.js';
 
 const LOWEST_FLOAT = -(2 - 2 ** -23) * 2 ** 127;
 
@@ -94,6 +94,29 @@ defineLowering('MaxPoolGrad', {
     const windows = windowsOf(graph, x, axes, NaN);
     const winners = firstMaxima(graph, windows, axes);
     const positions = graph.constant(fromNumbers('int32', window, range(sizeOf(window))));
+    if (axes.every((axis) => axis.stride === axis.window && axis.before === 0 && axis.after === 0)) {
+      // Windows that do not overlap give each input one candidate, so this fuses with what follows.
+      const spread = (y: View): View => expanded(expanded(y, 3), 2);
+      const routed = graph.map(
+        'and',
+        graph.map('equalInt', spread(winners), expanded(expanded(positions, 2), 1)),
+        spread(dy),
+      );
+      const covered = axes.map((axis) => axis.output * axis.window);
+      const dx = graph.reshape(routed, [x.shape[0], ...covered, x.shape[3]]);
+      return [
+        inDataFormat(
+          padSpace(
+            graph,
+            dx,
+            [0, 0],
+            axes.map((axis, i) => axis.input - covered[i]),
+            0,
+          ),
+          geometry,
+        ),
+      ];
+    }
     const dx = assemblePhases(graph, x.shape, axes, (phases, gather) => {
       const taps = phases.reduce((y, { tap, taps, tapStep }, axis) => sliced(y, axis, tap, taps, tapStep), positions);
       // The padding's gradient is zero, whichever position it claims to have chosen.

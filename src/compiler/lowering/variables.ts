@@ -37,7 +37,7 @@ export class Variables {
     if (!this.uses.has(cell)) {
       const initial = this.volatile.has(cell)
         ? new Pending(dtype, this.graph.input(cell.peek().shape), INT64_INPUT_BOUND)
-        : cell.read();
+        : cell.share();
       this.uses.set(cell, { handle, cell, version: cell.version, initial, current: initial });
     }
     return this.uses.get(cell)!;

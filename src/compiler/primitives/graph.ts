@@ -3,7 +3,8 @@ import { broadcastShapes, range, sizeOf, type Shape } from '../../core/shape.js'
 import type { Tensor } from '../../core/tensor.js';
 import { scalar } from '../../core/values.js';
 import type { ConstantCache } from './constants.js';
-import { Refusal, type Operation, type Primitive, type Provenance, type View } from './primitive.js';
+import { Refusal, type Operation, type Primitive, type PrimitiveOf, type Provenance, type View } from './primitive.js';
+import { splitIntoStages } from './stages.js';
 import {
   broadcastTo,
   compact,
@@ -18,9 +19,6 @@ import {
 
 /** Keeps every byte offset within 31 bits. */
 const MAX_ELEMENTS = 2 ** 29 - 2 ** 20;
-/** A longer sum is done in stages, which keeps its rounding error small and lets threads share it. */
-const LONG_SUM = 2 ** 14;
-const SUM_STAGE = 2 ** 10;
 
 /** One box of an assembly: where it starts, how far apart its elements lie on each axis, and what goes there. */
 export interface Piece {
@@ -122,7 +120,7 @@ export class PrimitiveGraph {
 
   /** The sum of the product of two views of one shape, over all but the first `keptRank` axes. */
   dot(a: View, b: View, keptRank: number): View {
-    return this.#compute({ kind: 'reduce', combiner: 'add', keptRank }, a.shape.slice(0, keptRank), [a, b]);
+    return this.#reduceLast('add', [a, b], keptRank);
   }
 
   /** The reduced axes stay, with a size of one. */
@@ -131,39 +129,31 @@ export class PrimitiveGraph {
     const kept = all.filter((axis) => !axes.includes(axis));
     const ordered = permuted(view, [...kept, ...all.filter((axis) => axes.includes(axis))]);
     return this.reshape(
-      this.#reduceLast(combiner, ordered, kept.length),
+      this.#reduceLast(combiner, [ordered], kept.length),
       view.shape.map((size, axis) => (axes.includes(axis) ? 1 : size)),
     );
   }
 
-  #reduceLast(combiner: Combiner, view: View, keptRank: number): View {
-    const kept = view.shape.slice(0, keptRank);
-    const count = sizeOf(view.shape, keptRank);
-    if (count === 1) return this.reshape(view, kept);
-    if (combiner !== 'add' || count <= LONG_SUM)
-      return this.#compute({ kind: 'reduce', combiner, keptRank }, kept, [view]);
-    const reduced = compact(withLayout(view, view.shape.slice(keptRank), view.strides.slice(keptRank))).shape;
-    const flat = restrided(view, [...kept, ...reduced])!;
-    const inStages = (stages: View): View =>
-      this.#reduceLast('add', this.#reduceLast('add', stages, keptRank + 1), keptRank);
-    if (reduced.length > 1) return inStages(flat);
-    const rest = count % SUM_STAGE;
-    const total = inStages(
-      restrided(sliced(flat, keptRank, 0, count - rest), [...kept, (count - rest) / SUM_STAGE, SUM_STAGE])!,
-    );
-    return rest
-      ? this.map('add', total, this.#reduceLast('add', sliced(flat, keptRank, count - rest, rest), keptRank))
-      : total;
+  #reduceLast(combiner: Combiner, args: readonly View[], keptRank: number): View {
+    const kept = args[0].shape.slice(0, keptRank);
+    if (args.length === 1 && sizeOf(args[0].shape, keptRank) === 1) return this.reshape(args[0], kept);
+    const stages = combiner === 'add' ? splitIntoStages(args, keptRank) : undefined;
+    if (!stages) return this.#compute({ kind: 'reduce', combiner, keptRank }, kept, args);
+    const partials = this.#reduceLast('add', stages.parts, keptRank + 1);
+    const order = [...range(keptRank + 1).toSpliced(stages.axis, 1), stages.axis];
+    const total = this.#compute({ kind: 'reduce', combiner, keptRank }, kept, [permuted(partials, order)]);
+    return stages.rest ? this.map('add', total, this.#reduceLast('add', stages.rest, keptRank)) : total;
   }
 
   /** The pieces must cover `shape` exactly once. */
-  assemble(shape: Shape, pieces: readonly Piece[]): View {
+  assemble(shape: Shape, pieces: readonly Piece[], isJoint = false): View {
     if (pieces.length === 1) return pieces[0].value;
     const parts: Primitive[] = [];
-    const whole = denseView(this.#create({ kind: 'assembly', parts }, sizeOf(shape)), shape);
+    const assembly = this.#create({ kind: 'assembly', parts, isJoint }, sizeOf(shape)) as PrimitiveOf<'assembly'>;
+    const whole = denseView(assembly, shape);
     for (const { value, begin, steps } of pieces) {
       const place = value.shape.reduce((box, size, axis) => sliced(box, axis, begin[axis], size, steps?.[axis]), whole);
-      parts.push(this.#create({ kind: 'part', assembly: whole.source, place }, sizeOf(value.shape), [value]));
+      parts.push(this.#create({ kind: 'part', assembly, place }, sizeOf(value.shape), [value]));
     }
     if (parts.reduce((size, part) => size + part.size, 0) !== whole.source.size)
       throw new Refusal('the pieces do not fill the result');

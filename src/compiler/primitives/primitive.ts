@@ -25,10 +25,10 @@ export type Operation =
   | { readonly kind: 'lookup'; readonly stride: number; readonly limit: number }
   /** Reduces all but the first `keptRank` axes of one argument, or of the product of two. */
   | { readonly kind: 'reduce'; readonly combiner: Combiner; readonly keptRank: number }
-  /** A buffer that its parts fill between them. */
-  | { readonly kind: 'assembly'; readonly parts: readonly Primitive[] }
+  /** A buffer that its parts fill between them. Joint parts have one shape and shared inputs, and are one kernel. */
+  | { readonly kind: 'assembly'; readonly parts: readonly Primitive[]; readonly isJoint: boolean }
   /** Copies its argument to its place in an assembly. */
-  | { readonly kind: 'part'; readonly assembly: Primitive; readonly place: Layout };
+  | { readonly kind: 'part'; readonly assembly: PrimitiveOf<'assembly'>; readonly place: Layout };
 
 export type Primitive = Operation & {
   /** Rises in the order of creation, so a primitive's arguments have lower ones. */

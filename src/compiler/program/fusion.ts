@@ -28,6 +28,9 @@ interface Use {
 
 const isComputed = ({ kind }: Primitive): boolean => kind === 'map' || kind === 'lookup' || kind === 'reduce';
 
+const isJoint = (primitive: Primitive): primitive is PrimitiveOf<'part'> =>
+  primitive.kind === 'part' && primitive.assembly.isJoint;
+
 export const placeOf = (part: PrimitiveOf<'part'>): View => ({
   ...part.place,
   source: part.assembly,
@@ -44,7 +47,7 @@ function liveInOrder(results: readonly Primitive[]): Primitive[] {
   const rankOf = (primitive: Primitive): number => {
     if (primitive.kind !== 'part') return primitive.id;
     const { source } = primitive.args[0];
-    return isComputed(source) ? source.id + 0.5 : primitive.assembly.id - 0.25;
+    return isComputed(source) && !primitive.assembly.isJoint ? source.id + 0.5 : primitive.assembly.id - 0.25;
   };
   return [...live].sort((a, b) => rankOf(a) - rankOf(b));
 }
@@ -91,14 +94,16 @@ class Fuser {
       const primitive = this.order[position];
       if (this.#groupOf.has(primitive) || !primitive.args.length) continue;
       const users = this.#uses.get(primitive)!.map(({ user }) => this.#groupOf.get(user)!);
-      let group = users.length ? users.reduce((a, b) => (b.position < a.position ? b : a)) : undefined;
+      let group = users.length
+        ? users.reduce((a, b) => (b.position < a.position ? b : a))
+        : this.#siblingsOf(primitive);
       const shape = group && this.#shapeWith(group, primitive);
       if (group && shape) group.shape = shape;
       else
         groups.push(
           (group = { shape: commonRefinement(constraintsOf(primitive))!, members: [], stored: [], position }),
         );
-      if (!group.members.length || this.results.has(primitive) || users.some((user) => user !== group))
+      if (!users.length || this.results.has(primitive) || users.some((user) => user !== group))
         group.stored.push(primitive);
       group.members.push(primitive);
       this.#groupOf.set(primitive, group);
@@ -107,10 +112,15 @@ class Fuser {
     return groups.reverse();
   }
 
+  #siblingsOf(primitive: Primitive): Group | undefined {
+    return isJoint(primitive) ? this.#groupOf.get(primitive.assembly.parts.at(-1)!) : undefined;
+  }
+
   /** The group's space once `primitive` has joined it; undefined if it cannot. */
   #shapeWith(group: Group, primitive: Primitive): Shape | undefined {
     const reduction = primitive.kind === 'reduce' ? primitive : group.reduction?.primitive;
-    if (group.members.length >= MAX_MEMBERS || (group.reduction && reduction === primitive)) return undefined;
+    const isFull = group.members.length >= MAX_MEMBERS && !isJoint(group.members[0]);
+    if (isFull || (group.reduction && reduction === primitive)) return undefined;
     if (isScalar(primitive) || isScalar(group.members[0])) return undefined;
     const isElementWise = ({ user, view }: Use): boolean =>
       this.#groupOf.get(user) !== group ||

@@ -1,5 +1,5 @@
 // Turns a fused group into a nest, and the buffers that its slots stand for.
-import { factorsOf, volumeOf, type Nest, type Term } from '../../codegen/kernels/nest.js';
+import { factorsOf, termsUnder, volumeOf, type Nest, type Term } from '../../codegen/kernels/nest.js';
 import { range } from '../../core/shape.js';
 import { internal } from '../../core/status.js';
 import type { Primitive, View } from '../primitives/primitive.js';
@@ -32,7 +32,7 @@ class NestBuilder {
   readonly terms: Term[] = [];
   readonly ops = new Set<string>();
   readonly #slots = new Map<string, number>();
-  readonly #termOf = new Map<Primitive | Feed | number, number>();
+  readonly #termOf = new Map<Primitive | Feed | string, number>();
   readonly #reducedShape: readonly number[];
 
   constructor(private readonly group: Group) {
@@ -50,34 +50,45 @@ class NestBuilder {
     return withLayout(view, this.shape, [...strides, ...this.#reducedShape.map(() => 0)]);
   }
 
-  #slot(view: View, lookedUp?: number): number {
+  /** A slot that starts where the view does. */
+  #ownSlot(view: View, lookedUp?: number): number {
     checkBounds(view, lookedUp);
-    const key = `${view.source.id}@${layoutKey(view)}`;
+    return this.#slotFor(`${view.source.id}@${layoutKey(view)}`, view);
+  }
+
+  /** Views that differ only in where they start share a slot, and so a pointer. */
+  #access(view: View): { slot: number; offset: number } {
+    checkBounds(view);
+    const slot = this.#slotFor(`${view.source.id}*${view.strides.join()}`, view);
+    return { slot, offset: view.offset - this.operands[slot].offset };
+  }
+
+  #slotFor(key: string, view: View): number {
     if (!this.#slots.has(key)) this.#slots.set(key, this.operands.push(view) - 1);
     return this.#slots.get(key)!;
   }
 
-  #add(key: Primitive | Feed | number, term: () => Term): number {
+  #add(key: Primitive | Feed | string, term: () => Term): number {
     if (!this.#termOf.has(key)) this.#termOf.set(key, this.terms.push(term()) - 1);
     return this.#termOf.get(key)!;
   }
 
-  #load(view: View): number {
-    const slot = this.#slot(view);
-    return this.#add(slot, () => ({ op: 'load', slot }));
+  #load({ slot, offset }: { slot: number; offset: number }): number {
+    return this.#add(`${slot}+${offset}`, () => ({ op: 'load', slot, offset }));
   }
 
   #term<A>(primitive: Primitive, args: readonly A[], viewOf: (arg: A) => View, termOf: (arg: A) => number): Term {
     if (primitive.kind === 'map') return { op: primitive.op, args: args.map(termOf) };
     if (primitive.kind !== 'lookup') return { op: 'total' };
     const { stride, limit } = primitive;
-    const slot = this.#slot(viewOf(args[0]), stride * (limit - 1));
-    return { op: 'lookup', slot, indexSlot: this.#slot(viewOf(args[1])), stride, limit };
+    const slot = this.#ownSlot(viewOf(args[0]), stride * (limit - 1));
+    return { op: 'lookup', slot, indexSlot: this.#ownSlot(viewOf(args[1])), stride, limit };
   }
 
   #feed(feed: Feed): number {
     const inner = (view: Feed): View => restrided(view as View, this.shape)!;
-    if (!('primitive' in feed)) return this.#load(inner(feed));
+    // A factor may be packed, so it shares its slot with nothing else.
+    if (!('primitive' in feed)) return this.#load({ slot: this.#ownSlot(inner(feed)), offset: 0 });
     const term = this.#add(feed, () => this.#term(feed.primitive, feed.args, inner, (arg) => this.#feed(arg)));
     this.ops.add(feed.primitive.provenance.op);
     return term;
@@ -97,14 +108,14 @@ class NestBuilder {
   stores(): Nest['stores'] {
     const { members, stored, shape } = this.group;
     const outer = (view: View): View => this.#outer(view);
-    const termOf = (view: View): number => this.#termOf.get(view.source) ?? this.#load(outer(view));
+    const termOf = (view: View): number => this.#termOf.get(view.source) ?? this.#load(this.#access(outer(view)));
     for (const member of members.toReversed()) {
       this.ops.add(member.provenance.op);
       if (member.kind === 'part') this.#termOf.set(member, termOf(member.args[0]));
       else this.#add(member, () => this.#term(member, member.args, outer, termOf));
     }
     return stored.map((member) => ({
-      slot: this.#slot(outer(member.kind === 'part' ? placeOf(member) : denseView(member, shape))),
+      ...this.#access(outer(member.kind === 'part' ? placeOf(member) : denseView(member, shape))),
       term: this.#termOf.get(member)!,
     }));
   }
@@ -122,4 +133,18 @@ export function stepOf(group: Group): Step {
   const nest = { slotCount: operands.length, axes, terms, reduction, stores };
   const { name } = (group.reduction?.primitive ?? group.members[0]).provenance;
   return { name, ops: [...builder.ops], flops: factorsOf(nest) && 2 * volumeOf(axes), nest, operands };
+}
+
+/** Whether one of a step's stores may go where it reads `source`: each element is read before it is overwritten. */
+export function canOverwrite({ nest, operands }: Step, source: Primitive, store: number): boolean {
+  const slots = operands.flatMap((view, slot) => (view.source === source ? [slot] : []));
+  const [slot, target] = [slots[0], operands[nest.stores[store].slot]];
+  if (slots.length !== 1 || target.source.kind === 'assembly' || target.source.size !== source.size) return false;
+  const reads = nest.terms.filter(
+    (term) => 'slot' in term && (term.slot === slot || (term.op === 'lookup' && term.indexSlot === slot)),
+  );
+  const [read] = reads;
+  if (reads.length !== 1 || read.op !== 'load' || layoutKey(operands[slot]) !== layoutKey(target)) return false;
+  const earlier = nest.stores.slice(0, store + 1).map(({ term }) => term);
+  return termsUnder(nest, earlier).includes(read);
 }

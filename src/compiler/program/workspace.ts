@@ -1,10 +1,10 @@
 import type { Backend, Block, CompiledKernel } from '../../codegen/backend.js';
-import type { Packing } from '../../codegen/kernels/packing.js';
 import { generateKernel } from '../../codegen/kernels/plan.js';
 import type { VectorizedNest } from '../../codegen/kernels/vectorize.js';
-import type { Tensor } from '../../core/tensor.js';
+import type { VariableCell } from '../../kernel/variable-cell.js';
 import { debugLog } from '../../platform/settings.js';
-import { LANE_BOUND, Lanes } from './lanes.js';
+import type { Recipe } from './recipes.js';
+import { Resident } from './resident.js';
 import { SharedValues, type Lease } from './shared.js';
 
 export interface Kernel {
@@ -15,6 +15,7 @@ export interface Kernel {
 
 export const LANE_BYTES = 4;
 export const ARGUMENT_BYTES = 8;
+const SPARE_KERNELS = 64;
 
 export function writeAddress(table: Block, slot: number, address: number): void {
   table.words[2 * slot] = address % 2 ** 32;
@@ -23,13 +24,20 @@ export function writeAddress(table: Block, slot: number, address: number): void 
 
 /** All the memory and code that one session's programs share. It never holds on to the session. */
 export class Workspace {
-  readonly #kernels = new SharedValues<Kernel>();
+  readonly #kernels = new SharedValues<Kernel>(SPARE_KERNELS);
   readonly #blocks = new SharedValues<Block>();
-  readonly #tensorIds = new WeakMap<Tensor, number>();
-  #nextId = 0;
+  readonly #residents = new SharedValues<Resident>();
+  readonly #keys = new WeakMap<object, string>();
+  #nextKey = 0;
   #arena: Block | undefined;
+  #arenaUser: object | undefined;
 
   constructor(readonly backend: Backend) {}
+
+  keyOf(owner: object): string {
+    if (!this.#keys.has(owner)) this.#keys.set(owner, `${this.#nextKey++}`);
+    return this.#keys.get(owner)!;
+  }
 
   /** At least `size` lanes that every program runs in. Growing it moves it. */
   arena(size: number): Block {
@@ -37,67 +45,57 @@ export class Workspace {
       const grown = this.backend.allocate(Math.max(1, size) * LANE_BYTES);
       this.#arena?.free();
       this.#arena = grown;
+      this.#arenaUser = undefined;
     }
     return this.#arena;
   }
 
-  /** Memory of one program's own. */
-  allocate(byteLength: number): Lease<Block> {
-    return this.#blocks.acquire(`${this.#nextId++}`, () => this.backend.allocate(Math.max(1, byteLength)));
+  /** Says whether the arena has been another's since `user` last claimed it. */
+  claimArena(user: object): boolean {
+    const hasChanged = user !== this.#arenaUser;
+    this.#arenaUser = user;
+    return hasChanged;
   }
 
-  kernel(vectorized: VectorizedNest, key = JSON.stringify(vectorized)): Lease<Kernel> {
-    return this.#kernels.acquire(key, () => {
-      const { code, schedule, tiles } = generateKernel(vectorized, this.backend.target, this.backend.threads);
+  /** Memory that is not shared. */
+  allocate(byteLength: number): Lease<Block> {
+    return this.#blocks.acquire(`${this.#nextKey++}`, () => this.backend.allocate(Math.max(1, byteLength)));
+  }
+
+  kernel(vectorized: VectorizedNest, threads: number, key = JSON.stringify(vectorized)): Lease<Kernel> {
+    return this.#kernels.acquire(`${threads} ${key}`, () => {
+      const { code, schedule, tiles } = generateKernel(vectorized, this.backend.target, threads);
       debugLog(4, () => `kernel ${key} ${JSON.stringify(schedule)}`);
       const compiled = this.backend.compile(code);
       return { compiled, tiles, free: () => compiled.free() };
     });
   }
 
-  #idOf(tensor: Tensor): number {
-    if (!this.#tensorIds.has(tensor)) this.#tensorIds.set(tensor, this.#nextId++);
-    return this.#tensorIds.get(tensor)!;
+  constant({ key, size, fill }: Recipe): Lease<Block> {
+    return this.#blocks.acquire(key, () => {
+      const block = this.backend.allocate(size * LANE_BYTES);
+      try {
+        fill(block);
+        return block;
+      } catch (error) {
+        block.free();
+        throw error;
+      }
+    });
   }
 
-  constant(tensor: Tensor): Lease<Block> {
-    return this.#blocks.acquire(`${this.#idOf(tensor)}`, () =>
-      this.#filled(tensor.size, (block) => new Lanes(block.words).write(tensor, LANE_BOUND)),
+  resident(cell: VariableCell): Lease<Resident> {
+    const { size } = cell.peek();
+    return this.#residents.acquire(
+      `${this.keyOf(cell)} ${size}`,
+      () => new Resident(cell, this.backend.allocate(size * LANE_BYTES)),
     );
-  }
-
-  /** The elements of `tensor` from `offset` on, as `packing` lays them out. */
-  packedConstant(tensor: Tensor, offset: number, { size, copy }: Packing, kernel: () => Kernel): Lease<Block> {
-    return this.#blocks.acquire(`${this.#idOf(tensor)}+${offset} ${JSON.stringify(copy.nest.axes)}`, () =>
-      this.#filled(size, (block) => {
-        // No program is running, so the arena is free: it holds the two arguments, and then the unpacked elements.
-        const header = (2 * ARGUMENT_BYTES) / LANE_BYTES;
-        const staging = this.arena(header + tensor.size);
-        new Lanes(staging.words.subarray(header)).write(tensor, LANE_BOUND);
-        writeAddress(staging, 0, staging.address + (header + offset) * LANE_BYTES);
-        writeAddress(staging, 1, block.address);
-        // Padding lanes are multiplied too, and a stray subnormal among them is slow in WebAssembly.
-        if (copy.nest.axes.at(-1)!.size % this.backend.target.lanes) block.words.fill(0);
-        const { compiled, tiles } = kernel();
-        this.backend.run(compiled, staging.address, tiles);
-      }),
-    );
-  }
-
-  #filled(size: number, fill: (block: Block) => void): Block {
-    const block = this.backend.allocate(size * LANE_BYTES);
-    try {
-      fill(block);
-      return block;
-    } catch (error) {
-      block.free();
-      throw error;
-    }
   }
 
   close(): void {
     this.#kernels.clear();
     this.#blocks.clear();
+    this.#residents.clear();
     this.#arena?.free();
     this.#arena = undefined;
   }

@@ -1,0 +1,130 @@
+// The outputs that a reduction holds in registers at once. More of them share more loads.
+import { range } from '../../core/shape.js';
+import type { Target } from '../ir.js';
+import { ELEMENT_BYTES } from './loops.js';
+import { arithmeticOf, factorsOf, hotTerms, keptCount, slotsRead, volumeOf } from './nest.js';
+import { stepOf, type VectorizedNest } from './vectorize.js';
+
+/** Independent results that keep two pipelines of four stages full. */
+export const RESULTS_IN_FLIGHT = 8;
+/** The time that 16 lanes take to come from the second-level cache, in multiply-adds. */
+const L2_LOAD_COST = 3;
+const MAX_COLUMNS = 8;
+/** The bytes after which the sets of a first-level cache repeat, and the lines of one set that stay put. */
+const L1_WAY_BYTES = 4096;
+const L1_USABLE_WAYS = 7;
+
+/** One value for each of the last three kept axes. Columns count vectors, if the lanes run along them. */
+type Box = readonly [planes: number, rows: number, columns: number];
+
+interface Operand {
+  readonly strides: Box;
+  readonly isVector: boolean;
+}
+
+class BlockSearch {
+  readonly #extents: Box;
+  readonly #operands: Operand[];
+  readonly #arithmetic: number;
+  readonly #temporaries: number;
+  readonly #depth: number;
+
+  constructor(
+    vectorized: VectorizedNest,
+    private readonly target: Target,
+    private readonly sliding: boolean,
+  ) {
+    const { nest, vectorAxis } = vectorized;
+    const hot = hotTerms(nest);
+    const isProduct = factorsOf(nest) !== undefined;
+    const first = keptCount(nest) - 3;
+    const boxOf = (value: (axis: number) => number, absent: number): Box =>
+      range(3, first).map((axis) =>
+        axis < 0 || (axis === first && (sliding || !isProduct)) ? absent : value(axis),
+      ) as unknown as Box;
+    this.#extents = boxOf((axis) => Math.ceil(nest.axes[axis].size / stepOf(vectorized, axis, target.lanes)), 1);
+    this.#operands = slotsRead(hot).map((slot) => ({
+      strides: boxOf((axis) => nest.axes[axis].strides[slot], 0),
+      isVector: !!nest.axes[vectorAxis]?.strides[slot],
+    }));
+    this.#arithmetic = isProduct ? 1 : 1 + arithmeticOf(hot);
+    this.#temporaries = isProduct ? (target.hasFusedMultiplyAdd ? 1 : 2) : target.vectorRegisters / 2;
+    this.#depth = volumeOf(nest.axes.filter((axis) => axis.reduced));
+  }
+
+  #fits(planes: number, rows: number, columns: number): boolean {
+    const points = planes * rows * columns;
+    const shared = this.sliding ? points + columns : points > columns ? columns : 1;
+    return (
+      points === 1 || (columns <= MAX_COLUMNS && points + shared + this.#temporaries <= this.target.vectorRegisters)
+    );
+  }
+
+  /** Of one step of the reduction, for one block. */
+  #blockCost(planes: number, rows: number, columns: number): number {
+    let [loads, vectorLoads] = [0, 0];
+    for (const { strides, isVector } of this.#operands) {
+      const count = (strides[0] ? planes : 1) * (strides[1] ? rows : 1) * (strides[2] ? columns : 1);
+      loads += count;
+      if (isVector) vectorLoads += count;
+    }
+    const streaming = this.sliding ? 0 : (L2_LOAD_COST * vectorLoads * this.target.lanes) / 16;
+    const bottleneck = Math.max(planes * rows * columns * this.#arithmetic, RESULTS_IN_FLIGHT, loads, streaming);
+    return bottleneck + (loads + streaming) / 8 + 0.5;
+  }
+
+  /** Whether more rows of a block fall in one set of the first-level cache than it can keep. */
+  #isCrowded(planes: number, rows: number): boolean {
+    if (this.sliding || planes * rows <= L1_USABLE_WAYS) return false;
+    return this.#operands.some(({ strides }) => {
+      let crowd = 0;
+      for (let plane = 0; plane < (strides[0] ? planes : 1); plane++) {
+        for (let row = 0; row < (strides[1] ? rows : 1); row++) {
+          if (((plane * strides[0] + row * strides[1]) * ELEMENT_BYTES) % L1_WAY_BYTES === 0) crowd++;
+        }
+      }
+      return crowd > L1_USABLE_WAYS;
+    });
+  }
+
+  /** Over whole blocks and tails. */
+  #cost(planes: number, rows: number, columns: number): number {
+    const [allPlanes, allRows, allColumns] = this.#extents;
+    let cost = 0;
+    for (let tails = 0; tails < 8; tails++) {
+      const p = tails & 1 ? allPlanes % planes : planes;
+      const r = tails & 2 ? allRows % rows : rows;
+      const c = tails & 4 ? allColumns % columns : columns;
+      if (!(p && r && c)) continue;
+      const count =
+        (tails & 1 ? 1 : Math.floor(allPlanes / planes)) *
+        (tails & 2 ? 1 : Math.floor(allRows / rows)) *
+        (tails & 4 ? 1 : Math.floor(allColumns / columns));
+      cost += count * this.#blockCost(p, r, c);
+    }
+    const isReused = allPlanes > planes || allRows > rows;
+    const overflows = isReused && columns * this.target.lanes * this.#depth * ELEMENT_BYTES > 0.6 * this.target.l2Bytes;
+    return overflows ? 1.2 * cost : cost;
+  }
+
+  best(): Box {
+    let [best, least]: [Box, number] = [[1, 1, 1], Infinity];
+    for (let planes = 1; planes <= this.#extents[0] && this.#fits(planes, 1, 1); planes++) {
+      for (let rows = 1; rows <= this.#extents[1] && this.#fits(planes, rows, 1); rows++) {
+        for (let columns = 1; columns <= this.#extents[2] && this.#fits(planes, rows, columns); columns++) {
+          let cost = this.#cost(planes, rows, columns);
+          if (cost < least && this.#isCrowded(planes, rows)) cost *= 1.3;
+          if (cost < least) [best, least] = [[planes, rows, columns], cost];
+        }
+      }
+    }
+    return best;
+  }
+}
+
+/** The block's width along each kept axis, in vectors along the one that lanes run along. */
+export function chooseRegisterBlock(vectorized: VectorizedNest, target: Target, sliding: boolean): number[] {
+  const kept = keptCount(vectorized.nest);
+  const box = new BlockSearch(vectorized, target, sliding).best();
+  return range(kept).map((axis) => box[axis - kept + 3] ?? 1);
+}
