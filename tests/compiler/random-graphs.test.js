@@ -68,11 +68,9 @@ function growers(s, random, pool) {
     },
     (x) => {
       const axis = axisOf(x);
-      return s.op('GatherV2', [
-        x,
-        s.fed(s.values([random.int(1, 9)], () => random.int(0, x.shape[axis] - 1), 'int32')),
-        axis,
-      ]);
+      const indices = s.fed(s.values([random.int(1, 9)], () => random.int(0, x.shape[axis] - 1), 'int32'));
+      const table = random.chance(0.3) ? s.weights(x.shape) : x;
+      return s.op('GatherV2', [table, random.chance(0.5) ? indices : s.op('ConcatV2', [indices, [0], 0]), axis]);
     },
   ];
   const product = (x) => {
@@ -97,6 +95,7 @@ test('random graphs give the answers of the plain path', () => {
       const y = grow(random.chance(0.75) ? pool.at(-1) : random.pick(pool));
       if (sizeOf(y.shape) <= MAX_SIZE && y.shape.length <= 5) pool.push(y);
     }
-    s.check([s.op('Neg', [pool.at(-1)]), ...pool.filter((y) => y !== pool[0] && random.chance(0.15))]);
+    const fetched = pool.filter((y) => y.operation.type !== 'Placeholder' && random.chance(0.15));
+    s.check([s.op('Neg', [pool.at(-1)]), s.op('Neg', [pool[0]]), ...fetched]);
   }
 });

@@ -5,17 +5,7 @@ import { scalar } from '../../core/values.js';
 import type { ConstantCache } from './constants.js';
 import { Refusal, type Operation, type Primitive, type PrimitiveOf, type Provenance, type View } from './primitive.js';
 import { splitIntoStages } from './stages.js';
-import {
-  broadcastTo,
-  compact,
-  denseView,
-  expanded,
-  layoutKey,
-  permuted,
-  restrided,
-  sliced,
-  withLayout,
-} from './view.js';
+import { broadcastTo, denseView, expanded, layoutKey, permuted, restrided, sliced, withLayout } from './view.js';
 
 /** Keeps every byte offset within 31 bits. */
 const MAX_ELEMENTS = 2 ** 29 - 2 ** 20;

@@ -19,7 +19,11 @@ export function separateBorders(steps: readonly Step[]): Borders {
   const kinds = new Map<Primitive, string>();
   for (const step of steps) {
     const [value, place] = step.operands;
-    const isFill = step.nest.terms.length === 1 && step.nest.stores.length === 1 && value.source.kind === 'constant';
+    const isFill =
+      step.operands.length === 2 &&
+      step.nest.terms.every((term) => term.op === 'load') &&
+      !step.nest.reduction &&
+      value.source.kind === 'constant';
     if (isFill && place.source.kind === 'assembly' && place.source.size <= MAX_BORDERED_SIZE) {
       const kind = kinds.get(place.source) ?? `${place.source.size}`;
       kinds.set(place.source, `${kind} ${value.source.id}@${layoutKey(value)} at ${layoutKey(place)}`);
