@@ -120,7 +120,7 @@ property(
       ? s.op('Relu', [y])
       : s.op('Conv2DBackpropInput', [x.shape, filter, s.input(y.shape)], attrs);
   },
-  /x(16|36)x\d+ over \d+(;|$)/,
+  /\b(\d+x(16|36)|(16|36)x\d+)x\d+ over/,
 );
 
 property(
