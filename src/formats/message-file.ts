@@ -8,7 +8,7 @@ import type { Messages } from '../proto/generated/messages.js';
 import { onnxFile, refuseForeignFile } from './identify.js';
 
 /** A binary message has a control character among its first tags and lengths. */
-const isText = (bytes: Uint8Array): boolean =>
+export const isText = (bytes: Uint8Array): boolean =>
   bytes.subarray(0, 4096).every((byte) => byte >= 0x20 || (byte >= 0x09 && byte <= 0x0d));
 
 interface Outline {

@@ -6,10 +6,12 @@ import { indexPath } from '../formats/checkpoint/v2-reader.js';
 import { matchingPaths } from '../formats/glob.js';
 import { kerasFile, refuseForeignFile } from '../formats/identify.js';
 import { decodeMessageFile, isSavedModelFile } from '../formats/message-file.js';
+import { disk } from '../platform/disk.js';
 import { headOf, missingFile, withOpenFile } from '../platform/file-system.js';
 import { MemoryFiles } from '../platform/memory-files.js';
 import { baseName, folderOf, joinPath } from '../platform/paths.js';
 import { locationOf, type Location, type Place } from '../platform/place.js';
+import { recoverFolder, recoverFoldersIn } from '../platform/replace-folder.js';
 
 export type ModelKind = 'SavedModel' | 'GraphDef' | 'MetaGraph' | 'checkpoint';
 
@@ -101,6 +103,7 @@ async function search(start: Location, { kind, fileBytes = DEFAULT_FILE_BYTES }:
   let { files, path } = start;
   let unpacked = false;
   for (;;) {
+    if (files === disk && !files.exists(path)) path = recoverFolder(path);
     const entry = files.kindOf(path);
     const mayBePrefix = entry !== 'folder' || kind === 'checkpoint';
     if (mayBePrefix && files.exists(indexPath(path))) return { kind: 'checkpoint', files, path };
@@ -109,6 +112,7 @@ async function search(start: Location, { kind, fileBytes = DEFAULT_FILE_BYTES }:
       throw missingFile(kind === 'checkpoint' ? indexPath(path) : path);
     }
     if (entry === 'folder') {
+      if (files === disk) recoverFoldersIn(path);
       path = joinPath(path, chooseEntry({ files, path }, kind));
       continue;
     }

@@ -89,14 +89,14 @@ export class ObjectGraph {
     const callee = restore && calleeOf(restore);
     if (!callee || !this.graph.library.has(callee)) return outputs;
     for (const [key, position] of restoredArguments(this.graph.library.definitionOf(callee))) {
-      const id = this.#ownerOf(key);
+      const id = this.ownerOf(key);
       if (id !== undefined && !outputs.has(id)) outputs.set(id, restore.inputs[position]);
     }
     return outputs;
   }
 
   /** A key is a path to its object, then `/.ATTRIBUTES/`. A slot's is `variable/.OPTIMIZER_SLOT/optimizer/slot`. */
-  #ownerOf(key: string): number | undefined {
+  ownerOf(key: string): number | undefined {
     const [path, slotPath] = key.split(/\/?\.ATTRIBUTES\//)[0].split('/.OPTIMIZER_SLOT/');
     const id = this.#follow(path.split('/'));
     if (slotPath === undefined) return id;

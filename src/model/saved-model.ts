@@ -10,9 +10,11 @@ import { lendCheckpoint } from '../ops/io/checkpoints.js';
 import { headOf, missingFile, withOpenFile, type FileSystem } from '../platform/file-system.js';
 import type { Location, Place } from '../platform/place.js';
 import type { Session } from '../session/session.js';
+import { Companions } from './companions.js';
 import { findModel } from './find.js';
 import { createFunctions, type ModelFunction } from './functions.js';
 import { LOAD_OPTIONS, runRestore, sessionFor, type LoadOptions } from './load.js';
+import { saveLoadedModel, type SaveOptions } from './save.js';
 import { signatureLayouts } from './signature-def.js';
 import { createSignature, type Signature, type SignaturePlan } from './signature.js';
 import { checkpointPrefixOf, readModelSource, type ModelSource } from './source.js';
@@ -33,11 +35,13 @@ export class SavedModel<Signatures = Record<string, Signature>> implements Dispo
   readonly source: ModelSource;
   /** @internal */
   readonly checkpoint: CheckpointReader | undefined;
+  readonly #files: FileSystem;
+  readonly #companions: Companions;
   #variables: Map<VariableNode, Variable> | undefined;
   #functions: Record<string, ModelFunction> | undefined;
 
   /** @internal */
-  constructor(source: ModelSource, session: Session, checkpoint: CheckpointReader | undefined) {
+  constructor(source: ModelSource, session: Session, checkpoint: CheckpointReader | undefined, files: FileSystem) {
     this.source = source;
     this.session = session;
     this.checkpoint = checkpoint;
@@ -49,9 +53,11 @@ export class SavedModel<Signatures = Record<string, Signature>> implements Dispo
       (layout) => [layout.name, createSignature(session, layout, usedBy)] as const,
     );
     this.signatures = Object.freeze(recordOf(signatures)) as Signatures;
+    this.#files = files;
+    this.#companions = new Companions(files, source.home.path);
   }
 
-  /** Every variable. Keras 3 saves each weight twice: a signature's `variables` are the ones that it uses. */
+  /** Every variable. A signature's `variables` are the ones that it uses. */
   get variables(): Variable[] {
     return [...this.#variablesByNode().values()];
   }
@@ -61,10 +67,16 @@ export class SavedModel<Signatures = Record<string, Signature>> implements Dispo
     return (this.#functions ??= createFunctions(this.source, this.session));
   }
 
+  /** Writes the model with its current weights and tables. If that is cut short, an earlier save stays whole. */
+  async save(folder: string | URL, options: SaveOptions = {}): Promise<void> {
+    saveLoadedModel(this, this.#files, this.#companions, folder, options);
+  }
+
   /** Frees the weights and closes the files. Earlier results stay valid. */
   close(): void {
     this.session.close();
     this.checkpoint?.close();
+    this.#companions.close();
   }
 
   [Symbol.dispose](): void {
@@ -125,7 +137,7 @@ export function startSavedModel<Signatures = Record<string, Signature>>(
         runRestore(session, metaGraph.saverDef!, prefix, feeds),
       );
     if (initOp) initialize(session, initOp, feeds);
-    return new SavedModel(source, session, reader);
+    return new SavedModel(source, session, reader, files);
   } catch (error) {
     session.close();
     reader?.close();

@@ -19,6 +19,8 @@ export interface Asset {
 
 export interface ModelSource {
   readonly home: Home;
+  /** All of `saved_model.pb`, or of its text form. */
+  readonly bytes: Uint8Array;
   readonly metaGraph: MetaGraphDef;
   /** The tags of each MetaGraph in the file. */
   readonly tagSets: readonly (readonly string[])[];
@@ -80,7 +82,8 @@ function initOpOf({ signatureDef, collectionDef }: MetaGraphDef): string | undef
 export const checkpointPrefixOf = ({ path }: Home): string => joinPath(path, 'variables', 'variables');
 
 export function readModelSource(file: Location, tags?: readonly string[], fileBytes?: number): ModelSource {
-  const { metaGraphs } = decodeMessageFile('SavedModel', readWhole(file, fileBytes), file.path);
+  const bytes = readWhole(file, fileBytes);
+  const { metaGraphs } = decodeMessageFile('SavedModel', bytes, file.path);
   const metaGraph = chooseMetaGraph(metaGraphs, tags, file.path);
   const graph = graphOf(metaGraph.graphDef, file.path);
   const home = homeOf(file);
@@ -89,5 +92,14 @@ export function readModelSource(file: Location, tags?: readonly string[], fileBy
     path: joinPath(home.path, 'assets', filename),
   }));
   const objectGraph = new ObjectGraph(metaGraph, graph);
-  return { home, metaGraph, tagSets: metaGraphs.map(tagsOf), graph, objectGraph, assets, initOp: initOpOf(metaGraph) };
+  return {
+    home,
+    bytes,
+    metaGraph,
+    tagSets: metaGraphs.map(tagsOf),
+    graph,
+    objectGraph,
+    assets,
+    initOp: initOpOf(metaGraph),
+  };
 }

@@ -53,10 +53,12 @@ export function variableNodesOf({
   const holdsPath = new Set(
     assetUsers.map(({ operation }) => operation.type === 'AssignVariableOp' && operation.inputs[0].operation),
   );
-  // Keras 3 leaves variables in the graph that nothing restores or uses.
+  // Keras 3 leaves variables in the graph that nothing but the saver uses, if that.
+  const { saveTensorName = '', restoreOpName = '' } = metaGraph?.saverDef ?? {};
+  const saverCalls = [saveTensorName, restoreOpName].map(sourceOf);
+  const isUse = ({ type, name }: Operation): boolean => type.endsWith('PartitionedCall') && !saverCalls.includes(name);
   const isLive = (operation: Operation): boolean =>
-    !objectGraph?.objects.length ||
-    operation.output(0).consumers.some(({ operation: { type } }) => type.endsWith('PartitionedCall'));
+    !objectGraph?.objects.length || operation.output(0).consumers.some((consumer) => isUse(consumer.operation));
   const trainable = trainableNames(metaGraph);
   for (const operation of graph.operations) {
     if (isVariableOp(operation) && !holdsPath.has(operation) && isLive(operation))

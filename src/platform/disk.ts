@@ -18,15 +18,17 @@ const FAILURES = new Map<string | undefined, readonly [StatusCode, string]>([
   ['ELOOP', ['FAILED_PRECONDITION', 'its links go round in a circle']],
   ['ENOSPC', ['RESOURCE_EXHAUSTED', 'the disk is full']],
   ['EDQUOT', ['RESOURCE_EXHAUSTED', 'the disk quota is spent']],
+  ['EFBIG', ['RESOURCE_EXHAUSTED', 'the file would be larger than is allowed']],
+  ['EBUSY', ['FAILED_PRECONDITION', 'it is in use, or is a mount point']],
   ['EMFILE', ['RESOURCE_EXHAUSTED', 'too many files are open']],
   ['ENAMETOOLONG', ['INVALID_ARGUMENT', 'the name is too long']],
   ['ERR_INVALID_ARG_VALUE', ['INVALID_ARGUMENT', 'it is not a valid path']],
 ]);
 
-const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException).code;
+export const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException).code;
 const isAbsence = (error: unknown): boolean => codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR';
 
-function attempt<T>(verb: string, path: string, action: () => T): T {
+export function attempt<T>(verb: string, path: string, action: () => T): T {
   try {
     return action();
   } catch (error) {
@@ -94,6 +96,26 @@ function writeAtomically(path: string, parts: Iterable<Uint8Array>): void {
     fs.rmSync(draft, { force: true });
     throw error;
   }
+}
+
+/** Whether a file is one that `writeFile` had not finished when its process died. */
+export const isDraftName = (name: string): boolean => /^\.millrace-[\da-f-]+\.tmp$/.test(name);
+
+/** Adds all of `bytes` to a file, or none, and creates the file and its folder. */
+export function appendFile(path: string, bytes: Uint8Array): void {
+  attempt('write', path, () => {
+    const size = fs.statSync(path, { throwIfNoEntry: false })?.size;
+    if (size === undefined) fs.mkdirSync(nodePath.dirname(path), { recursive: true });
+    const descriptor = fs.openSync(path, 'a');
+    try {
+      for (let done = 0; done < bytes.length;) done += fs.writeSync(descriptor, bytes.subarray(done));
+    } catch (error) {
+      fs.truncateSync(path, size ?? 0);
+      throw error;
+    } finally {
+      fs.closeSync(descriptor);
+    }
+  });
 }
 
 const resolve = (path: string): string => nodePath.resolve(path).replaceAll(nodePath.sep, '/');

@@ -98,7 +98,7 @@ test('a large tensor is shown by its ends, and control characters are spelled ou
 test('inspect reports signatures, variables, functions and ops', async () => {
   const report = JSON.parse(await inspect(fixture('keras3'), { json: true }));
   assert.deepEqual(report.signatures.serve.inputs, { x: { dtype: 'float32', shape: [-1, 3] } });
-  assert.deepEqual([report.parameters, report.variables.length, report.ops.MatMul, report.unsupported], [26, 8, 2, []]);
+  assert.deepEqual([report.parameters, report.variables.length, report.ops.MatMul, report.unsupported], [26, 4, 2, []]);
   assert.match(
     await inspect(fixture('keras3'), {}),
     /It will run[^]*in +x +float32 +\[\?, 3\][^]*26 parameters in 4 tensors/,

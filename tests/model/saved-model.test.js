@@ -72,7 +72,7 @@ test('closing, and failing to load, leave no file open', { skip: !existsSync('/d
   change(join(broken, SHARD), (bytes) => bytes.subarray(0, 20));
   const before = descriptors();
   const model = await tf.loadSavedModel(fixture('tf2'));
-  assert.equal(descriptors(), before + 1);
+  assert.equal(descriptors(), before + 2, 'its shard and its asset');
   model.close();
   await assert.rejects(tf.loadSavedModel(broken), status('DATA_LOSS'));
   assert.ok(descriptors() <= before);
@@ -100,9 +100,9 @@ test('signatures, tables and variables of a TensorFlow 2 model share their state
   assert.deepEqual(serve({ x: [[1, 2, 3]] }).y.toJS(), [[6, 6]]);
 });
 
-test('of the two copies that Keras 3 saves, a signature lists the one that it uses', async () => {
+test('the two copies that Keras 3 saves of a weight are one variable', async () => {
   const model = await tf.loadSavedModel(fixture('keras3'));
-  assert.equal(model.variables.map((v) => v.read()).length, 8);
+  assert.equal(model.variables.map((v) => v.read()).length, 4);
   const names = model.signatures.serve.variables.map((v) => v.name);
   assert.deepEqual(names, ['hidden/kernel', 'hidden/bias', 'out/kernel', 'out/bias']);
 });

@@ -35,6 +35,20 @@ export function lendCheckpoint(files: FileSystem, loan: Loan, run: () => void): 
   }
 }
 
+const collected = new WeakMap<FileSystem, SavedTensor[]>();
+
+/** What the save ops that use `files` would write while `run` runs. They write nothing. */
+export function collectSaves(files: FileSystem, run: () => void): SavedTensor[] {
+  const saved: SavedTensor[] = [];
+  collected.set(files, saved);
+  try {
+    run();
+    return saved;
+  } finally {
+    collected.delete(files);
+  }
+}
+
 function textsOf(tensor: Tensor, count: number, what: string): string[] {
   if (tensor.size !== count)
     throw invalidArgument(`${what} must hold ${count} strings, but has shape ${formatShape(tensor.shape)}`);
@@ -109,7 +123,9 @@ function implementSave(
       const names = textsOf(inputs[1], tensors.length, 'tensor_names');
       const parts = listCount === 2 ? textsOf(inputs[2], tensors.length, 'shape_and_slices').map(parseSliceSpec) : [];
       const saved = tensors.map((tensor, i) => ({ name: names[i], tensor, part: parts[i] }));
-      write(environment.files, textsOf(inputs[0], 1, 'the file name')[0], saved);
+      const collection = collected.get(environment.files);
+      if (collection) saved.forEach((item) => collection.push(item));
+      else write(environment.files, textsOf(inputs[0], 1, 'the file name')[0], saved);
       return [];
     },
   });
@@ -126,6 +142,7 @@ implementOp('MergeV2Checkpoints', {
     return [];
   },
   kernel({ environment: { files }, attrs }, [prefixes, destination]) {
+    if (collected.has(files)) return [];
     withRank(prefixes.shape, 1, 'checkpoint_prefixes');
     const [prefix] = textsOf(destination, 1, 'destination_prefix');
     const named = stringsOf(prefixes).map(decodeText);
