@@ -28,6 +28,18 @@ function nonNegative(text: string): number {
   return value;
 }
 
+function positiveInteger(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError('It must be a whole number, 1 or more.');
+  return Number(text);
+}
+
+function numberPair(text: string): number[] {
+  const pair = commaList(text).map((item) => (item ? Number(item) : NaN));
+  if (pair.length !== 2 || !pair.every(Number.isFinite))
+    throw new InvalidArgumentError('It must be two numbers, such as 0,255.');
+  return pair;
+}
+
 function print(text: string): void {
   if (text) process.stdout.write(`${text}\n`);
 }
@@ -56,9 +68,9 @@ function modelCommand(name: string, description: string, model = MODEL): Command
     .option('--plugin <module>', 'load a module that adds ops or devices (repeatable)', repeated);
 }
 
-function callCommand(name: string, description: string): Command {
+function callCommand(name: string, description: string, inputs = 'the inputs by name, as .npz or .json'): Command {
   return modelCommand(name, description)
-    .option('--inputs <file>', 'the inputs by name, as .npz or .json')
+    .option('--inputs <file>', inputs)
     .addOption(
       new Option('--signature <name>', 'the signature to call (default: serving_default, or the only one)').conflicts([
         'fetch',
@@ -72,8 +84,19 @@ function callCommand(name: string, description: string): Command {
     .option('--allow-write <path>', "let the model's ops write here (repeatable)", repeated);
 }
 
-callCommand('run', 'call a model once, and print or save its outputs')
-  .option('--output <file>', 'write the outputs, as .npz or .json')
+callCommand(
+  'run',
+  'call a model once, or score a file of rows',
+  'the inputs by name (.npz, .json), or rows (.jsonl, .csv, TFRecord)',
+)
+  .option('--input <name=file>', 'one input from an .npy, image or WAV file (repeatable)', repeated)
+  .option('--pixel-range <black,white>', "an image's range in an input of floats (default: 0,1)", numberPair)
+  .option('--output <file>', 'write the outputs (.npz, .json), or the scored rows (.jsonl, .csv)')
+  .option('--batch-size <rows>', 'how many rows go in one call (default: 128)', positiveInteger)
+  .option('--keep <columns>', 'copy these columns to the output, with commas', commaList)
+  .option('--ignore <columns>', 'columns that the model does not take, with commas', commaList)
+  .option('--column <name=column>', 'read an input or feature from a column of another name (repeatable)', repeated)
+  .option('--decimal-comma', 'numbers in the CSV file are written as 1,5')
   .action(async (model: string, options: RunOptions) => print(await run(model, options)));
 
 modelCommand('inspect', 'show what a model takes and gives, and whether it will run', `${MODEL}, or a checkpoint`)

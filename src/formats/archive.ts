@@ -6,7 +6,7 @@ import { isZip, zipEntries } from './zip.js';
 
 const RECORD = 512;
 
-const isGzip = (bytes: Uint8Array): boolean => hasMagic(bytes, '\x1f\x8b');
+export const isGzip = (bytes: Uint8Array): boolean => hasMagic(bytes, '\x1f\x8b');
 const isTar = (bytes: Uint8Array): boolean => hasMagic(bytes, 'ustar', 257);
 export const isArchive = (head: Uint8Array): boolean => isZip(head) || isGzip(head) || isTar(head);
 

@@ -3,9 +3,11 @@ import { formatSpec, isCompatible, type TensorSpec } from '../core/shape.js';
 import { invalidArgument, messageOf, StatusError } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
 import { Variable } from '../eager/variable.js';
+import type { FeatureTypes } from '../formats/example-object.js';
 import type { Callable } from '../session/callable.js';
 import type { AsyncRunOptions, RunOptions } from '../session/options.js';
 import type { Session } from '../session/session.js';
+import { findExampleParsing, type ExampleParsing } from './features.js';
 import type { SignatureLayout, SignaturePort } from './signature-def.js';
 import { recordOf } from './structure.js';
 
@@ -25,6 +27,13 @@ export interface Signature<Inputs = SignatureInputs, Outputs = SignatureOutputs>
   readonly outputs: SpecsOf<Outputs>;
   /** The variables that it uses. */
   readonly variables: readonly Variable[];
+  /** The features that it parses from `tf.Example`s, for `encodeExample`. Empty if it parses none. */
+  readonly features: FeatureTypes;
+  /**
+   * The inputs that take serialized examples.
+   * @internal
+   */
+  readonly exampleInputs: readonly string[];
 }
 
 export interface SignaturePlan {
@@ -125,6 +134,8 @@ export function createSignature(
   // Planned on first use, so that a signature that needs an op which we lack spoils only its own calls.
   let callable: Callable | undefined;
   let variables: readonly Variable[] | undefined;
+  let parsing: ExampleParsing | undefined;
+  const parsed = (): ExampleParsing => (parsing ??= findExampleParsing(session.graph, layout.inputs, plan));
 
   function named(feeds: readonly Tensor[], fetched: readonly Tensor[]): SignatureOutputs {
     const outputs = Object.create(null) as SignatureOutputs;
@@ -148,5 +159,7 @@ export function createSignature(
     inputs: { value: specsOf(layout.inputs), enumerable: true },
     outputs: { value: specsOf(layout.outputs), enumerable: true },
     variables: { get: () => (variables ??= Object.freeze(variablesOf(plan))) },
+    features: { get: () => parsed().features },
+    exampleInputs: { get: () => parsed().inputs },
   }) as Signature;
 }

@@ -74,27 +74,62 @@ class DiskFile implements OpenFile {
   }
 }
 
+/** A file that takes its name only once it is whole. */
+class Draft {
+  readonly #name: string;
+  #descriptor: number | undefined;
+
+  constructor(private readonly path: string) {
+    // Renaming over a device or a pipe would replace it.
+    if (fs.statSync(path, { throwIfNoEntry: false })?.isFile() === false)
+      throw failedPrecondition(`cannot write ${path}: it is not a regular file`);
+    fs.mkdirSync(nodePath.dirname(path), { recursive: true });
+    this.#name = nodePath.join(nodePath.dirname(path), `.millrace-${crypto.randomUUID()}.tmp`);
+    this.#descriptor = fs.openSync(this.#name, 'wx');
+  }
+
+  append(part: Uint8Array): void {
+    for (let done = 0; done < part.length;)
+      done += fs.writeSync(this.#descriptor!, part.subarray(done, done + MAX_TRANSFER));
+  }
+
+  publish(): void {
+    fs.fsyncSync(this.#descriptor!);
+    this.#close();
+    fs.renameSync(this.#name, this.path);
+  }
+
+  /** Does nothing once it is published. */
+  discard(): void {
+    this.#close();
+    fs.rmSync(this.#name, { force: true });
+  }
+
+  #close(): void {
+    const descriptor = this.#descriptor;
+    this.#descriptor = undefined;
+    if (descriptor !== undefined) fs.closeSync(descriptor);
+  }
+}
+
 function writeAtomically(path: string, parts: Iterable<Uint8Array>): void {
-  // Renaming over a device or a pipe would replace it.
-  if (fs.statSync(path, { throwIfNoEntry: false })?.isFile() === false)
-    throw failedPrecondition(`cannot write ${path}: it is not a regular file`);
-  fs.mkdirSync(nodePath.dirname(path), { recursive: true });
-  const draft = nodePath.join(nodePath.dirname(path), `.millrace-${crypto.randomUUID()}.tmp`);
-  const descriptor = fs.openSync(draft, 'wx');
+  const draft = new Draft(path);
   try {
-    try {
-      for (const part of parts) {
-        for (let done = 0; done < part.length;)
-          done += fs.writeSync(descriptor, part.subarray(done, done + MAX_TRANSFER));
-      }
-      fs.fsyncSync(descriptor);
-    } finally {
-      fs.closeSync(descriptor);
-    }
-    fs.renameSync(draft, path);
-  } catch (error) {
-    fs.rmSync(draft, { force: true });
-    throw error;
+    for (const part of parts) draft.append(part);
+    draft.publish();
+  } finally {
+    draft.discard();
+  }
+}
+
+/** As `disk.writeFile`, for content that arrives over time. An error of `parts` passes through unchanged. */
+export async function writeStreamed(path: string, parts: AsyncIterable<Uint8Array>): Promise<void> {
+  const draft = attempt('write', path, () => new Draft(path));
+  try {
+    for await (const part of parts) attempt('write', path, () => draft.append(part));
+    attempt('write', path, () => draft.publish());
+  } finally {
+    attempt('write', path, () => draft.discard());
   }
 }
 
