@@ -6,9 +6,11 @@ import type { PartialShape, Shape, TensorSpec } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { numberOf, vector, vectorOf } from '../../core/values.js';
+import { emit } from '../../kernel/builder.js';
 import type { ShapeInput } from '../../kernel/definition.js';
-import { implementOp } from '../../kernel/registry.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
 import { unchangedShapes } from '../../kernel/shapes.js';
+import * as ops from '../algebra/index.js';
 import { holding, knownList, knownNumber, knownSingle, lenientScalar, spliced, type Operand } from './operands.js';
 
 const shapesOf = (specs: readonly TensorSpec[]): PartialShape[] => specs.map((spec) => spec.shape);
@@ -197,3 +199,17 @@ implementOp('SplitV', {
     return pieces(inputs[0], shapes, knownSingle(inputs[2], 'split_dim')!);
   },
 });
+
+const unconcat = (dy: Tensor, parts: readonly Tensor[], axis: ops.Size): Tensor[] =>
+  ops.split(
+    dy,
+    parts.map((part) => ops.dim(part, axis)),
+    axis,
+  );
+
+implementGradient('Concat', ({ inputs: [axis, ...parts] }, [dy]) => [null, ...unconcat(dy, parts, ops.int(axis))]);
+implementGradient('ConcatV2', ({ inputs }, [dy]) => unconcat(dy, inputs.slice(0, -1), ops.int(inputs.at(-1)!)));
+implementGradient('Pack', ({ attrs }, [dy]) => ops.unpack(dy, attrs.N, attrs.axis));
+implementGradient('Unpack', ({ attrs: { axis } }, gradients) => [emit('Pack', gradients, { axis })]);
+implementGradient('Split', ({ inputs: [axis] }, gradients) => [null, ops.concat(gradients, ops.int(axis))]);
+implementGradient('SplitV', ({ inputs: [, , axis] }, gradients) => [ops.concat(gradients, ops.int(axis))]);

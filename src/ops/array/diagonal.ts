@@ -5,7 +5,10 @@ import type { PartialShape, Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { listOf } from '../../core/values.js';
-import { implementOp } from '../../kernel/registry.js';
+import { emit } from '../../kernel/builder.js';
+import type { GradientCall } from '../../kernel/gradient.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
+import * as ops from '../algebra/index.js';
 import { filled } from './fill.js';
 import { knownNumber, valueOf, type Operand } from './operands.js';
 import { writableCopy } from './slice.js';
@@ -197,4 +200,46 @@ implementOp('MatrixBandPart', {
     }
     return [result];
   },
+});
+
+implementGradient('Diag', (_, [dy]) => [emit('DiagPart', [dy])]);
+implementGradient('DiagPart', (_, [dy]) => [emit('Diag', [dy])]);
+implementGradient('MatrixBandPart', ({ inputs }, [dy]) => [emit('MatrixBandPart', inputs.with(0, dy))]);
+
+/** Reads and writes the band that a call names, whichever version of its op that is. */
+function bandOf(
+  { attrs }: GradientCall<object>,
+  k: Tensor | number = 0,
+): Record<'read' | 'write', (...tensors: Tensor[]) => Tensor> {
+  const settings = { align: 'align' in attrs ? attrs.align : 'LEFT_LEFT' };
+  return {
+    read: (matrices) => emit('MatrixDiagPartV3', [matrices, k, 0], settings),
+    write: (matrices, packed) => emit('MatrixSetDiagV3', [matrices, packed, k], settings),
+  };
+}
+
+implementGradient(['MatrixDiag', 'MatrixDiagV2', 'MatrixDiagV3'], (call, [dy]) => {
+  const { read, write } = bandOf(call, call.inputs[1]);
+  const padding = (): Tensor => ops.sumAll(write(dy, ops.zerosLike(call.inputs[0])));
+  return ops.ifWanted(call, () => read(dy), null, null, null, padding);
+});
+
+implementGradient(['MatrixDiagPart', 'MatrixDiagPartV2', 'MatrixDiagPartV3'], (call, [dy]) => {
+  const { read, write } = bandOf(call, call.inputs[1]);
+  const dx = write(ops.zerosLike(call.inputs[0]), dy);
+  return ops.ifWanted(
+    call,
+    () => dx,
+    null,
+    () => ops.sumAll(ops.sub(dy, read(dx))),
+  );
+});
+
+implementGradient(['MatrixSetDiag', 'MatrixSetDiagV2', 'MatrixSetDiagV3'], (call, [dy]) => {
+  const { read, write } = bandOf(call, call.inputs[2]);
+  return ops.ifWanted(
+    call,
+    () => write(dy, ops.zerosLike(call.inputs[1])),
+    () => read(dy),
+  );
 });

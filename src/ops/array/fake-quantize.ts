@@ -4,8 +4,9 @@ import { mergeShapes, range, sizeOf, withRank, withRankAtLeast, type PartialShap
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { floatsOf, fromNumbers, listOf, numberOf, scalar } from '../../core/values.js';
-import { implementOp, type AttrsOf } from '../../kernel/registry.js';
+import { implementGradient, implementOp, type AttrsOf, type OpName } from '../../kernel/registry.js';
 import { unchangedShapes } from '../../kernel/shapes.js';
+import * as ops from '../algebra/index.js';
 import { GREATEST_FINITE } from '../math/segment.js';
 import { roundHalfToEven } from '../math/unary.js';
 import { clamp, forEachChannelRun, mapChannels, precisionOf, rangeShape } from './channels.js';
@@ -226,3 +227,19 @@ implementOp('QuantizeAndDequantizeV4Grad', {
     return [rangeGradients([gradients, input], attrs.axis, ranges)[0], zeros, zeros];
   },
 });
+
+// Rounding has no slope, so training looks straight through it, and sees only the clamping.
+implementGradient(['QuantizeAndDequantize', 'QuantizeAndDequantizeV2', 'QuantizeAndDequantizeV3'], (_, [dy]) => [dy]);
+
+for (const [forward, backward] of [
+  ['FakeQuantWithMinMaxArgs', 'FakeQuantWithMinMaxArgsGradient'],
+  ['FakeQuantWithMinMaxVars', 'FakeQuantWithMinMaxVarsGradient'],
+  ['FakeQuantWithMinMaxVarsPerChannel', 'FakeQuantWithMinMaxVarsPerChannelGradient'],
+  ['QuantizeAndDequantizeV4', 'QuantizeAndDequantizeV4Grad'],
+] as const) {
+  implementGradient(forward, ({ inputs, attrs }, [dy]) => ops.related(backward, [dy, ...inputs], attrs));
+}
+
+implementGradient(['FakeQuantWithMinMaxArgsGradient', 'QuantizeAndDequantizeV4Grad'], ({ type, inputs, attrs }, [dz]) =>
+  ops.related(type as OpName, inputs.with(0, dz), attrs).slice(0, 1),
+);

@@ -5,9 +5,11 @@ import { sizeOf, withRank, type PartialShape, type Shape } from '../../core/shap
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { numbersOf, requireScalar, scalar } from '../../core/values.js';
-import { implementOp } from '../../kernel/registry.js';
+import { noGradient } from '../../kernel/gradient.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
 import { unchangedShapes } from '../../kernel/shapes.js';
 import { zerosLikeVariant } from '../../kernel/variants.js';
+import * as ops from '../algebra/index.js';
 import { holding, knownNumber, knownSizes, lenientScalar, lenientVector, spliced, type Operand } from './operands.js';
 
 /** A new tensor, which the caller may go on to write, with the scalar `value` everywhere. */
@@ -64,4 +66,20 @@ implementOp('OneHot', {
     }
     return [result];
   },
+});
+
+implementGradient('Fill', (_, [dy]) => [null, ops.sumAll(dy)]);
+implementGradient(['ZerosLike', 'OnesLike'], noGradient);
+
+implementGradient('OneHot', (call, [dy]) => {
+  const [indices, depth] = call.inputs;
+  const total = (on: number): Tensor =>
+    ops.sumAll(ops.mul(dy, ops.related('OneHot', [indices, depth, ops.cast(on, dy.dtype), 1 - on], call.attrs)[0]));
+  return ops.ifWanted(
+    call,
+    null,
+    null,
+    () => total(1),
+    () => total(0),
+  );
 });

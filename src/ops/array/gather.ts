@@ -6,7 +6,10 @@ import type { PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { numberOf, numbersOf } from '../../core/values.js';
-import { implementOp } from '../../kernel/registry.js';
+import { emit, shapeVector } from '../../kernel/builder.js';
+import { IndexedSlices } from '../../kernel/gradient.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
+import * as ops from '../algebra/index.js';
 import { checkedIndices, ignoresBadIndices, sliceNumbers } from './indices.js';
 import { holding, knownNumber, spliced } from './operands.js';
 
@@ -147,4 +150,43 @@ implementOp('Where', {
     }
     return [result];
   },
+});
+
+/** The gradient of the rows of `params` that `indices` took. */
+function slicesOf(dy: Tensor, params: Tensor, indices: Tensor): IndexedSlices {
+  const rows = indices.dtype === 'int64' ? indices : ops.cast(indices, 'int32');
+  if (ops.rank(rows) === 1) return new IndexedSlices(dy, rows, ops.dims(params));
+  const values = ops.reshape(dy, ops.size(rows), ops.dims(params, 1));
+  return new IndexedSlices(values, ops.reshape(rows, -1), ops.dims(params));
+}
+
+/** The dense gradient of a gather along any axis. `axis` and `batchDims` count from the front. */
+export function ungather(dy: Tensor, params: Tensor, indices: Tensor, axis: ops.Size, batchDims: ops.Size): Tensor {
+  const [batch, outer] = [ops.size(params, 0, batchDims), ops.size(params, batchDims, axis)];
+  const [slabs, length] = [ops.times(batch, outer), ops.dim(params, axis)];
+  const taken = ops.size(indices, batchDims);
+  // The dimensions up to the axis make one long list of rows.
+  const firstRows = ops.reshape(ops.mul(ops.count(slabs), length), batch, outer, 1);
+  const rows = ops.add(firstRows, ops.reshape(ops.cast(indices, 'int32'), batch, 1, taken));
+  const values = ops.reshape(dy, batch, outer, taken, ops.size(params, ops.plus(axis, 1)));
+  return ops.reshapeLike(emit('UnsortedSegmentSum', [values, rows, ops.times(slabs, length)]), params);
+}
+
+implementGradient('Gather', ({ inputs: [params, indices] }, [dy]) => [slicesOf(dy, params, indices)]);
+
+implementGradient('GatherV2', ({ inputs: [params, indices, dim], attrs }, [dy]) => {
+  const axis = ops.axisOf(params, ops.int(dim));
+  if (axis === 0) return [slicesOf(dy, params, indices)];
+  return [ungather(dy, params, indices, axis, ops.axisOf(indices, attrs.batch_dims))];
+});
+
+implementGradient('GatherNd', ({ inputs: [params, indices], attrs }, [dy]) => {
+  const depth = ops.dim(indices, -1);
+  if (depth === 0) return [ops.unbroadcast(dy, params)];
+  if (depth === 1 && !ignoresBadIndices(attrs.bad_indices_policy)) {
+    return [slicesOf(dy, params, ops.reshape(indices, ops.dims(indices, 0, -1)))];
+  }
+  // A scatter wants a list of indices, where a gather also takes a single one.
+  const list = [indices, dy].map((x) => ops.expand(x, 0));
+  return ops.related('ScatterNd', [...list, shapeVector(params, indices.dtype)], attrs);
 });

@@ -4,8 +4,11 @@ import { mergeDims, sizeOf, withRank, withRankAtLeast, type PartialShape, type S
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { floatsOf, fromNumbers, numberOf, numbersOf } from '../../core/values.js';
-import { implementOp } from '../../kernel/registry.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
+import * as ops from '../algebra/index.js';
+import { sharedAmongTies } from '../math/reduce.js';
 import { takeRows } from './gather.js';
+import { ungather } from './gather.js';
 import { orderedKeysOf, type Key } from './keys.js';
 import { knownNumber, type Operand } from './operands.js';
 
@@ -155,3 +158,12 @@ for (const name of ['LowerBound', 'UpperBound'] as const) {
     },
   });
 }
+
+implementGradient(['TopK', 'TopKV2'], ({ inputs: [x], outputs: [, indices] }, [dy]) => {
+  const last = ops.axisOf(x, -1);
+  return [ungather(dy, x, indices, last, last)];
+});
+
+implementGradient('NthElement', ({ inputs: [x], outputs: [y] }, [dy]) => [
+  sharedAmongTies(ops.expand(dy, -1), x, ops.expand(y, -1), -1),
+]);

@@ -4,7 +4,9 @@ import { addDims, mergeShapes, range, sizeOf, unknownShape, withRank } from '../
 import type { PartialShape, Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
-import { implementOp } from '../../kernel/registry.js';
+import { emit, shapeVector } from '../../kernel/builder.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
+import * as ops from '../algebra/index.js';
 import { runCombiner } from './combine.js';
 import { filled } from './fill.js';
 import { knownList, spliced, type Operand } from './operands.js';
@@ -120,3 +122,16 @@ implementOp('MirrorPadGrad', {
     return [bordersOf(paddings).reduce((tensor, border, axis) => folded(tensor, axis, border, edgeOf(mode)), input)];
   },
 });
+
+implementGradient(['Pad', 'PadV2'], (call, [dy]) => {
+  const [x, paddings] = call.inputs;
+  return ops.ifWanted(
+    call,
+    () => emit('Slice', [dy, ops.unpack(paddings, 2, 1)[0], shapeVector(x, paddings.dtype)]),
+    null,
+    () => ops.sumAll(ops.mul(dy, emit('PadV2', [ops.zerosLike(x), paddings, 1]))),
+  );
+});
+
+implementGradient('MirrorPad', ({ inputs, attrs }, [dy]) => ops.related('MirrorPadGrad', [dy, inputs[1]], attrs));
+implementGradient('MirrorPadGrad', ({ inputs, attrs }, [dy]) => ops.related('MirrorPad', [dy, inputs[1]], attrs));

@@ -3,7 +3,9 @@ import { formatShape, isCompatible, mergeShapes, sizeOf, type PartialShape } fro
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { numbersOf } from '../../core/values.js';
-import { implementOp } from '../../kernel/registry.js';
+import { emit } from '../../kernel/builder.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
+import * as ops from '../algebra/index.js';
 import { takeRows } from './gather.js';
 import { checkedIndices } from './indices.js';
 import { valueOf, type Operand } from './operands.js';
@@ -55,4 +57,20 @@ implementOp(['DynamicStitch', 'ParallelDynamicStitch'], {
     rows.forEach((numbers, i) => combineRows(merged, numbers, sizeOf(shape, 1), inputs[attrs.N + i], 'update'));
     return [merged];
   },
+});
+
+implementGradient('DynamicPartition', ({ inputs: [data, partitions], attrs }, gradients) => {
+  const numbers = ops.reshapeLike(ops.count(ops.size(partitions)), partitions);
+  const origins = ops.related('DynamicPartition', [numbers, partitions], attrs);
+  return [ops.reshapeLike(emit('DynamicStitch', [...origins, ...gradients]), data)];
+});
+
+// As in TensorFlow, a slice that a later one overwrites gets the gradient too.
+implementGradient(['DynamicStitch', 'ParallelDynamicStitch'], (call, [dy]) => {
+  const indices = call.inputs.slice(0, call.attrs.N);
+  return ops.ifWanted(
+    call,
+    ...indices.map(() => null),
+    ...indices.map((rows) => () => emit('GatherV2', [dy, rows, 0])),
+  );
 });

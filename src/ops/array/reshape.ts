@@ -6,7 +6,8 @@ import type { PartialShape, Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { vectorOf } from '../../core/values.js';
-import { implementOp } from '../../kernel/registry.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
+import * as ops from '../algebra/index.js';
 import { holding, knownList, knownSingle, lenientVector, spliced, type Operand } from './operands.js';
 
 const cannotReshape = (shape: Shape, wanted: Shape): Error =>
@@ -93,3 +94,5 @@ implementOp('Bitcast', {
     ),
   ],
 });
+
+implementGradient(['Reshape', 'ExpandDims', 'Squeeze'], ({ inputs: [x] }, [dy]) => [ops.reshapeLike(dy, x)]);

@@ -5,7 +5,9 @@ import { withRank, withRankAtLeast, type PartialShape } from '../../core/shape.j
 import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import { listOf, vectorOf } from '../../core/values.js';
-import { implementOp, type AttrsOf } from '../../kernel/registry.js';
+import { emit } from '../../kernel/builder.js';
+import { implementGradient, implementOp, type AttrsOf } from '../../kernel/registry.js';
+import * as ops from '../algebra/index.js';
 import { concatenated } from './concat.js';
 import { knownList, spliced, type Operand } from './operands.js';
 import { boxLayout, sliced, writableCopy } from './slice.js';
@@ -116,3 +118,9 @@ implementOp('Roll', {
     return [shape.reduce(roll, input)];
   },
 });
+
+for (const op of ['Reverse', 'ReverseV2', 'ReverseSequence'] as const) {
+  implementGradient(op, ({ inputs, attrs }, [dy]) => ops.related(op, [dy, inputs[1]], attrs));
+}
+
+implementGradient('Roll', ({ inputs: [, shift, axis] }, [dy]) => [emit('Roll', [dy, ops.neg(shift), axis])]);

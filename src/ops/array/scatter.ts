@@ -12,8 +12,9 @@ import type { PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { numbersOf, vector } from '../../core/values.js';
-import { implementOp } from '../../kernel/registry.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
 import { unchangedShapes } from '../../kernel/shapes.js';
+import * as ops from '../algebra/index.js';
 import { runCombiner, type Combination } from './combine.js';
 import { filled } from './fill.js';
 import { checkedIndices, ignoresBadIndices, sliceNumbers } from './indices.js';
@@ -162,3 +163,38 @@ for (const [name, how] of [
     },
   });
 }
+
+/** The slices of `x` that a scatter's updates went to. */
+const slicesAt = (x: Tensor, indices: Tensor, attrs: object): Tensor =>
+  ops.related('GatherNd', [x, ops.rank(indices) === 1 ? ops.expand(indices, 1) : indices], attrs)[0];
+
+implementGradient('ScatterNd', ({ inputs: [indices], attrs }, [dy]) => [null, slicesAt(dy, indices, attrs)]);
+
+implementGradient(['TensorScatterAdd', 'ScatterNdNonAliasingAdd'], ({ inputs: [, indices], attrs }, [dy]) => [
+  dy,
+  null,
+  slicesAt(dy, indices, attrs),
+]);
+
+implementGradient('TensorScatterSub', ({ inputs: [, indices], attrs }, [dy]) => [
+  dy,
+  null,
+  ops.neg(slicesAt(dy, indices, attrs)),
+]);
+
+implementGradient('TensorScatterUpdate', ({ inputs: [, indices, updates], attrs }, [dy]) => [
+  ...ops.related('TensorScatterUpdate', [dy, indices, ops.zerosLike(updates)], attrs),
+  null,
+  slicesAt(dy, indices, attrs),
+]);
+
+// The element and the updates that tie for a result share its gradient equally.
+implementGradient(
+  ['TensorScatterMin', 'TensorScatterMax'],
+  ({ inputs: [x, indices, updates], outputs: [y], attrs }, [dy]) => {
+    const kept = ops.indicator(ops.equal(x, y), dy);
+    const taken = ops.indicator(ops.equal(updates, slicesAt(y, indices, attrs)), dy);
+    const shares = ops.div(dy, ops.related('TensorScatterAdd', [kept, indices, taken], attrs)[0]);
+    return [ops.mul(kept, shares), null, ops.mul(taken, slicesAt(shares, indices, attrs))];
+  },
+);

@@ -5,8 +5,10 @@ import type { PartialShape, Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { listOf, vectorOf } from '../../core/values.js';
+import { shapeVector } from '../../kernel/builder.js';
 import type { ShapeInput } from '../../kernel/definition.js';
-import { implementOp } from '../../kernel/registry.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
+import * as ops from '../algebra/index.js';
 import { holding, knownList, knownSizes } from './operands.js';
 import { resolveStridedSlice, type SliceMasks, type StridedSlice } from './strided-slice-spec.js';
 import { broadcastTo } from './tile.js';
@@ -117,4 +119,28 @@ implementOp('StridedSliceGrad', {
     writeSlice(result, slice, dy);
     return [result];
   },
+});
+
+implementGradient('Slice', ({ inputs: [x, begin] }, [dy]) => [
+  ops.reshapeLike(ops.placed(dy, ops.dims(x), ops.ints(begin)), x),
+]);
+
+implementGradient('StridedSlice', ({ inputs: [x, ...bounds], attrs }, [dy]) =>
+  ops.related('StridedSliceGrad', [shapeVector(x, attrs.Index), ...bounds, dy], attrs),
+);
+
+implementGradient('StridedSliceGrad', ({ inputs, attrs }, [dy]) => [
+  ...inputs.slice(0, 4).map(() => null),
+  ...ops.related('StridedSlice', [dy, ...inputs.slice(1, 4)], attrs),
+]);
+
+implementGradient('TensorStridedSliceUpdate', (call, [dy]) => {
+  const [bounds, value] = [call.inputs.slice(1, 4), call.inputs[4]];
+  const [slice] = ops.related('StridedSlice', [dy, ...bounds], call.attrs);
+  return ops.ifWanted(
+    call,
+    () => ops.related('TensorStridedSliceUpdate', [dy, ...bounds, ops.zerosLike(slice)], call.attrs)[0],
+    ...bounds.map(() => null),
+    () => ops.unbroadcast(slice, value),
+  );
 });

@@ -14,8 +14,9 @@ import type { PartialShape, Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import { listOf, vector } from '../../core/values.js';
-import { implementOp, type AttrsOf } from '../../kernel/registry.js';
+import { implementGradient, implementOp, type AttrsOf } from '../../kernel/registry.js';
 import { shapeInputOf } from '../../kernel/shapes.js';
+import * as ops from '../algebra/index.js';
 import { knownList, type Operand } from './operands.js';
 import { knownBorders, padded, type Borders } from './pad.js';
 import { sliced } from './slice.js';
@@ -170,3 +171,12 @@ implementOp('DepthToSpace', {
     return [moved.reshaped(shape)];
   },
 });
+
+for (const [one, other] of [
+  ['SpaceToBatch', 'BatchToSpace'],
+  ['SpaceToBatchND', 'BatchToSpaceND'],
+  ['SpaceToDepth', 'DepthToSpace'],
+] as const) {
+  implementGradient(one, ({ inputs, attrs }, [dy]) => ops.related(other, inputs.with(0, dy), attrs));
+  implementGradient(other, ({ inputs, attrs }, [dy]) => ops.related(one, inputs.with(0, dy), attrs));
+}

@@ -4,7 +4,9 @@ import { formatShape, multiplyDims, sameShape, stridesOf, withRank } from '../..
 import type { PartialShape, Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
-import { implementOp } from '../../kernel/registry.js';
+import { emit } from '../../kernel/builder.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
+import * as ops from '../algebra/index.js';
 import { knownSizes } from './operands.js';
 
 function tiledShape(shape: PartialShape, multiples: PartialShape): PartialShape {
@@ -42,3 +44,10 @@ implementOp('BroadcastTo', {
   shape: ({ inputs: [input, shape] }) => [broadcastToShape(input.shape, knownSizes(shape, 'shape'))],
   kernel: (_, [input, shape]) => [broadcastTo(input, knownSizes(shape, 'shape')!)],
 });
+
+implementGradient('Tile', ({ inputs: [x, multiples] }, [dy]) => {
+  const copies = ops.reshape(dy, emit('Pack', [ops.ints(multiples), ops.dims(x)], { axis: 1 }));
+  return [ops.reshapeLike(ops.sum(copies, ops.mul(ops.count(ops.rank(x)), 2)), x)];
+});
+
+implementGradient('BroadcastTo', ({ inputs: [x] }, [dy]) => [ops.unbroadcast(dy, x)]);

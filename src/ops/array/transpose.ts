@@ -5,8 +5,10 @@ import { mergeDims, normalizeAxis, unknownShape, withRank } from '../../core/sha
 import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import { floatsOf, fromNumbers, vector, vectorOf } from '../../core/values.js';
+import { emit } from '../../kernel/builder.js';
 import type { ShapeFunction } from '../../kernel/definition.js';
-import { implementOp } from '../../kernel/registry.js';
+import { implementGradient, implementOp, type OpName } from '../../kernel/registry.js';
+import * as ops from '../algebra/index.js';
 import { knownList } from './operands.js';
 
 function inverseOf(permutation: readonly number[]): number[] {
@@ -54,4 +56,12 @@ implementOp('ConjugateTranspose', {
 implementOp('InvertPermutation', {
   shape: ({ inputs: [x] }) => [withRank(x.shape, 1, 'x')],
   kernel: (_, [x]) => [vector(x.dtype, inverseOf(vectorOf(x, 'x')))],
+});
+
+implementGradient(['Transpose', 'ConjugateTranspose'], ({ type, inputs: [x, perm] }, [dy]) => {
+  const known = ops.knownInts(perm);
+  const inverse = known
+    ? ops.ints(...inverseOf(checkedPermutation(known, known.length)))
+    : emit('InvertPermutation', [emit('FloorMod', [ops.ints(perm), ops.rank(x)])]);
+  return [emit(type as OpName, [dy, inverse])];
 });

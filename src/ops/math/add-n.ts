@@ -3,7 +3,7 @@ import { mergeShapes, relaxShapes, type PartialShape, type TensorSpec } from '..
 import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { ShapeInput } from '../../kernel/definition.js';
-import { implementOp } from '../../kernel/registry.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
 import { addVariants } from '../../kernel/variants.js';
 import { combinerOf } from './loops.js';
 
@@ -42,3 +42,5 @@ implementOp('AccumulateNV2', {
     return [addAll(terms)];
   },
 });
+
+implementGradient(['AddN', 'AccumulateNV2'], ({ inputs }, [dy]) => inputs.map(() => dy));

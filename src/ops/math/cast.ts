@@ -3,8 +3,9 @@ import { unimplemented } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { bigIntsOf, floatsOf, fromNumbers, numbersOf } from '../../core/values.js';
 import { widened } from '../../kernel/compose.js';
-import { implementOp } from '../../kernel/registry.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
 import { unchangedShapes } from '../../kernel/shapes.js';
+import * as ops from '../algebra/index.js';
 import { mapSlots } from './unary.js';
 
 const partType = (dtype: DType): DType =>
@@ -91,3 +92,5 @@ implementOp('Cast', {
   shape: unchangedShapes,
   kernel: ({ attrs }, [x]) => [cast(attrs.Truncate ? truncated(x, attrs.DstT) : x, attrs.DstT)],
 });
+
+implementGradient('Cast', ({ inputs: [x] }, [dy]) => [ops.cast(dy, x.dtype)]);

@@ -1,6 +1,7 @@
 import { invalidArgument } from '../../core/status.js';
 import { floatsOf } from '../../core/values.js';
-import { implementOp } from '../../kernel/registry.js';
+import { emit } from '../../kernel/builder.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
 import { unchangedShapes } from '../../kernel/shapes.js';
 
 const NON_FINITE = [
@@ -18,3 +19,7 @@ implementOp(['CheckNumerics', 'CheckNumericsV2'], {
     return [tensor];
   },
 });
+
+implementGradient(['CheckNumerics', 'CheckNumericsV2'], ({ attrs }, [dy]) => [
+  emit('CheckNumerics', [dy], { message: `the gradient of ${attrs.message}` }),
+]);

@@ -2,8 +2,10 @@ import { arrayClassOf, type DType, type FloatArray } from '../../core/dtype.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { floatsOf } from '../../core/values.js';
+import { emit } from '../../kernel/builder.js';
 import { implementOp } from '../../kernel/registry.js';
 import { unchangedShapes } from '../../kernel/shapes.js';
+import * as ops from '../algebra/index.js';
 import { broadcastLoop, broadcastShape } from './broadcast.js';
 import type { Loop } from './loops.js';
 
@@ -45,3 +47,13 @@ for (const [op, part] of Object.entries(PARTS)) {
     },
   });
 }
+
+const imaginary = (part: Tensor, Tout: DType): Tensor => emit('Complex', [0, part], { Tout });
+
+ops.implementDerivatives({
+  Complex: [(dz, re) => ops.cast(dz, re.dtype), (dz, re) => emit('Imag', [dz], { Tout: re.dtype })],
+  Real: (dy, x) => ops.cast(dy, x.dtype),
+  Imag: (dy, x) => imaginary(dy, x.dtype),
+  Angle: (dy, x) => ops.div(imaginary(dy, x.dtype), ops.conj(x)),
+  ComplexAbs: (dy, x, y) => ops.mul(x, ops.cast(ops.divNoNan(dy, y), x.dtype)),
+});

@@ -2,7 +2,8 @@ import { copyRun } from '../../core/movement.js';
 import { formatShape, mergeShapes, withRankAtLeast, type PartialShape } from '../../core/shape.js';
 import { failedPrecondition, invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
-import { implementOp } from '../../kernel/registry.js';
+import { emit } from '../../kernel/builder.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
 import { applyBinary } from './broadcast.js';
 
 function crossShape(a: PartialShape, b: PartialShape, refuse = invalidArgument): PartialShape {
@@ -36,3 +37,5 @@ implementOp('Cross', {
     ];
   },
 });
+
+implementGradient('Cross', ({ inputs: [a, b] }, [dy]) => [emit('Cross', [b, dy]), emit('Cross', [dy, a])]);

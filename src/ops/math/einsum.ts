@@ -1,8 +1,10 @@
 import { copyBox, denseLayout, extractBox, type Layout } from '../../core/movement.js';
 import { range, sameShape, sizeOf, stridesOf, type Shape } from '../../core/shape.js';
 import { Tensor } from '../../core/tensor.js';
+import { emit } from '../../kernel/builder.js';
 import { inFloat32 } from '../../kernel/compose.js';
-import { implementOp } from '../../kernel/registry.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
+import * as ops from '../algebra/index.js';
 import { einsumShape, parseEinsum, type EinsumLabels } from './einsum-equation.js';
 import { matMul } from './matmul.js';
 import { reduce } from './reduce.js';
@@ -79,4 +81,51 @@ implementOp('Einsum', {
     copyBox(box, result, layoutOf(result.shape, output, order), values, denseLayout(box));
     return [result];
   }),
+});
+
+/** A tensor and its subscripts. */
+type Factor = readonly [Tensor, string];
+
+const einsum = (factors: readonly Factor[], output: string): Tensor =>
+  emit(
+    'Einsum',
+    factors.map(([tensor]) => tensor),
+    { equation: `${factors.map(([, subscripts]) => subscripts).join(',')}->${output}` },
+  );
+
+const ellipsisIn = (subscripts: string): string => (subscripts.includes('...') ? '...' : '');
+
+/** `factors` are the output's gradient, and the other operand if there is one. */
+function operandGradient([x, subscripts]: Factor, factors: readonly Factor[]): Tensor {
+  const letters = [...new Set(subscripts.replace('...', ''))];
+  const summed = letters.filter((letter) => !factors.some(([, labels]) => labels.includes(letter)));
+  const broadcasts = factors[1]?.[1].includes('...');
+  if (!summed.length && !broadcasts) return einsum(factors, subscripts);
+
+  // With the ellipsis in front, broadcasting is undone as for any other op.
+  const ellipsis = ellipsisIn(factors[0][1]);
+  const kept = ellipsis + letters.filter((letter) => !summed.includes(letter)).join('');
+  let gradient = einsum(factors, kept);
+  if (summed.length) {
+    const sizes = summed.map((letter) => {
+      const at = subscripts.indexOf(letter);
+      return ops.dim(x, ellipsisIn(subscripts.slice(0, at)) ? at - subscripts.length : at);
+    });
+    const ones: Factor = [emit('Fill', [ops.ints(...sizes), ops.cast(1, x.dtype)]), summed.join('')];
+    gradient = einsum([[gradient, kept], ones], ellipsis + letters.join(''));
+  }
+  const plain = ellipsisIn(subscripts) + letters.join('');
+  if (broadcasts) gradient = ops.unbroadcast(gradient, plain === subscripts ? x : einsum([[x, subscripts]], plain));
+  return plain === subscripts ? gradient : einsum([[gradient, plain]], subscripts);
+}
+
+implementGradient('Einsum', ({ inputs, attrs, wanted }, [dy]) => {
+  const [left, output] = attrs.equation.split('->');
+  // An ellipsis that the output lacks stands for no dimensions.
+  const subscripts = (ellipsisIn(output) ? left : left.replaceAll('...', '')).split(',');
+  return inputs.map((x, i) => {
+    if (!wanted[i]) return null;
+    const others = inputs.flatMap((other, k): Factor[] => (k === i ? [] : [[ops.conj(other), subscripts[k]]]));
+    return operandGradient([x, subscripts[i]], [[dy, output], ...others]);
+  });
 });

@@ -1,5 +1,6 @@
 import './add-n.js';
 import './arg-extreme.js';
+import './binary-gradients.js';
 import './binary.js';
 import './cast.js';
 import './check-numerics.js';

@@ -3,10 +3,12 @@ import { broadcastShapes, formatShape, mergeShapes, withRank, withRankAtLeast } 
 import type { PartialShape, Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
+import { emit } from '../../kernel/builder.js';
 import { widened } from '../../kernel/compose.js';
-import { implementOp } from '../../kernel/registry.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
 import { conj } from '../../numerics/complex.js';
 import { multiplyMatrices, rowMajor, transposedView, type MatrixView } from '../../numerics/matrix-product.js';
+import * as ops from '../algebra/index.js';
 import { forEachBroadcastRun } from './broadcast.js';
 import { cast } from './cast.js';
 import { binaryLoop } from './loops.js';
@@ -144,3 +146,36 @@ for (const name of ['BatchMatMul', 'BatchMatMulV2', 'BatchMatMulV3'] as const) {
     },
   });
 }
+
+type Multiply = (a: Tensor, b: Tensor, flipA: boolean, flipB: boolean) => Tensor;
+
+/** The gradient of operand 0 or 1 of a product, given the other operand and which of the two were flipped. */
+function factorGradient(multiply: Multiply, operand: number, dz: Tensor, other: Tensor, flips: boolean[]): Tensor {
+  const [flipA, flipB] = flips;
+  if (operand === 0) return flipA ? multiply(other, dz, flipB, true) : multiply(dz, other, false, !flipB);
+  return flipB ? multiply(dz, other, true, flipA) : multiply(other, dz, !flipA, false);
+}
+
+const transposing: Multiply = (a, b, transpose_a, transpose_b) => emit('MatMul', [a, b], { transpose_a, transpose_b });
+const adjoining: Multiply = (x, y, adj_x, adj_y) => emit('BatchMatMulV2', [x, y], { adj_x, adj_y });
+const asRows = (x: Tensor): Tensor => ops.reshape(x, ops.size(x, 0, -1), ops.dim(x, -1));
+
+implementGradient(['MatMul', 'SparseMatMul'], ({ inputs, attrs, wanted }, [dz]) =>
+  inputs.map((x, i) => {
+    if (!wanted[i]) return null;
+    const other = ops.conj(ops.cast(inputs[1 - i], dz.dtype));
+    return ops.cast(factorGradient(transposing, i, dz, other, [attrs.transpose_a, attrs.transpose_b]), x.dtype);
+  }),
+);
+
+implementGradient(['BatchMatMul', 'BatchMatMulV2', 'BatchMatMulV3'], ({ inputs, attrs, wanted }, [dz]) =>
+  inputs.map((x, i) => {
+    if (!wanted[i]) return null;
+    const other = ops.cast(inputs[1 - i], dz.dtype);
+    // One matrix that meets a whole batch gets one tall product, and not a product for each member to add up.
+    const isShared = i === 1 && !attrs.adj_x && ops.rank(x) === 2;
+    const [upstream, factor] = isShared ? [asRows(dz), asRows(other)] : [dz, other];
+    const gradient = factorGradient(adjoining, i, upstream, factor, [attrs.adj_x, attrs.adj_y]);
+    return ops.cast(ops.unbroadcast(gradient, x), x.dtype);
+  }),
+);

@@ -4,10 +4,13 @@ import { formatShape, normalizeAxis, sizeOf, unknownShape, type Shape } from '..
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { bigIntsOf, floatsOf, listOf, scalar } from '../../core/values.js';
+import { emit, emitAll } from '../../kernel/builder.js';
 import { widened } from '../../kernel/compose.js';
 import type { ShapeFunction } from '../../kernel/definition.js';
-import { implementOp } from '../../kernel/registry.js';
+import type { GradientFunction } from '../../kernel/gradient.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
 import * as complex from '../../numerics/complex.js';
+import * as ops from '../algebra/index.js';
 import { applyBinary, forEachBroadcastRun } from './broadcast.js';
 import { cast } from './cast.js';
 import { binaryLoop } from './loops.js';
@@ -107,3 +110,54 @@ for (const op of Object.keys(REDUCTIONS) as (keyof typeof REDUCTIONS)[]) {
     kernel: ({ attrs }, [input, axes]) => [reduce(op, input, listOf(axes), attrs.keep_dims)],
   });
 }
+
+/** The gradient `dy` and the result `y` broadcast against the input `x`. */
+function reductionGradient(
+  rule: (dy: Tensor, x: Tensor, y: () => Tensor, axes: Tensor) => Tensor,
+): GradientFunction<unknown> {
+  return ({ inputs: [x, axes], outputs: [y] }, [dy]) => [
+    rule(ops.unreduced(dy, x, axes), x, () => ops.unreduced(y, x, axes), axes),
+  ];
+}
+
+/** Shares a gradient equally among the elements of `x` that tie for the result. */
+export function sharedAmongTies(dy: Tensor, x: Tensor, y: Tensor, axes: ops.Size): Tensor {
+  const ties = ops.indicator(ops.equal(x, y), dy);
+  return ops.mul(ties, ops.div(dy, ops.sum(ties, axes, true)));
+}
+
+/** For each element, the product of the others that it is reduced with. Dividing by it instead would fail at zero. */
+function productOfOthers(x: Tensor, axes: Tensor, results: ops.Size): Tensor {
+  const groups = ops.cast(ops.axisMask(axes, ops.rank(x)), 'int32');
+  const order = ops.concat(emitAll('DynamicPartition', [ops.count(ops.rank(x)), groups], { num_partitions: 2 }), 0);
+  const moved = emit('Transpose', [x, order]);
+  const rows = ops.reshape(moved, results, -1);
+  const [before, after] = [false, true].map((reverse) => emit('Cumprod', [rows, 1], { exclusive: true, reverse }));
+  return emit('Transpose', [ops.reshapeLike(ops.mul(before, after), moved), emit('InvertPermutation', [order])]);
+}
+
+function meanGradient(dy: Tensor, x: Tensor): Tensor {
+  const [terms, means] = [ops.size(x), ops.size(dy)];
+  const count =
+    typeof terms === 'number' && typeof means === 'number'
+      ? terms / (means || 1)
+      : emit('FloorDiv', [terms, emit('Maximum', [means, 1])]);
+  return ops.broadcastLike(ops.div(dy, ops.cast(count, dy.dtype)), x);
+}
+
+implementGradient('Sum', reductionGradient(ops.broadcastLike));
+implementGradient('Mean', reductionGradient(meanGradient));
+implementGradient(
+  ['Min', 'Max'],
+  reductionGradient((dy, x, y, axes) => sharedAmongTies(dy, x, y(), axes)),
+);
+implementGradient(
+  'Prod',
+  reductionGradient((dy, x, _, axes) =>
+    ops.reshapeLike(ops.mul(dy, ops.conj(productOfOthers(x, axes, ops.size(dy)))), x),
+  ),
+);
+implementGradient(
+  'EuclideanNorm',
+  reductionGradient((dy, x, y) => ops.div(x, ops.div(y(), dy))),
+);

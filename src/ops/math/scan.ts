@@ -2,8 +2,10 @@ import { normalizeAxis, sizeOf } from '../../core/shape.js';
 import type { Tensor } from '../../core/tensor.js';
 import { numberOf } from '../../core/values.js';
 import { copyRun } from '../../core/movement.js';
-import { implementOp } from '../../kernel/registry.js';
+import { emit } from '../../kernel/builder.js';
+import { implementGradient, implementOp, type OpName } from '../../kernel/registry.js';
 import { unchangedShapes } from '../../kernel/shapes.js';
+import * as ops from '../algebra/index.js';
 import { cast } from './cast.js';
 import { binaryLoop, slotLoop, type Loop } from './loops.js';
 import { accumulatorType, identityOf, type Fold } from './reduce.js';
@@ -44,4 +46,24 @@ implementOp('Cumprod', { shape: unchangedShapes, kernel: ({ attrs }, [x, axis]) 
 implementOp('CumulativeLogsumexp', {
   shape: unchangedShapes,
   kernel: ({ attrs }, [x, axis]) => [scan(x, axis, attrs, 'Maximum', logAddExp)],
+});
+
+const scanBack = (op: OpName, x: Tensor, axis: Tensor, { exclusive, reverse }: ScanAttrs): Tensor =>
+  emit(op, [x, axis], { exclusive, reverse: !reverse });
+
+implementGradient('Cumsum', ({ inputs: [, axis], attrs }, [dy]) => [scanBack('Cumsum', dy, axis, attrs)]);
+
+// As in TensorFlow, an element that is zero gets a gradient of zero, which is not its derivative.
+implementGradient('Cumprod', ({ inputs: [x, axis], outputs: [y], attrs }, [dy]) => [
+  ops.divNoNan(scanBack('Cumsum', ops.mul(dy, ops.conj(y)), axis, attrs), ops.conj(x)),
+]);
+
+// The sums of dy * exp(x - y) are taken as logarithms, which cannot overflow, for each sign of dy apart.
+implementGradient('CumulativeLogsumexp', ({ inputs: [x, axis], outputs: [y], attrs }, [dy]) => {
+  const [gains, losses] = [dy, ops.neg(dy)].map((part) => {
+    const counts = ops.greater(part, 0);
+    const logs = ops.where(counts, ops.sub(ops.log(ops.where(counts, part, 1)), y), -Infinity);
+    return ops.exp(ops.add(scanBack('CumulativeLogsumexp', logs, axis, attrs), x));
+  });
+  return [ops.sub(gains, losses)];
 });

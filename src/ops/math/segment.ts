@@ -5,7 +5,9 @@ import type { PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { numberOf, numbersOf, scalar } from '../../core/values.js';
-import { implementOp } from '../../kernel/registry.js';
+import { emit } from '../../kernel/builder.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
+import * as ops from '../algebra/index.js';
 import { applyBinary } from './broadcast.js';
 import { cast } from './cast.js';
 import { combinerOf } from './loops.js';
@@ -114,3 +116,39 @@ for (const name of ['Sum', 'Prod', 'Min', 'Max', 'Mean'] as const) {
     },
   });
 }
+
+/** For each id, that row of `totals`; for a negative one, zeros. */
+function rowsFor(totals: Tensor, ids: Tensor): Tensor {
+  const zeros = emit('Fill', [ops.ints(1, ops.dims(totals, 1)), ops.cast(0, totals.dtype)]);
+  return emit('GatherV2', [ops.concat([zeros, totals], 0), ops.add(emit('Maximum', [ids, -1]), 1), 0]);
+}
+
+implementGradient(['SegmentSum', 'SegmentSumV2', 'UnsortedSegmentSum'], ({ inputs: [, ids] }, [dy]) => [
+  rowsFor(dy, ids),
+]);
+
+implementGradient('SegmentMean', ({ inputs: [data, ids] }, [dy]) => {
+  const lengths = ops.cast(ops.sumIntoRows(emit('OnesLike', [ids]), ids, dy), dy.dtype);
+  return [rowsFor(ops.divNoNan(dy, ops.withRank(lengths, ops.rank(data))), ids)];
+});
+
+implementGradient(
+  ['SegmentMin', 'SegmentMinV2', 'UnsortedSegmentMin', 'SegmentMax', 'SegmentMaxV2', 'UnsortedSegmentMax'],
+  ({ inputs: [data, ids], outputs: [y] }, [dy]) => {
+    const ties = ops.equal(data, rowsFor(y, ids));
+    const shares = ops.divNoNan(dy, ops.sumIntoRows(ops.indicator(ties, dy), ids, y));
+    return [ops.where(ties, rowsFor(shares, ids), 0)];
+  },
+);
+
+// Each element gets the product of the others, so zeros are counted and kept out of the division.
+implementGradient(
+  ['SegmentProd', 'SegmentProdV2', 'UnsortedSegmentProd'],
+  ({ inputs: [data, ids], outputs: [y] }, [dy]) => {
+    const isZero = ops.equal(data, 0);
+    const [zeros, factors] = [ops.cast(isZero, 'int32'), ops.where(isZero, 1, data)];
+    const others = ops.div(rowsFor(emit('UnsortedSegmentProd', [factors, ids, ops.dim(y, 0)]), ids), factors);
+    const meetsZero = ops.greater(rowsFor(ops.sumIntoRows(zeros, ids, y), ids), zeros);
+    return [ops.where(meetsZero, 0, ops.mul(rowsFor(dy, ids), ops.conj(others)))];
+  },
+);

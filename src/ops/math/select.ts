@@ -4,10 +4,12 @@ import { broadcastShapes, formatShape, mergeDims, mergeShapes, sameShape } from 
 import type { PartialShape, Shape, TensorSpec } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
+import { emit } from '../../kernel/builder.js';
 import { inFloat32 } from '../../kernel/compose.js';
 import type { ShapeInput } from '../../kernel/definition.js';
-import { implementOp } from '../../kernel/registry.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
 import { unchangedShapes } from '../../kernel/shapes.js';
+import * as ops from '../algebra/index.js';
 import { broadcastLoop, forEachBroadcastRun } from './broadcast.js';
 import { slotLoop } from './loops.js';
 import { unsupported } from './scalar-functions.js';
@@ -83,4 +85,24 @@ implementOp('ClipByValue', {
     }
     return [broadcastLoop(atLeast, broadcastLoop(atMost, x, high), low)];
   }),
+});
+
+implementGradient('Select', (call, [dy]) => {
+  const [condition] = call.inputs;
+  const zeros = ops.zerosLike(dy);
+  return ops.ifWanted(
+    call,
+    null,
+    () => emit('Select', [condition, dy, zeros]),
+    () => emit('Select', [condition, zeros, dy]),
+  );
+});
+
+ops.implementDerivatives({
+  SelectV2: [null, (dy, condition) => ops.where(condition, dy, 0), (dy, condition) => ops.where(condition, 0, dy)],
+  ClipByValue: [
+    (dy, x, low, high) => ops.where(emit('LogicalOr', [ops.less(x, low), ops.greater(x, high)]), 0, dy),
+    (dy, x, low) => ops.where(ops.less(x, low), dy, 0),
+    (dy, x, _, high) => ops.where(ops.greater(x, high), dy, 0),
+  ],
 });

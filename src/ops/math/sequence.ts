@@ -3,7 +3,8 @@ import { formatShape, withRank } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { bigIntsOf, numberOf, numbersOf } from '../../core/values.js';
-import { implementOp } from '../../kernel/registry.js';
+import { noGradient } from '../../kernel/gradient.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
 import { cast } from './cast.js';
 import { rounderOf } from './scalar-functions.js';
 
@@ -80,3 +81,5 @@ implementOp('LinSpace', {
     return [cast(result, attrs.T)];
   },
 });
+
+implementGradient(['Range', 'LinSpace'], noGradient);

@@ -2,10 +2,13 @@ import { isHalf, type DType, type FloatArray } from '../../core/dtype.js';
 import { HALF_CODECS } from '../../core/half.js';
 import { Tensor, type Complex } from '../../core/tensor.js';
 import { floatsOf, numbersOf } from '../../core/values.js';
-import { implementOp, type OpName } from '../../kernel/registry.js';
+import { emit } from '../../kernel/builder.js';
+import { noGradient } from '../../kernel/gradient.js';
+import { implementGradient, implementOp, type OpName } from '../../kernel/registry.js';
 import { unchangedShapes } from '../../kernel/shapes.js';
 import * as complex from '../../numerics/complex.js';
 import { erf, erfc } from '../../numerics/special/error-function.js';
+import * as ops from '../algebra/index.js';
 import { complexAt } from './loops.js';
 import { divisor, domainOf, unsupported } from './scalar-functions.js';
 
@@ -151,3 +154,44 @@ implementOp('PopulationCount', {
     return [result];
   },
 });
+
+const { add, sub, mul, div, neg, square } = ops;
+const reciprocalGradient: ops.Derivative = (dy, _, y) => emit('ReciprocalGrad', [y, dy]);
+const gaussian = (x: Tensor): Tensor => ops.exp(neg(square(x)));
+
+ops.implementAnalyticDerivatives({
+  Neg: neg,
+  Square: (dy, x) => mul(dy, mul(x, 2)),
+  Exp: (dy, _, y) => mul(dy, y),
+  Expm1: (dy, x) => mul(dy, ops.exp(x)),
+  Log: (dy, x) => div(dy, x),
+  Log1p: (dy, x) => div(dy, add(x, 1)),
+  Sigmoid: (dy, _, y) => emit('SigmoidGrad', [y, dy]),
+  Sin: (dy, x) => mul(dy, emit('Cos', [x])),
+  Cos: (dy, x) => neg(mul(dy, emit('Sin', [x]))),
+  Tan: (dy, x) => div(dy, square(emit('Cos', [x]))),
+  Asin: (dy, x) => mul(dy, ops.rsqrt(sub(1, square(x)))),
+  Acos: (dy, x) => neg(mul(dy, ops.rsqrt(sub(1, square(x))))),
+  Atan: (dy, x) => div(dy, add(square(x), 1)),
+  Sinh: (dy, x) => mul(dy, emit('Cosh', [x])),
+  Cosh: (dy, x) => mul(dy, emit('Sinh', [x])),
+  Tanh: (dy, _, y) => emit('TanhGrad', [y, dy]),
+  Asinh: (dy, _, y) => div(dy, emit('Cosh', [y])),
+  Acosh: (dy, _, y) => div(dy, emit('Sinh', [y])),
+  Atanh: (dy, x) => div(dy, sub(1, square(x))),
+  Erf: (dy, x) => ops.product(dy, 2 / Math.sqrt(Math.PI), gaussian(x)),
+  Erfc: (dy, x) => ops.product(dy, -2 / Math.sqrt(Math.PI), gaussian(x)),
+});
+
+ops.implementDerivatives({
+  Abs: (dy, x) => mul(dy, ops.sign(x)),
+  Sign: ops.zerosLike,
+  Conj: ops.conj,
+  // These four kernels conjugate y themselves.
+  Reciprocal: reciprocalGradient,
+  Inv: reciprocalGradient,
+  Sqrt: (dy, _, y) => emit('SqrtGrad', [y, dy]),
+  Rsqrt: (dy, _, y) => emit('RsqrtGrad', [y, dy]),
+});
+
+implementGradient(['Floor', 'Ceil', 'Rint', 'Round'], noGradient);

@@ -2,8 +2,11 @@
 import { isBigInt, type NumberArray } from '../../core/dtype.js';
 import { mergeShapes } from '../../core/shape.js';
 import { Tensor } from '../../core/tensor.js';
+import { emit } from '../../kernel/builder.js';
 import type { AttrsOf, OpName } from '../../kernel/registry.js';
+import { implementGradient } from '../../kernel/registry.js';
 import { implementShapeChecked } from '../../kernel/shape-checked.js';
+import * as ops from '../algebra/index.js';
 import { summandsOf } from './operands.js';
 
 const SELU_SCALE = 1.0507009873554805;
@@ -103,3 +106,36 @@ implementActivation('Softsign', (y, x) => {
 implementBackprop('SoftsignGrad', (dx, dy, x) => {
   for (let i = 0; i < dx.length; i++) dx[i] = dy[i] / (1 + Math.abs(x[i])) ** 2;
 });
+
+/** `saved` says whether the backprop reads the input or the output, and `curvature` is its gradient by that. */
+function implementActivationGradient(
+  name: 'Relu' | 'Relu6' | 'LeakyRelu' | 'Elu' | 'Selu' | 'Softplus' | 'Softsign',
+  saved: 'inputs' | 'outputs',
+  curvature: (dz: Tensor, dy: Tensor, saved: Tensor) => Tensor = ops.zerosLike,
+): void {
+  const backprop = `${name}Grad` as const;
+  implementGradient(name, (call, [dy]) => ops.related(backprop, [dy, call[saved][0]], call.attrs));
+  implementGradient(backprop, (call, [dz]) => {
+    const [dy, value] = call.inputs;
+    return ops.ifWanted(
+      call,
+      () => ops.related(backprop, [dz, value], call.attrs)[0],
+      () => curvature(dz, dy, value),
+    );
+  });
+}
+
+const exponentialCurvature = (dz: Tensor, dy: Tensor, y: Tensor): Tensor =>
+  ops.where(ops.less(y, 0), ops.mul(dz, dy), 0);
+
+implementActivationGradient('Relu', 'outputs');
+implementActivationGradient('Relu6', 'outputs');
+implementActivationGradient('LeakyRelu', 'inputs');
+implementActivationGradient('Elu', 'outputs', exponentialCurvature);
+implementActivationGradient('Selu', 'outputs', exponentialCurvature);
+implementActivationGradient('Softplus', 'inputs', (dz, dy, x) =>
+  ops.product(dz, dy, emit('Sigmoid', [x]), emit('Sigmoid', [ops.neg(x)])),
+);
+implementActivationGradient('Softsign', 'inputs', (dz, dy, x) =>
+  ops.product(dz, dy, -2, ops.sign(x), emit('Pow', [ops.add(emit('Abs', [x]), 1), -3])),
+);

@@ -1,7 +1,9 @@
 // Padding does not count toward an average.
 import { Tensor } from '../../core/tensor.js';
 import { floatsOf } from '../../core/values.js';
+import { implementGradient } from '../../kernel/registry.js';
 import { implementShapeChecked } from '../../kernel/shape-checked.js';
+import * as ops from '../algebra/index.js';
 import { expectShape, sizesIn } from './operands.js';
 import { pooledShape, Pooling } from './pooling.js';
 
@@ -49,3 +51,8 @@ implementShapeChecked(['AvgPoolGrad', 'AvgPool3DGrad'], {
     return [pooling.result(rounded)];
   },
 });
+
+for (const pool of ['AvgPool', 'AvgPool3D'] as const) {
+  implementGradient(pool, ({ inputs: [x], attrs }, [dy]) => ops.related(`${pool}Grad`, [ops.dims(x), dy], attrs));
+  implementGradient(`${pool}Grad`, ({ attrs }, [dz]) => [null, ...ops.related(pool, [dz], attrs)]);
+}

@@ -1,7 +1,9 @@
 import { mergeDims, range, withRank, withRankAtLeast } from '../../core/shape.js';
 import { vector } from '../../core/values.js';
 import { runOp } from '../../kernel/compose.js';
+import { implementGradient } from '../../kernel/registry.js';
 import { implementShapeChecked } from '../../kernel/shape-checked.js';
+import * as ops from '../algebra/index.js';
 
 const channelAxis = (attrs: object, rank: number): number =>
   'data_format' in attrs && attrs.data_format === 'NCHW' ? 1 : rank - 1;
@@ -30,3 +32,15 @@ implementShapeChecked('BiasAddGrad', {
     return runOp('Sum', [gradient, vector('int32', range(rank).toSpliced(channelAxis(attrs, rank), 1))]);
   },
 });
+
+implementGradient(['BiasAdd', 'BiasAddV1'], (call, [dy]) =>
+  ops.ifWanted(
+    call,
+    () => dy,
+    () => ops.related('BiasAddGrad', [dy], call.attrs)[0],
+  ),
+);
+
+implementGradient('BiasAddGrad', ({ inputs: [dy], attrs }, [dz]) => [
+  ops.broadcastLike(attrs.data_format === 'NCHW' ? ops.withRank(dz, ops.minus(ops.rank(dy), 1)) : dz, dy),
+]);

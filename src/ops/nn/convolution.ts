@@ -1,7 +1,11 @@
 import { formatShape, mergeDims, multiplyDims, withRank, type PartialShape, type Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
+import type { Tensor } from '../../core/tensor.js';
 import type { ShapeInput } from '../../kernel/definition.js';
+import type { GradientCall } from '../../kernel/gradient.js';
+import { implementGradient, type OpName } from '../../kernel/registry.js';
 import { implementShapeChecked, type CheckedContext, type ShapeCheckedOp } from '../../kernel/shape-checked.js';
+import * as ops from '../algebra/index.js';
 import { backpropToFilter, backpropToInput, convolve, type Convolution } from './convolve.js';
 import { expectShape, sizesIn } from './operands.js';
 import { fromChannelsLast, toChannelsLast, WindowWalk } from './window-walk.js';
@@ -131,3 +135,42 @@ implementShapeChecked('Conv3DBackpropFilterV2', filterBackprop(VOLUMETRIC, state
 implementShapeChecked('DepthwiseConv2dNative', forward(DEPTHWISE));
 implementShapeChecked('DepthwiseConv2dNativeBackpropInput', inputBackprop(DEPTHWISE, statedShape));
 implementShapeChecked('DepthwiseConv2dNativeBackpropFilter', filterBackprop(DEPTHWISE, statedShape));
+
+/** A convolution is linear in each operand, so its three ops are one another's gradients. */
+function implementGradients(convolution: OpName, toInput: OpName[], toFilter: OpName[]): void {
+  const bound = ({
+    attrs,
+  }: GradientCall<object>): Record<'y' | 'dx' | 'dw', (...operands: Tensor[]) => () => Tensor> => ({
+    y: (x, w) => () => ops.related(convolution, [x, w], attrs)[0],
+    dx: (x, w, dy) => () => ops.related(toInput[0], [ops.dims(x), w, dy], attrs)[0],
+    dw: (x, w, dy) => () => ops.related(toFilter[0], [x, ops.dims(w), dy], attrs)[0],
+  });
+  implementGradient(convolution, (call, [dy]) => {
+    const [{ dx, dw }, [x, w]] = [bound(call), call.inputs];
+    return ops.ifWanted(call, dx(x, w, dy), dw(x, w, dy));
+  });
+  implementGradient(toInput, (call, [x]) => {
+    const [{ y, dw }, [, w, dy]] = [bound(call), call.inputs];
+    return ops.ifWanted(call, null, dw(x, w, dy), y(x, w));
+  });
+  implementGradient(toFilter, (call, [w]) => {
+    const [{ y, dx }, [x, , dy]] = [bound(call), call.inputs];
+    return ops.ifWanted(call, dx(x, w, dy), null, y(x, w));
+  });
+}
+
+implementGradients(
+  'Conv2D',
+  ['Conv2DBackpropInput', 'Conv2DBackpropInputV2'],
+  ['Conv2DBackpropFilter', 'Conv2DBackpropFilterV2'],
+);
+implementGradients(
+  'Conv3D',
+  ['Conv3DBackpropInputV2', 'Conv3DBackpropInput'],
+  ['Conv3DBackpropFilterV2', 'Conv3DBackpropFilter'],
+);
+implementGradients(
+  'DepthwiseConv2dNative',
+  ['DepthwiseConv2dNativeBackpropInput'],
+  ['DepthwiseConv2dNativeBackpropFilter'],
+);

@@ -1,5 +1,6 @@
 import './activations.js';
 import './average-pool.js';
+import './batch-norm-gradients.js';
 import './batch-norm.js';
 import './bias.js';
 import './convolution.js';

@@ -3,9 +3,12 @@ import { sizeOf, type PartialShape, type Shape } from '../../core/shape.js';
 import { invalidArgument, unimplemented } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { floatsOf, fromNumbers, listOf, numbersOf } from '../../core/values.js';
+import { emit } from '../../kernel/builder.js';
 import type { Environment } from '../../kernel/context.js';
 import type { ShapeInput } from '../../kernel/definition.js';
+import { implementGradient, type AttrsOf } from '../../kernel/registry.js';
 import { implementShapeChecked, type ShapeCheckedOp } from '../../kernel/shape-checked.js';
+import * as ops from '../algebra/index.js';
 import { expectShape, lowestOf, summandsOf } from './operands.js';
 import { pooledShape, Pooling, poolInputShape } from './pooling.js';
 import { channelsOf, checkExtents, isChannelsFirst, spatialPart, type PoolAttrs } from './window.js';
@@ -234,4 +237,44 @@ implementShapeChecked('MaxPoolGradGradWithArgmax', {
   kernel: ({ attrs }, [input, gradient, argmax], [shape]) => [
     gather(gradient, indicesInBatch(argmax, input, attrs.include_batch_in_index), Tensor.allocate(input.dtype, shape)),
   ],
+});
+
+/** `MaxPoolGradGrad` takes no explicit padding, so the padding is made first. */
+function valuesAtMaxima([x, y, values]: readonly Tensor[], attrs: AttrsOf<'MaxPoolGrad'>): Tensor {
+  const paddings = ops.reshape(ops.ints(...attrs.explicit_paddings), 4, 2);
+  const padded = [emit('PadV2', [x, paddings, -Infinity]), y, emit('Pad', [values, paddings])];
+  return ops.related('MaxPoolGradGrad', padded, { ...attrs, padding: 'VALID' })[0];
+}
+
+for (const [pool, spread, pick] of [
+  ['MaxPool', 'MaxPoolGrad', 'MaxPoolGradGrad'],
+  ['MaxPoolV2', 'MaxPoolGradV2', 'MaxPoolGradGradV2'],
+  ['MaxPool3D', 'MaxPool3DGrad', 'MaxPool3DGradGrad'],
+] as const) {
+  implementGradient(pool, ({ inputs: [x, ...window], outputs: [y], attrs }, [dy]) =>
+    ops.related(spread, [x, y, dy, ...window], attrs),
+  );
+  // Spreading values to the maxima and picking them from there are each other's transposes.
+  implementGradient([spread, pick], (call, [dz]) => {
+    const { type, inputs, attrs } = call;
+    const transposed = (): Tensor =>
+      attrs.padding === 'EXPLICIT'
+        ? valuesAtMaxima(inputs.with(2, dz), attrs as AttrsOf<'MaxPoolGrad'>)
+        : ops.related(type === spread ? pick : spread, inputs.with(2, dz), attrs)[0];
+    return ops.ifWanted(
+      call,
+      () => ops.zerosLike(inputs[0]),
+      () => ops.zerosLike(inputs[1]),
+      transposed,
+    );
+  });
+}
+
+implementGradient('MaxPoolWithArgmax', ({ inputs: [x], outputs: [, argmax], attrs }, [dy]) =>
+  ops.related('MaxPoolGradWithArgmax', [x, dy, argmax], attrs),
+);
+
+implementGradient(['MaxPoolGradWithArgmax', 'MaxPoolGradGradWithArgmax'], ({ type, inputs, attrs }, [dz]) => {
+  const transposed = type === 'MaxPoolGradWithArgmax' ? 'MaxPoolGradGradWithArgmax' : 'MaxPoolGradWithArgmax';
+  return [null, ...ops.related(transposed, inputs.with(1, dz), attrs)];
 });

@@ -5,7 +5,11 @@ import { broadcastShapes, mergeDims, withRank, withRankAtLeast } from '../../cor
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { floatsOf, numbersOf, scalar } from '../../core/values.js';
+import { emit } from '../../kernel/builder.js';
+import type { GradientCall } from '../../kernel/gradient.js';
+import { implementGradient } from '../../kernel/registry.js';
 import { implementShapeChecked } from '../../kernel/shape-checked.js';
+import * as ops from '../algebra/index.js';
 
 /** The softmax of one row at a time. Subtracting the row's maximum keeps the exponentials in range. */
 export class SoftmaxRow {
@@ -120,4 +124,32 @@ implementShapeChecked('L2Loss', {
     for (let i = 0; i < values.length; i++) sum += values[i] * values[i];
     return [scalar(input.dtype, sum / 2)];
   },
+});
+
+const throughSoftmax = (dy: Tensor, y: Tensor): Tensor => ops.mul(ops.sub(dy, ops.sum(ops.mul(dy, y), -1, true)), y);
+
+implementGradient('Softmax', ({ outputs: [y] }, [dy]) => [throughSoftmax(dy, y)]);
+implementGradient('LogSoftmax', ({ outputs: [y] }, [dy]) => [ops.sub(dy, ops.mul(ops.sum(dy, -1, true), ops.exp(y)))]);
+implementGradient('L2Loss', ({ inputs: [x] }, [dy]) => [ops.mul(x, dy)]);
+
+/** The second output is the gradient of the loss. Only a second derivative goes through it. */
+function logitsGradient(
+  { inputs: [logits], outputs, reached }: GradientCall<unknown>,
+  gradients: readonly Tensor[],
+): Tensor {
+  const throughLoss = ops.mul(ops.expand(gradients[0], -1), outputs[1]);
+  if (!reached[1]) return throughLoss;
+  return ops.add(throughLoss, throughSoftmax(gradients[1], emit('Softmax', [ops.broadcastLike(logits, outputs[1])])));
+}
+
+implementGradient('SparseSoftmaxCrossEntropyWithLogits', (call, gradients) => [logitsGradient(call, gradients)]);
+
+implementGradient('SoftmaxCrossEntropyWithLogits', (call, gradients) => {
+  const [logits, labels] = call.inputs;
+  const logProbabilities = (): Tensor => emit('LogSoftmax', [ops.broadcastLike(logits, call.outputs[1])]);
+  return ops.ifWanted(
+    call,
+    () => ops.unbroadcast(logitsGradient(call, gradients), logits),
+    () => ops.unbroadcast(ops.mul(ops.expand(ops.neg(gradients[0]), -1), logProbabilities()), labels),
+  );
 });
