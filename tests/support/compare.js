@@ -22,12 +22,12 @@ function valuesOf(tensor, ignoreSign) {
   return Float64Array.from({ length: tensor.size }, (_, i) => Math.hypot(values[2 * i], values[2 * i + 1]));
 }
 
-/** How far from an expected value a result may be. The absolute part grows with the median magnitude. */
+/** How far from an expected value a result may be. Unless `isAbsolute`, `atol` grows with the median magnitude. */
 function allowanceFor(dtype, expected, tolerance) {
   if (!TOLERANCES[dtype]) return () => tolerance?.levels ?? 0;
-  const { rtol, atol } = { ...TOLERANCES[dtype], ...tolerance };
+  const { rtol, atol, isAbsolute } = { ...TOLERANCES[dtype], ...tolerance };
   const magnitudes = expected.filter(Number.isFinite).map(Math.abs).sort();
-  const scale = Math.max(1, magnitudes[magnitudes.length >> 1] ?? 0);
+  const scale = isAbsolute ? 1 : Math.max(1, magnitudes[magnitudes.length >> 1] ?? 0);
   return (value) => rtol * Math.abs(value) + atol * scale;
 }
 

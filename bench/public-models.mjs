@@ -1,0 +1,103 @@
+// The time per call of each model in a folder of cases, here and in Python's TensorFlow, each with its defaults.
+// The two take turns, so that both meet the same machine. It fails if an answer is wrong or a ratio is above 1.5.
+//   TF_PYTHON=/path/to/python node bench/public-models.mjs MODELS_DIR [REGEX of names] [--fastest]
+// --fastest compares the fastest calls and not the medians, which says more on a busy machine.
+import { spawn } from 'node:child_process';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { fileURLToPath } from 'node:url';
+import { parseArgs } from 'node:util';
+import { callOf, caseNamesIn, openModel, readCase, runDifference } from '../tests/support/model-cases.js';
+
+const GOAL = 1.5;
+const WARM_UP_MS = 400;
+const ROUNDS = 4;
+const ROUND_MS = 100;
+const MIN_CALLS = 3;
+
+function fail(message) {
+  console.error(message);
+  process.exit(2);
+}
+
+function startPeer() {
+  const python = process.env.TF_PYTHON ?? 'python3';
+  const script = fileURLToPath(new URL('public_models.py', import.meta.url));
+  const peer = spawn(python, [script], { stdio: ['pipe', 'pipe', 'pipe'] });
+  const answers = createInterface(peer.stdout)[Symbol.asyncIterator]();
+  let log = '';
+  const giveUp = () => fail(`${log}\n${python} could not time TensorFlow; set TF_PYTHON to a Python that has it.`);
+  peer.stderr.on('data', (text) => (log = (log + text).slice(-2000)));
+  peer.on('error', giveUp);
+  peer.stdin.on('error', giveUp);
+  return {
+    async ask(request) {
+      peer.stdin.write(`${JSON.stringify(request)}\n`);
+      const { value, done } = await answers.next();
+      return done ? giveUp() : JSON.parse(value);
+    },
+    close: () => peer.stdin.end(),
+  };
+}
+
+function timed(call, budgetMs) {
+  const times = [];
+  for (const end = performance.now() + budgetMs; times.length < MIN_CALLS || performance.now() < end; ) {
+    const start = performance.now();
+    call();
+    times.push(performance.now() - start);
+  }
+  return times;
+}
+
+const labelOf = (run) => run.signature ?? [...(run.targets ?? []), ...run.fetches].join(' ');
+
+/** Makes a case's runs in order and checks them. Then times the last run of each signature or set of fetches. */
+async function* compare(peer, folder) {
+  const { runs } = readCase(folder);
+  const model = await openModel(folder);
+  const calls = [];
+  for (const run of runs) {
+    calls.push(await callOf(model, folder, run));
+    const difference = await runDifference(calls.at(-1)(), folder, run);
+    if (difference) fail(`${folder} gives a wrong answer: ${difference}`);
+  }
+  await peer.ask({ open: folder });
+  for (const [label, run] of new Map(runs.map((run, index) => [labelOf(run), index]))) {
+    timed(calls[run], WARM_UP_MS);
+    await peer.ask({ run, ms: WARM_UP_MS });
+    let [ours, theirs] = [[], []];
+    for (let round = 0; round < ROUNDS; round++) {
+      ours = ours.concat(timed(calls[run], ROUND_MS));
+      theirs = theirs.concat(await peer.ask({ run, ms: ROUND_MS }));
+    }
+    yield { label, ours, theirs };
+  }
+  model.close();
+}
+
+const { values, positionals } = parseArgs({ options: { fastest: { type: 'boolean' } }, allowPositionals: true });
+const [root, pattern = ''] = positionals;
+if (!root) fail('Usage: node bench/public-models.mjs MODELS_DIR [REGEX of names] [--fastest]');
+const names = caseNamesIn(root).filter(
+  (name) => new RegExp(pattern).test(name) && readCase(join(root, name)).kind !== 'checkpoint',
+);
+if (!names.length) fail(`${root} has no folder with a case.json and a model that matches '${pattern}'.`);
+
+const typical = (times) => times.sort((a, b) => a - b)[values.fastest ? 0 : times.length >> 1];
+const printRow = (name, label, ...figures) =>
+  console.log(name.padEnd(28) + label.slice(0, 26).padEnd(26) + figures.map((text) => text.padStart(15)).join(''));
+
+const peer = startPeer();
+const slow = new Set();
+printRow('model', 'call', 'Millrace ms', 'TensorFlow ms', 'ratio');
+for (const name of names) {
+  for await (const row of compare(peer, join(root, name))) {
+    const [ours, theirs] = [row.ours, row.theirs].map(typical);
+    printRow(name, row.label, ours.toFixed(3), theirs.toFixed(3), (ours / theirs).toFixed(2));
+    if (ours > GOAL * theirs) slow.add(name);
+  }
+}
+peer.close();
+console.log(`${slow.size ? [...slow].join(', ') : 'No model'} took more than ${GOAL} times TensorFlow's time.`);
+process.exitCode = slow.size ? 1 : 0;
