@@ -5,7 +5,7 @@ import type { Tensor } from '../../core/tensor.js';
 import type { ShapeInput } from '../../kernel/definition.js';
 import { implementGradient, implementOp } from '../../kernel/registry.js';
 import { addVariants } from '../../kernel/variants.js';
-import { combinerOf } from './loops.js';
+import { combineAll } from '../array/combine.js';
 
 /** What holds for the contents of all the resources or variants whose contents are known. */
 export function commonHandleData(inputs: readonly ShapeInput[]): readonly TensorSpec[] | null {
@@ -26,7 +26,7 @@ export function addAll(terms: readonly Tensor[]): Tensor {
   if (terms.length === 1) return terms[0];
   if (terms[0].dtype === 'variant') return addVariants(terms, (a, b) => addAll([a, b]));
   const sum = extractRun(terms[0], 0, shape);
-  for (const term of terms.slice(1)) combinerOf('AddV2', sum, term)(0, 0, sum.size);
+  for (const term of terms.slice(1)) combineAll('add', sum, term);
   return sum;
 }
 

@@ -77,16 +77,11 @@ export function binaryLoop(op: BinaryOp, dtype: DType): Loop {
   return (own as Loop | undefined) ?? loopOfRules(binaryRules(op, dtype), dtype);
 }
 
-/**
- * Gives a function that combines `count` consecutive elements of `source` into `target`, which the caller may write
- * to: `target[at + n] = op(target[at + n], source[from + n])`. It serves every dtype. Callers check their indices.
- */
-export function combinerOf(
-  op: BinaryOp,
-  target: Tensor,
-  source: Tensor,
-): (at: number, from: number, count: number) => void {
-  const loop = binaryLoop(op, target.dtype);
+/** Combines `count` elements of a source, starting at `from`, into a target at `at`. Callers check the indices. */
+export type RunCombiner = (at: number, from: number, count: number) => void;
+
+/** Runs `loop` with `target`, which the caller may write to, as its first operand and its result. */
+export function inPlace(loop: Loop, target: Tensor, source: Tensor): RunCombiner {
   const [totals, terms] = [target.elements, source.elements];
   return (at, from, count) => loop(count, totals, at, 1, totals, at, 1, terms, from, 1);
 }

@@ -10,7 +10,7 @@ import { implementGradient, implementOp } from '../../kernel/registry.js';
 import * as ops from '../algebra/index.js';
 import { applyBinary } from './broadcast.js';
 import { cast } from './cast.js';
-import { combinerOf } from './loops.js';
+import { binaryLoop, inPlace } from './loops.js';
 import { accumulatorType, identityOf, type Fold } from './reduce.js';
 
 export const GREATEST_FINITE: Partial<Record<DType, number>> = {
@@ -25,7 +25,7 @@ export function foldSegments(fold: Fold, totals: Tensor, data: Tensor, ids: Arra
   // With nothing to fold, TensorFlow does not look at the ids.
   if (!data.size) return totals;
   const [count, rowSize] = [totals.shape[0], sizeOf(totals.shape, 1)];
-  const combine = combinerOf(fold, totals, cast(data, totals.dtype));
+  const combine = inPlace(binaryLoop(fold, totals.dtype), totals, cast(data, totals.dtype));
   for (let i = 0; i < ids.length; i++) {
     if (ids[i] >= count) throw invalidArgument(`segment id ${ids[i]}, at position ${i}, is not in [0, ${count})`);
     if (ids[i] >= 0) combine(ids[i] * rowSize, i * rowSize, rowSize);

@@ -9,7 +9,7 @@ import { runOp } from '../../kernel/compose.js';
 import { implementOp } from '../../kernel/registry.js';
 import { takeRows } from '../array/gather.js';
 import { sliceNumbers } from '../array/indices.js';
-import { runCombiner, type Combination } from '../array/combine.js';
+import { combineAll, type Combination } from '../array/combine.js';
 import { knownSizes, type Operand } from '../array/operands.js';
 import { combineRows } from '../array/scatter.js';
 import { writableCopy } from '../array/slice.js';
@@ -32,7 +32,7 @@ function combineSparse(
   }
   const [inA, inB] = mergeEntries(a, b);
   const values = takeRows(a.values, inA);
-  runCombiner(how, values, takeRows(b.values, inB))(0, 0, values.size);
+  combineAll(how, values, takeRows(b.values, inB));
   const indices = Entries.build(range(inA.length), a.rank, (i, axis) =>
     inA[i] < 0 ? b.at(inB[i], axis) : a.at(inA[i], axis),
   );
@@ -112,7 +112,7 @@ for (const [name, how] of [
       const sparse = new SparseTensor(inputs);
       requireRank(sparse.rank, 1);
       const values = writableCopy(sparse.values);
-      runCombiner(how, values, denseAtEntries(sparse, inputs[3]))(0, 0, sparse.count);
+      combineAll(how, values, denseAtEntries(sparse, inputs[3]));
       return [values];
     },
   });

@@ -1,5 +1,13 @@
 // Counting how often each number occurs in each row.
-import { checkedSize, mergeShapes, range, withRank, type PartialShape, type Shape } from '../../core/shape.js';
+import {
+  checkedSize,
+  formatShape,
+  mergeShapes,
+  range,
+  withRank,
+  type PartialShape,
+  type Shape,
+} from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { numbersOf, scalar, vector } from '../../core/values.js';
@@ -110,12 +118,39 @@ implementOp('SparseCountSparseOutput', {
   kernel: ({ attrs }, inputs) => sparseCounts(sparseOccurrences(inputs, inputs[3]), attrs),
 });
 
+function denseOccurrences(values: Tensor, weights: Tensor, outer: Shape): Occurrences {
+  const rowLength = outer.length ? values.shape[1] : values.size;
+  return { values, weights, outer, rows: new Uint32Array(values.size).map((_, i) => i / rowLength) };
+}
+
+implementOp('Bincount', {
+  shape: ({ inputs }) => [[knownBinCount(inputs[1])]],
+  kernel: (_, [values, size, weights]) => [
+    denseCounts(denseOccurrences(values, weights, []), knownBinCount(size), false),
+  ],
+});
+
+function outerShape(input: PartialShape): PartialShape {
+  if (input && input.length > 2)
+    throw invalidArgument(`input must have rank 2 or less, but has shape ${formatShape(input)}`);
+  return input && input.slice(0, -1);
+}
+
+implementOp('DenseBincount', {
+  shape({ inputs: [input, size] }) {
+    const [outer, count] = [outerShape(input.shape), knownBinCount(size)];
+    return [outer && [...outer, count]];
+  },
+  kernel: ({ attrs }, [values, size, weights]) => [
+    denseCounts(denseOccurrences(values, weights, outerShape(values.shape)!), knownBinCount(size), attrs.binary_output),
+  ],
+});
+
 implementOp('DenseCountSparseOutput', {
   shape: ({ inputs: [{ shape }] }) => sparseShapes(-1, shape?.length ?? -1),
   kernel({ attrs }, [values, weights]) {
     const { shape } = values;
     if (shape.length !== 1) withRank(shape, 2, 'unless it is a vector, values');
-    const rows = range(values.size).map((i) => Math.floor(i / shape.at(-1)!));
-    return sparseCounts({ values, weights, rows, outer: shape.slice(0, -1) }, attrs);
+    return sparseCounts(denseOccurrences(values, weights, shape.slice(0, -1)), attrs);
   },
 });

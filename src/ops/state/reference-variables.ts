@@ -5,7 +5,7 @@ import { numberOf, scalar } from '../../core/values.js';
 import { implementOp } from '../../kernel/registry.js';
 import { scalarShapes, unchangedShapes } from '../../kernel/shapes.js';
 import { copyOf, VariableCell } from '../../kernel/variable-cell.js';
-import { accumulate } from './accumulate.js';
+import { combineAll } from '../array/combine.js';
 import { heldShape } from './variable-shapes.js';
 
 for (const type of ['Variable', 'VariableV2'] as const) {
@@ -45,7 +45,9 @@ implementOp(['AssignAdd', 'AssignSub'], {
     mergeShapes(variable.shape, value.shape, 'the shapes of the variable and the update'),
   ],
   kernel(context, [, value]) {
-    context.updateVariable(0, value, (target) => accumulate(target, value, context.op.type === 'AssignSub'));
+    context.updateVariable(0, value, (target) =>
+      combineAll(context.op.type === 'AssignSub' ? 'sub' : 'add', target, value),
+    );
     return context.forwardRef(0);
   },
 });
@@ -64,7 +66,7 @@ implementOp(['CountUpTo', 'ResourceCountUpTo'], {
     const current = context.cell(0, T).peek();
     if (numberOf(current, 'the variable') >= limit) throw outOfRange(`reached the limit of ${limit}`);
     const before = copyOf(current);
-    context.updateVariable(0, scalar(T, 1), accumulate);
+    context.updateVariable(0, scalar(T, 1), (target, one) => combineAll('add', target, one));
     return [before];
   },
 });

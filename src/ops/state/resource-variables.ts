@@ -10,7 +10,7 @@ import { scalarShapes } from '../../kernel/shapes.js';
 import { VariableCell } from '../../kernel/variable-cell.js';
 import { gather, gatherNd, gatherNdShape, gatherShape } from '../array/gather.js';
 import { holding } from '../array/operands.js';
-import { accumulate } from './accumulate.js';
+import { combineAll } from '../array/combine.js';
 import { heldShape, heldValue } from './variable-shapes.js';
 
 implementOp('VarHandleOp', {
@@ -52,7 +52,9 @@ implementOp(['AssignAddVariableOp', 'AssignSubVariableOp'], {
     return [];
   },
   kernel(context, [, value]) {
-    context.updateVariable(0, value, (target) => accumulate(target, value, context.op.type === 'AssignSubVariableOp'));
+    context.updateVariable(0, value, (target) =>
+      combineAll(context.op.type === 'AssignSubVariableOp' ? 'sub' : 'add', target, value),
+    );
     return [];
   },
 });

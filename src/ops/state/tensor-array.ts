@@ -4,7 +4,7 @@ import type { PartialShape, Shape } from '../../core/shape.js';
 import { invalidArgument, type StatusError } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { copyOf } from '../../kernel/variable-cell.js';
-import { accumulate } from './accumulate.js';
+import { combineAll } from '../array/combine.js';
 import { checkItemCount, joinShapes } from './rows.js';
 
 export interface TensorArrayOptions {
@@ -76,7 +76,7 @@ export class TensorArray {
       return;
     }
     slot.value = copyOf(slot.value);
-    accumulate(slot.value, value);
+    combineAll('add', slot.value, value);
     this.#hasSums = true;
   }
 
