@@ -42,7 +42,7 @@ function startPeer() {
 
 function timed(call, budgetMs) {
   const times = [];
-  for (const end = performance.now() + budgetMs; times.length < MIN_CALLS || performance.now() < end; ) {
+  for (const end = performance.now() + budgetMs; times.length < MIN_CALLS || performance.now() < end;) {
     const start = performance.now();
     call();
     times.push(performance.now() - start);

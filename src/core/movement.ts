@@ -14,12 +14,18 @@ type Slots = Record<number, unknown>;
 /** Below this many slots, a loop beats making a subarray. */
 const SHORT_RUN = 24;
 
+/** A loop that meets many kinds of array is several times slower, so the common kinds each have their own. */
+// prettier-ignore
+function copyStepping(target: Slots, at: number, di: number, source: Elements, from: number, dj: number, n: number): void {
+  if (Array.isArray(source)) for (; n--; at += di, from += dj) target[at] = source[from];
+  else if (source instanceof Float32Array) for (; n--; at += di, from += dj) target[at] = source[from];
+  else if (source instanceof BigInt64Array) for (; n--; at += di, from += dj) target[at] = source[from];
+  else for (; n--; at += di, from += dj) target[at] = source[from];
+}
+
 function copySlots(target: Elements, at: number, source: Elements, from: number, count: number): void {
-  if (count < SHORT_RUN || Array.isArray(source)) {
-    for (let i = 0; i < count; i++) (target as Slots)[at + i] = source[from + i];
-  } else {
-    (target as Float32Array).set((source as Float32Array).subarray(from, from + count), at);
-  }
+  if (count < SHORT_RUN || Array.isArray(source)) copyStepping(target, at, 1, source, from, 1, count);
+  else (target as Float32Array).set((source as Float32Array).subarray(from, from + count), at);
 }
 
 /** Copies `count` consecutive elements into a tensor that the caller allocated. */
@@ -75,14 +81,22 @@ export function copyBox(shape: Shape, target: Tensor, to: Layout, source: Tensor
   forEachRun([...shape, slots], [inSlots(to), inSlots(from)], (offsets, steps, length) => {
     const [at, start, outputStep, inputStep] = [offsets[0], offsets[1], steps[0], steps[1]];
     if (outputStep === 1 && inputStep === 1) copySlots(output, at, input, start, length);
-    else for (let i = 0; i < length; i++) (output as Slots)[at + i * outputStep] = input[start + i * inputStep];
+    else copyStepping(output, at, outputStep, input, start, inputStep, length);
   });
 }
 
 export const denseLayout = (shape: Shape): Layout => ({ offset: 0, strides: stridesOf(shape) });
 
+function isOneRun(shape: Shape, { strides }: Layout): boolean {
+  for (let axis = shape.length - 1, dense = 1; axis >= 0; dense *= shape[axis--]) {
+    if (shape[axis] !== 1 && strides[axis] !== dense) return false;
+  }
+  return true;
+}
+
 /** A new tensor of `shape` whose elements lie at `layout` in `source`. */
 export function extractBox(source: Tensor, shape: Shape, layout: Layout): Tensor {
+  if (isOneRun(shape, layout)) return extractRun(source, layout.offset, shape);
   const result = Tensor.allocate(source.dtype, shape);
   copyBox(shape, result, denseLayout(shape), source, layout);
   return result;

@@ -65,6 +65,16 @@ export function requireScalar<T extends Tensor>(tensor: T, what: string): T {
 export const numberOf = (tensor: Tensor, what: string): number => numbersOf(requireScalar(tensor, what))[0];
 export const stringOf = (tensor: Tensor, what: string): Uint8Array => stringsOf(requireScalar(tensor, what))[0];
 
+function storeBigInts(tensor: Tensor, numbers: ArrayLike<number>): void {
+  const elements = bigIntsOf(tensor);
+  const words = numbers.length > MAX_INLINE_LENGTH ? wordsOf(tensor) : undefined;
+  for (let i = 0; i < numbers.length; i++) {
+    const number = numbers[i];
+    if (words && number >= 0 && number < 2 ** 32) words[2 * i] = number;
+    else elements[i] = BigInt(Math.trunc(number));
+  }
+}
+
 /** Copies numbers into a tensor, rounding or wrapping them to `dtype`. Complex values interleave. */
 export function fromNumbers<D extends DType>(dtype: D, shape: Shape, numbers: ArrayLike<number>): Tensor<D> {
   if (isHalf(dtype)) return Tensor.wrap(dtype, shape, narrowToHalves(dtype, numbers));
@@ -73,7 +83,7 @@ export function fromNumbers<D extends DType>(dtype: D, shape: Shape, numbers: Ar
   if (Array.isArray(elements) || elements.length !== numbers.length) {
     throw internal(`${numbers.length} numbers do not make a ${dtype} tensor of shape ${formatShape(shape)}`);
   }
-  if (isBigInt(dtype)) for (let i = 0; i < numbers.length; i++) elements[i] = BigInt(Math.trunc(numbers[i]));
+  if (isBigInt(dtype)) storeBigInts(tensor, numbers);
   else (elements as NumberArray).set(numbers);
   return tensor as Tensor<D>;
 }

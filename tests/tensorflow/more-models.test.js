@@ -57,7 +57,10 @@ test("freshly exported models give TensorFlow's answers", { skip }, async (t) =>
   for (const name of names) {
     for (const backend of ['plain', ...availableBackends()]) {
       await t.test(`${name} on ${backend}`, () => {
-        assert.match(checkModel(join(root, name), backend), name === 'leftover_print' ? /^batch of 2 rows: \[\[/ : /^$/);
+        assert.match(
+          checkModel(join(root, name), backend),
+          name === 'leftover_print' ? /^batch of 2 rows: \[\[/ : /^$/,
+        );
       });
     }
   }

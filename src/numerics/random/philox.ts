@@ -4,8 +4,15 @@ const [KEY_STEP_A, KEY_STEP_B] = [0x9e3779b9, 0xbb67ae85];
 const ROUNDS = 10;
 const WORD = 2 ** 32;
 
-const wordsOf = (value: bigint, count: number): number[] =>
-  Array.from({ length: count }, (_, i) => Number(BigInt.asUintN(32, value >> BigInt(32 * i))));
+const halves = new BigUint64Array(2);
+const quarters = new Uint32Array(halves.buffer);
+
+/** The four words of a 128-bit integer, the lowest first. */
+function wordsOf(value: bigint): Uint32Array {
+  halves[0] = value;
+  halves[1] = value >> 64n;
+  return new Uint32Array(quarters);
+}
 
 /** The upper half of a 64-bit product. Taking off the exact lower half leaves an error far below one half. */
 const highWord = (multiplier: number, value: number, low: number): number =>
@@ -13,7 +20,7 @@ const highWord = (multiplier: number, value: number, low: number): number =>
 
 /** A stream of 32-bit words, which come in blocks of four. */
 export class Philox {
-  readonly #key: Int32Array;
+  readonly #key: Uint32Array;
   readonly #origin: Uint32Array;
   readonly #block = new Uint32Array(4);
   #used = 4;
@@ -24,8 +31,8 @@ export class Philox {
     readonly key: bigint,
     readonly counter: bigint,
   ) {
-    this.#key = Int32Array.from(wordsOf(key, 2));
-    this.#origin = Uint32Array.from(wordsOf(counter, 4));
+    this.#key = wordsOf(key);
+    this.#origin = wordsOf(counter);
   }
 
   /** A new stream that starts `blocks` after this one did. */
@@ -58,8 +65,8 @@ export class Philox {
     let b = sum1 | 0;
     let c = sum2 | 0;
     let d = (origin[3] + (sum2 >= WORD ? 1 : 0)) | 0;
-    let keyA = this.#key[0];
-    let keyB = this.#key[1];
+    let keyA = this.#key[0] | 0;
+    let keyB = this.#key[1] | 0;
     for (let round = 0; round < ROUNDS; round++) {
       const lowA = Math.imul(MULTIPLIER_A, a);
       const lowB = Math.imul(MULTIPLIER_B, c);

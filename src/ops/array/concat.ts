@@ -1,5 +1,5 @@
 // Joining tensors along an axis, and taking them apart.
-import { copyBox, extractBox } from '../../core/movement.js';
+import { copyBox, copyRun, extractBox } from '../../core/movement.js';
 import { addDims, formatShape, isCompatible, mergeDims, mergeShapes, normalizeAxis } from '../../core/shape.js';
 import { range, relaxShapes, sizeOf, stridesOf, unknownShape, withRank, withRankAtLeast } from '../../core/shape.js';
 import type { PartialShape, Shape, TensorSpec } from '../../core/shape.js';
@@ -44,7 +44,8 @@ function joined(parts: readonly Tensor[], shape: Shape, axis: number): Tensor {
   let offset = 0;
   for (const part of parts) {
     const run = sizeOf(part.shape, axis);
-    copyBox([outer, run], result, { offset, strides: [width, 1] }, part, { offset: 0, strides: [run, 1] });
+    if (outer === 1) copyRun(result, offset, part, 0, run);
+    else copyBox([outer, run], result, { offset, strides: [width, 1] }, part, { offset: 0, strides: [run, 1] });
     offset += run;
   }
   return result;

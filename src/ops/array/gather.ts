@@ -132,21 +132,20 @@ implementOp('Where', {
   kernel(_, [input]) {
     const { shape, size } = input;
     const [values, slots] = [numbersOf(input), slotsOf(input.dtype)];
+    // One kind of array keeps the loops below fast.
     const flags =
-      slots === 1
+      values instanceof Uint8Array
         ? values
-        : Uint8Array.from({ length: size }, (_, i) => Number(values[2 * i] !== 0 || values[2 * i + 1] !== 0));
+        : new Uint8Array(size).map((_, i) => Number(values[slots * i] !== 0 || values[slots * (i + 1) - 1] !== 0));
     let count = 0;
     for (let i = 0; i < size; i++) if (flags[i] !== 0) count++;
     const result = Tensor.allocate('int64', [count, shape.length]);
     // Coordinates fit the low words, which spares a bigint for each.
     const words = new Uint32Array(result.elements.buffer);
-    for (let i = 0, row = 0; i < size; i++) {
-      if (flags[i] === 0) continue;
-      for (let axis = shape.length - 1, rest = i; axis >= 0; rest = Math.floor(rest / shape[axis--])) {
-        words[2 * (row * shape.length + axis)] = rest % shape[axis];
-      }
-      row++;
+    const position = shape.map(() => 0);
+    for (let i = 0, at = 0; at < words.length; i++) {
+      if (flags[i] !== 0) for (let axis = 0; axis < shape.length; axis++, at += 2) words[at] = position[axis];
+      for (let axis = shape.length - 1; axis >= 0 && ++position[axis] === shape[axis]; axis--) position[axis] = 0;
     }
     return [result];
   },

@@ -58,8 +58,11 @@ export const spliced = (shape: readonly number[], axis: number, count: number, .
 ];
 
 /** The elements of an integer tensor, exactly. */
-export const bigListOf = (tensor: Tensor): bigint[] =>
-  Array.from(tensor.elements as ArrayLike<number | bigint>, BigInt);
+export function bigListOf({ elements }: Tensor): bigint[] {
+  const list: bigint[] = [];
+  for (let i = 0; i < elements.length; i++) list.push(BigInt(elements[i] as number | bigint));
+  return list;
+}
 
 export const int64Vector = (values: readonly bigint[]): Tensor =>
   Tensor.wrap('int64', [values.length], BigInt64Array.from(values));

@@ -44,11 +44,14 @@ function samplesAlong(crops: Crops, axis: 1 | 2, from: number, to: number, metho
   });
 }
 
-/** Visits each value of the crops that lies inside its image. `origin` is the offset of its channel in that image. */
-function forEachSample(
+/** `origin` is the offset of the image, or of one channel in it. */
+type Visit = (at: number, origin: number, row: Sample, column: Sample, box: number) => void;
+
+/** Visits each pixel of the crops that lies inside its image. */
+function forEachPixel(
   { attrs, environment }: CheckedContext<{ readonly method: string }>,
   crops: Crops,
-  visit: (at: number, origin: number, row: Sample, column: Sample, box: number) => void,
+  visit: Visit,
 ): void {
   const [batch, , , channels] = crops.imageShape;
   const edges = floatsOf(crops.boxes);
@@ -62,10 +65,16 @@ function forEachSample(
     for (const row of samplesAlong(crops, 1, edges[4 * box], edges[4 * box + 2], attrs.method)) {
       environment.checkDeadline();
       for (const column of columns) {
-        if (row && column) for (let c = 0; c < channels; c++) visit(at + c, origin + c, row, column, box);
+        if (row && column) visit(at, origin, row, column, box);
         at += channels;
       }
     }
+  });
+}
+
+function forEachSample(context: CheckedContext<{ readonly method: string }>, crops: Crops, visit: Visit): void {
+  forEachPixel(context, crops, (at, origin, row, column, box) => {
+    for (let c = 0; c < crops.imageShape[3]; c++) visit(at + c, origin + c, row, column, box);
   });
 }
 
@@ -94,12 +103,15 @@ implementShapeChecked('CropAndResize', {
     const target = result.elements.fill(context.attrs.extrapolation_value);
     const x = numbersOf(image);
     const isNearest = context.attrs.method === 'nearest';
-    forEachSample(context, { imageShape: image.shape, cropShape, boxes, boxImages }, (at, origin, row, column) => {
-      const above = origin + row.lower;
-      const below = origin + row.upper;
-      const top = between(x[above + column.lower], x[above + column.upper], column.weight);
-      const bottom = between(x[below + column.lower], x[below + column.upper], column.weight);
-      target[at] = isNearest ? x[above + column.lower] : between(top, bottom, row.weight);
+    const channels = cropShape[3];
+    forEachPixel(context, { imageShape: image.shape, cropShape, boxes, boxImages }, (at, origin, row, column) => {
+      const { lower: left, upper: right, weight: across } = column;
+      const down = row.weight;
+      for (let c = 0, above = origin + row.lower, below = origin + row.upper; c < channels; c++, above++, below++) {
+        const top = between(x[above + left], x[above + right], across);
+        const bottom = between(x[below + left], x[below + right], across);
+        target[at + c] = isNearest ? x[above + left] : between(top, bottom, down);
+      }
     });
     return [result];
   },

@@ -31,7 +31,8 @@ function equalityLoop(dtype: DType, ifEqual: number): Loop {
   if (domain === 'string') {
     const loop: Loop<Uint8Array[]> = (length, z, k, dk, x, i, di, y, j, dj) => {
       for (; length--; k += dk, i += di, j += dj) {
-        (z as unknown[])[k] = x[i].length !== y[j].length || compareBytes(x[i], y[j]) ? otherwise : ifEqual;
+        const isEqual = x[i] === y[j] || (x[i].length === y[j].length && !(x[i].length && compareBytes(x[i], y[j])));
+        (z as unknown[])[k] = isEqual ? ifEqual : otherwise;
       }
     };
     return loop as Loop;

@@ -13,11 +13,19 @@ import { sliced } from '../array/slice.js';
 import { reduceRows } from './rows.js';
 import { requireRank, sparseSizes } from './sparse-tensor.js';
 
+/** Whether `rows` is sorted, and names each of `rowCount` rows. */
+function coversInOrder(rows: ArrayLike<number>, rowCount: number): boolean {
+  let last = -1;
+  for (let i = 0; i < rows.length; last = rows[i++]) if (rows[i] !== last && rows[i] !== last + 1) return false;
+  return last === rowCount - 1;
+}
+
 /** `indices` is a matrix whose first column holds the rows. The result is sorted by row, and otherwise as it came. */
 function fillEmptyRows(indices: Tensor, values: Tensor, rowCount: number, defaultValue: Tensor): Tensor[] {
   const [count, rank] = indices.shape;
   const rows = checkedIndices(sliced(indices, [0, 0], [count, 1]), rowCount);
   const isEmpty = Tensor.allocate('bool', [rowCount]);
+  if (coversInOrder(rows, rowCount)) return [indices, values, isEmpty, vector('int64', range(count))];
   const nextPlace = Tensor.allocate('float64', [rowCount]).elements;
   for (const row of rows) nextPlace[row]++;
   let total = 0;
@@ -26,7 +34,7 @@ function fillEmptyRows(indices: Tensor, values: Tensor, rowCount: number, defaul
     nextPlace[row] = total;
     total += length || 1;
   });
-  const places = Float64Array.from(rows, (row) => nextPlace[row]++);
+  const places = new Float64Array(rows).map((row) => nextPlace[row]++);
   const [allIndices, allValues] = [Tensor.allocate('int64', [total, rank]), filled([total], defaultValue)];
   combineRows(allIndices, places, rank, indices, 'update');
   combineRows(allValues, places, 1, values, 'update');

@@ -1,9 +1,9 @@
 // Sums and means of chosen rows, as embedding lookups need them, and their gradients.
-import type { NumberArray } from '../../core/dtype.js';
-import { mergeDims, withRank, withRankAtLeast, type PartialShape } from '../../core/shape.js';
+import { isFloat, type NumberArray } from '../../core/dtype.js';
+import { mergeDims, sizeOf, withRank, withRankAtLeast, type PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
-import { floatsOf, numbersOf, vector } from '../../core/values.js';
+import { floatsOf, fromNumbers, numbersOf, vector } from '../../core/values.js';
 import { inFloat32 } from '../../kernel/compose.js';
 import { implementOp } from '../../kernel/registry.js';
 import { takeRows } from '../array/gather.js';
@@ -24,6 +24,18 @@ function averaged(rows: Tensor, segments: NumberArray, divisorOf: ((count: numbe
     for (let i = row * width; i < (row + 1) * width; i++) values[i] /= divisor;
   });
   return Tensor.wrap(rows.dtype, rows.shape, values);
+}
+
+/** Adds row `rows[i]` of `data` to row `segments[i]` of `count`. Floats, as embeddings are, need no copy of the rows. */
+function sumOfRows(data: Tensor, rows: NumberArray, segments: NumberArray, count: number): Tensor {
+  if (!isFloat(data.dtype)) return reduceRows(takeRows(data, rows), segments, count);
+  const shape = spliced(data.shape, 0, 1, count);
+  const [sums, values, width] = [Tensor.allocate('float64', shape).elements, floatsOf(data), sizeOf(shape, 1)];
+  for (let i = 0; i < rows.length; i++) {
+    const [at, from] = [segments[i] * width, rows[i] * width];
+    for (let j = 0; j < width; j++) sums[at + j] += values[from + j];
+  }
+  return fromNumbers(data.dtype, shape, sums);
 }
 
 /** The fourth input, where there is one, is the number of rows. */
@@ -51,7 +63,7 @@ for (const kind of ['Sum', 'Mean', 'SqrtN'] as const) {
       }
       const count = given < 0 ? Math.max((ids.at(-1) ?? -1) + 1, 0) : given;
       const segments = checkedIndices(segmentIds, count, 'segment_ids');
-      const sums = reduceRows(takeRows(data, checkedIndices(indices, data.shape[0])), segments, count);
+      const sums = sumOfRows(data, checkedIndices(indices, data.shape[0]), segments, count);
       return [averaged(sums, segments, divisorOf)];
     }),
   });
