@@ -35,5 +35,6 @@ export { loadGraph, loadMetaGraph, openCheckpoint, type LoadOptions, type MetaGr
 export type { SaveOptions } from './model/save.js';
 export { loadSavedModel, type SavedModel, type SavedModelOptions } from './model/saved-model.js';
 export type { Signature } from './model/signature.js';
+export { trace } from './model/trace.js';
 export type { Place } from './platform/place.js';
 export type { Permissions } from './platform/sandbox.js';

@@ -50,3 +50,13 @@ export function withRecordings<T>(recordings: readonly Recording[], action: () =
     active = outer;
   }
 }
+
+/** The innermost recording that tracks one of `inputs`, which of them it tracks, and the other recordings. */
+export function recorderOf(
+  inputs: readonly Tensor[],
+): { recording: Recording; tracked: boolean[]; others: Recording[] } | undefined {
+  const recording = active.findLast((candidate) => inputs.some((input) => candidate.tracks(input)));
+  if (!recording) return undefined;
+  const others = active.filter((other) => other !== recording);
+  return { recording, tracked: inputs.map((input) => recording.tracks(input)), others };
+}

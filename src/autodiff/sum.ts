@@ -1,5 +1,7 @@
+import type { DType } from '../core/dtype.js';
+import { toTensor } from '../core/literal.js';
 import type { Tensor } from '../core/tensor.js';
-import { emit } from '../kernel/builder.js';
+import { emit, zerosLike } from '../kernel/builder.js';
 import { IndexedSlices, toDense, type Gradient } from '../kernel/gradient.js';
 
 function joinSlices(parts: readonly IndexedSlices[]): IndexedSlices {
@@ -15,3 +17,7 @@ export function sumGradients(terms: readonly Gradient[]): Gradient {
   if (terms.every((term) => term instanceof IndexedSlices)) return joinSlices(terms);
   return emit('AddN', terms.map(toDense));
 }
+
+/** A gradient of zeros for `tensor`. For a variable's handle it is like the value, which has `dtype`. */
+export const zeroGradient = (tensor: Tensor, dtype: DType): Tensor =>
+  tensor.dtype === 'resource' ? emit('Fill', [emit('VariableShape', [tensor]), toTensor(0, dtype)]) : zerosLike(tensor);

@@ -71,12 +71,17 @@ export class Tensor<D extends DType = DType> {
    * A tensor made of components whose shapes may differ, so that dimensions or even the rank may be unknown.
    * @internal
    */
-  static composite<D extends DType>(dtype: D, shape: PartialShape, storage: DeviceStorage): Tensor<D> {
+  static composite<D extends DType>(
+    dtype: D,
+    shape: PartialShape,
+    storage: DeviceStorage,
+    whyNoRank = 'the components of this tensor differ in rank, so it has no shape: unpack it',
+  ): Tensor<D> {
     const tensor = new Tensor(dtype, shape ?? [], multiplyDims(shape), storage);
     if (shape) return tensor;
     return Object.defineProperty(tensor, 'shape', {
       get() {
-        throw unimplemented('the components of this tensor differ in rank, so it has no shape: unpack it');
+        throw unimplemented(whyNoRank);
       },
     });
   }

@@ -1,4 +1,5 @@
 // Eager ops that call functions, such as `If` and `While`. They run on the executor, as they do in a session.
+import { Replayer } from '../autodiff/replay.js';
 import { createOptimizer } from '../compiler/index.js';
 import type { Tensor } from '../core/tensor.js';
 import { functionsIn } from '../graph/add-operation.js';
@@ -24,18 +25,19 @@ export function rememberFunctions(op: BoundOp, attrs: Readonly<Record<string, un
   callees.set(op, functionsIn(attrs));
 }
 
+function libraryOf(functions: readonly GraphFunction[]): FunctionLibrary {
+  const library = new FunctionLibrary();
+  library.add(functions.flatMap((callee) => callee.definitions));
+  return library;
+}
+
 function programOf(functions: readonly GraphFunction[], environment: Environment): Program {
   let tree = programs;
   for (const key of [environment, ...functions]) {
     if (!tree.has(key)) tree.set(key, new ProgramTree());
     tree = tree.get(key)!;
   }
-  if (!tree.program) {
-    const library = new FunctionLibrary();
-    library.add(functions.flatMap((callee) => callee.definitions));
-    tree.program = new Program(library, createOptimizer);
-  }
-  return tree.program;
+  return (tree.program ??= new Program(libraryOf(functions), createOptimizer));
 }
 
 export function runRoutine(op: BoundOp, inputs: readonly Tensor[], environment: Environment): Tensor[] {
@@ -46,3 +48,7 @@ export function runRoutine(op: BoundOp, inputs: readonly Tensor[], environment: 
   execution.advance();
   return [...execution.results!];
 }
+
+/** Goes through the functions op by op, for a tape or a trace. */
+export const replayRoutine = (op: BoundOp, inputs: readonly Tensor[]): Tensor[] =>
+  new Replayer(libraryOf(callees.get(op) ?? [])).call(op, inputs);

@@ -1,5 +1,7 @@
 // The path that every eager op takes.
-import { activeRecordings, withRecordings } from '../autodiff/recording.js';
+import { activeRecordings, recorderOf, withRecordings } from '../autodiff/recording.js';
+import { escaped, NOWHERE } from '../autodiff/symbolic.js';
+import { currentTrace } from '../autodiff/trace.js';
 import { computeCompiled } from '../compiler/single-op.js';
 import { locate } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
@@ -10,7 +12,7 @@ import { disk } from '../platform/disk.js';
 import { deviceOf, type Device } from '../runtime/devices/device.js';
 import { deviceWithKernel, requireDevice } from '../runtime/devices/placement.js';
 import { bindOp, type GivenAttrs } from './bind.js';
-import { runRoutine } from './calls.js';
+import { replayRoutine, runRoutine } from './calls.js';
 import { chooseDevice, outsideScope, scopeDevice } from './scope.js';
 
 const environments = new WeakMap<Device, Environment>();
@@ -52,6 +54,7 @@ export function executeOn(chosen: Device, op: BoundOp, inputs: readonly Tensor[]
 
 function execute(op: BoundOp, inputs: readonly Tensor[]): Tensor[] {
   const device = chooseDevice(inputs);
+  if (device === NOWHERE) throw escaped();
   return scopeDevice() ? outsideScope(() => executeOn(device, op, inputs)) : executeOn(device, op, inputs);
 }
 
@@ -60,11 +63,14 @@ function execute(op: BoundOp, inputs: readonly Tensor[]): Tensor[] {
  * complete. Whatever is to record or replace ops belongs here.
  */
 function dispatch(op: BoundOp, inputs: readonly Tensor[]): Tensor[] {
-  const recordings = activeRecordings();
-  // A kernel may give a tensor that exists already, which a tape would take for the same step's result.
-  if (!recordings.length)
+  const [recordings, trace] = [activeRecordings(), currentTrace()];
+  // A kernel may give a tensor that exists already, and tapes tell tensors apart by their identity.
+  if (!recordings.length && !trace)
     return execute(op, inputs).map((output) => (inputs.includes(output) ? output.alias() : output));
-  const outputs = withRecordings([], () => execute(op, inputs)).map((output) => output.alias());
+  if (op.implementation?.routine && (trace || recorderOf(inputs))) return replayRoutine(op, inputs);
+  const outputs = trace
+    ? trace.add(op.type, inputs, op.attrs, (given) => dispatch(op, given))
+    : withRecordings([], () => execute(op, inputs)).map((output) => output.alias());
   const step = { inputs: [...inputs], outputs: [...outputs], rule: op };
   for (const recording of recordings) recording.add(step);
   return outputs;

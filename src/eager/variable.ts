@@ -1,4 +1,5 @@
 import { trainableHandles } from '../autodiff/recording.js';
+import { withTrace } from '../autodiff/trace.js';
 import type { DType } from '../core/dtype.js';
 import { toTensor, type Literal, type TensorLike } from '../core/literal.js';
 import {
@@ -9,8 +10,9 @@ import {
   type Shape,
   type TensorSpec,
 } from '../core/shape.js';
-import { invalidArgument, locate } from '../core/status.js';
+import { failedPrecondition, invalidArgument, locate } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
+import { staticShape, staticValue } from '../kernel/builder.js';
 import { ANONYMOUS_NAME, findVariable } from '../kernel/resources.js';
 import { isInHostMemory } from '../runtime/devices/device.js';
 import { applyOp } from './dispatch.js';
@@ -33,6 +35,10 @@ class ExistingHandle {
   ) {}
 }
 
+const variables = new WeakMap<Tensor, Variable>();
+
+export const variableOfHandle = (handle: Tensor): Variable | undefined => variables.get(handle);
+
 /** A tensor that can be replaced. It stands for its value as an op's input, and is collected like any object. */
 export class Variable<D extends DType = DType> {
   readonly name: string;
@@ -46,22 +52,29 @@ export class Variable<D extends DType = DType> {
     checkOptions('Variable', options, { name: 'string', trainable: 'boolean', dtype: 'string' });
     this.name = options.name ?? 'Variable';
     this.trainable = options.trainable ?? true;
-    if (initialValue instanceof ExistingHandle) {
-      this.handle = initialValue.handle;
-      this.dtype = initialValue.spec.dtype as D;
-      this.#declaredShape = initialValue.spec.shape;
-      if (this.trainable) trainableHandles.add(this.handle);
-      return;
-    }
-    const value = this.#tensorOf(initialValue, options.dtype);
-    const attrs = { dtype: value.dtype, shape: value.shape, shared_name: ANONYMOUS_NAME, debug_name: this.name };
-    const create = (): Tensor => applyOp('VarHandleOp', [], attrs)[0];
-    const device = chooseDevice([value]);
-    this.handle = (device.isComposite ? withDevice(device.name, create) : create()) as Tensor<'resource'>;
-    this.dtype = value.dtype;
-    this.#declaredShape = value.shape;
-    if (this.trainable) trainableHandles.add(this.handle);
-    this.assign(isLiteral(initialValue) ? (device.claim(value) as Tensor<D>) : value);
+    const { handle, spec } =
+      initialValue instanceof ExistingHandle ? initialValue : this.#create(initialValue, options.dtype);
+    this.handle = handle;
+    this.dtype = spec.dtype as D;
+    this.#declaredShape = spec.shape;
+    variables.set(handle, this);
+    if (this.trainable) trainableHandles.add(handle);
+  }
+
+  /** Even while a function is traced, a variable is made once, and now. */
+  #create(initialValue: TensorLike<D> | Variable<D>, dtype: D | undefined): ExistingHandle {
+    return withTrace(undefined, [], () => {
+      const value = staticValue(this.#tensorOf(initialValue, dtype));
+      if (!value)
+        throw failedPrecondition(`variable '${this.name}' needs a value now, not a traced one: make it before tracing`);
+      const spec = { dtype: value.dtype, shape: value.shape };
+      const create = (): Tensor =>
+        applyOp('VarHandleOp', [], { ...spec, shared_name: ANONYMOUS_NAME, debug_name: this.name })[0];
+      const device = chooseDevice([value]);
+      const handle = (device.isComposite ? withDevice(device.name, create) : create()) as Tensor<'resource'>;
+      applyOp('AssignVariableOp', [handle, isLiteral(initialValue) ? device.claim(value) : value]);
+      return new ExistingHandle(handle, spec);
+    });
   }
 
   /**
@@ -87,7 +100,7 @@ export class Variable<D extends DType = DType> {
   /** Replaces the value with one of the same dtype and shape. */
   assign(value: TensorLike<D> | Variable<D>): void {
     let tensor: Tensor = this.#tensorOf(value, this.dtype);
-    if (!isCompatible(this.#declaredShape, tensor.shape)) {
+    if (!isCompatible(this.#declaredShape, staticShape(tensor))) {
       const declared = formatSpec({ dtype: this.dtype, shape: this.#declaredShape });
       throw invalidArgument(`variable '${this.name}' is ${declared}, but the value is ${formatSpec(tensor)}`);
     }

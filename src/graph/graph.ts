@@ -18,7 +18,7 @@ import { postOrder } from './order.js';
 import { GraphFunction, toFunction, type FunctionOptions } from './to-function.js';
 
 /** The GraphDef version of TensorFlow 2.19, whose ops these are. */
-const GRAPH_DEF_VERSION = 2129;
+export const GRAPH_DEF_VERSION = 2129;
 
 /** No op has more outputs; this keeps a bad index from exhausting memory. */
 const MAX_OUTPUT_INDEX = 2 ** 20;

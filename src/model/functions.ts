@@ -7,7 +7,7 @@ import { fromStrings } from '../core/values.js';
 import { Variable } from '../eager/variable.js';
 import { Output } from '../graph/operation.js';
 import type { SavedObject } from '../proto/generated/messages.js';
-import type { Session } from '../session/session.js';
+import type { DifferentiableModel } from './differentiable.js';
 import type { ModelSource } from './source.js';
 import { recordOf } from './structure.js';
 import { chooseTrace, formatTrace, pack, traceNamesOf, traceOf, type Trace } from './traces.js';
@@ -38,7 +38,11 @@ function describeArgument(value: unknown): string {
 }
 
 /** The variables, tables, constants and asset paths that a trace takes after its arguments. */
-function capturesOf({ objectGraph, assets }: ModelSource, session: Session, { callee, captures }: Trace): Tensor[] {
+function capturesOf(
+  { objectGraph, assets }: ModelSource,
+  model: DifferentiableModel,
+  { callee, captures }: Trace,
+): Tensor[] {
   const sources = captures.map((id) => {
     const kind = objectGraph.objects[id]?.kind;
     const asset = kind?.case === 'asset' ? assets[kind.value.assetFileDefIndex] : undefined;
@@ -48,12 +52,12 @@ function capturesOf({ objectGraph, assets }: ModelSource, session: Session, { ca
     return source;
   });
   const fetches = sources.filter((source) => source instanceof Output);
-  const fetched = fetches.length ? session.runOnHost({ fetches }) : [];
+  const fetched = model.fetch(fetches);
   let next = 0;
   return sources.map((source) => (source instanceof Output ? fetched[next++] : source));
 }
 
-export function createFunctions(source: ModelSource, session: Session): Record<string, ModelFunction> {
+export function createFunctions(source: ModelSource, model: DifferentiableModel): Record<string, ModelFunction> {
   const captured = new Map<string, Tensor[]>();
   const create = (path: string, object: SavedObject): ModelFunction => {
     let traces: Trace[] | undefined;
@@ -69,9 +73,9 @@ export function createFunctions(source: ModelSource, session: Session): Record<s
         );
       }
       const { trace, flat } = chosen;
-      if (!captured.has(trace.callee)) captured.set(trace.callee, capturesOf(source, session, trace));
+      if (!captured.has(trace.callee)) captured.set(trace.callee, capturesOf(source, model, trace));
       return pack(trace.result, [
-        ...session.callFunction(trace.callee, [...flat, ...captured.get(trace.callee)!]),
+        ...model.callFunction(trace.callee, [...flat, ...captured.get(trace.callee)!]),
       ]) as Result;
     };
   };

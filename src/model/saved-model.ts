@@ -6,11 +6,13 @@ import type { Variable } from '../eager/variable.js';
 import { CheckpointReader } from '../formats/checkpoint/reader.js';
 import { indexPath } from '../formats/checkpoint/v2-reader.js';
 import { refuseLfsPointer } from '../formats/identify.js';
+import type { Operation } from '../graph/operation.js';
 import { lendCheckpoint } from '../ops/io/checkpoints.js';
 import { headOf, missingFile, withOpenFile, type FileSystem } from '../platform/file-system.js';
 import type { Location, Place } from '../platform/place.js';
 import type { Session } from '../session/session.js';
 import { Companions } from './companions.js';
+import { DifferentiableModel } from './differentiable.js';
 import { findModel } from './find.js';
 import { createFunctions, type ModelFunction } from './functions.js';
 import { LOAD_OPTIONS, runRestore, sessionFor, type LoadOptions } from './load.js';
@@ -37,6 +39,7 @@ export class SavedModel<Signatures = Record<string, Signature>> implements Dispo
   readonly checkpoint: CheckpointReader | undefined;
   readonly #files: FileSystem;
   readonly #companions: Companions;
+  readonly #differentiable: DifferentiableModel;
   #variables: Map<VariableNode, Variable> | undefined;
   #functions: Record<string, ModelFunction> | undefined;
 
@@ -45,12 +48,18 @@ export class SavedModel<Signatures = Record<string, Signature>> implements Dispo
     this.source = source;
     this.session = session;
     this.checkpoint = checkpoint;
+    let byOperation: Map<Operation, Variable> | undefined;
+    this.#differentiable = new DifferentiableModel(session, (operation) =>
+      (byOperation ??= new Map([...this.#variablesByNode()].map(([node, variable]) => [node.operation, variable]))).get(
+        operation,
+      ),
+    );
     const usedBy = (plan: SignaturePlan): Variable[] => {
       const variables = this.#variablesByNode();
       return variablesUsedBy(source.graph, plan, [...variables.keys()]).map((node) => variables.get(node)!);
     };
     const signatures = signatureLayouts(source.metaGraph).map(
-      (layout) => [layout.name, createSignature(session, layout, usedBy)] as const,
+      (layout) => [layout.name, createSignature(session, layout, usedBy, this.#differentiable)] as const,
     );
     this.signatures = Object.freeze(recordOf(signatures)) as Signatures;
     this.#files = files;
@@ -64,7 +73,7 @@ export class SavedModel<Signatures = Record<string, Signature>> implements Dispo
 
   /** The `tf.function`s of the saved Python objects, by dotted path. */
   get functions(): Readonly<Record<string, ModelFunction>> {
-    return (this.#functions ??= createFunctions(this.source, this.session));
+    return (this.#functions ??= createFunctions(this.source, this.#differentiable));
   }
 
   /** Writes the model with its current weights and tables. If that is cut short, an earlier save stays whole. */

@@ -2,12 +2,15 @@ import { toTensor, type TensorLike } from '../core/literal.js';
 import { formatSpec, isCompatible, type TensorSpec } from '../core/shape.js';
 import { invalidArgument, messageOf, StatusError } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
+import { isObserved } from '../eager/graph-call.js';
 import { Variable } from '../eager/variable.js';
+import { staticShape } from '../kernel/builder.js';
 import type { FeatureTypes } from '../formats/example-object.js';
 import type { Callable } from '../session/callable.js';
 import type { AsyncRunOptions, RunOptions } from '../session/options.js';
 import type { Session } from '../session/session.js';
 import { findExampleParsing, type ExampleParsing } from './features.js';
+import { DifferentiableModel, type ObservedCall } from './differentiable.js';
 import type { SignatureLayout, SignaturePort } from './signature-def.js';
 import { recordOf } from './structure.js';
 
@@ -110,7 +113,7 @@ function feedsOf(layout: SignatureLayout, given: SignatureInputs = {}): Tensor[]
     const value = given[key];
     const tensor =
       value instanceof Tensor && value.dtype === spec.dtype ? value : convertInput(layout, inputs[i], given);
-    if (!isCompatible(spec.shape, tensor.shape)) {
+    if (!isCompatible(spec.shape, staticShape(tensor))) {
       const hint = spec.shape && isCompatible(spec.shape, [1, ...tensor.shape]) ? ', without a batch dimension' : '';
       throw refusal(layout, `input '${key}' is ${formatSpec(tensor)}${hint}`);
     }
@@ -119,38 +122,29 @@ function feedsOf(layout: SignatureLayout, given: SignatureInputs = {}): Tensor[]
   return feeds;
 }
 
-export function createSignature(
-  session: Session,
-  layout: SignatureLayout,
-  variablesOf: (plan: SignaturePlan) => Variable[],
-): Signature {
-  const plan = planOf(layout);
-  // Each output is a fetch or, where negative, the complement of a feed's index.
-  const sources = layout.outputs.map(({ tensor }) =>
-    plan.feeds.includes(tensor) ? ~plan.feeds.indexOf(tensor) : plan.fetches.indexOf(tensor),
-  );
-  const keys = layout.outputs.map(({ key }) => key);
-  const isTrivial = !plan.fetches.length && !plan.targets.length;
-  // Planned on first use, so that a signature that needs an op which we lack spoils only its own calls.
-  let callable: Callable | undefined;
-  let variables: readonly Variable[] | undefined;
-  let parsing: ExampleParsing | undefined;
-  const parsed = (): ExampleParsing => (parsing ??= findExampleParsing(session.graph, layout.inputs, plan));
+/** What a signature runs. Feeds and results are in the order of its layout. */
+export interface SignatureRunner {
+  run(feeds: readonly Tensor[], options?: RunOptions): readonly Tensor[];
+  runAsync(feeds: readonly Tensor[], options?: AsyncRunOptions): Promise<readonly Tensor[]>;
+  variables(): Variable[];
+}
 
-  function named(feeds: readonly Tensor[], fetched: readonly Tensor[]): SignatureOutputs {
+export function signatureOf(layout: SignatureLayout, runner: SignatureRunner): Signature {
+  const keys = layout.outputs.map(({ key }) => key);
+  let variables: readonly Variable[] | undefined;
+
+  function named(results: readonly Tensor[]): SignatureOutputs {
     const outputs = Object.create(null) as SignatureOutputs;
-    for (let i = 0; i < keys.length; i++) outputs[keys[i]] = sources[i] < 0 ? feeds[~sources[i]] : fetched[sources[i]];
+    for (let i = 0; i < keys.length; i++) outputs[keys[i]] = results[i];
     return outputs;
   }
 
   function signature(inputs?: SignatureInputs, options?: RunOptions): SignatureOutputs {
-    const feeds = feedsOf(layout, inputs);
-    return named(feeds, isTrivial ? [] : (callable ??= session.makeCallable(plan)).run(feeds, options));
+    return named(runner.run(feedsOf(layout, inputs), options));
   }
 
   async function runAsync(inputs?: SignatureInputs, options?: AsyncRunOptions): Promise<SignatureOutputs> {
-    const feeds = feedsOf(layout, inputs);
-    return named(feeds, isTrivial ? [] : await (callable ??= session.makeCallable(plan)).runAsync(feeds, options));
+    return named(await runner.runAsync(feedsOf(layout, inputs), options));
   }
 
   return Object.defineProperties(signature, {
@@ -158,8 +152,37 @@ export function createSignature(
     runAsync: { value: runAsync },
     inputs: { value: specsOf(layout.inputs), enumerable: true },
     outputs: { value: specsOf(layout.outputs), enumerable: true },
-    variables: { get: () => (variables ??= Object.freeze(variablesOf(plan))) },
-    features: { get: () => parsed().features },
-    exampleInputs: { get: () => parsed().inputs },
+    variables: { get: () => (variables ??= Object.freeze(runner.variables())) },
   }) as Signature;
+}
+
+export function createSignature(
+  session: Session,
+  layout: SignatureLayout,
+  variablesOf: (plan: SignaturePlan) => Variable[],
+  model = new DifferentiableModel(session, () => undefined),
+): Signature {
+  const plan = planOf(layout);
+  // Each output is a fetch or, where negative, the complement of a feed's index.
+  const sources = layout.outputs.map(({ tensor }) =>
+    plan.feeds.includes(tensor) ? ~plan.feeds.indexOf(tensor) : plan.fetches.indexOf(tensor),
+  );
+  const resultsOf = (feeds: readonly Tensor[], fetched: readonly Tensor[]): Tensor[] =>
+    sources.map((source) => (source < 0 ? feeds[~source] : fetched[source]));
+  const isTrivial = !plan.fetches.length && !plan.targets.length;
+  // Planned on first use, so that a signature that needs an op which we lack spoils only its own calls.
+  let planned: Callable | undefined;
+  let observed: ObservedCall | undefined;
+  const callable = (): Callable => (planned ??= session.makeCallable(plan));
+
+  function fetch(feeds: readonly Tensor[], options?: RunOptions): Tensor[] {
+    if (!isObserved()) return callable().run(feeds, options);
+    return (observed ??= model.callOf(plan))(feeds, options, () => callable().run(feeds, options));
+  }
+
+  return signatureOf(layout, {
+    run: (feeds, options) => resultsOf(feeds, isTrivial ? [] : fetch(feeds, options)),
+    runAsync: async (feeds, options) => resultsOf(feeds, isTrivial ? [] : await callable().runAsync(feeds, options)),
+    variables: () => variablesOf(plan),
+  });
 }

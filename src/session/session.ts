@@ -34,12 +34,14 @@ export class Session implements Disposable {
   readonly graph: Graph;
   readonly #engine: Engine;
   readonly #plans: PlanCache;
+  readonly #limits: SessionOptions['limits'];
 
   constructor(graph: Graph, options: SessionOptions = {}) {
     if (!(graph instanceof Graph)) throw invalidArgument('a session needs a Graph');
     requireLocal(options as object);
     this.graph = graph;
     this.#engine = new Engine(graph, options);
+    this.#limits = { ...options.limits };
     this.#plans = new PlanCache((plan) => this.#engine.prepare(findEndpoints(graph, plan)));
   }
 
@@ -55,6 +57,19 @@ export class Session implements Disposable {
   /** @internal */
   get resources(): ResourceStore {
     return this.#engine.resources;
+  }
+
+  /**
+   * The options that give another session the same files and limits.
+   * @internal
+   */
+  get restrictions(): SessionOptions {
+    return { files: this.#engine.files, limits: this.#limits };
+  }
+
+  /** @internal */
+  requireOpen(): void {
+    this.#engine.requireOpen();
   }
 
   /** Runs only what the fetches and targets need, and gives one tensor for each fetch. */

@@ -4,7 +4,8 @@ import { failedPrecondition, invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import { scalar, vector } from '../../core/values.js';
 import type { KernelContext } from '../../kernel/context.js';
-import { implementOp } from '../../kernel/registry.js';
+import { passGradients } from '../../kernel/gradient.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
 import { ANONYMOUS_NAME, AnonymousHandle, handleOf } from '../../kernel/resources.js';
 import { scalarShapes } from '../../kernel/shapes.js';
 import { VariableCell } from '../../kernel/variable-cell.js';
@@ -125,3 +126,6 @@ implementOp('ResourceGatherNd', {
   shape: ({ inputs: [handle, indices], attrs }) => [gatherNdShape(heldShape(handle, attrs.dtype), indices.shape)],
   kernel: (context, [, indices]) => [gatherNd(sparseValue(context), indices)],
 });
+
+// The gradient of a handle is that of the variable's value.
+implementGradient('ReadVariableOp', passGradients);
