@@ -163,6 +163,8 @@ export interface Target {
   /** How many vectors can be live before some spill. */
   readonly vectorRegisters: number;
   readonly hasFusedMultiplyAdd: boolean;
+  /** An engine allocates the registers. It does all of a block's loads first, and gives each broadcast a pointer. */
+  readonly loadsEarly?: boolean;
   /** Bytes of first- and second-level data cache for each core. */
   readonly l1Bytes: number;
   readonly l2Bytes: number;

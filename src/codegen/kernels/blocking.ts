@@ -42,8 +42,7 @@ function isSliding({ nest, vectorAxis }: VectorizedNest): boolean {
 }
 
 function unrollReduction(nest: Nest, points: number, target: Target): number {
-  // V8 moves the loads of an unrolled body to its top, and then spills.
-  if (target.name === 'wasm' && points > 4) return 1;
+  if (target.loadsEarly && points > 2) return 1;
   return arithmeticOf(hotTerms(nest)) * points > 48 ? 1 : points > 12 ? 2 : 4;
 }
 

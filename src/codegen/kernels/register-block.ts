@@ -10,6 +10,8 @@ export const RESULTS_IN_FLIGHT = 8;
 /** The time that 16 lanes take to come from the second-level cache, in multiply-adds. */
 const L2_LOAD_COST = 3;
 const MAX_COLUMNS = 8;
+/** What the further positions of a window of three add to a block's loads. */
+const SLIDING_LOADS = 4;
 /** The bytes after which the sets of a first-level cache repeat, and the lines of one set that stay put. */
 const L1_WAY_BYTES = 4096;
 const L1_USABLE_WAYS = 7;
@@ -21,6 +23,9 @@ interface Operand {
   readonly strides: Box;
   readonly isVector: boolean;
 }
+
+const loadsOf = ({ strides }: Operand, planes: number, rows: number, columns: number): number =>
+  (strides[0] ? planes : 1) * (strides[1] ? rows : 1) * (strides[2] ? columns : 1);
 
 class BlockSearch {
   readonly #extents: Box;
@@ -54,6 +59,10 @@ class BlockSearch {
 
   #fits(planes: number, rows: number, columns: number): boolean {
     const points = planes * rows * columns;
+    if (this.target.loadsEarly) {
+      const loads = this.#operands.reduce((sum, operand) => sum + loadsOf(operand, planes, rows, columns), 0);
+      return points === 1 || points + loads + (this.sliding ? SLIDING_LOADS : 0) <= this.target.vectorRegisters;
+    }
     const shared = this.sliding ? points + columns : points > columns ? columns : 1;
     return (
       points === 1 || (columns <= MAX_COLUMNS && points + shared + this.#temporaries <= this.target.vectorRegisters)
@@ -63,10 +72,10 @@ class BlockSearch {
   /** Of one step of the reduction, for one block. */
   #blockCost(planes: number, rows: number, columns: number): number {
     let [loads, vectorLoads] = [0, 0];
-    for (const { strides, isVector } of this.#operands) {
-      const count = (strides[0] ? planes : 1) * (strides[1] ? rows : 1) * (strides[2] ? columns : 1);
-      loads += count;
-      if (isVector) vectorLoads += count;
+    for (const operand of this.#operands) {
+      const count = loadsOf(operand, planes, rows, columns);
+      loads += this.target.loadsEarly && !operand.isVector ? 2 * count : count;
+      if (operand.isVector) vectorLoads += count;
     }
     const streaming = this.sliding ? 0 : (L2_LOAD_COST * vectorLoads * this.target.lanes) / 16;
     const bottleneck = Math.max(planes * rows * columns * this.#arithmetic, RESULTS_IN_FLIGHT, loads, streaming);

@@ -34,6 +34,7 @@ function openEngine(): Engine {
     lanes: LANES,
     vectorRegisters: VECTOR_REGISTERS,
     hasFusedMultiplyAdd: false,
+    loadsEarly: true,
     ...cacheSizes(),
   };
   const hasFusedMultiplyAdd = fusesMultiplyAdd(heap, runner, unfused);
