@@ -24,7 +24,7 @@ class Compiler implements Optimizer {
 
   constructor(backend: Backend, resolve: FunctionResolver) {
     this.#compilation = { workspace: new Workspace(backend), constants: new ConstantCache(), resolve };
-    this.#eligibility = new Eligibility(resolve, () => true);
+    this.#eligibility = new Eligibility(resolve);
     abandoned.register(this, this.#compilation.workspace);
   }
 

@@ -46,15 +46,12 @@ export class Eligibility {
   readonly #functions = new Map<Body, boolean>();
   #nesting = 0;
 
-  constructor(
-    private readonly resolve: FunctionResolver,
-    private readonly isOnHost: (node: BodyNode) => boolean,
-  ) {}
+  constructor(private readonly resolve: FunctionResolver) {}
 
   /** Whether a node may be part of a cluster. Its shapes can still rule it out. */
   allows(node: BodyNode, origin: Origin): boolean {
     const { op } = node;
-    if (roleOf(node) || !this.isOnHost(node)) return false;
+    if (roleOf(node)) return false;
     if (callsFunctions(op))
       return calleesOf(op).every((callee) => this.#allowsFunction(tryResolve(this.resolve, callee)));
     return namesVariable(op) || findLowering(op) !== undefined || (origin !== Origin.Data && isFoldable(op));

@@ -1,5 +1,5 @@
 // A cluster compiled for one set of input shapes, and the assumptions that went into it.
-import { sameShape } from '../../core/shape.js';
+import { sameShape, type Shape } from '../../core/shape.js';
 import { Tensor } from '../../core/tensor.js';
 import type { Environment } from '../../kernel/context.js';
 import { fetched, type VariableCell } from '../../kernel/variable-cell.js';
@@ -12,8 +12,16 @@ import { isDense, isWhole } from '../primitives/view.js';
 import { Program, type Failure, type Output } from '../program/program.js';
 import type { Workspace } from '../program/workspace.js';
 
-/** A result that needs no computing, from the cluster's arguments; or which of the program's outputs it is. */
-type Source = ((args: readonly Tensor[]) => Tensor) | number;
+/** A tensor that needs no computing: a constant, one of the cluster's arguments, or what a variable held before. */
+interface Existing {
+  readonly from: Tensor | number | VariableCell;
+  readonly shape: Shape;
+}
+
+function take({ from, shape }: Existing, args: readonly Tensor[]): Tensor {
+  const tensor = typeof from === 'number' ? args[from] : from instanceof Tensor ? fetched(from) : from.read();
+  return sameShape(tensor.shape, shape) ? tensor : tensor.reshaped(shape);
+}
 
 export class Specialization {
   readonly #program: Program;
@@ -21,9 +29,10 @@ export class Specialization {
   readonly #fed: number[];
   readonly #read: VariableUse[];
   readonly #folded: VariableUse[];
-  readonly #results: Source[];
+  /** A number is one of the program's outputs. */
+  readonly #results: (Existing | number)[];
   /** Variables that are given a value which exists already. */
-  readonly #assignments: { readonly cell: VariableCell; readonly source: Exclude<Source, number> }[] = [];
+  readonly #assignments: { readonly cell: VariableCell; readonly source: Existing }[] = [];
 
   constructor(workspace: Workspace, evaluator: Evaluator, args: readonly Operand[], results: readonly Operand[]) {
     const uses = [...evaluator.variables.uses.values()];
@@ -31,19 +40,16 @@ export class Specialization {
     this.#read = uses.filter((use) => use.initial instanceof Pending);
     this.#fed = args.flatMap((arg, i) => (arg instanceof Pending ? [i] : []));
 
-    const existing = (operand: Operand): Exclude<Source, number> | undefined => {
-      const value = evaluator.valueOf(operand);
-      if (value) return () => fetched(value);
+    const existing = (operand: Operand): Existing | undefined => {
       const { dtype, view, shape } = operand as Pending;
       const isSame = (other: Operand): boolean =>
         other === operand ||
         (other instanceof Pending && other.view.source === view.source && other.dtype === dtype && isWhole(view));
-      const [index, cell] = [args.findIndex(isSame), this.#read.find((use) => isSame(use.initial))?.cell];
-      if (index < 0 && !cell) return undefined;
-      return (given) => {
-        const tensor = cell?.read() ?? given[index];
-        return sameShape(tensor.shape, shape) ? tensor : tensor.reshaped(shape);
-      };
+      const from =
+        evaluator.valueOf(operand) ??
+        this.#fed.find((i) => isSame(args[i])) ??
+        this.#read.find((use) => isSame(use.initial))?.cell;
+      return from === undefined ? undefined : { from, shape };
     };
     const computed = (operand: Operand): View => {
       const { view } = operand as Pending;
@@ -91,8 +97,8 @@ export class Specialization {
 
   run(args: readonly Tensor[], environment: Environment, observe?: StepObserver): Tensor[] | Failure {
     // What variables held before the run is taken first.
-    const results = this.#results.map((source) => (typeof source === 'number' ? source : source(args)));
-    const assigned = this.#assignments.map(({ source }) => source(args));
+    const results = this.#results.map((source) => (typeof source === 'number' ? source : take(source, args)));
+    const assigned = this.#assignments.map(({ source }) => take(source, args));
     const outputs = this.#program.run(
       this.#fed.map((i) => args[i]),
       environment,

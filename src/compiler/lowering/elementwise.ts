@@ -4,6 +4,7 @@ import { Tensor } from '../../core/tensor.js';
 import { numbersOf } from '../../core/values.js';
 import type { BoundOp } from '../../kernel/bound-op.js';
 import type { OpName } from '../../kernel/registry.js';
+import { SELU_SCALE, SELU_SCALE_ALPHA } from '../../ops/nn/activations.js';
 import type { Attrs } from '../../proto/op-def.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import type { View } from '../primitives/primitive.js';
@@ -12,9 +13,6 @@ import { allFitInLanes, defineLowering, withT, type LoweringContext } from './lo
 import { Pending, type Operand } from './operand.js';
 
 type Formula = (g: PrimitiveGraph, args: readonly View[], attrs: Attrs) => View;
-
-const SELU_SCALE = 1.0507009873554805;
-const SELU_SCALE_ALPHA = 1.7580993408473768;
 
 const direct =
   (op: LaneOp): Formula =>

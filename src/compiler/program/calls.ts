@@ -6,7 +6,7 @@ import type { VectorizedNest } from '../../codegen/kernels/vectorize.js';
 import type { Primitive, View } from '../primitives/primitive.js';
 import type { Buffer } from './memory-plan.js';
 import { kernelRecipe, tensorRecipe, type Ingredient, type Recipe } from './recipes.js';
-import type { Lease } from './shared.js';
+import type { Holder } from './shared.js';
 import type { Step } from './step.js';
 import { LANE_BYTES, type Kernel, type Workspace } from './workspace.js';
 
@@ -48,7 +48,7 @@ export class CallBuilder {
 
   constructor(
     private readonly workspace: Workspace,
-    private readonly hold: <T>(lease: Lease<T>) => T,
+    private readonly hold: Holder,
     steps: readonly Step[],
     results: readonly Primitive[],
   ) {

@@ -14,7 +14,7 @@ import { INT64_INPUT_BOUND, Lanes } from './lanes.js';
 import { planMemory, type Buffer, type MemoryPlan } from './memory-plan.js';
 import { placeInPlace } from './placement.js';
 import type { Resident } from './resident.js';
-import type { Lease } from './shared.js';
+import { holderOf, releaseAll, type Lease } from './shared.js';
 import { stepOf } from './step.js';
 import { ARGUMENT_BYTES, LANE_BYTES, writeAddress, type Workspace } from './workspace.js';
 
@@ -35,6 +35,9 @@ export interface Blueprint {
 
 /** Why a run gave no answer. It has had no effect either. */
 export type Failure = 'int64 out of range' | 'index out of range';
+
+/** A backstop for programs that are dropped while their session lives on. */
+const dropped = new FinalizationRegistry(releaseAll);
 
 /** A list of generated kernels that computes some views from some inputs, all of fixed shapes. */
 export class Program {
@@ -60,7 +63,8 @@ export class Program {
     private readonly blueprint: Blueprint,
   ) {
     const { inputs, variables, outputs, checks } = blueprint;
-    const hold = <T>(lease: Lease<T>): T => (this.#leases.push(lease), lease.value);
+    const hold = holderOf(this.#leases);
+    dropped.register(this, this.#leases);
     try {
       const results = [...outputs, ...variables.flatMap(({ update }) => update ?? [])].map((view) => view.source);
       const builder = new CallBuilder(workspace, hold, fuse([...results, ...checks]).map(stepOf), results);
@@ -179,6 +183,6 @@ export class Program {
   }
 
   free(): void {
-    for (const lease of this.#leases.splice(0)) lease.release();
+    releaseAll(this.#leases);
   }
 }

@@ -4,7 +4,7 @@ import type { VectorizedNest } from '../../codegen/kernels/vectorize.js';
 import { Storage } from '../../core/storage.js';
 import { Tensor } from '../../core/tensor.js';
 import { LANE_BOUND, Lanes } from './lanes.js';
-import type { Lease } from './shared.js';
+import { holderOf, releaseAll, type Lease } from './shared.js';
 import { ARGUMENT_BYTES, LANE_BYTES, writeAddress, type Workspace } from './workspace.js';
 
 export interface Recipe {
@@ -48,7 +48,7 @@ export function kernelRecipe(
     size,
     fill(block) {
       const leases: Lease<unknown>[] = [];
-      const hold = <T>(lease: Lease<T>): T => (leases.push(lease), lease.value);
+      const hold = holderOf(leases);
       try {
         const table = hold(workspace.allocate(ingredients.length * ARGUMENT_BYTES));
         ingredients.forEach(({ recipe, offset }, slot) => {
@@ -60,7 +60,7 @@ export function kernelRecipe(
         const { compiled, tiles } = hold(workspace.kernel(vectorized, workspace.backend.threads, kernelKey));
         workspace.backend.run(compiled, table.address, tiles);
       } finally {
-        for (const lease of leases) lease.release();
+        releaseAll(leases);
       }
     },
   };

@@ -4,6 +4,20 @@ export interface Lease<T> {
   release(): void;
 }
 
+/** Takes a lease's value, and keeps the lease to be released with others. */
+export type Holder = <T>(lease: Lease<T>) => T;
+
+export const holderOf =
+  (leases: Lease<unknown>[]): Holder =>
+  (lease) => {
+    leases.push(lease);
+    return lease.value;
+  };
+
+export function releaseAll(leases: Lease<unknown>[]): void {
+  for (const lease of leases.splice(0)) lease.release();
+}
+
 /** Values that are made once for each key, and freed once nothing holds them. */
 export class SharedValues<T extends { free(): void }> {
   readonly #entries = new Map<string, { value: T; holds: number }>();
@@ -18,13 +32,16 @@ export class SharedValues<T extends { free(): void }> {
     this.#entries.set(key, entry);
     this.#unheld.delete(key);
     entry.holds++;
-    return {
-      value: entry.value,
-      release: () => {
-        if (--entry.holds > 0 || this.#entries.get(key) !== entry) return;
-        if (this.#unheld.add(key).size > this.spares) this.#free(this.#unheld.values().next().value!);
-      },
+    return this.#lease(key, entry);
+  }
+
+  // Apart from `acquire`, so that a lease does not keep alive whatever made its value.
+  #lease(key: string, entry: { value: T; holds: number }): Lease<T> {
+    const release = (): void => {
+      if (--entry.holds > 0 || this.#entries.get(key) !== entry) return;
+      if (this.#unheld.add(key).size > this.spares) this.#free(this.#unheld.values().next().value!);
     };
+    return { value: entry.value, release };
   }
 
   #free(key: string): void {

@@ -9,8 +9,8 @@ import { implementShapeChecked } from '../../kernel/shape-checked.js';
 import * as ops from '../algebra/index.js';
 import { summandsOf } from './operands.js';
 
-const SELU_SCALE = 1.0507009873554805;
-const SELU_SCALE_ALPHA = 1.7580993408473768;
+export const SELU_SCALE = 1.0507009873554805;
+export const SELU_SCALE_ALPHA = 1.7580993408473768;
 
 /** Constants of the same JavaScript type as the elements. */
 interface Constants {
