@@ -3,8 +3,11 @@ import { sizeOf, withRankAtLeast, type PartialShape } from '../../core/shape.js'
 import { failedPrecondition, invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { floatsOf, numberOf } from '../../core/values.js';
+import { emit } from '../../kernel/builder.js';
 import type { ShapeInput } from '../../kernel/definition.js';
+import { implementGradient } from '../../kernel/registry.js';
 import { implementShapeChecked } from '../../kernel/shape-checked.js';
+import * as ops from '../algebra/index.js';
 import { expectShape } from '../nn/operands.js';
 
 const toUnitRange = (value: number): number => Math.max(0, Math.min(value, 1));
@@ -115,4 +118,39 @@ implementShapeChecked('AdjustContrastv2', {
     }
     return [result];
   },
+});
+
+implementGradient('RGBToHSV', ({ inputs: [rgb] }, [dy]) => {
+  const { sub, mul, divNoNan } = ops;
+  const [dHue, dSaturation, dValue] = ops.split(dy, [1, 1, 1], -1);
+  const chosen = (channel: Tensor): Tensor => emit('OneHot', [channel, 3, ops.cast(1, rgb.dtype), 0]);
+  const picked = (weights: Tensor): Tensor => ops.sum(mul(weights, rgb), -1, true);
+  // Of equal channels, the first counts as the greatest and the last as the least.
+  const isMax = chosen(emit('ArgMax', [rgb, -1]));
+  const isMin = chosen(sub(2, emit('ArgMin', [emit('ReverseV2', [rgb, ops.ints(-1)]), -1])));
+  const [max, min] = [picked(isMax), picked(isMin)];
+  const chroma = sub(max, min);
+  // The hue grows with the channel after the greatest, and falls with the one before.
+  const turn = sub(emit('Roll', [isMax, 1, -1]), emit('Roll', [isMax, -1, -1]));
+  const hueSlopes = divNoNan(sub(turn, mul(divNoNan(picked(turn), chroma), sub(isMax, isMin))), mul(chroma, 6));
+  const saturationSlopes = divNoNan(sub(mul(isMax, divNoNan(min, max)), isMin), max);
+  // As in TensorFlow, what is at zero or below has no slope.
+  const ifPositive = (x: Tensor, slopes: Tensor): Tensor => ops.where(ops.greater(x, 0), slopes, 0);
+  return [
+    emit('AddN', [
+      mul(dHue, ifPositive(max, hueSlopes)),
+      mul(dSaturation, ifPositive(rgb, saturationSlopes)),
+      mul(dValue, isMax),
+    ]),
+  ];
+});
+
+implementGradient('AdjustContrastv2', (call, [dy]) => {
+  const [images, factor] = call.inputs;
+  const centered = (): Tensor => ops.sub(images, emit('Mean', [images, ops.ints(-3, -2)], { keep_dims: true }));
+  return ops.ifWanted(
+    call,
+    () => emit('AdjustContrastv2', [dy, factor]),
+    () => ops.cast(ops.sumAll(ops.mul(dy, centered())), factor.dtype),
+  );
 });

@@ -3,8 +3,11 @@ import { mergeDims, sizeOf, withRank, type PartialShape, type Shape } from '../.
 import { invalidArgument, outOfRange } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { floatsOf, fromNumbers, numbersOf } from '../../core/values.js';
+import { emit } from '../../kernel/builder.js';
 import type { ShapeInput } from '../../kernel/definition.js';
+import { implementGradient } from '../../kernel/registry.js';
 import { implementShapeChecked, type CheckedContext } from '../../kernel/shape-checked.js';
+import * as ops from '../algebra/index.js';
 import { expectShape, sizesIn } from '../nn/operands.js';
 import { resizedShape } from './resize.js';
 
@@ -163,4 +166,15 @@ implementShapeChecked('CropAndResizeGradBoxes', {
     });
     return [fromNumbers('float32', shape, sums)];
   },
+});
+
+implementGradient('CropAndResize', (call, [dy]) => {
+  const [image, boxes, boxImages] = call.inputs;
+  const attrs = { method: call.attrs.method, T: image.dtype };
+  return ops.ifWanted(
+    call,
+    () => emit('CropAndResizeGradImage', [dy, boxes, boxImages, ops.dims(image)], attrs),
+    // As in TensorFlow, boxes get the bilinear gradient whatever the method.
+    () => emit('CropAndResizeGradBoxes', [dy, image, boxes, boxImages]),
+  );
 });

@@ -5,8 +5,11 @@ import { withRank } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { floatsOf, fromNumbers, numberOf, numbersOf, scalar } from '../../core/values.js';
+import { emit } from '../../kernel/builder.js';
 import type { AttrsOf } from '../../kernel/registry.js';
+import { implementGradient } from '../../kernel/registry.js';
 import { implementShapeChecked, type CheckedContext } from '../../kernel/shape-checked.js';
+import * as ops from '../algebra/index.js';
 import { expectShape, sizesIn, summandsOf } from '../nn/operands.js';
 
 const { fround, trunc } = Math;
@@ -123,3 +126,25 @@ implementShapeChecked(['ImageProjectiveTransformV2', 'ImageProjectiveTransformV3
     return [fromNumbers(images.dtype, shape, target)];
   },
 });
+
+// TensorFlow's gradient resamples by the inverse transform. That is exact only where pixels map one to one.
+implementGradient(
+  ['ImageProjectiveTransformV2', 'ImageProjectiveTransformV3'],
+  ({ inputs: [images, transforms], attrs }, [dy]) => {
+    const matrices = ops.reshape(
+      emit('PadV2', [
+        transforms,
+        [
+          [0, 0],
+          [0, 1],
+        ],
+        1,
+      ]),
+      -1,
+      3,
+      3,
+    );
+    const [entries, corner] = ops.split(ops.reshape(emit('MatrixInverse', [matrices]), -1, 9), [8, 1], 1);
+    return ops.related('ImageProjectiveTransformV2', [dy, ops.div(entries, corner), ops.dims(images, 1, 3)], attrs);
+  },
+);

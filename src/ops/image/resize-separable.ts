@@ -1,12 +1,14 @@
 // Resizes that filter the rows and then the columns, and their gradients, which apply the same filters transposed.
-import type { DType } from '../../core/dtype.js';
+import { isHalf, type DType } from '../../core/dtype.js';
 import { range, sizeOf, withRank, type Shape } from '../../core/shape.js';
 import { Tensor } from '../../core/tensor.js';
 import { fromNumbers, listOf, numbersOf } from '../../core/values.js';
 import type { Environment } from '../../kernel/context.js';
 import type { ShapeInput } from '../../kernel/definition.js';
 import type { AttrsOf } from '../../kernel/registry.js';
+import { implementGradient } from '../../kernel/registry.js';
 import { implementShapeChecked, type ShapeCheckedOp } from '../../kernel/shape-checked.js';
+import * as ops from '../algebra/index.js';
 import { expectShape } from '../nn/operands.js';
 import {
   areaFilter,
@@ -106,3 +108,13 @@ const scaleAndTranslateOp = (direction: Direction): ShapeCheckedOp<AttrsOf<'Scal
 
 implementShapeChecked('ScaleAndTranslate', scaleAndTranslateOp('forward'));
 implementShapeChecked('ScaleAndTranslateGrad', scaleAndTranslateOp('backward'));
+
+for (const op of ['ResizeBilinear', 'ResizeBicubic', 'ScaleAndTranslate'] as const) {
+  implementGradient(op, ({ inputs: [x, , ...placement], attrs }, [dy]) => {
+    const original = op === 'ScaleAndTranslate' || isHalf(x.dtype) ? ops.cast(x, 'float32') : x;
+    return [ops.cast(ops.related(`${op}Grad`, [dy, original, ...placement], attrs)[0], x.dtype)];
+  });
+  implementGradient(`${op}Grad`, ({ inputs: [dy, , ...placement], attrs }, [dz]) =>
+    ops.related(op, [dz, ops.dims(dy, 1, 3), ...placement], attrs),
+  );
+}

@@ -6,7 +6,9 @@ import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { fromNumbers, numbersOf } from '../../core/values.js';
 import type { ShapeContext } from '../../kernel/definition.js';
+import { implementGradient } from '../../kernel/registry.js';
 import { implementShapeChecked } from '../../kernel/shape-checked.js';
+import * as ops from '../algebra/index.js';
 import { sizesIn, summandsOf } from '../nn/operands.js';
 
 const { fround } = Math;
@@ -145,3 +147,10 @@ implementShapeChecked('ResizeBilinear', {
   shape: resizeShape,
   kernel: ({ attrs }, [images], [shape]) => [resizeBilinear(attrs, images, shape, 'float32')],
 });
+
+for (const [op, transposed] of [
+  ['ResizeNearestNeighbor', 'ResizeNearestNeighborGrad'],
+  ['ResizeNearestNeighborGrad', 'ResizeNearestNeighbor'],
+] as const) {
+  implementGradient(op, ({ inputs: [x], attrs }, [dy]) => ops.related(transposed, [dy, ops.dims(x, 1, 3)], attrs));
+}

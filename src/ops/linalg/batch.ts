@@ -2,12 +2,13 @@
 import { isComplex, type DType } from '../../core/dtype.js';
 import { broadcastShapes, formatShape, mergeDims, mergeShapes, withRankAtLeast } from '../../core/shape.js';
 import type { PartialShape, Shape } from '../../core/shape.js';
-import { invalidArgument, type StatusError } from '../../core/status.js';
+import { invalidArgument, unimplemented, type StatusError } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { floatsOf } from '../../core/values.js';
 import { widened } from '../../kernel/compose.js';
 import type { OpImplementation } from '../../kernel/definition.js';
 import { Matrix, type Poll } from '../../numerics/linalg/matrix.js';
+import * as ops from '../algebra/index.js';
 import { forEachBroadcastRun } from '../math/broadcast.js';
 import { cast } from '../math/cast.js';
 
@@ -109,4 +110,11 @@ export function batched<A>(op: MatrixOp<A>): OpImplementation<A> {
       return outputs.map((output, i) => cast(output, outputTypes[i]));
     },
   };
+}
+
+/** The rows and columns, for a gradient whose formula depends on which there are more of. */
+export function sidesOf(matrices: Tensor): Shape {
+  const sides = ops.knownInts(ops.dims(matrices, -2));
+  if (!sides) throw unimplemented('the numbers of rows and columns must be known when the graph is built');
+  return sides;
 }

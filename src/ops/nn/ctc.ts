@@ -3,9 +3,13 @@ import { mergeDims, normalizeAxis, range, withRank, type Shape } from '../../cor
 import { failedPrecondition, invalidArgument, type StatusError } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { floatsOf, fromNumbers, listOf, numbersOf, vector } from '../../core/values.js';
+import { emit } from '../../kernel/builder.js';
 import type { ShapeInput } from '../../kernel/definition.js';
+import { noGradient } from '../../kernel/gradient.js';
+import { implementGradient } from '../../kernel/registry.js';
 import { implementShapeChecked } from '../../kernel/shape-checked.js';
 import { alignLabels, beamSearch } from '../../numerics/ctc.js';
+import * as ops from '../algebra/index.js';
 import { expectShape } from './operands.js';
 import { SoftmaxRow } from './softmax.js';
 
@@ -163,3 +167,9 @@ implementShapeChecked('CTCBeamSearchDecoder', {
     ];
   },
 });
+
+implementGradient('CTCLoss', ({ outputs: [, gradient] }, [dy]) => [
+  ops.mul(ops.expand(dy, -1), emit('PreventGradient', [gradient], { message: 'CTCLoss has no second derivative' })),
+]);
+
+implementGradient(['CTCGreedyDecoder', 'CTCBeamSearchDecoder'], noGradient);

@@ -3,7 +3,9 @@ import { mergeDims, withRank, type Shape } from '../../core/shape.js';
 import { Tensor } from '../../core/tensor.js';
 import type { ShapeContext } from '../../kernel/definition.js';
 import type { AttrsOf } from '../../kernel/registry.js';
+import { implementGradient, type OpName } from '../../kernel/registry.js';
 import { implementShapeChecked, type CheckedContext } from '../../kernel/shape-checked.js';
+import * as ops from '../algebra/index.js';
 import { expectShape, lowestOf, rounderFor, summandsOf } from './operands.js';
 import { WindowWalk } from './window-walk.js';
 import { windowedShape, windowGeometry, type WindowGeometry } from './window.js';
@@ -85,3 +87,8 @@ for (const [name, operand] of [
     },
   });
 }
+
+implementGradient('Dilation2D', (call, [dy]) => {
+  const backprop = (op: OpName) => (): Tensor => ops.related(op, [...call.inputs, dy], call.attrs)[0];
+  return ops.ifWanted(call, backprop('Dilation2DBackpropInput'), backprop('Dilation2DBackpropFilter'));
+});

@@ -2,10 +2,13 @@
 import { addDims, multiplyDims, withRank, type Shape } from '../../core/shape.js';
 import { Tensor } from '../../core/tensor.js';
 import { floatsOf } from '../../core/values.js';
+import { emitAll } from '../../kernel/builder.js';
 import type { ShapeInput } from '../../kernel/definition.js';
+import { implementGradient } from '../../kernel/registry.js';
 import { implementShapeChecked } from '../../kernel/shape-checked.js';
+import * as ops from '../algebra/index.js';
 import { expectShape } from './operands.js';
-import { backpropToOperands, preactivations, sideBySide, sigmoid } from './recurrent.js';
+import { backpropToOperands, preactivations, sideBySide, sigmoid, weightsGradient } from './recurrent.js';
 
 /** The shape of the state. */
 function checkCell([x, h, gateWeights, cellWeights, gateBias, cellBias]: readonly ShapeInput[]): Shape {
@@ -73,4 +76,12 @@ implementShapeChecked('GRUBlockCellGrad', {
       dGates,
     ];
   },
+});
+
+// The gates are only saved for the way back, so gradients enter by `h` alone.
+implementGradient('GRUBlockCell', ({ inputs, outputs: [r, u, c] }, gradients) => {
+  const [x, hPrev] = inputs;
+  const [dx, dhPrev, dCandidate, dGates] = emitAll('GRUBlockCellGrad', [...inputs, r, u, c, gradients[3]]);
+  const dWeights = [weightsGradient(x, hPrev, dGates), weightsGradient(x, ops.mul(hPrev, r), dCandidate)];
+  return [dx, dhPrev, ...dWeights, ops.sum(dGates, 0), ops.sum(dCandidate, 0)];
 });

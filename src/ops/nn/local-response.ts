@@ -6,7 +6,9 @@ import { Tensor } from '../../core/tensor.js';
 import { floatsOf } from '../../core/values.js';
 import type { ShapeContext } from '../../kernel/definition.js';
 import type { AttrsOf } from '../../kernel/registry.js';
+import { implementGradient } from '../../kernel/registry.js';
 import { implementShapeChecked, type CheckedContext } from '../../kernel/shape-checked.js';
+import * as ops from '../algebra/index.js';
 import { expectShape } from './operands.js';
 
 type Attrs = AttrsOf<'LRN'>;
@@ -60,3 +62,5 @@ implementShapeChecked('LRNGrad', {
     return [result];
   },
 });
+
+implementGradient('LRN', ({ inputs: [x], outputs: [y], attrs }, [dy]) => ops.related('LRNGrad', [dy, x, y], attrs));

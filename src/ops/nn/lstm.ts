@@ -5,11 +5,14 @@ import { addDims, multiplyDims, sizeOf, withRank, type Shape } from '../../core/
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { floatsOf, numberOf, scalar } from '../../core/values.js';
+import { emit } from '../../kernel/builder.js';
 import { runOp } from '../../kernel/compose.js';
 import type { ShapeInput } from '../../kernel/definition.js';
+import { implementGradient } from '../../kernel/registry.js';
 import { implementShapeChecked } from '../../kernel/shape-checked.js';
+import * as ops from '../algebra/index.js';
 import { expectShape } from './operands.js';
-import { backpropToOperands, preactivations, product, sideBySide, sigmoid } from './recurrent.js';
+import { backpropToOperands, preactivations, product, sideBySide, sigmoid, weightsGradient } from './recurrent.js';
 
 interface CellAttrs {
   readonly use_peephole: boolean;
@@ -185,3 +188,19 @@ for (const [version, order] of [
     },
   });
 }
+
+// As in TensorFlow, gradients enter by `cs` and `h` alone: the other outputs are only saved for the way back.
+for (const version of ['', 'V2'] as const) {
+  implementGradient(`BlockLSTM${version}`, ({ inputs, outputs, attrs }, gradients) => [
+    null,
+    ...ops.related(`BlockLSTMGrad${version}`, [...inputs, ...outputs, gradients[1], gradients[6]], attrs),
+  ]);
+}
+
+implementGradient('LSTMBlockCell', ({ inputs, outputs, attrs }, gradients) => {
+  const [x, , hPrev, w] = inputs;
+  const operands = [...inputs, ...outputs.slice(0, -1), gradients[1], gradients[6]];
+  const [dcsPrev, dGates, ...dPeepholes] = ops.related('LSTMBlockCellGrad', operands, attrs);
+  const [dx, dhPrev] = ops.split(emit('MatMul', [dGates, w], { transpose_b: true }), [ops.dim(x, 1), -1], 1);
+  return [dx, dcsPrev, dhPrev, weightsGradient(x, hPrev, dGates), ...dPeepholes, ops.sum(dGates, 0)];
+});

@@ -1,8 +1,11 @@
 import { copyRun } from '../../core/movement.js';
 import { multiplyDims, withRank, type Shape } from '../../core/shape.js';
 import { Tensor } from '../../core/tensor.js';
+import { emit } from '../../kernel/builder.js';
 import type { AttrsOf } from '../../kernel/registry.js';
+import { implementGradient, type OpName } from '../../kernel/registry.js';
 import { implementShapeChecked } from '../../kernel/shape-checked.js';
+import * as ops from '../algebra/index.js';
 import { WindowWalk } from './window-walk.js';
 import { spatialExtents, windowedShape, windowGeometry, type WindowAxis, type WindowGeometry } from './window.js';
 
@@ -51,3 +54,13 @@ for (const [name, rank] of [
     },
   });
 }
+
+// The patches of an image of pixel numbers say where each value came from. Padding, which is zero, becomes -1.
+implementGradient(['ExtractImagePatches', 'ExtractVolumePatches'], ({ type, inputs: [x], attrs }, [dy]) => {
+  const [batch, pixels, channels] = [ops.dim(x, 0), ops.size(x, 1, -1), ops.dim(x, -1)];
+  const numbers = ops.reshape(ops.count(ops.plus(pixels, 1), 1), 1, ops.dims(x, 1, -1), 1);
+  const sources = ops.reshape(ops.sub(ops.related(type as OpName, [numbers], attrs)[0], 1), -1);
+  const swapped = (rows: Tensor): Tensor => emit('Transpose', [rows, ops.ints(1, 0, 2)]);
+  const values = swapped(ops.reshape(dy, batch, ops.size(sources), channels));
+  return [ops.reshapeLike(swapped(emit('UnsortedSegmentSum', [values, sources, pixels])), x)];
+});

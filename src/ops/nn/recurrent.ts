@@ -1,7 +1,9 @@
 // What the recurrent cells share.
 import type { Tensor } from '../../core/tensor.js';
 import { scalar, vector } from '../../core/values.js';
+import { emit } from '../../kernel/builder.js';
 import { runOp } from '../../kernel/compose.js';
+import * as ops from '../algebra/index.js';
 
 export const sigmoid = (x: number): number => 1 / (1 + Math.exp(-x));
 
@@ -19,3 +21,7 @@ export function backpropToOperands(gradient: Tensor, weights: Tensor, cells: num
   const both = product(gradient, weights, false, true);
   return runOp('SplitV', [both, vector('int32', [both.shape[1] - cells, cells]), scalar('int32', 1)], { num_split: 2 });
 }
+
+/** The gradient of the weights in `preactivations`. */
+export const weightsGradient = (x: Tensor, state: Tensor, dGates: Tensor): Tensor =>
+  emit('MatMul', [ops.concat([x, state], 1), dGates], { transpose_a: true });

@@ -5,9 +5,10 @@ import { withRank, withRankAtLeast, type PartialShape } from '../../core/shape.j
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { numberOf, numbersOf, vector } from '../../core/values.js';
-import { implementOp } from '../../kernel/registry.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
 import { shapeInputOf } from '../../kernel/shapes.js';
 import type { ShapeInput } from '../../kernel/definition.js';
+import * as ops from '../algebra/index.js';
 import { filled } from '../array/fill.js';
 import { combineRows } from '../array/scatter.js';
 import { writableCopy } from '../array/slice.js';
@@ -125,4 +126,23 @@ implementOp('RaggedTensorToTensor', {
     combineRows(result, places, sizeOf(values.shape, 1), values, 'update');
     return [result];
   },
+});
+
+implementGradient('RaggedTensorToSparse', ({ inputs }, gradients) => [
+  ...inputs.slice(1).map(() => null),
+  ops.reshapeLike(gradients[1], inputs.at(-1)!),
+]);
+
+implementGradient('RaggedTensorToTensor', (call, [dy]) => {
+  const [, values, defaultValue, ...partitions] = call.inputs;
+  const outerRank = call.attrs.row_partition_types.filter((type) => type !== 'FIRST_DIM_SIZE').length + 1;
+  const numbered = [ops.dims(dy, 0, outerRank), ops.rowNumbers(values), -1, ...partitions];
+  const [origins] = ops.related('RaggedTensorToTensor', numbered, call.attrs);
+  const ofPadding = (): Tensor => ops.where(ops.withRank(ops.less(origins, 0), ops.rank(dy)), dy, 0);
+  return ops.ifWanted(
+    call,
+    null,
+    () => ops.sumIntoRows(dy, origins, values),
+    () => ops.unbroadcast(ofPadding(), defaultValue),
+  );
 });

@@ -5,7 +5,9 @@ import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { fromNumbers, listOf, vector } from '../../core/values.js';
 import type { KernelContext } from '../../kernel/context.js';
-import { implementOp, type AttrsOf } from '../../kernel/registry.js';
+import { IndexedSlices, noGradient } from '../../kernel/gradient.js';
+import { implementGradient, implementOp, type AttrsOf } from '../../kernel/registry.js';
+import * as ops from '../algebra/index.js';
 import { precisionOf } from '../array/channels.js';
 import { takeRows } from '../array/gather.js';
 import { checkedIndices } from '../array/indices.js';
@@ -144,3 +146,11 @@ implementOp('RaggedCountSparseOutput', {
   shape: () => sparseShapes(-1, 2),
   kernel: ({ attrs }, inputs) => sparseCounts(raggedOccurrences(inputs, inputs[2]), attrs),
 });
+
+implementGradient('RaggedGather', ({ inputs, attrs }, gradients) => {
+  const values = inputs.at(-2)!;
+  const origins = ops.related('RaggedGather', inputs.with(-2, ops.rowNumbers(values)), attrs).at(-1)!;
+  return [...inputs.slice(2).map(() => null), new IndexedSlices(gradients.at(-1)!, origins, ops.dims(values))];
+});
+
+implementGradient('RaggedRange', noGradient);

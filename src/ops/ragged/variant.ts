@@ -2,11 +2,13 @@
 import type { DType, NumberArray, Opaque } from '../../core/dtype.js';
 import { UNSET } from '../../core/elements.js';
 import { formatSpec, range, sizeOf, withRankAtLeast, type Shape } from '../../core/shape.js';
-import { invalidArgument } from '../../core/status.js';
+import { invalidArgument, unimplemented } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { opaquesOf } from '../../core/values.js';
-import { implementOp, type AttrsOf } from '../../kernel/registry.js';
+import { emit, staticShape } from '../../kernel/builder.js';
+import { implementGradient, implementOp, type AttrsOf } from '../../kernel/registry.js';
 import { Variant, type AddTensors, type ZerosLikeTensor } from '../../kernel/variants.js';
+import * as ops from '../algebra/index.js';
 import { concatenated, stacked } from '../array/concat.js';
 import { knownSizes, spliced } from '../array/operands.js';
 import { raggedRows, splitsTensor } from './rows.js';
@@ -144,4 +146,23 @@ implementOp('RaggedTensorToVariantGradient', {
       ).reshaped(shape),
     ];
   },
+});
+
+implementGradient('RaggedTensorToVariant', ({ inputs, attrs }, [dy]) => {
+  const [splits, values] = [inputs.slice(0, -1), inputs.at(-1)!];
+  // Where each outermost row starts among the values. A single variant holds them all.
+  const starts = !attrs.batched_input
+    ? ops.ints(0, ops.dim(values, 0))
+    : splits.length
+      ? splits.reduce((outer, inner) => emit('GatherV2', [inner, outer, 0]))
+      : ops.ints();
+  const dValues = emit('RaggedTensorToVariantGradient', [dy, starts, ops.dims(values)], { Tvalues: values.dtype });
+  return [...splits.map(() => null), dValues];
+});
+
+implementGradient('RaggedTensorFromVariant', ({ inputs: [encoded], outputs, attrs }, gradients) => {
+  const rank = staticShape(encoded)?.length ?? Math.min(attrs.output_ragged_rank, 1);
+  if (rank > 1) throw unimplemented(`it is known for a scalar or a vector of variants, but the rank is ${rank}`);
+  const settings = { batched_input: rank === 1, Tsplits: attrs.Tsplits };
+  return [emit('RaggedTensorToVariant', outputs.with(-1, gradients.at(-1)!), settings)];
 });

@@ -2,7 +2,11 @@
 import { withRank } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { numbersOf } from '../../core/values.js';
+import { emit } from '../../kernel/builder.js';
+import { noGradient } from '../../kernel/gradient.js';
+import { implementGradient } from '../../kernel/registry.js';
 import { BLOCKS_PER_OUTPUT, uniforms } from '../../numerics/random/uniform-normal.js';
+import * as ops from '../algebra/index.js';
 import { takeRows } from '../array/gather.js';
 import { knownNumber } from '../array/operands.js';
 import { drawAll, implementRandom, type Distribution } from './random-op.js';
@@ -72,3 +76,9 @@ const shuffle: Distribution = {
 
 implementRandom('RandomShuffle', FROM_ATTRS, shuffle);
 implementRandom('StatelessShuffle', FROM_KEY_AND_COUNTER, shuffle);
+
+implementGradient('RandomShuffle', noGradient);
+
+implementGradient('StatelessShuffle', ({ inputs: [x, ...stream] }, [dy]) => [
+  ops.rank(x) === 0 ? dy : ops.sumIntoRows(dy, emit('StatelessShuffle', [ops.rowNumbers(x), ...stream]), x),
+]);

@@ -5,10 +5,14 @@ import type { PartialShape, Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import { numbersOf } from '../../core/values.js';
+import { emit } from '../../kernel/builder.js';
+import { noGradient } from '../../kernel/gradient.js';
+import { implementGradient } from '../../kernel/registry.js';
 import { boundedNormals, MAX_TRIES, roundingOf } from '../../numerics/random/bounded-normal.js';
 import type { Philox } from '../../numerics/random/philox.js';
 import { drawGamma, drawLargeBinomial, drawPoisson, drawSmallBinomial } from '../../numerics/random/rejection.js';
 import { BLOCKS_PER_OUTPUT, type Draw } from '../../numerics/random/uniform-normal.js';
+import * as ops from '../algebra/index.js';
 import { knownSizes, type Operand } from '../array/operands.js';
 import { drawAll, drawEach, implementRandom, limitOf, type Distribution, type Sampling } from './random-op.js';
 import { FROM_ATTRS, FROM_KEY_AND_COUNTER, FROM_SEED, FROM_VARIABLE } from './streams.js';
@@ -128,3 +132,42 @@ implementRandom('ParameterizedTruncatedNormal', FROM_ATTRS, {
   },
   sample: (sampling, [, ...parameters]) => drawRows(sampling, parameters),
 });
+
+implementGradient(
+  ['RandomGamma', 'StatelessRandomGammaV2', 'StatelessRandomGammaV3'],
+  ({ inputs, outputs: [sample] }, [dy]) => {
+    const alpha = inputs.at(-1)!;
+    const slopes = emit(
+      'RandomGammaGrad',
+      [alpha, sample].map((x) => (x.dtype === 'float64' ? x : ops.cast(x, 'float32'))),
+    );
+    return [...inputs.slice(1).map(() => null), ops.unbroadcast(ops.mul(dy, ops.cast(slopes, dy.dtype)), alpha)];
+  },
+);
+
+// A sample keeps its quantile as a bound moves. As in TensorFlow, the bounds move along with the mean and the deviation.
+implementGradient('StatelessParameterizedTruncatedNormal', ({ inputs, outputs: [sample] }, [dy]) => {
+  const { sub, mul } = ops;
+  const parameters = inputs.slice(2);
+  const [mean, deviation, ...bounds] = parameters;
+  const [z, low, high] = [sample, ...bounds].map((x) => ops.div(sub(x, mean), deviation));
+  // Far out on the right, the mirror image keeps more digits.
+  const side = ops.where(ops.greater(low, 0), ops.cast(Math.SQRT1_2, z.dtype), -Math.SQRT1_2);
+  const [atZ, atLow, atHigh] = [z, low, high].map((x) => emit('Erfc', [mul(x, side)]));
+  const byBound = (bound: Tensor, mass: Tensor): Tensor =>
+    ops.product(dy, ops.div(mass, sub(atHigh, atLow)), ops.exp(mul(sub(ops.square(z), ops.square(bound)), 0.5)));
+  const gradients = [dy, mul(dy, z), byBound(low, sub(atHigh, atZ)), byBound(high, sub(atZ, atLow))];
+  return [null, null, ...gradients.map((gradient, i) => ops.unbroadcast(gradient, parameters[i]))];
+});
+
+implementGradient(
+  [
+    'RandomPoisson',
+    'RandomPoissonV2',
+    'StatelessRandomPoisson',
+    'StatelessRandomBinomial',
+    'StatefulRandomBinomial',
+    'ParameterizedTruncatedNormal',
+  ],
+  noGradient,
+);

@@ -5,10 +5,13 @@ import { sameShape, sizeOf, withRankAtLeast, type PartialShape, type Shape } fro
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { floatsOf, listOf } from '../../core/values.js';
+import { emit } from '../../kernel/builder.js';
 import type { Environment } from '../../kernel/context.js';
 import type { ShapeInput } from '../../kernel/definition.js';
+import { implementGradient } from '../../kernel/registry.js';
 import { implementShapeChecked } from '../../kernel/shape-checked.js';
 import { complexFft, realFft } from '../../numerics/fft.js';
+import * as ops from '../algebra/index.js';
 import { sizesIn } from '../nn/operands.js';
 
 const binsFor = (length: number): number => (length > 0 ? Math.floor(length / 2) + 1 : length);
@@ -97,11 +100,13 @@ function realTransformShape([input, fftLength]: readonly ShapeInput[], rank: num
   return [...shape.slice(0, -rank), ...(inverse ? lengths : withBins(lengths))];
 }
 
-for (const [suffix, rank] of [
+const RANKS = [
   ['', 1],
   ['2D', 2],
   ['3D', 3],
-] as const) {
+] as const;
+
+for (const [suffix, rank] of RANKS) {
   for (const [name, inverse] of [
     [`FFT${suffix}`, false],
     [`IFFT${suffix}`, true],
@@ -135,5 +140,36 @@ for (const [suffix, rank] of [
       const bins = transformAxes(spectrum, shape.length - rank, last, true, 'complex128', environment);
       return [mapRows(bins, result, 1 / shape[last], realFft(shape[last]).inverse, environment)];
     },
+  });
+}
+
+for (const [suffix, rank] of RANKS) {
+  const points = (signal: Tensor, dtype: DType): Tensor => ops.cast(ops.size(signal, -rank), dtype);
+  const adjoint = (bins: Tensor): Tensor => ops.mul(emit(`IFFT${suffix}`, [bins]), points(bins, bins.dtype));
+
+  implementGradient(`FFT${suffix}`, (_, [dy]) => [adjoint(dy)]);
+  implementGradient(`IFFT${suffix}`, (_, [dy]) => [ops.div(emit(`FFT${suffix}`, [dy]), points(dy, dy.dtype))]);
+
+  // The real transforms crop their input, and the forward one its output too. Zeros stand for what was cut off.
+  implementGradient(`RFFT${suffix}`, ({ inputs: [x, lengths] }, [dy]) => {
+    if (ops.size(x) === 0) return [ops.zerosLike(x)];
+    const bins = ops.placed(dy, ops.ints(ops.dims(dy, 0, -rank), lengths));
+    const dx = ops.cast(adjoint(bins), x.dtype);
+    const width = ops.dim(x, -1);
+    // TensorFlow has no gradient for a cropped input, unless rows are cropped to one point. Then it spreads that
+    // point's gradient, enlarged, over the row: a defect, but the answer that a graph has there.
+    if (rank < 3 && ops.dim(dx, -1) === 1 && typeof width === 'number') {
+      return [ops.placed(ops.mul(dx, emit('Fill', [ops.ints(width), ops.cast((width + 1) / 2, x.dtype)])), ops.dims(x))];
+    }
+    return [ops.placed(dx, ops.dims(x))];
+  });
+
+  implementGradient(`IRFFT${suffix}`, ({ inputs: [x, lengths] }, [dy]) => {
+    if (ops.size(x) === 0) return [ops.zerosLike(x)];
+    const bins = emit(`RFFT${suffix}`, [dy, lengths], { Tcomplex: x.dtype });
+    // A bin counts twice, unless it is its own mirror image.
+    const phases = emit('FloorMod', [ops.mul(ops.count(ops.dim(bins, -1)), 2), ops.dim(dy, -1)]);
+    const weights = ops.div(ops.cast(ops.where(ops.equal(phases, 0), 1, 2), x.dtype), points(dy, x.dtype));
+    return [ops.placed(ops.mul(bins, weights), ops.dims(x))];
   });
 }

@@ -2,6 +2,7 @@ import './arithmetic.js';
 import './counts.js';
 import './edit-distance.js';
 import './fill-rows.js';
+import './gradients.js';
 import './matmul.js';
 import './reduce.js';
 import './reshape.js';
