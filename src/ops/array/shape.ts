@@ -5,7 +5,8 @@ import { withRank, type PartialShape, type Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import { fromNumbers, vector, vectorOf } from '../../core/values.js';
-import { implementOp } from '../../kernel/registry.js';
+import { passGradients } from '../../kernel/gradient.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
 import { scalarShapes } from '../../kernel/shapes.js';
 import { holding } from './operands.js';
 
@@ -68,3 +69,5 @@ implementOp('BroadcastGradientArgs', {
     return [a, b].map((shape) => vector(inputs[0].dtype, summedAxes(shape)));
   },
 });
+
+implementGradient('EnsureShape', passGradients);

@@ -1,7 +1,8 @@
 // Values that come from outside the graph. A run replaces a fed tensor, so these kernels see only unfed ones.
 import { formatSpec, mergeShapes } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
-import { implementOp } from '../../kernel/registry.js';
+import { passGradients } from '../../kernel/gradient.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
 
 implementOp(['Placeholder', 'PlaceholderV2'], {
   shape: ({ attrs }) => [attrs.shape],
@@ -26,3 +27,5 @@ implementOp('FakeParam', {
     return [context.allocate(dtype, shape?.map((size) => Math.max(size, 0)) ?? [])];
   },
 });
+
+implementGradient('PlaceholderWithDefault', passGradients);

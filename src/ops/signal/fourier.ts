@@ -159,7 +159,9 @@ for (const [suffix, rank] of RANKS) {
     // TensorFlow has no gradient for a cropped input, unless rows are cropped to one point. Then it spreads that
     // point's gradient, enlarged, over the row: a defect, but the answer that a graph has there.
     if (rank < 3 && ops.dim(dx, -1) === 1 && typeof width === 'number') {
-      return [ops.placed(ops.mul(dx, emit('Fill', [ops.ints(width), ops.cast((width + 1) / 2, x.dtype)])), ops.dims(x))];
+      return [
+        ops.placed(ops.mul(dx, emit('Fill', [ops.ints(width), ops.cast((width + 1) / 2, x.dtype)])), ops.dims(x)),
+      ];
     }
     return [ops.placed(dx, ops.dims(x))];
   });
