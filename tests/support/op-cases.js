@@ -15,10 +15,18 @@ export function decodeTensor({ dtype, shape, data }) {
   return Tensor.fromBytes(dtype, shape, dtype === 'string' ? data.map(decode) : decode(data));
 }
 
+/** Our descriptors know fields only by their declared names, not by the camel case that Python writes. */
+function withDeclaredNames(value) {
+  if (typeof value !== 'object') return value;
+  if (Array.isArray(value)) return value.map(withDeclaredNames);
+  const declared = (key) => key.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [declared(key), withDeclaredNames(item)]));
+}
+
 function decodeCase(record) {
   const attrs = Object.entries(record.attrs).map(([name, value]) => [
     name,
-    attrFromProto(fromJson(schemaOf('AttrValue'), value)),
+    attrFromProto(fromJson(schemaOf('AttrValue'), withDeclaredNames(value))),
   ]);
   return {
     ...record,
@@ -63,6 +71,27 @@ export function kernelDifference(opCase) {
 const knowsAsMuch = (ours, theirs) =>
   !theirs || (ours?.length === theirs.length && theirs.every((size, i) => size < 0 || size === ours[i]));
 
+const isUnknown = (input) => input !== 'constant';
+const sizeIn = (input, axis) => (isUnknown(input) ? (input?.[axis] ?? -1) : NaN);
+
+/** Views from which TensorFlow infers, or refuses, more than follows. It is right only where its guess happens to be. */
+const GUESSES = [
+  // It takes an unknown number of rows or columns to be -1.
+  [/^MatrixDiagV/, ([, , rows, columns]) => isUnknown(rows) || isUnknown(columns)],
+  // It takes an unknown `k` to name one diagonal.
+  [/^MatrixSetDiagV/, ([input, , k]) => !input && isUnknown(k)],
+  // It takes an unknown axis to be the last.
+  [/^SplitV$/, ([shape, sizes, axis]) => shape?.length > 1 && !isUnknown(sizes) && isUnknown(axis)],
+  // It takes a dimension of 1 not to broadcast with an unknown one.
+  [/^SoftmaxCrossEntropyWithLogits$/, ([a, b]) => [0, 1].some((i) => sizeIn(a, i) * sizeIn(b, i) === -1)],
+  // It takes examples of unknown rank to be a batch, though the splits of a single one are scalars.
+  [/^ParseSequenceExampleV2$/, ([serialized]) => !serialized],
+  // It refuses every block_shape of unknown length.
+  [/^(SpaceToBatch|BatchToSpace)ND$/, ([, block]) => sizeIn(block, 0) < 0],
+];
+
+const isGuess = (op, view) => GUESSES.some(([pattern, applies]) => pattern.test(op) && applies(view.inputs));
+
 /** `view.inputs` says what is known of each input. `view.outputs` is TensorFlow's inference, unless it refused. */
 function viewDifference({ op, inputs, attrs, outputs }, view) {
   const specs = inputs.map((input, i) =>
@@ -94,7 +123,7 @@ export function shapeDifference(opCase) {
     ? opCase.shapes
     : [uninformed(opCase.inputs.map(() => 'constant')), uninformed(opCase.inputs.map((input) => input.shape))];
   for (const view of views) {
-    const difference = viewDifference(opCase, view);
+    const difference = viewDifference(opCase, isGuess(opCase.op, view) ? uninformed(view.inputs) : view);
     if (!difference) continue;
     const known = view.inputs.map((shape) => (shape === 'constant' ? shape : formatShape(shape)));
     return `shape inference from ${known.join(', ')}: ${difference}`;

@@ -50,7 +50,8 @@ function fixedLength(operand: Operand): number | undefined {
 implementOp('DecodePaddedRaw', {
   shape({ inputs: [{ shape }, lengthInput], attrs }) {
     const length = fixedLength(lengthInput);
-    return [shape && [...shape, length ? elementsIn(length, attrs.out_type) : -1]];
+    const count = length ? elementsIn(length, attrs.out_type) : -1;
+    return [shape && [...shape, count]];
   },
   kernel: ({ attrs }, [input, length]) => decodeRows(input, fixedLength(length)!, attrs),
 });
