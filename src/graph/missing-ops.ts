@@ -19,8 +19,8 @@ const ADVICE: readonly (readonly [RegExp, string])[] = [
   [
     /^XlaCallModule$/,
     'XlaCallModule holds a JAX program as StableHLO. Ask for an export made of TensorFlow ops: from Keras, with ' +
-      'KERAS_BACKEND=tensorflow; from JAX, with a version whose jax2tf.convert takes native_serialization=False ' +
-      'and enable_xla=False.',
+      'KERAS_BACKEND=tensorflow; from JAX, with jax2tf.convert(native_serialization=False, enable_xla=False) ' +
+      'in a release of mid-2024 or earlier, as later ones refuse or ignore those options.',
   ],
   [
     /^CudnnRNN/,
