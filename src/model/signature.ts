@@ -127,11 +127,14 @@ export interface SignatureRunner {
   run(feeds: readonly Tensor[], options?: RunOptions): readonly Tensor[];
   runAsync(feeds: readonly Tensor[], options?: AsyncRunOptions): Promise<readonly Tensor[]>;
   variables(): Variable[];
+  exampleParsing(): ExampleParsing;
 }
 
 export function signatureOf(layout: SignatureLayout, runner: SignatureRunner): Signature {
   const keys = layout.outputs.map(({ key }) => key);
   let variables: readonly Variable[] | undefined;
+  let parsing: ExampleParsing | undefined;
+  const parsed = (): ExampleParsing => (parsing ??= runner.exampleParsing());
 
   function named(results: readonly Tensor[]): SignatureOutputs {
     const outputs = Object.create(null) as SignatureOutputs;
@@ -153,6 +156,8 @@ export function signatureOf(layout: SignatureLayout, runner: SignatureRunner): S
     inputs: { value: specsOf(layout.inputs), enumerable: true },
     outputs: { value: specsOf(layout.outputs), enumerable: true },
     variables: { get: () => (variables ??= Object.freeze(runner.variables())) },
+    features: { get: () => parsed().features },
+    exampleInputs: { get: () => parsed().inputs },
   }) as Signature;
 }
 
@@ -184,5 +189,6 @@ export function createSignature(
     run: (feeds, options) => resultsOf(feeds, isTrivial ? [] : fetch(feeds, options)),
     runAsync: async (feeds, options) => resultsOf(feeds, isTrivial ? [] : await callable().runAsync(feeds, options)),
     variables: () => variablesOf(plan),
+    exampleParsing: () => findExampleParsing(session.graph, layout.inputs, plan),
   });
 }

@@ -1,6 +1,7 @@
 // Turns a function of tensors into a signature.
 import { activeRecordings } from '../autodiff/recording.js';
 import { substitutesOf } from '../autodiff/linearization.js';
+import { outputOf } from '../autodiff/symbolic.js';
 import { Trace } from '../autodiff/trace.js';
 import { isDType, type DType } from '../core/dtype.js';
 import type { PartialShape, TensorSpec } from '../core/shape.js';
@@ -13,6 +14,7 @@ import type { GraphFunction } from '../graph/to-function.js';
 import { canonicalAttr } from '../kernel/attrs.js';
 import { staticShape } from '../kernel/builder.js';
 import type { RunOptions } from '../session/options.js';
+import { findExampleParsing } from './features.js';
 import { compileWith, FunctionSession } from './function-session.js';
 import type { SignaturePort } from './signature-def.js';
 import { signatureOf, type Signature, type SignatureRunner } from './signature.js';
@@ -68,7 +70,10 @@ function namedResults(results: unknown): [string, Tensor][] {
   });
 }
 
-function runnerOf({ definition, captures, trace: traced }: TracedParts): SignatureRunner {
+function runnerOf(
+  { definition, captures, trace: traced }: TracedParts,
+  inputs: readonly SignaturePort[],
+): SignatureRunner {
   const session = new FunctionSession(definition);
   const calls = new Map<string, GraphCall<RunOptions>>();
   const constants = [...traced.constants.keys()];
@@ -90,6 +95,13 @@ function runnerOf({ definition, captures, trace: traced }: TracedParts): Signatu
     },
     runAsync: (feeds, options) => session.runAsync([...feeds, ...captures], options),
     variables: () => captures.flatMap((handle): Variable | [] => variableOfHandle(handle) ?? []),
+    exampleParsing() {
+      const namesOf = (tensors: readonly Tensor[]): string[] =>
+        tensors.flatMap((tensor) => outputOf(tensor)?.name ?? []);
+      const feeds = namesOf(traced.parameters);
+      const ports = inputs.map((port, i) => ({ ...port, tensor: feeds[i] }));
+      return findExampleParsing(traced.graph, ports, { feeds, fetches: namesOf(traced.results) });
+    },
   };
 }
 
@@ -118,7 +130,7 @@ export function trace<const S extends Specs, R extends Readonly<Record<string, I
     spec: { dtype: tensor.dtype, shape: staticShape(tensor) },
   }));
   const made = { definition: traced.toFunction('traced'), captures: [...traced.captures.keys()], trace: traced };
-  const signature = signatureOf({ name: 'traced', inputs, outputs, targets: [] }, runnerOf(made));
+  const signature = signatureOf({ name: 'traced', inputs, outputs, targets: [] }, runnerOf(made, inputs));
   parts.set(signature, made);
   return signature as unknown as Signature<InputsOf<S>, OutputsOf<R>>;
 }
