@@ -166,3 +166,17 @@ export function loop(cond: Callee, body: Callee, args: readonly Tensor[]): Tenso
   recorder.recording.add({ inputs: args, outputs, rule: (gradients, wanted) => recorded.pullBack(gradients, wanted) });
   return results;
 }
+
+/** The op `For`. */
+export function forLoop(body: Callee, inputs: readonly Tensor[]): Tensor[] {
+  const [start, limit, delta] = inputs;
+  const towards = (from: Tensor, to: Tensor): Tensor => emit('Sign', [emit('Sub', [to, from])]);
+  const leadsThere = emit('Equal', [towards(start, limit), emit('Sign', [delta])]);
+  const isSound = emit('LogicalOr', [leadsThere, emit('Equal', [start, limit])]);
+  emitAll('Assert', [isSound, 'steps of', delta, 'never lead from', start, 'to', limit]);
+  return loop(
+    ([i, end, step]) => [emit('Greater', [emit('Mul', [towards(i, end), step]), 0])],
+    ([i, end, step, ...values]) => [emit('AddV2', [i, step]), end, step, ...body([i, ...values])],
+    inputs,
+  ).slice(3);
+}

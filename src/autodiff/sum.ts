@@ -1,7 +1,6 @@
 import type { DType } from '../core/dtype.js';
-import { toTensor } from '../core/literal.js';
 import type { Tensor } from '../core/tensor.js';
-import { emit, zerosLike } from '../kernel/builder.js';
+import { emit, variableZeros, zerosLike } from '../kernel/builder.js';
 import { IndexedSlices, toDense, type Gradient } from '../kernel/gradient.js';
 
 function joinSlices(parts: readonly IndexedSlices[]): IndexedSlices {
@@ -20,4 +19,4 @@ export function sumGradients(terms: readonly Gradient[]): Gradient {
 
 /** A gradient of zeros for `tensor`. For a variable's handle it is like the value, which has `dtype`. */
 export const zeroGradient = (tensor: Tensor, dtype: DType): Tensor =>
-  tensor.dtype === 'resource' ? emit('Fill', [emit('VariableShape', [tensor]), toTensor(0, dtype)]) : zerosLike(tensor);
+  tensor.dtype === 'resource' ? variableZeros(tensor, dtype) : zerosLike(tensor);

@@ -4,10 +4,8 @@ import { formatShape, formatSpec, relaxShapes, type PartialShape, type TensorSpe
 import { failedPrecondition, type StatusError } from '../core/status.js';
 import { HOST_DEVICE } from '../core/storage.js';
 import { Tensor } from '../core/tensor.js';
-import { opaquesOf } from '../core/values.js';
 import type { Output } from '../graph/operation.js';
-import { staticShape, staticValue, SymbolicStorage } from '../kernel/builder.js';
-import { ResourceHandle } from '../kernel/resources.js';
+import { staticHandleData, staticShape, staticValue, SymbolicStorage } from '../kernel/builder.js';
 
 /** The device of every symbolic tensor. Nothing can run on it. */
 export const NOWHERE = { name: HOST_DEVICE };
@@ -55,17 +53,10 @@ export interface Known extends TensorSpec {
   readonly value?: Tensor | null;
 }
 
-function handleDataOf(tensor: Tensor): readonly TensorSpec[] | null {
-  const { storage, dtype } = tensor;
-  if (storage instanceof SymbolicStorage) return storage.handleData;
-  const handle = dtype === 'resource' ? opaquesOf(tensor)[0] : undefined;
-  return handle instanceof ResourceHandle && handle.specs.length ? handle.specs : null;
-}
-
 export const typeOf = (tensor: Tensor): Known => ({
   dtype: tensor.dtype,
   shape: staticShape(tensor),
-  handleData: handleDataOf(tensor),
+  handleData: staticHandleData(tensor),
 });
 
 /** Values matter where they are shapes, axes or conditions. */

@@ -97,6 +97,15 @@ export class Trace {
     return [...tensors];
   }
 
+  /** New tensors for the values of `tensors`, in a step that is built again from these and `others`. */
+  addAliases(tensors: readonly Tensor[], others: readonly Tensor[], rebuild: Callee): Tensor[] {
+    const inputs = [...tensors, ...others].map((input) => this.#unborrowed(input));
+    const edges = inputs.map((input) => this.#edge(input));
+    const outputs = tensors.map((_, i) => symbolicTensor(this.#insert('Identity', [edges[i]], {}).output(0)));
+    this.steps.push({ inputs, outputs, isStateful: false, rebuild });
+    return outputs;
+  }
+
   /** Builds its steps again on `args`. `substitutes` may replace what it captured, and receives what it computes. */
   replay(args: readonly Tensor[], substitutes: Substitutes = new Map()): Tensor[] {
     const substitute = (tensor: Tensor): Tensor => substitutes.get(tensor) ?? tensor;

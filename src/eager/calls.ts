@@ -11,6 +11,7 @@ import type { Environment } from '../kernel/context.js';
 import { DEFAULT_CALL_DEPTH, Execution } from '../runtime/execution.js';
 import { Program } from '../runtime/program.js';
 import { RoutineFrame } from '../runtime/routine-frame.js';
+import './symbolic-gradient.js';
 
 /** Keyed by an environment and then by each function, so compiled code lasts as long as its functions do. */
 class ProgramTree extends WeakMap<object, ProgramTree> {

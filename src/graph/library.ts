@@ -70,6 +70,11 @@ export class FunctionLibrary {
     return definition;
   }
 
+  /** The function that was registered as the gradient of another. */
+  gradientOf(name: string): string | undefined {
+    return this.#gradients.get(name)?.gradientFunc;
+  }
+
   signatureOf(name: string): OpDef {
     if (!this.#signatures.has(name)) {
       const definition = this.definitionOf(name);

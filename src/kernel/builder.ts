@@ -4,7 +4,9 @@ import { toTensor, type Literal, type TensorLike } from '../core/literal.js';
 import { isFullyDefined, type PartialShape, type TensorSpec } from '../core/shape.js';
 import { DeviceStorage } from '../core/storage.js';
 import type { Tensor } from '../core/tensor.js';
+import { opaquesOf } from '../core/values.js';
 import type { OpName } from './registry.js';
+import { ResourceHandle } from './resources.js';
 
 type GivenAttrs = Readonly<Record<string, unknown>>;
 type Executor = (type: string, inputs: readonly TensorLike[], attrs?: GivenAttrs) => Tensor[];
@@ -42,6 +44,24 @@ export function staticValue(tensor: Tensor): Tensor | null {
   const { storage } = tensor;
   return storage instanceof SymbolicStorage ? storage.value : tensor;
 }
+
+/** What a resource or variant is known to hold. */
+export function staticHandleData(tensor: Tensor): readonly TensorSpec[] | null {
+  const { storage, dtype } = tensor;
+  if (storage instanceof SymbolicStorage) return storage.handleData;
+  const handle = dtype === 'resource' ? opaquesOf(tensor)[0] : undefined;
+  return handle instanceof ResourceHandle && handle.specs.length ? handle.specs : null;
+}
+
+/** The shape of a variable's value, as an int32 vector. */
+export function variableShape(handle: Tensor): Tensor {
+  const shape = staticHandleData(handle)?.[0].shape ?? null;
+  return isFullyDefined(shape) ? toTensor(shape as Literal, 'int32') : emit('VariableShape', [handle]);
+}
+
+/** Zeros like the value of a variable that holds `dtype`. */
+export const variableZeros = (handle: Tensor, dtype: DType): Tensor =>
+  emit('Fill', [variableShape(handle), toTensor(0, dtype)]);
 
 /** The shape as a vector: a constant where it is known, so that nothing depends on `tensor` itself. */
 export function shapeVector(tensor: Tensor, dtype: DType = 'int32'): Tensor {

@@ -1,6 +1,7 @@
 // Lets tapes and traces see into a loaded model.
-import { Replayer } from '../autodiff/replay.js';
-import type { Tensor } from '../core/tensor.js';
+import { Replayer, scopeOfCall, type Scope } from '../autodiff/replay.js';
+import { withTrace } from '../autodiff/trace.js';
+import { Tensor } from '../core/tensor.js';
 import { GraphCall } from '../eager/graph-call.js';
 import type { Variable } from '../eager/variable.js';
 import type { Body } from '../graph/body.js';
@@ -10,9 +11,17 @@ import { emit } from '../kernel/builder.js';
 import type { RunOptions } from '../session/options.js';
 import type { Session } from '../session/session.js';
 import { compileWith } from './function-session.js';
+import { savedGradientOf } from './saved-gradients.js';
+import type { ModelSource } from './source.js';
 
 /** Makes a call as `run` would, in a way that tapes and traces can follow. */
 export type ObservedCall = (args: readonly Tensor[], options: RunOptions | undefined, run: () => Tensor[]) => Tensor[];
+
+/** A saved gradient finds the model's variables among the arguments of a call. */
+function rootScope(passed: readonly Tensor[], args: readonly Tensor[]): Scope {
+  const own: Scope = (capture) => (capture instanceof Tensor ? capture : undefined);
+  return scopeOfCall(own, passed, args);
+}
 
 export class DifferentiableModel {
   readonly #replayer: Replayer;
@@ -21,15 +30,23 @@ export class DifferentiableModel {
   constructor(
     private readonly session: Session,
     private readonly variableAt: (operation: Operation) => Variable | undefined,
+    source?: ModelSource,
   ) {
-    this.#replayer = new Replayer(session.graph.library);
+    const valueOf = (id: number): Tensor | undefined => {
+      const output = source?.objectGraph.outputOf(id);
+      return output && this.fetch([output])[0];
+    };
+    this.#replayer = new Replayer(
+      session.graph.library,
+      (name) => source && savedGradientOf(source.metaGraph, name, valueOf),
+    );
   }
 
   /** The values of handles and constants. A variable's handle is that of its `Variable`, which is what tapes watch. */
   fetch(outputs: readonly Output[]): Tensor[] {
     const handles = outputs.map(({ operation }) => this.variableAt(operation)?.handle);
     const fetches = outputs.filter((_, i) => !handles[i]);
-    const fetched = fetches.length ? this.session.runOnHost({ fetches }) : [];
+    const fetched = fetches.length ? withTrace(undefined, [], () => this.session.runOnHost({ fetches })) : [];
     return handles.map((handle) => handle ?? fetched.shift()!);
   }
 
@@ -39,9 +56,8 @@ export class DifferentiableModel {
     const endpoints = findEndpoints(graph, plan);
     const isState = (operation: Operation): boolean =>
       !!this.variableAt(operation) || (!operation.inputs.length && operation.op?.outputs[0]?.dtype === 'resource');
-    const state = neededOperations(endpoints)
-      .filter(isState)
-      .map((operation) => operation.output(0));
+    const needed = neededOperations(endpoints);
+    const state = needed.filter(isState).map((operation) => operation.output(0));
     const handles = this.fetch(state);
     const feeds = [...endpoints.feeds, ...state];
     let body: Body | undefined;
@@ -52,7 +68,12 @@ export class DifferentiableModel {
       const values = args.map((arg, i) =>
         arg.dtype === 'resource' && feeds[i].port?.arg.isRef ? read(arg, feeds[i]) : arg,
       );
-      return this.#replayer.replay(body, values);
+      return this.#replayer.replay(
+        body,
+        needed.map(({ def }) => def),
+        values,
+        rootScope(handles, args.slice(endpoints.feeds.length)),
+      );
     }, compileWith(this.session.restrictions));
     return (args, options, run) => {
       this.session.requireOpen();
@@ -60,11 +81,14 @@ export class DifferentiableModel {
     };
   }
 
-  callFunction(name: string, args: readonly Tensor[]): Tensor[] {
+  callFunction(name: string, given: readonly Tensor[], captures: readonly Tensor[]): Tensor[] {
     const { session } = this;
+    const args = [...given, ...captures];
     session.requireOpen();
     if (!this.#functions.has(name)) {
-      const callee = this.#replayer.callee({ name, attrs: {} });
+      const count = given.length;
+      const callee = (all: readonly Tensor[]): Tensor[] =>
+        this.#replayer.callFunction({ name, attrs: {} }, all, rootScope(captures, all.slice(count)));
       this.#functions.set(name, new GraphCall(callee, compileWith(session.restrictions)));
     }
     return this.#functions.get(name)!.call(args, undefined, () => session.callFunction(name, args));

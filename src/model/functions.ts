@@ -74,9 +74,7 @@ export function createFunctions(source: ModelSource, model: DifferentiableModel)
       }
       const { trace, flat } = chosen;
       if (!captured.has(trace.callee)) captured.set(trace.callee, capturesOf(source, model, trace));
-      return pack(trace.result, [
-        ...model.callFunction(trace.callee, [...flat, ...captured.get(trace.callee)!]),
-      ]) as Result;
+      return pack(trace.result, [...model.callFunction(trace.callee, flat, captured.get(trace.callee)!)]) as Result;
     };
   };
   return Object.freeze(

@@ -49,10 +49,13 @@ export class SavedModel<Signatures = Record<string, Signature>> implements Dispo
     this.session = session;
     this.checkpoint = checkpoint;
     let byOperation: Map<Operation, Variable> | undefined;
-    this.#differentiable = new DifferentiableModel(session, (operation) =>
-      (byOperation ??= new Map([...this.#variablesByNode()].map(([node, variable]) => [node.operation, variable]))).get(
-        operation,
-      ),
+    this.#differentiable = new DifferentiableModel(
+      session,
+      (operation) =>
+        (byOperation ??= new Map(
+          [...this.#variablesByNode()].map(([node, variable]) => [node.operation, variable]),
+        )).get(operation),
+      source,
     );
     const usedBy = (plan: SignaturePlan): Variable[] => {
       const variables = this.#variablesByNode();

@@ -48,6 +48,10 @@ export class Execution implements Environment {
     this.#host = host;
   }
 
+  get program(): Program {
+    return this.#host.program;
+  }
+
   get resources(): ResourceStore {
     return this.#host.resources;
   }

@@ -1,8 +1,9 @@
-import { unimplemented } from '../core/status.js';
+import { internal, unimplemented } from '../core/status.js';
 import type { Body } from '../graph/body.js';
 import { flowRoleOf } from '../graph/control-flow.js';
 import { instanceKey, instantiate } from '../graph/instantiate.js';
-import type { FunctionLibrary } from '../graph/library.js';
+import { FunctionLibrary, functionNameOf } from '../graph/library.js';
+import type { GraphFunction } from '../graph/to-function.js';
 import type { FunctionAttr } from '../proto/op-def.js';
 import type { FunctionResolver, Optimizer } from './body-call.js';
 import { DataflowPlan } from './dataflow-plan.js';
@@ -14,7 +15,8 @@ export type OptimizerFactory = (resolve: FunctionResolver) => Optimizer | undefi
 
 /** The code of one session: its function instances, its optimizer, and a plan for each body that has run. */
 export class Program {
-  readonly #library: FunctionLibrary;
+  /** Functions that were made while the graph ran. They are no part of it. */
+  readonly #derived = new FunctionLibrary();
   readonly #createOptimizer: OptimizerFactory;
   #optimizer: { readonly value: Optimizer | undefined } | undefined;
   readonly #instances = new Map<string, { readonly body: Body; plan?: Plan }>();
@@ -25,11 +27,10 @@ export class Program {
   readonly #refusals = new WeakSet<object>();
 
   constructor(
-    library: FunctionLibrary,
+    readonly library: FunctionLibrary,
     createOptimizer: OptimizerFactory,
     readonly placer = new Placer(),
   ) {
-    this.#library = library;
     this.#createOptimizer = createOptimizer;
   }
 
@@ -67,6 +68,14 @@ export class Program {
     return plan;
   }
 
+  /** Lets a routine call a function that it has made. */
+  addDerived({ name, definitions }: GraphFunction): FunctionAttr {
+    const taken = definitions.map(functionNameOf).find((other) => this.library.has(other));
+    if (taken) throw internal(`the graph already has a function named '${taken}'`);
+    this.#derived.add(definitions);
+    return { name, attrs: {} };
+  }
+
   close(): void {
     this.#optimizer?.value?.close();
     this.#optimizer = undefined;
@@ -76,8 +85,9 @@ export class Program {
   }
 
   #instanceOf(callee: FunctionAttr): { readonly body: Body; plan?: Plan } {
-    const key = instanceKey(this.#library, callee);
-    if (!this.#instances.has(key)) this.#instances.set(key, { body: instantiate(this.#library, callee) });
+    const library = this.#derived.has(callee.name) ? this.#derived : this.library;
+    const key = instanceKey(library, callee);
+    if (!this.#instances.has(key)) this.#instances.set(key, { body: instantiate(library, callee) });
     return this.#instances.get(key)!;
   }
 

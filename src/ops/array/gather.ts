@@ -7,7 +7,7 @@ import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { numberOf, numbersOf } from '../../core/values.js';
 import { emit, shapeVector } from '../../kernel/builder.js';
-import { IndexedSlices } from '../../kernel/gradient.js';
+import { IndexedSlices, type Gradient } from '../../kernel/gradient.js';
 import { implementGradient, implementOp } from '../../kernel/registry.js';
 import * as ops from '../algebra/index.js';
 import { checkedIndices, ignoresBadIndices, sliceNumbers } from './indices.js';
@@ -151,12 +151,12 @@ implementOp('Where', {
   },
 });
 
-/** The gradient of the rows of `params` that `indices` took. */
-function slicesOf(dy: Tensor, params: Tensor, indices: Tensor): IndexedSlices {
+/** The gradient of the rows that `indices` took from a tensor of this shape. */
+export function slicesOf(dy: Tensor, shape: Tensor, indices: Tensor): IndexedSlices {
   const rows = indices.dtype === 'int64' ? indices : ops.cast(indices, 'int32');
-  if (ops.rank(rows) === 1) return new IndexedSlices(dy, rows, ops.dims(params));
-  const values = ops.reshape(dy, ops.size(rows), ops.dims(params, 1));
-  return new IndexedSlices(values, ops.reshape(rows, -1), ops.dims(params));
+  if (ops.rank(rows) === 1) return new IndexedSlices(dy, rows, shape);
+  const values = ops.reshape(dy, ops.size(rows), ops.dims(dy, ops.rank(rows)));
+  return new IndexedSlices(values, ops.reshape(rows, -1), shape);
 }
 
 /** The dense gradient of a gather along any axis. `axis` and `batchDims` count from the front. */
@@ -171,21 +171,28 @@ export function ungather(dy: Tensor, params: Tensor, indices: Tensor, axis: ops.
   return ops.reshapeLike(emit('UnsortedSegmentSum', [values, rows, ops.times(slabs, length)]), params);
 }
 
-implementGradient('Gather', ({ inputs: [params, indices] }, [dy]) => [slicesOf(dy, params, indices)]);
+implementGradient('Gather', ({ inputs: [params, indices] }, [dy]) => [slicesOf(dy, ops.dims(params), indices)]);
 
 implementGradient('GatherV2', ({ inputs: [params, indices, dim], attrs }, [dy]) => {
   const axis = ops.axisOf(params, ops.int(dim));
-  if (axis === 0) return [slicesOf(dy, params, indices)];
+  if (axis === 0) return [slicesOf(dy, ops.dims(params), indices)];
   return [ungather(dy, params, indices, axis, ops.axisOf(indices, attrs.batch_dims))];
 });
 
-implementGradient('GatherNd', ({ inputs: [params, indices], attrs }, [dy]) => {
+export function ungatherNd(
+  dy: Tensor,
+  params: Tensor,
+  indices: Tensor,
+  attrs: { readonly bad_indices_policy: string },
+): Gradient[] {
   const depth = ops.dim(indices, -1);
   if (depth === 0) return [ops.unbroadcast(dy, params)];
   if (depth === 1 && !ignoresBadIndices(attrs.bad_indices_policy)) {
-    return [slicesOf(dy, params, ops.reshape(indices, ops.dims(indices, 0, -1)))];
+    return [slicesOf(dy, ops.dims(params), ops.reshape(indices, ops.dims(indices, 0, -1)))];
   }
   // A scatter wants a list of indices, where a gather also takes a single one.
   const list = [indices, dy].map((x) => ops.expand(x, 0));
   return ops.related('ScatterNd', [...list, shapeVector(params, indices.dtype)], attrs);
-});
+}
+
+implementGradient('GatherNd', ({ inputs: [params, indices], attrs }, [dy]) => ungatherNd(dy, params, indices, attrs));

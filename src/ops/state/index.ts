@@ -1,3 +1,4 @@
+import './list-gradients.js';
 import './list-reads.js';
 import './list-writes.js';
 import './optimizers.js';

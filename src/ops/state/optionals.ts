@@ -2,7 +2,8 @@ import { formatSpec, isCompatible } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import { opaquesOf, requireScalar, scalar } from '../../core/values.js';
-import { implementOp } from '../../kernel/registry.js';
+import { emitAll, staticShape } from '../../kernel/builder.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
 import { scalarShapes } from '../../kernel/shapes.js';
 import { Variant, type AddTensors, type ZerosLikeTensor } from '../../kernel/variants.js';
 
@@ -63,3 +64,12 @@ implementOp('OptionalGetValue', {
     return values;
   },
 });
+
+implementGradient('OptionalFromValue', ({ inputs }, [gradient]) =>
+  emitAll('OptionalGetValue', [gradient], {
+    output_types: inputs.map(({ dtype }) => dtype),
+    output_shapes: inputs.map(staticShape),
+  }),
+);
+
+implementGradient('OptionalGetValue', (_, gradients) => emitAll('OptionalFromValue', [...gradients]));

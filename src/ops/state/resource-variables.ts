@@ -3,13 +3,15 @@ import { mergeShapes, type PartialShape } from '../../core/shape.js';
 import { failedPrecondition, invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import { scalar, vector } from '../../core/values.js';
+import { variableShape, variableZeros } from '../../kernel/builder.js';
 import type { KernelContext } from '../../kernel/context.js';
 import { passGradients } from '../../kernel/gradient.js';
 import { implementGradient, implementOp } from '../../kernel/registry.js';
 import { ANONYMOUS_NAME, AnonymousHandle, handleOf } from '../../kernel/resources.js';
 import { scalarShapes } from '../../kernel/shapes.js';
 import { VariableCell } from '../../kernel/variable-cell.js';
-import { gather, gatherNd, gatherNdShape, gatherShape } from '../array/gather.js';
+import * as ops from '../algebra/index.js';
+import { gather, gatherNd, gatherNdShape, gatherShape, slicesOf, ungather, ungatherNd } from '../array/gather.js';
 import { holding } from '../array/operands.js';
 import { combineAll } from '../array/combine.js';
 import { heldShape, heldValue } from './variable-shapes.js';
@@ -129,3 +131,13 @@ implementOp('ResourceGatherNd', {
 
 // The gradient of a handle is that of the variable's value.
 implementGradient('ReadVariableOp', passGradients);
+
+implementGradient('ResourceGather', ({ inputs: [handle, indices], attrs }, [dy]) => {
+  const axis = ops.axisOf(indices, attrs.batch_dims);
+  if (axis === 0) return [slicesOf(dy, variableShape(handle), indices)];
+  return [ungather(dy, variableZeros(handle, dy.dtype), indices, axis, axis)];
+});
+
+implementGradient('ResourceGatherNd', ({ inputs: [handle, indices] }, [dy]) =>
+  ungatherNd(dy, variableZeros(handle, dy.dtype), indices, { bad_indices_policy: '' }),
+);

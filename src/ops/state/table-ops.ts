@@ -7,7 +7,8 @@ import { decodeText, encodeText } from '../../core/text.js';
 import { scalar, stringOf } from '../../core/values.js';
 import type { KernelContext } from '../../kernel/context.js';
 import type { ShapeContext, ShapeInput, ShapeOutput, Value } from '../../kernel/definition.js';
-import { implementOp } from '../../kernel/registry.js';
+import { noGradient } from '../../kernel/gradient.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
 import { AnonymousHandle } from '../../kernel/resources.js';
 import { DenseHashTable } from './dense-hash-table.js';
 import { handleOutput, resourceInput, uniqueName } from './handles.js';
@@ -233,3 +234,5 @@ implementOp(['InitializeTableFromTextFile', 'InitializeTableFromTextFileV2'], {
     return [];
   },
 });
+
+implementGradient(['LookupTableFind', 'LookupTableFindV2'], noGradient);
