@@ -32,6 +32,7 @@ export { Session, type RunRequest } from './session/session.js';
 export type { CheckpointReader } from './formats/checkpoint/reader.js';
 export type { ModelFunction } from './model/functions.js';
 export { loadGraph, loadMetaGraph, openCheckpoint, type LoadOptions, type MetaGraphOptions } from './model/load.js';
+export { saveSavedModel } from './model/export.js';
 export type { SaveOptions } from './model/save.js';
 export { loadSavedModel, type SavedModel, type SavedModelOptions } from './model/saved-model.js';
 export type { Signature } from './model/signature.js';
