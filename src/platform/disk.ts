@@ -14,6 +14,7 @@ const FAILURES = new Map<string | undefined, readonly [StatusCode, string]>([
   ['EROFS', ['PERMISSION_DENIED', 'the file system is read-only']],
   ['EISDIR', ['FAILED_PRECONDITION', 'it is a folder']],
   ['EEXIST', ['FAILED_PRECONDITION', 'a file is in the way']],
+  ['ENOTDIR', ['FAILED_PRECONDITION', 'a file is in the way']],
   ['ENOTEMPTY', ['FAILED_PRECONDITION', 'the folder is not empty']],
   ['ELOOP', ['FAILED_PRECONDITION', 'its links go round in a circle']],
   ['ENOSPC', ['RESOURCE_EXHAUSTED', 'the disk is full']],
