@@ -141,7 +141,7 @@ function meanGradient(dy: Tensor, x: Tensor): Tensor {
   const count =
     typeof terms === 'number' && typeof means === 'number'
       ? terms / (means || 1)
-      : emit('FloorDiv', [terms, emit('Maximum', [means, 1])]);
+      : emit('FloorDiv', [terms, emit('Maximum', [ops.cast(means, 'int32'), 1])]);
   return ops.broadcastLike(ops.div(dy, ops.cast(count, dy.dtype)), x);
 }
 
