@@ -1,5 +1,5 @@
 // Element-wise ops. A number takes the dtype of the tensor beside it.
-import { isComplex, type DType } from '../../core/dtype.js';
+import { isComplex, isHalf, type DType } from '../../core/dtype.js';
 import type { Tensor } from '../../core/tensor.js';
 import { scalar } from '../../core/values.js';
 import { emit } from '../../kernel/builder.js';
@@ -38,3 +38,6 @@ export function cast(x: Term, dtype: DType): Tensor {
   if (typeof x === 'number') return scalar(dtype, x);
   return x.dtype === dtype ? x : emit('Cast', [x], { DstT: dtype });
 }
+
+/** Takes half types to float32. */
+export const widen = (x: Tensor): Tensor => (isHalf(x.dtype) ? cast(x, 'float32') : x);

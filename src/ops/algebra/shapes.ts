@@ -20,7 +20,7 @@ export const expand = (x: Tensor, axis: number): Tensor => emit('ExpandDims', [x
 
 /** Appends dimensions of 1, so that `x` broadcasts against the front of a tensor of that rank. */
 export const withRank = (x: Tensor, wanted: Size): Tensor =>
-  reshape(x, dims(x), emit('Fill', [ints(minus(wanted, rank(x))), 1]));
+  reshape(x, dims(x), emit('Fill', [ints(minus(wanted, rank(x))), cast(1, 'int32')]));
 
 export const concat = (parts: readonly Tensor[], axis: Size): Tensor =>
   parts.length > 1 ? emit('ConcatV2', [...parts, axis]) : parts[0];
@@ -57,7 +57,7 @@ function stretchedAxes(
   operand: PartialShape,
   partners: readonly PartialShape[],
 ): number[] | null {
-  if (!result || !operand) return null;
+  if (!result || !operand || operand.length > result.length) return null;
   const axes = [];
   for (let axis = 0; axis < result.length; axis++) {
     const sizeIn = (shape: PartialShape): number => (shape ? (shape.at(axis - result.length) ?? 1) : -1);

@@ -68,7 +68,7 @@ implementOp('OneHot', {
   },
 });
 
-implementGradient('Fill', (_, [dy]) => [null, ops.sumAll(dy)]);
+implementGradient('Fill', ({ inputs: [, value] }, [dy]) => [null, ops.reshapeLike(ops.sumAll(dy), value)]);
 implementGradient(['ZerosLike', 'OnesLike'], noGradient);
 
 implementGradient('OneHot', (call, [dy]) => {

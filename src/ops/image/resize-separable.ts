@@ -1,5 +1,5 @@
 // Resizes that filter the rows and then the columns, and their gradients, which apply the same filters transposed.
-import { isHalf, type DType } from '../../core/dtype.js';
+import type { DType } from '../../core/dtype.js';
 import { range, sizeOf, withRank, type Shape } from '../../core/shape.js';
 import { Tensor } from '../../core/tensor.js';
 import { fromNumbers, listOf, numbersOf } from '../../core/values.js';
@@ -111,7 +111,7 @@ implementShapeChecked('ScaleAndTranslateGrad', scaleAndTranslateOp('backward'));
 
 for (const op of ['ResizeBilinear', 'ResizeBicubic', 'ScaleAndTranslate'] as const) {
   implementGradient(op, ({ inputs: [x, , ...placement], attrs }, [dy]) => {
-    const original = op === 'ScaleAndTranslate' || isHalf(x.dtype) ? ops.cast(x, 'float32') : x;
+    const original = op === 'ScaleAndTranslate' ? ops.cast(x, 'float32') : ops.widen(x);
     return [ops.cast(ops.related(`${op}Grad`, [dy, original, ...placement], attrs)[0], x.dtype)];
   });
   implementGradient(`${op}Grad`, ({ inputs: [dy, , ...placement], attrs }, [dz]) =>

@@ -11,6 +11,7 @@ const { add, sub, mul, matMul, adjoint, expand, withDiagonal, diagonalOf } = ops
 
 const plusAdjoint = (x: Tensor): Tensor => add(x, adjoint(x));
 const asMatrices = (scalars: Tensor): Tensor => expand(expand(scalars, -1), -1);
+const realPart = (x: Tensor): Tensor => mul(add(x, ops.conj(x)), 0.5);
 const imaginaryPart = (x: Tensor): Tensor => mul(sub(x, ops.conj(x)), 0.5);
 const inverseAdjoint = (x: Tensor): Tensor => emit('MatrixInverse', [x], { adjoint: true });
 
@@ -20,8 +21,9 @@ const lowerHalf = (x: Tensor): Tensor => withDiagonal(ops.triangle(x, true), mul
 /** Zero, not infinity, at zero, so that equal values do not spoil the gradients that do not depend on their vectors. */
 const softReciprocal = (x: Tensor): Tensor => ops.divNoNan(x, add(ops.square(x), 1e-20));
 
-/** Element `i, j` is `1 / (values[j] - values[i])`. */
-const inverseGaps = (values: Tensor): Tensor => softReciprocal(sub(expand(values, -2), expand(values, -1)));
+/** Element `i, j` is `1 / (values[j] - values[i])`, and the diagonal is zero. */
+const inverseGaps = (values: Tensor): Tensor =>
+  withDiagonal(softReciprocal(sub(expand(values, -2), expand(values, -1))), ops.zerosLike(values));
 
 implementGradient('Cholesky', ({ outputs: [l] }, [dl]) => {
   const solve = (x: Tensor): Tensor => emit('MatrixTriangularSolve', [l, x], { lower: true, adjoint: true });
@@ -35,8 +37,7 @@ implementGradient('MatrixDeterminant', ({ inputs: [a], outputs: [determinant] },
 implementGradient('LogMatrixDeterminant', ({ inputs: [a], outputs: [sign] }, gradients) => {
   let weight = gradients[1];
   // The outputs are the real part of the determinant's logarithm, and the phase that its imaginary part gives.
-  if (isComplex(a.dtype))
-    weight = add(sub(weight, imaginaryPart(weight)), imaginaryPart(mul(gradients[0], ops.conj(sign))));
+  if (isComplex(a.dtype)) weight = add(realPart(weight), imaginaryPart(mul(gradients[0], ops.conj(sign))));
   return [mul(asMatrices(weight), inverseAdjoint(a))];
 });
 
@@ -91,7 +92,8 @@ function svdGradient(s: Tensor, ds: Tensor, [u, fullV]: Tensor[], [du, fullDv]: 
 }
 
 implementGradient('Svd', ({ inputs: [a], outputs, attrs, reached }, gradients) => {
-  const ds = gradients[0];
+  // The values are real, even in a complex dtype.
+  const ds = realPart(gradients[0]);
   if (!attrs.compute_uv || !(reached[1] || reached[2])) {
     const [, u, v] = attrs.compute_uv && !attrs.full_matrices ? outputs : emitAll('Svd', [a]);
     return [matMul(mul(u, expand(ds, -2)), v, 'b')];

@@ -149,7 +149,7 @@ implementGradient('Sum', reductionGradient(ops.broadcastLike));
 implementGradient('Mean', reductionGradient(meanGradient));
 implementGradient(
   ['Min', 'Max'],
-  reductionGradient((dy, x, y, axes) => sharedAmongTies(dy, x, y(), axes)),
+  reductionGradient((dy, x, y, axes) => sharedAmongTies(dy, x, y(), ops.ints(axes))),
 );
 implementGradient(
   'Prod',

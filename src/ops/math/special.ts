@@ -119,7 +119,7 @@ ops.implementDerivatives({
   BesselY0: sloped((x) => neg(of('BesselY1', x))),
   BesselY1: sloped((x, y) => sub(of('BesselY0', x), div(y, x))),
   Dawsn: sloped((x, y) => sub(1, product(x, y, 2))),
-  Digamma: sloped((x) => emit('Polygamma', [1, x])),
+  Digamma: sloped((x) => ops.cast(emit('Polygamma', [1, ops.widen(x)]), x.dtype)),
   Erfinv: sloped((_, y) => mul(exp(square(y)), Math.sqrt(Math.PI) / 2)),
   Expint: sloped((x) => div(exp(x), x)),
   FresnelCos: sloped((x) => of('Cos', mul(square(x), Math.PI / 2))),

@@ -5,7 +5,7 @@ import { implementGradient } from '../../kernel/registry.js';
 import * as ops from '../algebra/index.js';
 import { isChannelsFirst } from './window.js';
 
-const { add, sub, mul, product } = ops;
+const { add, sub, mul, product, widen } = ops;
 
 /** Moves between images and vectors with an entry for each channel, in float32. */
 class Channels {
@@ -33,8 +33,6 @@ class Channels {
     return emit('Mean', [images, this.#axes], { keep_dims: true });
   }
 }
-
-const widen = (x: Tensor): Tensor => ops.cast(x, 'float32');
 
 implementGradient(['FusedBatchNorm', 'FusedBatchNormV2', 'FusedBatchNormV3'], (call, [upstream]) => {
   const {

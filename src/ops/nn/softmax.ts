@@ -146,10 +146,14 @@ implementGradient('SparseSoftmaxCrossEntropyWithLogits', (call, gradients) => [l
 
 implementGradient('SoftmaxCrossEntropyWithLogits', (call, gradients) => {
   const [logits, labels] = call.inputs;
-  const logProbabilities = (): Tensor => emit('LogSoftmax', [ops.broadcastLike(logits, call.outputs[1])]);
+  const byLabels = (): Tensor => {
+    const logProbabilities = emit('LogSoftmax', [ops.broadcastLike(logits, call.outputs[1])]);
+    const throughLoss = ops.mul(ops.expand(gradients[0], -1), logProbabilities);
+    return ops.neg(call.reached[1] ? ops.add(throughLoss, gradients[1]) : throughLoss);
+  };
   return ops.ifWanted(
     call,
     () => ops.unbroadcast(logitsGradient(call, gradients), logits),
-    () => ops.unbroadcast(ops.mul(ops.expand(ops.neg(gradients[0]), -1), logProbabilities()), labels),
+    () => ops.unbroadcast(byLabels(), labels),
   );
 });

@@ -137,10 +137,7 @@ implementGradient(
   ['RandomGamma', 'StatelessRandomGammaV2', 'StatelessRandomGammaV3'],
   ({ inputs, outputs: [sample] }, [dy]) => {
     const alpha = inputs.at(-1)!;
-    const slopes = emit(
-      'RandomGammaGrad',
-      [alpha, sample].map((x) => (x.dtype === 'float64' ? x : ops.cast(x, 'float32'))),
-    );
+    const slopes = emit('RandomGammaGrad', [alpha, sample].map(ops.widen));
     return [...inputs.slice(1).map(() => null), ops.unbroadcast(ops.mul(dy, ops.cast(slopes, dy.dtype)), alpha)];
   },
 );

@@ -3,7 +3,8 @@ import { formatShape, mergeDims, type PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import type { Environment } from '../../kernel/context.js';
-import { implementOp } from '../../kernel/registry.js';
+import { noGradient } from '../../kernel/gradient.js';
+import { implementGradient, implementOp } from '../../kernel/registry.js';
 import { keysOf, type Key } from '../array/keys.js';
 import { knownSizes, type Operand } from '../array/operands.js';
 import { SparseTensor, requireRank, sparseSizes } from './sparse-tensor.js';
@@ -57,3 +58,5 @@ implementOp('EditDistance', {
     return [result];
   },
 });
+
+implementGradient('EditDistance', noGradient);
