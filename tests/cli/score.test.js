@@ -50,8 +50,8 @@ const refused = (promise, message) => assert.rejects(promise, status('INVALID_AR
 
 test("CSV, JSON Lines and TFRecord give TensorFlow's answers", async () => {
   const lines = [
-    '{"fare": 12.5, "rider": 9007199254740993, "city": "Zürich", "tolls": [1.5, 2], "stops": ["a", "b"]}',
-    '{"FARE": 3, "city": null}\r\n',
+    '{"fare": 12.5, "rider": 9007199254740993.0, "city": "Zürich", "tolls": [1.5, 2], "stops": ["a", "b"], "label": 1}',
+    '{"FARE": 3, "city": null, "label": 0}\r\n',
     '{"tolls": 4, "fare": -0.25, "rider": "-7", "city": "=1+1"}',
   ].join('\r\n');
   for (const [name, content] of [
@@ -103,6 +103,7 @@ test('a bad row is named by its line', async () => {
     ['t.csv', 'x[0],x[1],x[2]\n1,,3', /line 2: column 'x\[1\]' is empty/, { signature: 'vector' }],
     ['t.csv', '1,2,3\n4,5,6', /no header that names 'x', or that has 3 names/, { signature: 'vector' }],
     ['t.jsonl', '{"fare": 1}\n\n{"fare": 2', /line 3: not valid JSON/],
+    ['t.jsonl', '[\n{"fare": 1}\n]', /line 1: this is one JSON value over several lines/],
     ['t.jsonl', '{"fare": 1}\n[1]', /line 2: each line must be one JSON object/],
     ['t.jsonl', '{"fare": 1}\n{"fare": [1, 2]}\n{"fare": 3}', /line 2: .*fare/],
     [

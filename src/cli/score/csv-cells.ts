@@ -18,7 +18,7 @@ const TRUTH = new Map([
 
 export const isNumeral = (text: string): boolean => NUMERAL.test(text);
 
-function numberIn(text: string, { dtype }: Field, decimalComma: boolean): number | string {
+function numberIn(text: string, { dtype, isFeature }: Field, decimalComma: boolean): number | string {
   const refuse = (problem: string): never => {
     throw invalidArgument(`${excerpt(text)} ${problem}`);
   };
@@ -29,7 +29,8 @@ function numberIn(text: string, { dtype }: Field, decimalComma: boolean): number
   if (isInteger(dtype))
     return WHOLE.exec(numeral)?.[1] ?? refuse(`is not a whole number in plain digits, as ${dtype} needs`);
   if (isNumeral(numeral)) return Number(numeral);
-  const [, sign, , nan] = NOT_FINITE.exec(numeral) ?? refuse('is not a plain number. Leave a missing value empty');
+  const hint = isFeature ? '; leave a missing value empty' : '';
+  const [, sign, , nan] = NOT_FINITE.exec(numeral) ?? refuse(`is not a plain number such as -1234.5${hint}`);
   return nan ? NaN : Number(`${sign}Infinity`);
 }
 

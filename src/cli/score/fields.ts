@@ -51,7 +51,7 @@ const folded = (name: string): string =>
 /** A part of a sparse or ragged value, whose first dimension is not the batch. */
 export const isPart = (name: string): boolean => /\.(indices|values|dense_shape|row_splits_\d+)$/.test(name);
 
-const MAX_NOTES = 20;
+const [MAX_NOTES, MAX_SPARE] = [20, 10_000];
 
 export class Fields {
   /** What rows are expected to give. */
@@ -62,6 +62,8 @@ export class Fields {
   readonly keep: readonly string[];
   /** What the summary should say of how the file was read. */
   readonly notes = new Set<string>();
+  /** Columns that have stood beside every field, and so are no misspelling of one. */
+  readonly #spare = new Set<string>();
   readonly #excluded: ReadonlySet<string>;
   /** Each field with the name of its column. */
   readonly #titles: readonly (readonly [Field, string])[];
@@ -136,7 +138,7 @@ export class Fields {
     const unused: string[] = [];
     columns.forEach((column, position) => {
       const match = this.match(column);
-      if (!match) return void (this.isExcluded(column) || unused.push(column));
+      if (!match) return void (this.isExcluded(column) || this.#spare.has(column) || unused.push(column));
       if (!found.has(match.field)) found.set(match.field, []);
       found.get(match.field)!.push({ position, element: match.element });
     });
@@ -148,7 +150,10 @@ export class Fields {
           'Match them with --column NAME=COLUMN, or pass columns over with --keep or --ignore',
       );
     }
-    for (const column of unused) if (this.notes.size < MAX_NOTES) this.notes.add(`'${column}' is not used`);
+    for (const column of unused.slice(0, MAX_SPARE - this.#spare.size)) {
+      this.#spare.add(column);
+      if (this.notes.size < MAX_NOTES) this.notes.add(`'${column}' is not used`);
+    }
     const sources = [...found].map(([field, parts]) => {
       parts.sort((a, b) => a.element! - b.element!);
       const isWhole = parts.length === 1 && parts[0].element === undefined;

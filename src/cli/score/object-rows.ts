@@ -24,6 +24,8 @@ function rowMaker(fields: Fields): (place: string, object: object) => Row {
 export async function* jsonRows(content: AsyncIterable<Uint8Array>, fields: Fields): AsyncGenerator<Row> {
   const rowOf = rowMaker(fields);
   function parse(place: string, line: string): Row {
+    if (/^\s*(\[|\{|.*[\]}],)\s*$/.test(line))
+      throw invalidArgument('this is one JSON value over several lines; JSON Lines has a whole row on each line');
     const value = parseJson(line);
     const isObject = typeof value === 'object' && value !== null && !Array.isArray(value);
     if (isObject && Object.keys(value).join() !== 'b64') return rowOf(place, value);
