@@ -213,8 +213,10 @@ test('an interrupted run leaves nothing', { skip: process.platform === 'win32' }
   const inputs = scratchFile('t.csv', `fare\n${'1\n'.repeat(2e6)}`);
   const watcher = watch(folder);
   const child = spawn(process.execPath, [MAIN, 'run', MODEL, '--inputs', inputs, '--output', join(folder, 'out.csv')]);
-  await once(watcher, 'change');
+  const exit = once(child, 'exit');
+  await Promise.race([once(watcher, 'change'), exit]);
   watcher.close();
+  assert.equal(child.exitCode, null, 'it ended before it wrote anything');
   child.kill('SIGINT');
-  assert.deepEqual([(await once(child, 'exit'))[0], readdirSync(folder)], [2, []]);
+  assert.deepEqual([(await exit)[0], readdirSync(folder)], [2, []]);
 });
