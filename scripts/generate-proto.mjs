@@ -47,7 +47,8 @@ function memberType(member) {
 const files = [...registry.files];
 const messages = files.flatMap((file) => [...nestedTypes(file)].filter((type) => type.kind === 'message'));
 write('messages.ts', [
-  "import type { Message } from '@bufbuild/protobuf';",
+  // Spelt out, so that the package's declarations need no other package's.
+  'type Message<Name extends string> = { readonly $typeName: Name };',
   ...messages.map(
     (m) => `export type ${tsName(m)} = Message<'${m.typeName}'> & { ${m.members.map(memberType).join('; ')} };`,
   ),

@@ -27,6 +27,10 @@ export const STATELESS: Environment = {
   checkDeadline() {},
 };
 
+/** As `STATELESS`, but with the deadline of a run. */
+export const statelessWithin = (run: Environment): Environment =>
+  Object.create(STATELESS, { checkDeadline: { value: () => run.checkDeadline() } }) as Environment;
+
 /** Runs the plain kernel of a stateless op. */
 export function runOp(type: OpName, inputs: readonly Tensor[], attrs?: Readonly<Record<string, unknown>>): Tensor[] {
   const op = BoundOp.of(

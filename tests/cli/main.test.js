@@ -9,7 +9,7 @@ import { fixture, scratch, scratchFile } from '../support/model-files.js';
 
 const inProject = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 const millrace = (...args) =>
-  spawnSync(process.execPath, [inProject('dist/cli/main.js'), ...args], { encoding: 'utf8', timeout: 60_000 });
+  spawnSync(process.execPath, [inProject('dist/bundle/cli.js'), ...args], { encoding: 'utf8', timeout: 60_000 });
 
 test('a failure is one line, exits 2 and leaves no output', () => {
   const folder = scratch();

@@ -128,6 +128,7 @@ export class Evaluator {
     return this.constants.fold(
       op,
       inputs.map((input) => this.#known(input)),
+      this.environment,
     );
   }
 

@@ -2,7 +2,8 @@
 import { extractBox } from '../../core/movement.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { BoundOp } from '../../kernel/bound-op.js';
-import { STATELESS } from '../../kernel/compose.js';
+import { statelessWithin } from '../../kernel/compose.js';
+import type { Environment } from '../../kernel/context.js';
 import type { View } from './primitive.js';
 import { isWhole, layoutKey } from './view.js';
 
@@ -17,14 +18,14 @@ export class ConstantCache {
   readonly #extracted = new WeakMap<Tensor, Map<string, Tensor>>();
 
   /** Runs a stateless op's plain kernel. */
-  fold(op: BoundOp, inputs: readonly Tensor[]): readonly Tensor[] {
+  fold(op: BoundOp, inputs: readonly Tensor[], environment: Environment): readonly Tensor[] {
     let memo = this.#folded;
     for (const key of [op, ...inputs]) {
       const next = (memo.next ??= new WeakMap());
       if (!next.has(key)) next.set(key, {});
       memo = next.get(key)!;
     }
-    return (memo.outputs ??= op.compute(inputs, STATELESS) as Tensor[]);
+    return (memo.outputs ??= op.compute(inputs, statelessWithin(environment)) as Tensor[]);
   }
 
   /** The elements of a view, if its source is a constant. */
