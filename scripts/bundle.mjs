@@ -38,7 +38,14 @@ const folders = new Set(borrowed.map((path) => /^.*node_modules\/(@[^/]+\/)?[^/]
 const licences = [...folders].map((folder) => {
   const { name, version, license } = readJson(join(folder, 'package.json'));
   const texts = readdirSync(folder).filter((file) => /^licen[cs]e/i.test(file));
-  return [`${name} ${version} (${license})`, ...texts.map((file) => readFileSync(join(folder, file), 'utf8'))].join('\n\n');
+  return [`${name} ${version} (${license})`, ...texts.map((file) => readFileSync(join(folder, file), 'utf8'))].join(
+    '\n\n',
+  );
 });
-const headers = new Set(borrowed.flatMap((path) => /^\/\/ Copyright.*\n(\/\/.*\n)*/.exec(readFileSync(path, 'utf8'))?.[0] ?? []));
-writeFileSync(join(OUTPUT, 'NOTICES.txt'), ['These files include the following packages.', ...licences, ...headers].join('\n\n'));
+const headers = new Set(
+  borrowed.flatMap((path) => /^\/\/ Copyright.*\n(\/\/.*\n)*/.exec(readFileSync(path, 'utf8'))?.[0] ?? []),
+);
+writeFileSync(
+  join(OUTPUT, 'NOTICES.txt'),
+  ['These files include the following packages.', ...licences, ...headers].join('\n\n'),
+);

@@ -139,12 +139,11 @@ const ops = opList.op
     attrs: op.attr.map(attrDef),
     stateful: op.isStateful || undefined,
   }));
-const quoted = (json) => `'${json.replace(/[\\']/g, '\\$&')}'`;
 write('op-table.ts', [
-  "/** Each op's definition as JSON, which is parsed on first use. */",
-  'export const OP_TABLE: Readonly<Record<string, string>> = {',
-  ...ops.map(({ name, ...rest }) => `  ${name}: ${quoted(JSON.stringify(rest))},`),
-  '};',
+  '/** A line for each op: its name, and its definition as JSON. One string is the quickest thing to load. */',
+  'export const OP_TABLE: string = `',
+  ...ops.map(({ name, ...rest }) => `${name} ${JSON.stringify(rest)}`.replace(/[\\`$]/g, '\\$&')),
+  '`;',
 ]);
 write('op-attrs.ts', [
   "import type { DType } from '../../core/dtype.js';",

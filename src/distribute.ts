@@ -1,3 +1,4 @@
+/** @internal */
 import './ops/index.js';
 
 export { Mesh } from './distribute/mesh.js';

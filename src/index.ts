@@ -1,3 +1,4 @@
+/** @internal */
 import './ops/index.js';
 
 export type { DType } from './core/dtype.js';

@@ -2,6 +2,7 @@
 import { invalidArgument, locate } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
 import { findImplementation, implementedOps } from '../kernel/registry.js';
+/** @internal */
 import '../ops/index.js';
 import type { ArgDef, OpDef } from '../proto/op-def.js';
 import { bindOp, type GivenAttrs } from './bind.js';

@@ -60,16 +60,27 @@ function reviveDefault(def: AttrDef): AttrDef {
   return { ...def, default: Array.isArray(def.default) ? def.default.map(revive) : revive(def.default) };
 }
 
+let lines: ReadonlyMap<string, string> | undefined;
+
+/** Each op's line of the table, by its name. */
+export function tableLines(): ReadonlyMap<string, string> {
+  return (lines ??= new Map(
+    OP_TABLE.trim()
+      .split('\n')
+      .map((line) => [line.slice(0, line.indexOf(' ')), line]),
+  ));
+}
+
 const parsed = new Map<string, OpDef>();
 
 /** The signature of one of TensorFlow's own ops, whether or not Millrace implements it. */
 export function builtInOpDef(name: string): OpDef | undefined {
-  if (!parsed.has(name) && Object.hasOwn(OP_TABLE, name)) {
-    const def = JSON.parse(OP_TABLE[name]) as OpDef;
+  if (!parsed.has(name) && hasBuiltInOp(name)) {
+    const def = JSON.parse(tableLines().get(name)!.slice(name.length)) as OpDef;
     parsed.set(name, { ...def, name, attrs: def.attrs.map(reviveDefault) });
   }
   return parsed.get(name);
 }
 
 /** As `builtInOpDef`, without the cost of parsing the signature. */
-export const hasBuiltInOp = (name: string): boolean => Object.hasOwn(OP_TABLE, name);
+export const hasBuiltInOp = (name: string): boolean => tableLines().has(name);

@@ -5,8 +5,7 @@ import { canonicalAttr } from '../../dist/kernel/attrs.js';
 import { attrsFromProto, attrsToProto } from '../../dist/proto/attr-proto.js';
 import { createMessage, decodeMessage, encodeMessage, schemaOf } from '../../dist/proto/codec.js';
 import { MESSAGE_HOMES } from '../../dist/proto/generated/descriptors.js';
-import { OP_TABLE } from '../../dist/proto/generated/op-table.js';
-import { builtInOpDef } from '../../dist/proto/op-def.js';
+import { builtInOpDef, tableLines } from '../../dist/proto/op-def.js';
 import { status } from '../support/eager.js';
 
 function throughBytes(type, value, attrDefsOf) {
@@ -61,7 +60,7 @@ test('every message has a schema', () => {
 
 test('every signature names attrs that it has, and has defaults of their types', () => {
   assert.equal(builtInOpDef('constructor'), undefined);
-  for (const op of Object.keys(OP_TABLE)) {
+  for (const op of tableLines().keys()) {
     const { inputs, outputs, attrs } = builtInOpDef(op);
     const typeOf = (name) => attrs.find((attr) => attr.name === name)?.type;
     for (const { type, typeAttr, numberAttr, typeListAttr } of [...inputs, ...outputs]) {
