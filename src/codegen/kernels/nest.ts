@@ -38,6 +38,8 @@ export interface Nest {
    * whole, and the stride is that between vectors divided by the lane count.
    */
   readonly panelSlots?: readonly number[];
+  /** Slots that are the same on every run, and so can be in every core's cache at once. */
+  readonly constantSlots?: readonly number[];
 }
 
 /** How a nest is run. It changes the speed, and at most the order of a reduction. */

@@ -16,7 +16,7 @@ const ALIASING_STRIDE = 256;
 /** How often each element must be used to repay a copy that only improves its locality. */
 const REUSE_THAT_REPAYS = 48;
 
-function gainsFromPacking({ nest, vectorAxis }: VectorizedNest, slot: number, isConstant: boolean): boolean {
+function gainsFromPacking({ nest, vectorAxis }: VectorizedNest, slot: number): boolean {
   const axis = nest.axes[vectorAxis];
   if (!axis?.strides[slot] || !canPack(nest, slot)) return false;
   if (axis.strides[slot] !== 1) return true;
@@ -24,7 +24,7 @@ function gainsFromPacking({ nest, vectorAxis }: VectorizedNest, slot: number, is
   const isBroadcastAgainst = factorsOf(nest)!.some((other) => axis.strides[other] === 0);
   const reuse = volumeOf(nest.axes) / footprintOf(nest, slot);
   const aliases = nest.axes.at(-1)!.strides[slot] % ALIASING_STRIDE === 0;
-  return isBroadcastAgainst && (isConstant || (aliases && reuse >= REUSE_THAT_REPAYS));
+  return isBroadcastAgainst && (nest.constantSlots?.includes(slot) || (aliases && reuse >= REUSE_THAT_REPAYS));
 }
 
 /** One panel is one vector wide, so the layout does not depend on how many of them a block takes. */
@@ -72,13 +72,12 @@ function pack({ nest, vectorAxis }: VectorizedNest, slot: number, lanes: number)
 
 export function packFactors(
   vectorized: VectorizedNest,
-  constantSlots: readonly number[],
   { lanes }: Target,
 ): { packed: VectorizedNest; packings: Packing[] } {
   let packed = vectorized;
   const packings: Packing[] = [];
   for (const slot of new Set(factorsOf(vectorized.nest))) {
-    if (!gainsFromPacking(packed, slot, constantSlots.includes(slot))) continue;
+    if (!gainsFromPacking(packed, slot)) continue;
     const [nest, packing] = pack(packed, slot, lanes);
     packed = { ...packed, nest };
     packings.push(packing);

@@ -15,12 +15,8 @@ export interface GeneratedKernel {
 }
 
 /** Chooses the order of a nest's loops, and which of its factors are to be packed before it runs. */
-export function arrangeNest(
-  nest: Nest,
-  constantSlots: readonly number[],
-  target: Target,
-): { packed: VectorizedNest; packings: Packing[] } {
-  return packFactors(vectorize(coalesced(nest), constantSlots, target), constantSlots, target);
+export function arrangeNest(nest: Nest, target: Target): { packed: VectorizedNest; packings: Packing[] } {
+  return packFactors(vectorize(coalesced(nest), target), target);
 }
 
 export function generateKernel(vectorized: VectorizedNest, target: Target, threads: number): GeneratedKernel {

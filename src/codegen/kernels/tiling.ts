@@ -29,7 +29,7 @@ const TILES_PER_THREAD = 12;
 const TRAFFIC_COST = 3;
 /** With fewer rows than this, a thread would use each weight too little to hide fetching it. */
 const LEAST_ROWS = 16;
-/** Past this many times the size of the activations, each thread had better read only its own weights. */
+/** Past this many times the size of the activations, each thread had better read only its own constant weights. */
 const MOST_SHARED_WEIGHTS = 8;
 /** The shortest reduction that hides fetching what comes after it. */
 const LEAST_DEPTH_TO_WARM = 32;
@@ -140,7 +140,9 @@ function cutForWeights(
   const outputStrides = nest.axes.map((axis) => axis.strides[nest.stores[0].slot]);
   const hasRowsOutside = batches.every((i) => outputStrides[i] < outputStrides[rows[0]]);
   const sharesRows =
-    hasRowsOutside && rowCount >= LEAST_ROWS * sharers && weightBytes <= MOST_SHARED_WEIGHTS * activationBytes;
+    hasRowsOutside &&
+    rowCount >= LEAST_ROWS * sharers &&
+    weightBytes <= (nest.constantSlots?.includes(weights) ? MOST_SHARED_WEIGHTS : 1) * activationBytes;
   const rowSharers = sharesRows ? sharers : 1;
   tiler.cut(rows, rowSharers * Math.ceil(inputBytes / rowSharers / (target.l2Bytes / 2)));
   if (rowCount > 1) tiler.cut([columns], Math.ceil(weightBytes / target.l1Bytes));
@@ -169,6 +171,8 @@ export function chooseTiles(
       ? cutForWeights(nest, [weights, input], tiler, sharers, wanted, target)
       : undefined;
   const tileOrder = streamed ?? range(keptCount(nest));
+  // A copy into panels is shared out as its source lies in memory.
+  if (nest.panelSlots && !nest.reduction) tileOrder.sort((i, j) => nest.axes[j].strides[0] - nest.axes[i].strides[0]);
   tiler.cut(tileOrder, wanted);
   tiler.limitTiles(tileOrder);
   const { chunks } = tiler;

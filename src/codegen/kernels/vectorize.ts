@@ -24,7 +24,7 @@ function isAllowed(nest: Nest, axis: Axis): boolean {
 }
 
 /** An estimate of the instructions for each point of the nest, with lanes along `axis`. */
-function costAlong(nest: Nest, axis: Axis | undefined, constantSlots: readonly number[], lanes: number): number {
+function costAlong(nest: Nest, axis: Axis | undefined, lanes: number): number {
   const hot = hotTerms(nest);
   const vectors = axis ? Math.ceil(axis.size / lanes) / axis.size : 1;
   const points = volumeOf(nest.axes);
@@ -33,7 +33,7 @@ function costAlong(nest: Nest, axis: Axis | undefined, constantSlots: readonly n
     const stride = axis?.strides[slot] ?? 0;
     if (stride === 0 || stride === 1) continue;
     if (!canPack(nest, slot)) cost += 1;
-    else if (!constantSlots.includes(slot)) cost += footprintOf(nest, slot) / points / 2;
+    else if (!nest.constantSlots?.includes(slot)) cost += footprintOf(nest, slot) / points / 2;
   }
   if (!nest.reduction) return cost;
   const finishing = 2 + arithmeticOf(storedTerms(nest));
@@ -54,9 +54,9 @@ function keptOrder(nest: Nest, kept: readonly Axis[], last: Axis, { l2Bytes }: T
   return [...others.filter((axis) => !isRow(axis)), ...others.filter(isRow), last];
 }
 
-export function vectorize(nest: Nest, constantSlots: readonly number[], target: Target): VectorizedNest {
+export function vectorize(nest: Nest, target: Target): VectorizedNest {
   const candidates = [...nest.axes.filter((axis) => isAllowed(nest, axis)), undefined];
-  const costs = candidates.map((axis) => costAlong(nest, axis, constantSlots, target.lanes));
+  const costs = candidates.map((axis) => costAlong(nest, axis, target.lanes));
   const chosen = candidates[costs.indexOf(Math.min(...costs))];
   const kept = nest.axes.filter((axis) => !axis.reduced);
   const reduced = nest.axes.filter((axis) => axis.reduced && axis !== chosen);

@@ -11,7 +11,7 @@ const LONG_SUM_PART = 2 ** 10;
 const LARGE_INPUT = 2 ** 15;
 const PART_INPUT = 2 ** 17;
 /** The partial results are at most this share of the inputs. */
-const MAX_PARTIALS = 1 / 4;
+const MAX_PARTIALS = 1 / 3;
 
 export interface Stages {
   /** The arguments with one more kept axis, which counts the parts. */
@@ -30,7 +30,8 @@ function partsForLocality(args: readonly View[], keptRank: number): number {
   const [size, inputs] = [shape[keptRank], args.reduce((sum, arg) => sum + spanOf(arg), 0)];
   const isOutermost = (arg: View): boolean =>
     arg.strides.every((stride, i) => shape[i] === 1 || stride <= arg.strides[keptRank]);
-  if (inputs < LARGE_INPUT || !args.every((arg) => arg.source.kind !== 'constant' && isOutermost(arg))) return 1;
+  const largest = args.reduce((a, b) => (spanOf(b) > spanOf(a) ? b : a));
+  if (inputs < LARGE_INPUT || args.some((arg) => arg.source.kind === 'constant') || !isOutermost(largest)) return 1;
   const most = Math.min(size, (MAX_PARTIALS * inputs) / sizeOf(shape, 0, keptRank));
   const divisors = range(Math.floor(Math.min(most, 64)), 1).filter((count) => size % count === 0);
   const wanted = Math.max(args.length === 1 ? 8 : 2, inputs / PART_INPUT);

@@ -71,7 +71,7 @@ export class CallBuilder {
     const key = JSON.stringify([nest, constantSlots]);
     if (!this.#arrangements.has(key)) {
       const { target } = this.workspace.backend;
-      const { packed, packings } = arrangeNest(nest, constantSlots, target);
+      const { packed, packings } = arrangeNest({ ...nest, constantSlots }, target);
       this.#arrangements.set(key, { packed, packings, work: workOf(packed, target.lanes) });
     }
     return this.#arrangements.get(key)!;
