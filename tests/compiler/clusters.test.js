@@ -206,6 +206,13 @@ describe('control flow', () => {
     assert.equal(steps.filter((step) => step.kind.includes('MatMul')).length, 5 + 1);
   });
 
+  test('a loop is unrolled after an op on the plain path too', () => {
+    const s = sketch();
+    const x = s.op('Cumsum', [s.input([6, 3, 7]), 0]);
+    const steps = s.check(recurrence(s, x, s.constant(tf.tensor(6, { dtype: 'int32' }))), { allowPlain: true });
+    assert.deepEqual(plainOps(steps), ['Cumsum']);
+  });
+
   test('a loop whose length is data runs its compiled body', () => {
     const s = sketch();
     const steps = s.check(recurrence(s, s.input([6, 3, 7]), s.fed(tf.tensor(4, { dtype: 'int32' }))), {

@@ -1,14 +1,14 @@
 // Replaces each stretch of eligible nodes in a body by one node.
 import { dtypeOfEdge, type Body, type BodyNode, type Edge } from '../../graph/body.js';
-import { sortTopologically, sourcesOf } from '../../graph/order.js';
+import { sortTopologically } from '../../graph/order.js';
 import { BoundOp } from '../../kernel/bound-op.js';
 import type { ArgDef } from '../../proto/op-def.js';
 import type { ClusterNode } from '../../runtime/body-call.js';
 import { callsFunctions } from '../lowering/evaluator.js';
 import { findLowering } from '../lowering/lowering.js';
-import { conditionsOfNodes, roleOf, type Conditions } from './deadness.js';
 import { Origin } from './eligibility.js';
 import { EdgeMap, parameterNode, unconnected } from './rebuild.js';
+import { findStretches } from './stretches.js';
 
 export interface Partitioner {
   isEligible(node: BodyNode): boolean;
@@ -20,26 +20,6 @@ export interface Partitioner {
 /** Fewer operations on integers and booleans than this are as quick on the plain path. */
 const LEAST_INTEGER_OPS = 4;
 const SOURCES = new Set(['Const', 'VarHandleOp', 'ReadVariableOp', 'Identity', 'NoOp']);
-
-/** Nodes can share a cluster if no path between them leaves it: each such exit raises the level. */
-function findStretches(body: Body, isEligible: (node: BodyNode) => boolean): BodyNode[][] {
-  const conditionsOf = conditionsOfNodes(body);
-  const places = new Map<BodyNode, { level: number; conditions?: Conditions }>();
-  const stretches = new Map<Conditions, BodyNode[][]>();
-  for (const node of body.nodes) {
-    const conditions = isEligible(node) ? conditionsOf(node) : undefined;
-    let level = 0;
-    for (const source of sourcesOf(node)) {
-      const place = roleOf(source) === 'next' ? undefined : places.get(source);
-      if (place) level = Math.max(level, place.level + (conditions && place.conditions !== conditions ? 1 : 0));
-    }
-    places.set(node, { level, conditions });
-    if (!conditions) continue;
-    if (!stretches.has(conditions)) stretches.set(conditions, []);
-    (stretches.get(conditions)![level] ??= []).push(node);
-  }
-  return [...stretches.values()].flatMap((levels) => levels.filter(Boolean));
-}
 
 function isWorthCompiling(nodes: readonly BodyNode[], originOf: (node: BodyNode) => Origin): boolean {
   // Folding them here gives a later cluster the same tensor on every run, which it can then treat as a constant.
