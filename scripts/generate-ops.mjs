@@ -136,6 +136,6 @@ const source = [
 if (!process.argv.includes('--check')) {
   writeFileSync(TARGET, source);
 } else if (readFileSync(TARGET, 'utf8').replaceAll('\r\n', '\n') !== source) {
-  console.error('The types of `ops` are out of date: run `npm run generate:ops`.');
+  console.error('The types of `ops` are out of date: run `npm run generate`.');
   process.exitCode = 1;
 }

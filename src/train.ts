@@ -1,3 +1,4 @@
+/** @internal */
 import './ops/index.js';
 
 export { batches, type Batch, type BatchOptions, type StreamOptions } from './train/batches.js';

@@ -44,8 +44,8 @@ export function symbolicTensor(output: Output): Tensor {
 }
 
 /** Undefined for a real tensor. */
-export const outputOf = ({ storage }: Tensor): Output | undefined =>
-  storage instanceof NodeStorage ? storage.output : undefined;
+export const outputOf = (tensor: Tensor): Output | undefined =>
+  tensor.storage instanceof NodeStorage ? tensor.storage.output : undefined;
 
 /** What is known of a tensor before it is computed. */
 export interface Known extends TensorSpec {

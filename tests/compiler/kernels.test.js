@@ -212,7 +212,12 @@ property('batch normalization', 5, (s, { random, size }) => {
   };
   const { outputs } = s.ops('FusedBatchNormV3', [x, ...vectors], attrs);
   return [
-    ...outputs.slice(0, 5),
+    ...outputs,
+    ...s.ops('FusedBatchNormGradV3', [s.input(x.shape), x, vectors[0], ...outputs.slice(3)], {
+      data_format,
+      is_training: attrs.is_training,
+      epsilon: 0.1,
+    }).outputs,
     s.op('BiasAddGrad', [s.op('BiasAdd', [x, vectors[0]], { data_format })], { data_format }),
   ];
 });
@@ -237,6 +242,18 @@ property('gathers', 10, (s, { random, size }) => {
     return s.op('GatherV2', [table, s.fed(indices), axis], { batch_dims });
   });
   return random.pick([() => a, () => s.op('Sub', [a, b]), () => s.op('Mean', [a, a.shape.length ? [0] : []])])();
+});
+
+property('gradients of slices', 3, (s, { random, size }) => {
+  const shape = repeat(3, () => size(20));
+  const begin = shape.map((extent) => random.int(0, extent - 1));
+  const bounds = [begin, begin.map((start, axis) => random.int(start + 1, shape[axis])), [1, 1, 1]];
+  const attrs = { shrink_axis_mask: random.int(0, 3) };
+  return s.op(
+    'StridedSliceGrad',
+    [shape, ...bounds, s.input(s.op('StridedSlice', [s.input(shape), ...bounds], attrs).shape)],
+    attrs,
+  );
 });
 
 property('one-hot', 3, (s, { random, size }) => {

@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import * as tf from '../../dist/index.js';
+import * as tf from 'millrace';
 import { collectUntil, fullName, inFreshProcess, RECORDED, status } from '../support/eager.js';
 
 const EXAMPLE = new URL('../../examples/plugin/accelerator.mjs', import.meta.url);

@@ -7,7 +7,7 @@ import type { VariableCell } from '../../kernel/variable-cell.js';
 import { debugLog } from '../../platform/settings.js';
 import type { FunctionResolver } from '../../runtime/body-call.js';
 import { Evaluator } from '../lowering/evaluator.js';
-import { Pending, type Operand } from '../lowering/operand.js';
+import { Pending, PendingList, type Operand } from '../lowering/operand.js';
 import { Uninitialized } from '../lowering/variables.js';
 import type { ConstantCache } from '../primitives/constants.js';
 import { Refusal } from '../primitives/primitive.js';
@@ -56,8 +56,7 @@ function evaluateBody(evaluator: Evaluator, body: Body, args: readonly Operand[]
   }
   for (const edge of body.results) {
     const result = values.get(edge.node)?.[edge.index];
-    if (result && !(result instanceof Tensor || result instanceof Pending))
-      refuse(edge.node, 'its output is needed outside the cluster');
+    if (result instanceof PendingList) refuse(edge.node, 'its list is needed outside the cluster');
   }
   return nodes.size ? { nodes, isTemporary: false } : body.results.map(valueAt);
 }

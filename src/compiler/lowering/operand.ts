@@ -49,15 +49,4 @@ export class PendingList extends Symbolic {
   }
 }
 
-/** An output that its op's lowering does not provide. */
-export class Unavailable extends Symbolic {
-  constructor(readonly dtype: DType) {
-    super();
-  }
-
-  get shape(): never {
-    throw new Refusal('it uses an output that only the plain kernel computes');
-  }
-}
-
-export type Operand = Tensor | Pending | PendingList | Unavailable;
+export type Operand = Tensor | Pending | PendingList;

@@ -9,7 +9,7 @@ import type { View } from '../primitives/primitive.js';
 import { broadcastTo, expanded } from '../primitives/view.js';
 import { alongAxis, channelAxis } from './elementwise.js';
 import { defineLowering, withT } from './lowering.js';
-import { Pending, Unavailable, type Operand } from './operand.js';
+import { Pending, type Operand } from './operand.js';
 
 const COMBINERS = {
   Sum: { float32: 'add', int32: 'addInt' },
@@ -95,7 +95,7 @@ defineLowering(['FusedBatchNorm', 'FusedBatchNormV2', 'FusedBatchNormV3'], {
     const [x, rank] = [view(input), input.shape.length];
     const axis = channelAxis(attrs, rank);
     const perChannel = (operand: Operand): View => alongAxis(view(operand), axis, rank);
-    const reserved = op.outputs.slice(5).map(({ dtype }) => new Unavailable(dtype));
+    const reserved = op.outputs.slice(5).map(() => scalar('float32', 0));
     const normalize = (center: Operand, variance: Operand): View => {
       const factor = apply('Mul', [
         apply('Rsqrt', [apply('AddV2', [variance, scalar('float32', attrs.epsilon)])]),
@@ -134,6 +134,37 @@ defineLowering(['FusedBatchNorm', 'FusedBatchNormV2', 'FusedBatchNormV3'], {
       newMean,
       variance,
       ...reserved,
+    ];
+  },
+});
+
+defineLowering(['FusedBatchNormGrad', 'FusedBatchNormGradV2', 'FusedBatchNormGradV3'], {
+  accepts: withT('float32'),
+  lower({ attrs, graph, view }, [gradient, input, scale, center, variance]) {
+    const [dy, rank] = [view(gradient), input.shape.length];
+    const axis = channelAxis(attrs, rank);
+    const perChannel = (operand: Operand): View => alongAxis(view(operand), axis, rank);
+    const inverse = graph.map(
+      'divide',
+      graph.float(1),
+      graph.map('sqrt', graph.map('add', perChannel(variance), graph.float(attrs.epsilon))),
+    );
+    const normalized = graph.map('multiply', graph.map('subtract', view(input), perChannel(center)), inverse);
+    const [dScale, dOffset] = [graph.map('multiply', dy, normalized), dy].map((terms) =>
+      graph.reduce('add', terms, otherAxes(rank, axis)),
+    );
+    const [meanScale, meanOffset] = [dScale, dOffset].map((total) =>
+      graph.map('divide', total, graph.float(input.size / scale.size)),
+    );
+    const throughStatistics = graph.map('add', graph.map('multiply', normalized, meanScale), meanOffset);
+    const direct = attrs.is_training ? graph.map('subtract', dy, throughStatistics) : dy;
+    const dx = graph.map('multiply', direct, graph.map('multiply', inverse, perChannel(scale)));
+    return [
+      dx,
+      graph.reshape(dScale, scale.shape),
+      graph.reshape(dOffset, scale.shape),
+      vector('float32', []),
+      vector('float32', []),
     ];
   },
 });

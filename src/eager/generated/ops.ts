@@ -369,6 +369,17 @@ export interface Ops {
    */
   argMin<OutputType extends 'int32' | 'int64' = 'int64'>(input: Input, dimension: Input, attrs?: { outputType?: OutputType }): Tensor<NoInfer<OutputType>>;
   /**
+   * [tf.raw_ops.AsString](https://www.tensorflow.org/api_docs/python/tf/raw_ops/AsString)
+   * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64, complex64, complex128, bool, variant, string
+   * @param input T
+   * @param attrs.precision int, by default -1
+   * @param attrs.scientific bool, by default false
+   * @param attrs.shortest bool, by default false
+   * @param attrs.width int, by default -1
+   * @param attrs.fill string, by default ""
+   */
+  asString(input: Input, attrs?: { precision?: number; scientific?: boolean; shortest?: boolean; width?: number; fill?: string | Uint8Array }): Tensor<'string'>;
+  /**
    * [tf.raw_ops.Asin](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Asin)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
    * @param x T
@@ -1198,6 +1209,91 @@ export interface Ops {
    */
   dawsn<T extends DType = DType>(x: Input<T>): Tensor<NoInfer<T>>;
   /**
+   * [tf.raw_ops.DecodeAndCropJpeg](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DecodeAndCropJpeg)
+   * @param contents string
+   * @param cropWindow int32
+   * @param attrs.channels int, by default 0
+   * @param attrs.ratio int, by default 1
+   * @param attrs.fancyUpscaling bool, by default true
+   * @param attrs.tryRecoverTruncated bool, by default false
+   * @param attrs.acceptableFraction float, by default 1
+   * @param attrs.dctMethod string, by default ""
+   */
+  decodeAndCropJpeg(contents: Input, cropWindow: Input, attrs?: { channels?: number; ratio?: number; fancyUpscaling?: boolean; tryRecoverTruncated?: boolean; acceptableFraction?: number; dctMethod?: string | Uint8Array }): Tensor<'uint8'>;
+  /**
+   * [tf.raw_ops.DecodeBase64](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DecodeBase64)
+   * @param input string
+   */
+  decodeBase64(input: Input): Tensor<'string'>;
+  /**
+   * [tf.raw_ops.DecodeBmp](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DecodeBmp)
+   * @param contents string
+   * @param attrs.channels int, by default 0
+   */
+  decodeBmp(contents: Input, attrs?: { channels?: number }): Tensor<'uint8'>;
+  /**
+   * [tf.raw_ops.DecodeCSV](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DecodeCSV)
+   * @param records string
+   * @param recordDefaults a list of tensors
+   * @param attrs.fieldDelim string, by default ","
+   * @param attrs.useQuoteDelim bool, by default true
+   * @param attrs.naValue string, by default ""
+   * @param attrs.selectCols list(int), by default []
+   */
+  decodeCSV(records: Input, recordDefaults: readonly Input[], attrs?: { fieldDelim?: string | Uint8Array; useQuoteDelim?: boolean; naValue?: string | Uint8Array; selectCols?: readonly number[] }): Tensor[];
+  /**
+   * [tf.raw_ops.DecodeCompressed](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DecodeCompressed)
+   * @param bytes string
+   * @param attrs.compressionType string, by default ""
+   */
+  decodeCompressed(bytes: Input, attrs?: { compressionType?: string | Uint8Array }): Tensor<'string'>;
+  /**
+   * [tf.raw_ops.DecodeGif](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DecodeGif)
+   * @param contents string
+   */
+  decodeGif(contents: Input): Tensor<'uint8'>;
+  /**
+   * [tf.raw_ops.DecodeImage](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DecodeImage)
+   * @param contents string
+   * @param attrs.channels int, by default 0
+   * @param attrs.dtype type, by default "uint8"
+   * @param attrs.expandAnimations bool, by default true
+   */
+  decodeImage<Dtype extends 'uint8' | 'uint16' | 'float32' = 'uint8'>(contents: Input, attrs?: { channels?: number; dtype?: Dtype; expandAnimations?: boolean }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.DecodeJpeg](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DecodeJpeg)
+   * @param contents string
+   * @param attrs.channels int, by default 0
+   * @param attrs.ratio int, by default 1
+   * @param attrs.fancyUpscaling bool, by default true
+   * @param attrs.tryRecoverTruncated bool, by default false
+   * @param attrs.acceptableFraction float, by default 1
+   * @param attrs.dctMethod string, by default ""
+   */
+  decodeJpeg(contents: Input, attrs?: { channels?: number; ratio?: number; fancyUpscaling?: boolean; tryRecoverTruncated?: boolean; acceptableFraction?: number; dctMethod?: string | Uint8Array }): Tensor<'uint8'>;
+  /**
+   * [tf.raw_ops.DecodePaddedRaw](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DecodePaddedRaw)
+   * @param inputBytes string
+   * @param fixedLength int32
+   * @param attrs.outType type, required
+   * @param attrs.littleEndian bool, by default true
+   */
+  decodePaddedRaw<OutType extends 'float16' | 'float32' | 'float64' | 'int32' | 'uint16' | 'uint8' | 'int16' | 'int8' | 'int64' | 'bfloat16' = 'float16' | 'float32' | 'float64' | 'int32' | 'uint16' | 'uint8' | 'int16' | 'int8' | 'int64' | 'bfloat16'>(inputBytes: Input, fixedLength: Input, attrs: { outType: OutType; littleEndian?: boolean }): Tensor<NoInfer<OutType>>;
+  /**
+   * [tf.raw_ops.DecodePng](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DecodePng)
+   * @param contents string
+   * @param attrs.channels int, by default 0
+   * @param attrs.dtype type, by default "uint8"
+   */
+  decodePng<Dtype extends 'uint8' | 'uint16' = 'uint8'>(contents: Input, attrs?: { channels?: number; dtype?: Dtype }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.DecodeRaw](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DecodeRaw)
+   * @param bytes string
+   * @param attrs.outType type, required
+   * @param attrs.littleEndian bool, by default true
+   */
+  decodeRaw<OutType extends 'float16' | 'float32' | 'float64' | 'int32' | 'uint16' | 'uint8' | 'int16' | 'int8' | 'int64' | 'complex64' | 'complex128' | 'bool' | 'bfloat16' = 'float16' | 'float32' | 'float64' | 'int32' | 'uint16' | 'uint8' | 'int16' | 'int8' | 'int64' | 'complex64' | 'complex128' | 'bool' | 'bfloat16'>(bytes: Input, attrs: { outType: OutType; littleEndian?: boolean }): Tensor<NoInfer<OutType>>;
+  /**
    * [tf.raw_ops.DecodeWav](https://www.tensorflow.org/api_docs/python/tf/raw_ops/DecodeWav)
    * @param contents string
    * @param attrs.desiredChannels int, by default -1
@@ -1465,6 +1561,39 @@ export interface Ops {
    */
   emptyTensorList(elementShape: Input, maxNumElements: Input, attrs: { elementDtype: DType }): Tensor<'variant'>;
   /**
+   * [tf.raw_ops.EncodeBase64](https://www.tensorflow.org/api_docs/python/tf/raw_ops/EncodeBase64)
+   * @param input string
+   * @param attrs.pad bool, by default false
+   */
+  encodeBase64(input: Input, attrs?: { pad?: boolean }): Tensor<'string'>;
+  /**
+   * [tf.raw_ops.EncodeJpeg](https://www.tensorflow.org/api_docs/python/tf/raw_ops/EncodeJpeg)
+   * @param image uint8
+   * @param attrs.format string, by default ""
+   * @param attrs.quality int, by default 95
+   * @param attrs.progressive bool, by default false
+   * @param attrs.optimizeSize bool, by default false
+   * @param attrs.chromaDownsampling bool, by default true
+   * @param attrs.densityUnit string, by default "in"
+   * @param attrs.xDensity int, by default 300
+   * @param attrs.yDensity int, by default 300
+   * @param attrs.xmpMetadata string, by default ""
+   */
+  encodeJpeg(image: Input, attrs?: { format?: '' | 'grayscale' | 'rgb'; quality?: number; progressive?: boolean; optimizeSize?: boolean; chromaDownsampling?: boolean; densityUnit?: 'in' | 'cm'; xDensity?: number; yDensity?: number; xmpMetadata?: string | Uint8Array }): Tensor<'string'>;
+  /**
+   * [tf.raw_ops.EncodeJpegVariableQuality](https://www.tensorflow.org/api_docs/python/tf/raw_ops/EncodeJpegVariableQuality)
+   * @param images uint8
+   * @param quality int32
+   */
+  encodeJpegVariableQuality(images: Input, quality: Input): Tensor<'string'>;
+  /**
+   * [tf.raw_ops.EncodePng](https://www.tensorflow.org/api_docs/python/tf/raw_ops/EncodePng)
+   * - T: uint8, uint16
+   * @param image T
+   * @param attrs.compression int, by default -1
+   */
+  encodePng(image: Input, attrs?: { compression?: number }): Tensor<'string'>;
+  /**
    * [tf.raw_ops.EncodeWav](https://www.tensorflow.org/api_docs/python/tf/raw_ops/EncodeWav)
    * @param audio float32
    * @param sampleRate int32
@@ -1568,6 +1697,12 @@ export interface Ops {
    */
   extractImagePatches<T extends DType = DType>(images: Input<T>, attrs: { ksizes: readonly number[]; strides: readonly number[]; rates: readonly number[]; padding: 'SAME' | 'VALID' }): Tensor<NoInfer<T>>;
   /**
+   * [tf.raw_ops.ExtractJpegShape](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ExtractJpegShape)
+   * @param contents string
+   * @param attrs.outputType type, by default "int32"
+   */
+  extractJpegShape<OutputType extends 'int32' | 'int64' = 'int32'>(contents: Input, attrs?: { outputType?: OutputType }): Tensor<NoInfer<OutputType>>;
+  /**
    * [tf.raw_ops.ExtractVolumePatches](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ExtractVolumePatches)
    * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
    * @param input T
@@ -1664,6 +1799,12 @@ export interface Ops {
    * @param value T
    */
   fill<T extends DType = DType>(dims: Input, value: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.Fingerprint](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Fingerprint)
+   * @param data T
+   * @param method string
+   */
+  fingerprint(data: Input, method: Input): Tensor<'uint8'>;
   /**
    * [tf.raw_ops.Floor](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Floor)
    * - T: bfloat16, float16, float32, float64
@@ -1920,6 +2061,13 @@ export interface Ops {
    */
   histogramFixedWidth<Dtype extends 'int32' | 'int64' = 'int32'>(values: Input, valueRange: Input, nbins: Input, attrs?: { dtype?: Dtype }): Tensor<NoInfer<Dtype>>;
   /**
+   * [tf.raw_ops.HistogramSummary](https://www.tensorflow.org/api_docs/python/tf/raw_ops/HistogramSummary)
+   * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
+   * @param tag string
+   * @param values T
+   */
+  histogramSummary(tag: Input, values: Input): Tensor<'string'>;
+  /**
    * [tf.raw_ops.IFFT](https://www.tensorflow.org/api_docs/python/tf/raw_ops/IFFT)
    * - Tcomplex: complex64, complex128
    * @param input Tcomplex
@@ -2030,6 +2178,15 @@ export interface Ops {
    * @param attrs.fillMode string, by default "CONSTANT"
    */
   imageProjectiveTransformV3<Dtype extends DType = DType>(images: Input<Dtype>, transforms: Input, outputShape: Input, fillValue: Input, attrs: { interpolation: string | Uint8Array; fillMode?: string | Uint8Array }): Tensor<NoInfer<Dtype>>;
+  /**
+   * [tf.raw_ops.ImageSummary](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ImageSummary)
+   * - T: uint8, float32, float16, float64
+   * @param tag string
+   * @param tensor T
+   * @param attrs.maxImages int, by default 3
+   * @param attrs.badColor tensor, by default [255,0,0,255]
+   */
+  imageSummary(tag: Input, tensor: Input, attrs?: { maxImages?: number; badColor?: Tensor }): Tensor<'string'>;
   /**
    * [tf.raw_ops.InTopK](https://www.tensorflow.org/api_docs/python/tf/raw_ops/InTopK)
    * - T: int32, int64
@@ -2709,6 +2866,11 @@ export interface Ops {
    */
   mean<T extends DType = DType>(input: Input<T>, reductionIndices: Input, attrs?: { keepDims?: boolean }): Tensor<NoInfer<T>>;
   /**
+   * [tf.raw_ops.MergeSummary](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MergeSummary)
+   * @param inputs a list of string
+   */
+  mergeSummary(inputs: readonly Input[]): Tensor<'string'>;
+  /**
    * [tf.raw_ops.MergeV2Checkpoints](https://www.tensorflow.org/api_docs/python/tf/raw_ops/MergeV2Checkpoints)
    * @param checkpointPrefixes string
    * @param destinationPrefix string
@@ -3036,6 +3198,107 @@ export interface Ops {
    */
   parameterizedTruncatedNormal<Dtype extends DType = DType>(shape: Input, means: Input<Dtype>, stdevs: Input<Dtype>, minvals: Input<Dtype>, maxvals: Input<Dtype>, attrs?: { seed?: number | bigint; seed2?: number | bigint }): Tensor<NoInfer<Dtype>>;
   /**
+   * [tf.raw_ops.ParseExample](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ParseExample)
+   * @param serialized string
+   * @param names string
+   * @param sparseKeys a list of string
+   * @param denseKeys a list of string
+   * @param denseDefaults a list of tensors
+   * @param attrs.sparseTypes list(type), required
+   * @param attrs.denseShapes list(shape), required
+   */
+  parseExample(serialized: Input, names: Input, sparseKeys: readonly Input[], denseKeys: readonly Input[], denseDefaults: readonly Input[], attrs: { sparseTypes: readonly ('float32' | 'int64' | 'string')[]; denseShapes: readonly PartialShape[] }): { sparseIndices: Tensor<'int64'>[]; sparseValues: Tensor[]; sparseShapes: Tensor<'int64'>[]; denseValues: Tensor[] };
+  /**
+   * [tf.raw_ops.ParseExampleV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ParseExampleV2)
+   * @param serialized string
+   * @param names string
+   * @param sparseKeys string
+   * @param denseKeys string
+   * @param raggedKeys string
+   * @param denseDefaults a list of tensors
+   * @param attrs.numSparse int, required
+   * @param attrs.sparseTypes list(type), required
+   * @param attrs.raggedValueTypes list(type), required
+   * @param attrs.raggedSplitTypes list(type), required
+   * @param attrs.denseShapes list(shape), required
+   */
+  parseExampleV2(serialized: Input, names: Input, sparseKeys: Input, denseKeys: Input, raggedKeys: Input, denseDefaults: readonly Input[], attrs: { numSparse: number; sparseTypes: readonly ('float32' | 'int64' | 'string')[]; raggedValueTypes: readonly ('float32' | 'int64' | 'string')[]; raggedSplitTypes: readonly ('int32' | 'int64')[]; denseShapes: readonly PartialShape[] }): { sparseIndices: Tensor<'int64'>[]; sparseValues: Tensor[]; sparseShapes: Tensor<'int64'>[]; denseValues: Tensor[]; raggedValues: Tensor[]; raggedRowSplits: Tensor[] };
+  /**
+   * [tf.raw_ops.ParseSequenceExample](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ParseSequenceExample)
+   * @param serialized string
+   * @param debugName string
+   * @param contextDenseDefaults a list of tensors
+   * @param attrs.featureListDenseMissingAssumedEmpty list(string), required
+   * @param attrs.contextSparseKeys list(string), required
+   * @param attrs.contextDenseKeys list(string), required
+   * @param attrs.featureListSparseKeys list(string), required
+   * @param attrs.featureListDenseKeys list(string), required
+   * @param attrs.ncontextSparse int, by default 0
+   * @param attrs.ncontextDense int, by default 0
+   * @param attrs.nfeatureListSparse int, by default 0
+   * @param attrs.nfeatureListDense int, by default 0
+   * @param attrs.contextSparseTypes list(type), by default []
+   * @param attrs.featureListDenseTypes list(type), by default []
+   * @param attrs.contextDenseShapes list(shape), by default []
+   * @param attrs.featureListSparseTypes list(type), by default []
+   * @param attrs.featureListDenseShapes list(shape), by default []
+   */
+  parseSequenceExample(serialized: Input, debugName: Input, contextDenseDefaults: readonly Input[], attrs: { featureListDenseMissingAssumedEmpty: readonly (string | Uint8Array)[]; contextSparseKeys: readonly (string | Uint8Array)[]; contextDenseKeys: readonly (string | Uint8Array)[]; featureListSparseKeys: readonly (string | Uint8Array)[]; featureListDenseKeys: readonly (string | Uint8Array)[]; ncontextSparse?: number; ncontextDense?: number; nfeatureListSparse?: number; nfeatureListDense?: number; contextSparseTypes?: readonly ('float32' | 'int64' | 'string')[]; featureListDenseTypes?: readonly ('float32' | 'int64' | 'string')[]; contextDenseShapes?: readonly PartialShape[]; featureListSparseTypes?: readonly ('float32' | 'int64' | 'string')[]; featureListDenseShapes?: readonly PartialShape[] }): { contextSparseIndices: Tensor<'int64'>[]; contextSparseValues: Tensor[]; contextSparseShapes: Tensor<'int64'>[]; contextDenseValues: Tensor[]; featureListSparseIndices: Tensor<'int64'>[]; featureListSparseValues: Tensor[]; featureListSparseShapes: Tensor<'int64'>[]; featureListDenseValues: Tensor[]; featureListDenseLengths: Tensor<'int64'>[] };
+  /**
+   * [tf.raw_ops.ParseSequenceExampleV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ParseSequenceExampleV2)
+   * @param serialized string
+   * @param debugName string
+   * @param contextSparseKeys string
+   * @param contextDenseKeys string
+   * @param contextRaggedKeys string
+   * @param featureListSparseKeys string
+   * @param featureListDenseKeys string
+   * @param featureListRaggedKeys string
+   * @param featureListDenseMissingAssumedEmpty bool
+   * @param contextDenseDefaults a list of tensors
+   * @param attrs.ncontextSparse int, by default 0
+   * @param attrs.contextSparseTypes list(type), by default []
+   * @param attrs.contextRaggedValueTypes list(type), by default []
+   * @param attrs.contextRaggedSplitTypes list(type), by default []
+   * @param attrs.contextDenseShapes list(shape), by default []
+   * @param attrs.nfeatureListSparse int, by default 0
+   * @param attrs.nfeatureListDense int, by default 0
+   * @param attrs.featureListDenseTypes list(type), by default []
+   * @param attrs.featureListSparseTypes list(type), by default []
+   * @param attrs.featureListRaggedValueTypes list(type), by default []
+   * @param attrs.featureListRaggedSplitTypes list(type), by default []
+   * @param attrs.featureListDenseShapes list(shape), by default []
+   */
+  parseSequenceExampleV2(serialized: Input, debugName: Input, contextSparseKeys: Input, contextDenseKeys: Input, contextRaggedKeys: Input, featureListSparseKeys: Input, featureListDenseKeys: Input, featureListRaggedKeys: Input, featureListDenseMissingAssumedEmpty: Input, contextDenseDefaults: readonly Input[], attrs?: { ncontextSparse?: number; contextSparseTypes?: readonly ('float32' | 'int64' | 'string')[]; contextRaggedValueTypes?: readonly ('float32' | 'int64' | 'string')[]; contextRaggedSplitTypes?: readonly ('int32' | 'int64')[]; contextDenseShapes?: readonly PartialShape[]; nfeatureListSparse?: number; nfeatureListDense?: number; featureListDenseTypes?: readonly ('float32' | 'int64' | 'string')[]; featureListSparseTypes?: readonly ('float32' | 'int64' | 'string')[]; featureListRaggedValueTypes?: readonly ('float32' | 'int64' | 'string')[]; featureListRaggedSplitTypes?: readonly ('int32' | 'int64')[]; featureListDenseShapes?: readonly PartialShape[] }): { contextSparseIndices: Tensor<'int64'>[]; contextSparseValues: Tensor[]; contextSparseShapes: Tensor<'int64'>[]; contextDenseValues: Tensor[]; contextRaggedValues: Tensor[]; contextRaggedRowSplits: Tensor[]; featureListSparseIndices: Tensor<'int64'>[]; featureListSparseValues: Tensor[]; featureListSparseShapes: Tensor<'int64'>[]; featureListDenseValues: Tensor[]; featureListDenseLengths: Tensor<'int64'>[]; featureListRaggedValues: Tensor[]; featureListRaggedOuterSplits: Tensor[]; featureListRaggedInnerSplits: Tensor[] };
+  /**
+   * [tf.raw_ops.ParseSingleExample](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ParseSingleExample)
+   * @param serialized string
+   * @param denseDefaults a list of tensors
+   * @param attrs.numSparse int, required
+   * @param attrs.sparseKeys list(string), required
+   * @param attrs.denseKeys list(string), required
+   * @param attrs.sparseTypes list(type), required
+   * @param attrs.denseShapes list(shape), required
+   */
+  parseSingleExample(serialized: Input, denseDefaults: readonly Input[], attrs: { numSparse: number; sparseKeys: readonly (string | Uint8Array)[]; denseKeys: readonly (string | Uint8Array)[]; sparseTypes: readonly ('float32' | 'int64' | 'string')[]; denseShapes: readonly PartialShape[] }): { sparseIndices: Tensor<'int64'>[]; sparseValues: Tensor[]; sparseShapes: Tensor<'int64'>[]; denseValues: Tensor[] };
+  /**
+   * [tf.raw_ops.ParseSingleSequenceExample](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ParseSingleSequenceExample)
+   * @param serialized string
+   * @param featureListDenseMissingAssumedEmpty string
+   * @param contextSparseKeys a list of string
+   * @param contextDenseKeys a list of string
+   * @param featureListSparseKeys a list of string
+   * @param featureListDenseKeys a list of string
+   * @param contextDenseDefaults a list of tensors
+   * @param debugName string
+   * @param attrs.contextSparseTypes list(type), by default []
+   * @param attrs.featureListDenseTypes list(type), by default []
+   * @param attrs.contextDenseShapes list(shape), by default []
+   * @param attrs.featureListSparseTypes list(type), by default []
+   * @param attrs.featureListDenseShapes list(shape), by default []
+   */
+  parseSingleSequenceExample(serialized: Input, featureListDenseMissingAssumedEmpty: Input, contextSparseKeys: readonly Input[], contextDenseKeys: readonly Input[], featureListSparseKeys: readonly Input[], featureListDenseKeys: readonly Input[], contextDenseDefaults: readonly Input[], debugName: Input, attrs?: { contextSparseTypes?: readonly ('float32' | 'int64' | 'string')[]; featureListDenseTypes?: readonly ('float32' | 'int64' | 'string')[]; contextDenseShapes?: readonly PartialShape[]; featureListSparseTypes?: readonly ('float32' | 'int64' | 'string')[]; featureListDenseShapes?: readonly PartialShape[] }): { contextSparseIndices: Tensor<'int64'>[]; contextSparseValues: Tensor[]; contextSparseShapes: Tensor<'int64'>[]; contextDenseValues: Tensor[]; featureListSparseIndices: Tensor<'int64'>[]; featureListSparseValues: Tensor[]; featureListSparseShapes: Tensor<'int64'>[]; featureListDenseValues: Tensor[] };
+  /**
    * [tf.raw_ops.ParseTensor](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ParseTensor)
    * @param serialized string
    * @param attrs.outType type, required
@@ -3095,6 +3358,22 @@ export interface Ops {
    * @param attrs.message string, by default ""
    */
   preventGradient<T extends DType = DType>(input: Input<T>, attrs?: { message?: string | Uint8Array }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.Print](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Print)
+   * @param input T
+   * @param data a list of tensors
+   * @param attrs.message string, by default ""
+   * @param attrs.firstN int, by default -1
+   * @param attrs.summarize int, by default 3
+   */
+  print<T extends DType = DType>(input: Input<T>, data: readonly Input[], attrs?: { message?: string | Uint8Array; firstN?: number; summarize?: number }): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.PrintV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/PrintV2)
+   * @param input string
+   * @param attrs.outputStream string, by default "stderr"
+   * @param attrs.end string, by default "\n"
+   */
+  printV2(input: Input, attrs?: { outputStream?: string | Uint8Array; end?: string | Uint8Array }): void;
   /**
    * [tf.raw_ops.Prod](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Prod)
    * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
@@ -3239,6 +3518,22 @@ export interface Ops {
    * @param attrs.binaryOutput bool, required
    */
   raggedCountSparseOutput<OutputType extends DType = DType>(splits: Input, values: Input, weights: Input<OutputType>, attrs: { minlength?: number; maxlength?: number; binaryOutput: boolean }): { outputIndices: Tensor<'int64'>; outputValues: Tensor<NoInfer<OutputType>>; outputDenseShape: Tensor<'int64'> };
+  /**
+   * [tf.raw_ops.RaggedCross](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RaggedCross)
+   * @param raggedValues a list of tensors
+   * @param raggedRowSplits a list of tensors
+   * @param sparseIndices a list of int64
+   * @param sparseValues a list of tensors
+   * @param sparseShape a list of int64
+   * @param denseInputs a list of tensors
+   * @param attrs.inputOrder string, required
+   * @param attrs.hashedOutput bool, required
+   * @param attrs.numBuckets int, required
+   * @param attrs.hashKey int, required
+   * @param attrs.outValuesType type, required
+   * @param attrs.outRowSplitsType type, required
+   */
+  raggedCross<OutValuesType extends 'int64' | 'string' = 'int64' | 'string', OutRowSplitsType extends 'int32' | 'int64' = 'int32' | 'int64'>(raggedValues: readonly Input[], raggedRowSplits: readonly Input[], sparseIndices: readonly Input[], sparseValues: readonly Input[], sparseShape: readonly Input[], denseInputs: readonly Input[], attrs: { inputOrder: string | Uint8Array; hashedOutput: boolean; numBuckets: number | bigint; hashKey: number | bigint; outValuesType: OutValuesType; outRowSplitsType: OutRowSplitsType }): { outputValues: Tensor<NoInfer<OutValuesType>>; outputRowSplits: Tensor<NoInfer<OutRowSplitsType>> };
   /**
    * [tf.raw_ops.RaggedFillEmptyRows](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RaggedFillEmptyRows)
    * @param valueRowids int64
@@ -3442,6 +3737,14 @@ export interface Ops {
    */
   reciprocalGrad<T extends DType = DType>(y: Input<T>, dy: Input<T>): Tensor<NoInfer<T>>;
   /**
+   * [tf.raw_ops.ReduceJoin](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ReduceJoin)
+   * @param inputs string
+   * @param reductionIndices int32
+   * @param attrs.keepDims bool, by default false
+   * @param attrs.separator string, by default ""
+   */
+  reduceJoin(inputs: Input, reductionIndices: Input, attrs?: { keepDims?: boolean; separator?: string | Uint8Array }): Tensor<'string'>;
+  /**
    * [tf.raw_ops.RefIdentity](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RefIdentity)
    * @param input T
    */
@@ -3452,6 +3755,20 @@ export interface Ops {
    * @param inputs a list of T
    */
   refSelect<T extends DType = DType>(index: Input, inputs: readonly Input<T>[]): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.RegexFullMatch](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RegexFullMatch)
+   * @param input string
+   * @param pattern string
+   */
+  regexFullMatch(input: Input, pattern: Input): Tensor<'bool'>;
+  /**
+   * [tf.raw_ops.RegexReplace](https://www.tensorflow.org/api_docs/python/tf/raw_ops/RegexReplace)
+   * @param input string
+   * @param pattern string
+   * @param rewrite string
+   * @param attrs.replaceGlobal bool, by default true
+   */
+  regexReplace(input: Input, pattern: Input, rewrite: Input, attrs?: { replaceGlobal?: boolean }): Tensor<'string'>;
   /**
    * [tf.raw_ops.Relu](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Relu)
    * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64, qint8
@@ -4249,6 +4566,13 @@ export interface Ops {
    */
   saveV2(prefix: Input, tensorNames: Input, shapeAndSlices: Input, tensors: readonly Input[]): void;
   /**
+   * [tf.raw_ops.ScalarSummary](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ScalarSummary)
+   * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64
+   * @param tags string
+   * @param values T
+   */
+  scalarSummary(tags: Input, values: Input): Tensor<'string'>;
+  /**
    * [tf.raw_ops.ScaleAndTranslate](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ScaleAndTranslate)
    * - T: int8, uint8, int16, uint16, int32, int64, bfloat16, float16, float32, float64
    * @param images T
@@ -4916,6 +5240,39 @@ export interface Ops {
    * @param attrs.binaryOutput bool, required
    */
   sparseCountSparseOutput<OutputType extends DType = DType>(indices: Input, values: Input, denseShape: Input, weights: Input<OutputType>, attrs: { minlength?: number; maxlength?: number; binaryOutput: boolean }): { outputIndices: Tensor<'int64'>; outputValues: Tensor<NoInfer<OutputType>>; outputDenseShape: Tensor<'int64'> };
+  /**
+   * [tf.raw_ops.SparseCross](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseCross)
+   * @param indices a list of int64
+   * @param values a list of tensors
+   * @param shapes a list of int64
+   * @param denseInputs a list of tensors
+   * @param attrs.hashedOutput bool, required
+   * @param attrs.numBuckets int, required
+   * @param attrs.hashKey int, required
+   * @param attrs.outType type, required
+   * @param attrs.internalType type, required
+   */
+  sparseCross<OutType extends 'int64' | 'string' = 'int64' | 'string'>(indices: readonly Input[], values: readonly Input[], shapes: readonly Input[], denseInputs: readonly Input[], attrs: { hashedOutput: boolean; numBuckets: number | bigint; hashKey: number | bigint; outType: OutType; internalType: 'int64' | 'string' }): { outputIndices: Tensor<'int64'>; outputValues: Tensor<NoInfer<OutType>>; outputShape: Tensor<'int64'> };
+  /**
+   * [tf.raw_ops.SparseCrossHashed](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseCrossHashed)
+   * @param indices a list of int64
+   * @param values a list of tensors
+   * @param shapes a list of int64
+   * @param denseInputs a list of tensors
+   * @param numBuckets int64
+   * @param strongHash bool
+   * @param salt int64
+   */
+  sparseCrossHashed(indices: readonly Input[], values: readonly Input[], shapes: readonly Input[], denseInputs: readonly Input[], numBuckets: Input, strongHash: Input, salt: Input): { outputIndices: Tensor<'int64'>; outputValues: Tensor<'int64'>; outputShape: Tensor<'int64'> };
+  /**
+   * [tf.raw_ops.SparseCrossV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseCrossV2)
+   * @param indices a list of int64
+   * @param values a list of tensors
+   * @param shapes a list of int64
+   * @param denseInputs a list of tensors
+   * @param sep string
+   */
+  sparseCrossV2(indices: readonly Input[], values: readonly Input[], shapes: readonly Input[], denseInputs: readonly Input[], sep: Input): { outputIndices: Tensor<'int64'>; outputValues: Tensor<'string'>; outputShape: Tensor<'int64'> };
   /**
    * [tf.raw_ops.SparseDenseCwiseAdd](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SparseDenseCwiseAdd)
    * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
@@ -5655,6 +6012,20 @@ export interface Ops {
    */
   statelessWhile(input: readonly Input[], attrs: { cond: GraphFunction; body: GraphFunction; outputShapes?: readonly PartialShape[]; parallelIterations?: number }): Tensor[];
   /**
+   * [tf.raw_ops.StaticRegexFullMatch](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StaticRegexFullMatch)
+   * @param input string
+   * @param attrs.pattern string, required
+   */
+  staticRegexFullMatch(input: Input, attrs: { pattern: string | Uint8Array }): Tensor<'bool'>;
+  /**
+   * [tf.raw_ops.StaticRegexReplace](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StaticRegexReplace)
+   * @param input string
+   * @param attrs.pattern string, required
+   * @param attrs.rewrite string, required
+   * @param attrs.replaceGlobal bool, by default true
+   */
+  staticRegexReplace(input: Input, attrs: { pattern: string | Uint8Array; rewrite: string | Uint8Array; replaceGlobal?: boolean }): Tensor<'string'>;
+  /**
    * [tf.raw_ops.StopGradient](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StopGradient)
    * @param input T
    */
@@ -5704,12 +6075,110 @@ export interface Ops {
    */
   stridedSliceGrad<T extends DType = DType>(shape: Input, begin: Input, end: Input, strides: Input, dy: Input<T>, attrs?: { beginMask?: number; endMask?: number; ellipsisMask?: number; newAxisMask?: number; shrinkAxisMask?: number }): Tensor<NoInfer<T>>;
   /**
+   * [tf.raw_ops.StringFormat](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StringFormat)
+   * @param inputs a list of tensors
+   * @param attrs.template string, by default "%s"
+   * @param attrs.placeholder string, by default "%s"
+   * @param attrs.summarize int, by default 3
+   */
+  stringFormat(inputs: readonly Input[], attrs?: { template?: string | Uint8Array; placeholder?: string | Uint8Array; summarize?: number }): Tensor<'string'>;
+  /**
+   * [tf.raw_ops.StringJoin](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StringJoin)
+   * @param inputs a list of string
+   * @param attrs.separator string, by default ""
+   */
+  stringJoin(inputs: readonly Input[], attrs?: { separator?: string | Uint8Array }): Tensor<'string'>;
+  /**
+   * [tf.raw_ops.StringLength](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StringLength)
+   * @param input string
+   * @param attrs.unit string, by default "BYTE"
+   */
+  stringLength(input: Input, attrs?: { unit?: 'BYTE' | 'UTF8_CHAR' }): Tensor<'int32'>;
+  /**
+   * [tf.raw_ops.StringLower](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StringLower)
+   * @param input string
+   * @param attrs.encoding string, by default ""
+   */
+  stringLower(input: Input, attrs?: { encoding?: string | Uint8Array }): Tensor<'string'>;
+  /**
+   * [tf.raw_ops.StringNGrams](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StringNGrams)
+   * - Tsplits: int32, int64
+   * @param data string
+   * @param dataSplits Tsplits
+   * @param attrs.separator string, required
+   * @param attrs.ngramWidths list(int), required
+   * @param attrs.leftPad string, required
+   * @param attrs.rightPad string, required
+   * @param attrs.padWidth int, required
+   * @param attrs.preserveShortSequences bool, required
+   */
+  stringNGrams<Tsplits extends DType = DType>(data: Input, dataSplits: Input<Tsplits>, attrs: { separator: string | Uint8Array; ngramWidths: readonly number[]; leftPad: string | Uint8Array; rightPad: string | Uint8Array; padWidth: number; preserveShortSequences: boolean }): { ngrams: Tensor<'string'>; ngramsSplits: Tensor<NoInfer<Tsplits>> };
+  /**
+   * [tf.raw_ops.StringSplit](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StringSplit)
+   * @param input string
+   * @param delimiter string
+   * @param attrs.skipEmpty bool, by default true
+   */
+  stringSplit(input: Input, delimiter: Input, attrs?: { skipEmpty?: boolean }): { indices: Tensor<'int64'>; values: Tensor<'string'>; shape: Tensor<'int64'> };
+  /**
+   * [tf.raw_ops.StringSplitV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StringSplitV2)
+   * @param input string
+   * @param sep string
+   * @param attrs.maxsplit int, by default -1
+   */
+  stringSplitV2(input: Input, sep: Input, attrs?: { maxsplit?: number }): { indices: Tensor<'int64'>; values: Tensor<'string'>; shape: Tensor<'int64'> };
+  /**
+   * [tf.raw_ops.StringStrip](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StringStrip)
+   * @param input string
+   */
+  stringStrip(input: Input): Tensor<'string'>;
+  /**
+   * [tf.raw_ops.StringToHashBucket](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StringToHashBucket)
+   * @param stringTensor string
+   * @param attrs.numBuckets int, required
+   */
+  stringToHashBucket(stringTensor: Input, attrs: { numBuckets: number | bigint }): Tensor<'int64'>;
+  /**
+   * [tf.raw_ops.StringToHashBucketFast](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StringToHashBucketFast)
+   * @param input string
+   * @param attrs.numBuckets int, required
+   */
+  stringToHashBucketFast(input: Input, attrs: { numBuckets: number | bigint }): Tensor<'int64'>;
+  /**
+   * [tf.raw_ops.StringToHashBucketStrong](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StringToHashBucketStrong)
+   * @param input string
+   * @param attrs.numBuckets int, required
+   * @param attrs.key list(int), required
+   */
+  stringToHashBucketStrong(input: Input, attrs: { numBuckets: number | bigint; key: readonly (number | bigint)[] }): Tensor<'int64'>;
+  /**
+   * [tf.raw_ops.StringToNumber](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StringToNumber)
+   * @param stringTensor string
+   * @param attrs.outType type, by default "float32"
+   */
+  stringToNumber<OutType extends 'float32' | 'float64' | 'int32' | 'int64' | 'uint32' | 'uint64' = 'float32'>(stringTensor: Input, attrs?: { outType?: OutType }): Tensor<NoInfer<OutType>>;
+  /**
+   * [tf.raw_ops.StringUpper](https://www.tensorflow.org/api_docs/python/tf/raw_ops/StringUpper)
+   * @param input string
+   * @param attrs.encoding string, by default ""
+   */
+  stringUpper(input: Input, attrs?: { encoding?: string | Uint8Array }): Tensor<'string'>;
+  /**
    * [tf.raw_ops.Sub](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Sub)
    * - T: bfloat16, float16, float32, float64, uint8, int8, uint16, int16, int32, int64, complex64, complex128, uint32, uint64
    * @param x T
    * @param y T
    */
   sub<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.Substr](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Substr)
+   * - T: int32, int64
+   * @param input string
+   * @param pos T
+   * @param len T
+   * @param attrs.unit string, by default "BYTE"
+   */
+  substr(input: Input, pos: Input, len: Input, attrs?: { unit?: 'BYTE' | 'UTF8_CHAR' }): Tensor<'string'>;
   /**
    * [tf.raw_ops.Sum](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Sum)
    * - T: float32, float64, int32, uint8, int16, int8, complex64, int64, qint8, quint8, qint32, bfloat16, qint16, quint16, uint16, complex128, float16, uint32, uint64
@@ -5727,6 +6196,13 @@ export interface Ops {
    * @param attrs.fullMatrices bool, by default false
    */
   svd<T extends DType = DType>(input: Input<T>, attrs?: { computeUv?: boolean; fullMatrices?: boolean }): { s: Tensor<NoInfer<T>>; u: Tensor<NoInfer<T>>; v: Tensor<NoInfer<T>> };
+  /**
+   * [tf.raw_ops.SymbolicGradient](https://www.tensorflow.org/api_docs/python/tf/raw_ops/SymbolicGradient)
+   * @param input a list of tensors
+   * @param attrs.tout list(type), required
+   * @param attrs.f func, required
+   */
+  symbolicGradient(input: readonly Input[], attrs: { tout: readonly DType[]; f: GraphFunction }): Tensor[];
   /**
    * [tf.raw_ops.Tan](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Tan)
    * - T: bfloat16, float16, float32, float64, complex64, complex128
@@ -6115,12 +6591,31 @@ export interface Ops {
    */
   tensorStridedSliceUpdate<T extends DType = DType>(input: Input<T>, begin: Input, end: Input, strides: Input, value: Input<T>, attrs?: { beginMask?: number; endMask?: number; ellipsisMask?: number; newAxisMask?: number; shrinkAxisMask?: number }): Tensor<NoInfer<T>>;
   /**
+   * [tf.raw_ops.TensorSummary](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TensorSummary)
+   * @param tensor T
+   * @param attrs.description string, by default ""
+   * @param attrs.labels list(string), by default []
+   * @param attrs.displayName string, by default ""
+   */
+  tensorSummary(tensor: Input, attrs?: { description?: string | Uint8Array; labels?: readonly (string | Uint8Array)[]; displayName?: string | Uint8Array }): Tensor<'string'>;
+  /**
+   * [tf.raw_ops.TensorSummaryV2](https://www.tensorflow.org/api_docs/python/tf/raw_ops/TensorSummaryV2)
+   * @param tag string
+   * @param tensor T
+   * @param serializedSummaryMetadata string
+   */
+  tensorSummaryV2(tag: Input, tensor: Input, serializedSummaryMetadata: Input): Tensor<'string'>;
+  /**
    * [tf.raw_ops.Tile](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Tile)
    * - Tmultiples: int32, int64
    * @param input T
    * @param multiples Tmultiples
    */
   tile<T extends DType = DType>(input: Input<T>, multiples: Input): Tensor<NoInfer<T>>;
+  /**
+   * [tf.raw_ops.Timestamp](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Timestamp)
+   */
+  timestamp(): Tensor<'float64'>;
   /**
    * [tf.raw_ops.ToBool](https://www.tensorflow.org/api_docs/python/tf/raw_ops/ToBool)
    * @param input T
@@ -6193,6 +6688,51 @@ export interface Ops {
    */
   truncatedNormal<Dtype extends 'float16' | 'bfloat16' | 'float32' | 'float64' = 'float16' | 'bfloat16' | 'float32' | 'float64'>(shape: Input, attrs: { seed?: number | bigint; seed2?: number | bigint; dtype: Dtype }): Tensor<NoInfer<Dtype>>;
   /**
+   * [tf.raw_ops.UnicodeDecode](https://www.tensorflow.org/api_docs/python/tf/raw_ops/UnicodeDecode)
+   * @param input string
+   * @param attrs.inputEncoding string, required
+   * @param attrs.errors string, by default "replace"
+   * @param attrs.replacementChar int, by default 65533
+   * @param attrs.replaceControlCharacters bool, by default false
+   * @param attrs.tsplits type, by default "int64"
+   */
+  unicodeDecode<Tsplits extends 'int32' | 'int64' = 'int64'>(input: Input, attrs: { inputEncoding: string | Uint8Array; errors?: 'strict' | 'replace' | 'ignore'; replacementChar?: number; replaceControlCharacters?: boolean; tsplits?: Tsplits }): { rowSplits: Tensor<NoInfer<Tsplits>>; charValues: Tensor<'int32'> };
+  /**
+   * [tf.raw_ops.UnicodeDecodeWithOffsets](https://www.tensorflow.org/api_docs/python/tf/raw_ops/UnicodeDecodeWithOffsets)
+   * @param input string
+   * @param attrs.inputEncoding string, required
+   * @param attrs.errors string, by default "replace"
+   * @param attrs.replacementChar int, by default 65533
+   * @param attrs.replaceControlCharacters bool, by default false
+   * @param attrs.tsplits type, by default "int64"
+   */
+  unicodeDecodeWithOffsets<Tsplits extends 'int32' | 'int64' = 'int64'>(input: Input, attrs: { inputEncoding: string | Uint8Array; errors?: 'strict' | 'replace' | 'ignore'; replacementChar?: number; replaceControlCharacters?: boolean; tsplits?: Tsplits }): { rowSplits: Tensor<NoInfer<Tsplits>>; charValues: Tensor<'int32'>; charToByteStarts: Tensor<'int64'> };
+  /**
+   * [tf.raw_ops.UnicodeEncode](https://www.tensorflow.org/api_docs/python/tf/raw_ops/UnicodeEncode)
+   * - Tsplits: int32, int64
+   * @param inputValues int32
+   * @param inputSplits Tsplits
+   * @param attrs.errors string, by default "replace"
+   * @param attrs.outputEncoding string, required
+   * @param attrs.replacementChar int, by default 65533
+   */
+  unicodeEncode(inputValues: Input, inputSplits: Input, attrs: { errors?: 'ignore' | 'replace' | 'strict'; outputEncoding: 'UTF-8' | 'UTF-16-BE' | 'UTF-32-BE'; replacementChar?: number }): Tensor<'string'>;
+  /**
+   * [tf.raw_ops.UnicodeScript](https://www.tensorflow.org/api_docs/python/tf/raw_ops/UnicodeScript)
+   * @param input int32
+   */
+  unicodeScript(input: Input): Tensor<'int32'>;
+  /**
+   * [tf.raw_ops.UnicodeTranscode](https://www.tensorflow.org/api_docs/python/tf/raw_ops/UnicodeTranscode)
+   * @param input string
+   * @param attrs.inputEncoding string, required
+   * @param attrs.outputEncoding string, required
+   * @param attrs.errors string, by default "replace"
+   * @param attrs.replacementChar int, by default 65533
+   * @param attrs.replaceControlCharacters bool, by default false
+   */
+  unicodeTranscode(input: Input, attrs: { inputEncoding: string | Uint8Array; outputEncoding: 'UTF-8' | 'UTF-16-BE' | 'UTF-32-BE'; errors?: 'strict' | 'replace' | 'ignore'; replacementChar?: number; replaceControlCharacters?: boolean }): Tensor<'string'>;
+  /**
    * [tf.raw_ops.Unique](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Unique)
    * @param x T
    * @param attrs.outIdx type, by default "int32"
@@ -6234,6 +6774,16 @@ export interface Ops {
    * @param dims Tidx
    */
   unravelIndex<Tidx extends DType = DType>(indices: Input<Tidx>, dims: Input<Tidx>): Tensor<NoInfer<Tidx>>;
+  /**
+   * [tf.raw_ops.UnsortedSegmentJoin](https://www.tensorflow.org/api_docs/python/tf/raw_ops/UnsortedSegmentJoin)
+   * - Tindices: int32, int64
+   * - Tnumsegments: int32, int64
+   * @param inputs string
+   * @param segmentIds Tindices
+   * @param numSegments Tnumsegments
+   * @param attrs.separator string, by default ""
+   */
+  unsortedSegmentJoin(inputs: Input, segmentIds: Input, numSegments: Input, attrs?: { separator?: string | Uint8Array }): Tensor<'string'>;
   /**
    * [tf.raw_ops.UnsortedSegmentMax](https://www.tensorflow.org/api_docs/python/tf/raw_ops/UnsortedSegmentMax)
    * - T: float32, float64, int32, uint8, int16, int8, int64, bfloat16, uint16, float16, uint32, uint64

@@ -58,7 +58,8 @@ export const spliced = (shape: readonly number[], axis: number, count: number, .
 ];
 
 /** The elements of an integer tensor, exactly. */
-export function bigListOf({ elements }: Tensor): bigint[] {
+export function bigListOf(tensor: Tensor): bigint[] {
+  const { elements } = tensor;
   const list: bigint[] = [];
   for (let i = 0; i < elements.length; i++) list.push(BigInt(elements[i] as number | bigint));
   return list;
