@@ -2,7 +2,7 @@
 import type { TensorSpec } from '../core/shape.js';
 import { dataLoss, locate, StatusError } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
-import type { MetaGraphDef, SignatureDef, TensorInfo } from '../proto/generated/messages.js';
+import type { MetaGraphDef, SavedConcreteFunction, SignatureDef, TensorInfo } from '../proto/generated/messages.js';
 import { dtypeFromProto, shapeFromProto, tensorFromProto } from '../proto/tensor-proto.js';
 import { leavesOf, partsOf, sortedEntries, sparseParts, structureOf, type Leaf } from './structure.js';
 
@@ -49,8 +49,24 @@ function portsOf(key: string, info: TensorInfo): SignaturePort[] {
   }));
 }
 
+/**
+ * What Python knew of a trace. One that was exported directly has no record, but saving traces its function again,
+ * and that twin has the same name, up to its number, and the same arguments.
+ */
+function savedTraceOf({ objectGraphDef, graphDef }: MetaGraphDef, name: string): SavedConcreteFunction | undefined {
+  const saved = new Map(Object.entries(objectGraphDef!.concreteFunctions));
+  const signatures = graphDef!.library!.function.flatMap(({ signature }) => signature ?? []);
+  const outlineOf = ({ name, inputArg }: (typeof signatures)[number]): string =>
+    JSON.stringify([name.replace(/\d+$/, ''), inputArg.map((arg) => [arg.name, arg.type])]);
+  const own = signatures.find((signature) => signature.name === name);
+  if (saved.has(name) || !own) return saved.get(name);
+  const twins = signatures.filter((other) => saved.has(other.name) && outlineOf(other) === outlineOf(own));
+  return twins.length === 1 ? saved.get(twins[0].name) : undefined;
+}
+
 /** The signature's keys in the order of the Python function's flat arguments, each with what that argument is. */
-function tracedArguments({ objectGraphDef, graphDef }: MetaGraphDef, name: string): [string, Leaf][] {
+function tracedArguments(metaGraph: MetaGraphDef, name: string): [string, Leaf][] {
+  const { objectGraphDef, graphDef } = metaGraph;
   const childOf = (id: number | undefined, child: string): number | undefined =>
     objectGraphDef?.nodes[id ?? -1]?.children.find(({ localName }) => localName === child)?.nodeId;
   const wrapper = objectGraphDef?.nodes[childOf(childOf(0, 'signatures'), name) ?? -1]?.kind;
@@ -63,7 +79,7 @@ function tracedArguments({ objectGraphDef, graphDef }: MetaGraphDef, name: strin
   const keyOf = (input: string): string =>
     argumentKeywords[def.signature!.inputArg.findIndex((arg) => arg.name === input)];
   try {
-    const traced = objectGraphDef!.concreteFunctions[callee.value.name]?.canonicalizedInputSignature;
+    const traced = savedTraceOf(metaGraph, callee.value.name)?.canonicalizedInputSignature;
     return leavesOf(structureOf(traced)).map((leaf, i) => [keyOf(call.input[i]), leaf]);
   } catch (error) {
     if (error instanceof StatusError && error.code === 'UNIMPLEMENTED') return [];
