@@ -9,7 +9,7 @@ import {
 } from './dtype.js';
 import { resourceExhausted } from './status.js';
 
-const EMPTY_STRING = new Uint8Array(0);
+export const EMPTY_STRING = new Uint8Array(0);
 /** A resource or variant element that nothing has set. */
 export const UNSET: Opaque = { describe: () => '<unset>' };
 
@@ -28,7 +28,7 @@ export class SerializedHandle implements Opaque {
 
 /** The longest typed array in Node 20, and a length past which growing a plain array can abort the engine. */
 const MAX_TYPED_LENGTH = 2 ** 32;
-const MAX_ARRAY_LENGTH = 2 ** 25;
+export const MAX_ARRAY_LENGTH = 2 ** 25;
 
 /** Storage for `size` zeros, empty strings or unset values. */
 export function allocateElements<D extends DType>(dtype: D, size: number): Elements<D> {

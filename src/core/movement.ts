@@ -1,5 +1,6 @@
 // Copying elements of any dtype. Callers check their indices first.
-import { slotsOf, type Elements, type TypedArray } from './dtype.js';
+import { slotsOf, type DType, type Elements, type TypedArray } from './dtype.js';
+import { MAX_ARRAY_LENGTH } from './elements.js';
 import { broadcastStrides, sameShape, sizeOf, stridesOf, type Shape } from './shape.js';
 import { Tensor } from './tensor.js';
 
@@ -122,4 +123,21 @@ export function extractRun(source: Tensor, from: number, shape: Shape): Tensor {
     shape,
     (source.elements as TypedArray).slice(from * slots, (from + sizeOf(shape)) * slots),
   );
+}
+
+/** More arguments than this could overflow the stack. */
+const MAX_SPREAD = 1024;
+
+/** A new tensor of all the elements of `parts`, one part after another. */
+export function joinRuns(dtype: DType, shape: Shape, parts: readonly Tensor[]): Tensor {
+  if (dtype === 'string' && parts.length <= MAX_SPREAD && sizeOf(shape) <= MAX_ARRAY_LENGTH) {
+    return Tensor.wrap(
+      dtype,
+      shape,
+      ([] as Uint8Array[]).concat(...parts.map((part) => part.elements as Uint8Array[])),
+    );
+  }
+  const result = Tensor.allocate(dtype, shape);
+  for (let i = 0, at = 0; i < parts.length; at += parts[i++].size) copyRun(result, at, parts[i], 0, parts[i].size);
+  return result;
 }

@@ -1,6 +1,7 @@
 // Dtypes, shapes and tensors, to and from their protobuf messages.
 import { arrayClassOf, slotsOf, type DType } from '../core/dtype.js';
 import { checkedSize, formatSpec, type PartialShape } from '../core/shape.js';
+import { EMPTY_STRING } from '../core/elements.js';
 import { invalidArgument, unimplemented } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
 import { BinaryReader } from '@bufbuild/protobuf/wire';
@@ -53,8 +54,10 @@ const VALUE_FIELDS: Partial<Record<DType, ValueField>> = {
 /** The field in which a `TensorProto` lists values of `dtype`. */
 export const valueFieldOf = (dtype: DType): ValueField => VALUE_FIELDS[dtype] ?? 'intVal';
 
+const copyOf = (bytes: Uint8Array): Uint8Array => (bytes.length ? new Uint8Array(bytes) : EMPTY_STRING);
+
 const listedValues = (proto: TensorProto, dtype: DType): readonly unknown[] =>
-  dtype === 'string' ? proto.stringVal.map((bytes) => new Uint8Array(bytes)) : proto[valueFieldOf(dtype)];
+  dtype === 'string' ? proto.stringVal.map(copyOf) : proto[valueFieldOf(dtype)];
 
 /** Packed strings are all their lengths, as varints, and then all their bytes. */
 function unpackStrings(content: Uint8Array, count: number): Uint8Array[] {

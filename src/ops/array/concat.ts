@@ -1,5 +1,5 @@
 // Joining tensors along an axis, and taking them apart.
-import { copyBox, copyRun, extractBox } from '../../core/movement.js';
+import { copyBox, extractBox, joinRuns } from '../../core/movement.js';
 import { addDims, formatShape, isCompatible, mergeDims, mergeShapes, normalizeAxis } from '../../core/shape.js';
 import { range, relaxShapes, sizeOf, stridesOf, unknownShape, withRank, withRankAtLeast } from '../../core/shape.js';
 import type { PartialShape, Shape, TensorSpec } from '../../core/shape.js';
@@ -39,13 +39,13 @@ export function concatShape(shapes: readonly PartialShape[], dim: number | undef
 
 /** Lays `parts` side by side in a tensor of `shape`. They agree in the dimensions before `axis`. */
 function joined(parts: readonly Tensor[], shape: Shape, axis: number): Tensor {
-  const result = Tensor.allocate(parts[0].dtype, shape);
   const [outer, width] = [sizeOf(shape, 0, axis), sizeOf(shape, axis)];
+  if (outer === 1) return joinRuns(parts[0].dtype, shape, parts);
+  const result = Tensor.allocate(parts[0].dtype, shape);
   let offset = 0;
   for (const part of parts) {
     const run = sizeOf(part.shape, axis);
-    if (outer === 1) copyRun(result, offset, part, 0, run);
-    else copyBox([outer, run], result, { offset, strides: [width, 1] }, part, { offset: 0, strides: [run, 1] });
+    copyBox([outer, run], result, { offset, strides: [width, 1] }, part, { offset: 0, strides: [run, 1] });
     offset += run;
   }
   return result;

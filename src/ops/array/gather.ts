@@ -5,7 +5,7 @@ import { formatShape, mergeShapes, normalizeAxis, sizeOf, unknownShape, withRank
 import type { PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
-import { numberOf, numbersOf } from '../../core/values.js';
+import { numberOf, numbersOf, wordsOf } from '../../core/values.js';
 import { emit, shapeVector } from '../../kernel/builder.js';
 import { IndexedSlices, type Gradient } from '../../kernel/gradient.js';
 import { implementGradient, implementOp } from '../../kernel/registry.js';
@@ -127,25 +127,32 @@ implementOp('GatherNd', {
   kernel: ({ attrs }, [params, indices]) => [gatherNd(params, indices, attrs.bad_indices_policy)],
 });
 
+function nonzeroPositions(input: Tensor): Uint32Array {
+  const [values, slots] = [numbersOf(input), slotsOf(input.dtype)];
+  // One kind of array keeps the loops below fast.
+  const flags =
+    values instanceof Uint8Array
+      ? values
+      : new Uint8Array(input.size).map((_, i) => Number(values[slots * i] !== 0 || values[slots * (i + 1) - 1] !== 0));
+  let count = 0;
+  for (let i = 0, end = flags.length; i < end; i++) if (flags[i] !== 0) count++;
+  const positions = new Uint32Array(count);
+  for (let i = 0, found = 0; found < count; i++) if (flags[i] !== 0) positions[found++] = i;
+  return positions;
+}
+
 implementOp('Where', {
   shape: ({ inputs: [{ shape }] }) => [[-1, shape?.length ?? -1]],
   kernel(_, [input]) {
-    const { shape, size } = input;
-    const [values, slots] = [numbersOf(input), slotsOf(input.dtype)];
-    // One kind of array keeps the loops below fast.
-    const flags =
-      values instanceof Uint8Array
-        ? values
-        : new Uint8Array(size).map((_, i) => Number(values[slots * i] !== 0 || values[slots * (i + 1) - 1] !== 0));
-    let count = 0;
-    for (let i = 0; i < size; i++) if (flags[i] !== 0) count++;
-    const result = Tensor.allocate('int64', [count, shape.length]);
+    const { shape } = input;
+    const positions = nonzeroPositions(input);
+    const result = Tensor.allocate('int64', [positions.length, shape.length]);
     // Coordinates fit the low words, which spares a bigint for each.
-    const words = new Uint32Array(result.elements.buffer);
-    const position = shape.map(() => 0);
-    for (let i = 0, at = 0; at < words.length; i++) {
-      if (flags[i] !== 0) for (let axis = 0; axis < shape.length; axis++, at += 2) words[at] = position[axis];
-      for (let axis = shape.length - 1; axis >= 0 && ++position[axis] === shape[axis]; axis--) position[axis] = 0;
+    const words = wordsOf(result);
+    for (let row = 0; row < positions.length; row++) {
+      for (let axis = shape.length - 1, rest = positions[row]; axis >= 0; rest = Math.floor(rest / shape[axis--])) {
+        words[2 * (row * shape.length + axis)] = rest % shape[axis];
+      }
     }
     return [result];
   },

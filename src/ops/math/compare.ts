@@ -25,18 +25,27 @@ for (const [op, loop] of Object.entries(ORDERS)) {
   });
 }
 
+function stringEqualityLoop(ifEqual: number): Loop {
+  const loop: Loop<Uint8Array[]> = (length, z, k, dk, x, i, di, y, j, dj) => {
+    // Padding is one object many times over, and is compared once.
+    for (let a = x[i], b = y[j], answer = -1; length--; k += dk, i += di, j += dj) {
+      if (answer < 0 || x[i] !== a || y[j] !== b) {
+        a = x[i];
+        b = y[j];
+        answer = a.length !== b.length || compareBytes(a, b) ? 1 - ifEqual : ifEqual;
+      }
+      (z as unknown[])[k] = answer;
+    }
+  };
+  return loop as Loop;
+}
+
+const STRING_EQUALITY = [0, 1].map(stringEqualityLoop);
+
 function equalityLoop(dtype: DType, ifEqual: number): Loop {
   const otherwise = 1 - ifEqual;
   const domain = domainOf(dtype);
-  if (domain === 'string') {
-    const loop: Loop<Uint8Array[]> = (length, z, k, dk, x, i, di, y, j, dj) => {
-      for (; length--; k += dk, i += di, j += dj) {
-        const isEqual = x[i] === y[j] || (x[i].length === y[j].length && !(x[i].length && compareBytes(x[i], y[j])));
-        (z as unknown[])[k] = isEqual ? ifEqual : otherwise;
-      }
-    };
-    return loop as Loop;
-  }
+  if (domain === 'string') return STRING_EQUALITY[ifEqual];
   if (domain !== 'complex') return slotLoop((a: Real, b: Real) => (a === b ? ifEqual : otherwise));
   const loop: Loop<FloatArray> = (length, z, k, dk, x, i, di, y, j, dj) => {
     for (; length--; k += dk, i += di, j += dj) {

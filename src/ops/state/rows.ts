@@ -1,6 +1,6 @@
 // Taking a tensor apart along its first dimension and putting it together, for lists and arrays alike.
 import type { DType } from '../../core/dtype.js';
-import { copyRun, extractRun } from '../../core/movement.js';
+import { copyRun, extractRun, joinRuns } from '../../core/movement.js';
 import { formatShape, isFullyDefined, mergeShapes, sizeOf, withRankAtLeast } from '../../core/shape.js';
 import type { PartialShape, Shape } from '../../core/shape.js';
 import { invalidArgument, resourceExhausted } from '../../core/status.js';
@@ -52,7 +52,9 @@ export function splitRows(tensor: Tensor, lengths: Tensor): Tensor[] {
 
 /** Joins items of `lengths` rows, or of one row each. Their shapes are already checked. */
 export function joinRows(dtype: DType, rowShape: Shape, items: readonly Item[], lengths?: readonly number[]): Tensor {
-  const result = Tensor.allocate(dtype, [lengths?.reduce((a, b) => a + b, 0) ?? items.length, ...rowShape]);
+  const shape = [lengths?.reduce((a, b) => a + b, 0) ?? items.length, ...rowShape];
+  if (!items.includes(undefined)) return joinRuns(dtype, shape, items as Tensor[]);
+  const result = Tensor.allocate(dtype, shape);
   const rowSize = sizeOf(rowShape);
   let at = 0;
   items.forEach((item, i) => {
