@@ -48,9 +48,11 @@ function assertClose(outputs, expected, { rtol, atol }) {
   }
 }
 
-/** TensorFlow 1's graphs are for its loader; those with Python objects are for both. */
+/** `tf.saved_model.load` is tried where there are Python objects. With Keras 3 it cannot revive Keras 2's optimizers. */
 function jobsFor(model, folder, runs, tags) {
-  const isCallable = model.source.objectGraph.objects.length && runs.every(({ signature }) => signature);
+  const { objects } = model.source.objectGraph;
+  const canLoad = objects.length && objects.every(({ slotVariables }) => !slotVariables.length);
+  const isCallable = canLoad && runs.every(({ signature }) => signature);
   return [['session', folder, runs, tags], ...(isCallable ? [['signatures', folder, runs, tags]] : [])];
 }
 
