@@ -53,7 +53,9 @@ function pullBackOp(op: BoundOp, { inputs, outputs }: Step, gradients: Gradients
     const results = gradient({ type, inputs, outputs, attrs, wanted, reached }, denseGradients(gradients, outputs));
     if (!Array.isArray(results) || results.length > inputs.length)
       throw internal(`it must give an array, with one gradient or null for each of the ${inputs.length} inputs`);
-    wanted.forEach((isWanted, i) => isWanted && results[i] != null && checkGradient(results[i], inputs[i], i));
+    wanted.forEach(
+      (isWanted, i) => isWanted && (results[i] ?? null) !== null && checkGradient(results[i], inputs[i], i),
+    );
     return results as Gradients;
   } catch (error) {
     throw locate(error, `the gradient of ${type}`);

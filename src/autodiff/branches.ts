@@ -11,7 +11,8 @@ import { assemble, Linearization, substitutesOf } from './linearization.js';
 import { recorderOf, withRecordings } from './recording.js';
 import { zeroGradient } from './sum.js';
 import { knownOf, relaxed, typeOf } from './symbolic.js';
-import { currentTrace, Trace, type Callee } from './trace.js';
+import { currentTrace } from './current-trace.js';
+import { Trace, type Callee } from './trace.js';
 
 /** `If` has its two branches in the order then, else. */
 export interface Choice {

@@ -4,7 +4,8 @@ import { zerosLike } from '../kernel/builder.js';
 import { toDense } from '../kernel/gradient.js';
 import type { Gradients } from './backprop.js';
 import { activeRecordings } from './recording.js';
-import { currentTrace, type Callee } from './trace.js';
+import { currentTrace } from './current-trace.js';
+import { type Callee } from './trace.js';
 
 /** The gradient of each input, from that of each result. `context` is what else it reads. */
 export type CustomGradient = (gradients: readonly Tensor[], context: readonly Tensor[]) => Gradients;

@@ -11,7 +11,8 @@ import { assemble, Linearization, substitutesOf, type Backward } from './lineari
 import { recorderOf, withRecordings } from './recording.js';
 import { zeroGradient } from './sum.js';
 import { keyOf, knownOf, relaxed, typeOf, type Known } from './symbolic.js';
-import { currentTrace, Trace, type Callee } from './trace.js';
+import { currentTrace } from './current-trace.js';
+import { Trace, type Callee } from './trace.js';
 
 const invariantsOf = ({ parameters, results }: Trace): boolean[] =>
   results.map((result, i) => result === parameters[i]);

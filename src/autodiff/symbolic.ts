@@ -6,6 +6,7 @@ import { HOST_DEVICE } from '../core/storage.js';
 import { Tensor } from '../core/tensor.js';
 import type { Output } from '../graph/operation.js';
 import { staticHandleData, staticShape, staticValue, SymbolicStorage } from '../kernel/builder.js';
+import { outsideTrace } from './current-trace.js';
 
 /** The device of every symbolic tensor. Nothing can run on it. */
 export const NOWHERE = { name: HOST_DEVICE };
@@ -24,7 +25,7 @@ class NodeStorage extends SymbolicStorage {
   }
 
   get value(): Tensor | null {
-    return this.output.operation.graph.evaluateConstant(this.output);
+    return outsideTrace(() => this.output.operation.graph.evaluateConstant(this.output));
   }
 
   read(): never {

@@ -6,8 +6,9 @@ import { attempt } from '../graph/constants.js';
 import { Graph, GRAPH_DEF_VERSION } from '../graph/graph.js';
 import type { Operation, Output } from '../graph/operation.js';
 import type { GraphFunction } from '../graph/to-function.js';
+import { currentTrace, outsideTrace, withTrace } from './current-trace.js';
 import { ProgramOrder } from './program-order.js';
-import { withRecordings, type Recording } from './recording.js';
+import type { Recording } from './recording.js';
 import { escaped, knownOf, outputOf, symbolicTensor, type Known } from './symbolic.js';
 
 /** A function of tensors, written with the op builder. */
@@ -33,21 +34,7 @@ export interface TraceOptions {
 /** Nested calls are inlined, which can multiply a graph's size. */
 const MAX_STEPS = 500_000;
 
-let current: Trace | undefined;
 let functionCount = 0;
-
-/** The trace to which ops are being added. Where there is none, they are computed. */
-export const currentTrace = (): Trace | undefined => current;
-
-export function withTrace<T>(trace: Trace | undefined, recordings: readonly Recording[], action: () => T): T {
-  const outer = current;
-  current = trace;
-  try {
-    return withRecordings(recordings, action);
-  } finally {
-    current = outer;
-  }
-}
 
 export class Trace {
   readonly graph = new Graph();
@@ -168,8 +155,7 @@ export class Trace {
     const name = `${type.replace(/^_+/, '')}_${this.#nodeCount++}`;
     const drafts = draftOperation(graph, type, inputs, attrs, { name, controlInputs });
     return graph.insert(drafts, GRAPH_DEF_VERSION, ([operation]) => {
-      if (this.isStrict) graph.validate(operation);
-      else attempt(() => graph.inference.infer(operation));
+      outsideTrace(() => (this.isStrict ? graph.validate(operation) : attempt(() => graph.inference.infer(operation))));
       return operation;
     });
   }
@@ -177,7 +163,7 @@ export class Trace {
 
 /** What was checked when it was first built is not refused when it is built again. */
 export function leniently<T>(action: () => T): T {
-  const trace = current;
+  const trace = currentTrace();
   if (!trace?.isStrict) return action();
   trace.isStrict = false;
   try {

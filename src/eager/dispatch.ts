@@ -1,12 +1,14 @@
 // The path that every eager op takes.
+import type { Pullback } from '../autodiff/backprop.js';
 import { activeRecordings, recorderOf, withRecordings } from '../autodiff/recording.js';
 import { escaped, NOWHERE } from '../autodiff/symbolic.js';
-import { currentTrace } from '../autodiff/trace.js';
+import { currentTrace } from '../autodiff/current-trace.js';
 import { computeCompiled } from '../compiler/single-op.js';
 import { locate } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
 import type { BoundOp } from '../kernel/bound-op.js';
 import type { Environment } from '../kernel/context.js';
+import { toDense } from '../kernel/gradient.js';
 import { ResourceStore } from '../kernel/resources.js';
 import { disk } from '../platform/disk.js';
 import { deviceOf, type Device } from '../runtime/devices/device.js';
@@ -87,5 +89,10 @@ export function applyOp(type: string, inputs: readonly Tensor[], attrs?: GivenAt
 
 Tensor.copier = (tensor, name) => {
   const device = requireDevice(name);
-  return tensor.device === device.name && tensor.backingDevice === device.name ? tensor : device.copy(tensor);
+  if (currentTrace() || (tensor.device === device.name && tensor.backingDevice === device.name)) return tensor;
+  const copy = withRecordings([], () => device.copy(tensor));
+  const rule: Pullback = ([gradient]) => [toDense(gradient!).copyTo(tensor.device)];
+  if (copy !== tensor)
+    for (const recording of activeRecordings()) recording.add({ inputs: [tensor], outputs: [copy], rule });
+  return copy;
 };

@@ -1,5 +1,5 @@
 import { trainableHandles } from '../autodiff/recording.js';
-import { withTrace } from '../autodiff/trace.js';
+import { outsideTrace } from '../autodiff/current-trace.js';
 import type { DType } from '../core/dtype.js';
 import { toTensor, type Literal, type TensorLike } from '../core/literal.js';
 import {
@@ -63,7 +63,7 @@ export class Variable<D extends DType = DType> {
 
   /** Even while a function is traced, a variable is made once, and now. */
   #create(initialValue: TensorLike<D> | Variable<D>, dtype: D | undefined): ExistingHandle {
-    return withTrace(undefined, [], () => {
+    return outsideTrace(() => {
       const value = staticValue(this.#tensorOf(initialValue, dtype));
       if (!value)
         throw failedPrecondition(`variable '${this.name}' needs a value now, not a traced one: make it before tracing`);

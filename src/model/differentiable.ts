@@ -1,6 +1,6 @@
 // Lets tapes and traces see into a loaded model.
 import { Replayer, scopeOfCall, type Scope } from '../autodiff/replay.js';
-import { withTrace } from '../autodiff/trace.js';
+import { outsideTrace } from '../autodiff/current-trace.js';
 import { Tensor } from '../core/tensor.js';
 import { GraphCall } from '../eager/graph-call.js';
 import type { Variable } from '../eager/variable.js';
@@ -46,7 +46,7 @@ export class DifferentiableModel {
   fetch(outputs: readonly Output[]): Tensor[] {
     const handles = outputs.map(({ operation }) => this.variableAt(operation)?.handle);
     const fetches = outputs.filter((_, i) => !handles[i]);
-    const fetched = fetches.length ? withTrace(undefined, [], () => this.session.runOnHost({ fetches })) : [];
+    const fetched = fetches.length ? outsideTrace(() => this.session.runOnHost({ fetches })) : [];
     return handles.map((handle) => handle ?? fetched.shift()!);
   }
 

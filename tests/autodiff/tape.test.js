@@ -4,6 +4,8 @@ import * as tf from '../../dist/index.js';
 import { defineOp } from '../../dist/kernel.js';
 import { assertFails } from '../support/status.js';
 
+tf.configure({ cpuDevices: 2 });
+
 const { ops } = tf;
 const valuesOf = (gradients) => gradients.map((gradient) => gradient && gradient.toJS());
 
@@ -184,4 +186,12 @@ test('bad arguments are refused, and a failed recording ends', () => {
   for (const [action, message] of refusals) assertFails(action, 'INVALID_ARGUMENT', message);
   tape.watch(x);
   assert.deepEqual(tape.gradient(ops.square(x), x), [null]);
+});
+
+test('a gradient follows a copy back to the device that it came from', () => {
+  const [gradient] = gradientsOf(
+    () => tf.withDevice('/device:CPU:1', () => ops.square(x.copyTo('/device:CPU:1'))),
+    [x],
+  );
+  assert.deepEqual([gradient.toJS(), gradient.device], [[2, 4], x.device]);
 });

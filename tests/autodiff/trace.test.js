@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as tf from '../../dist/index.js';
+import { defineOp } from '../../dist/kernel.js';
 import { functionOf } from '../support/differentiation.js';
 import { assertFails } from '../support/status.js';
 
@@ -109,4 +110,21 @@ test('bad specs, results and shapes are refused while tracing', () => {
     [[{ x }, (given) => ({ y: ops.matMul(given.x, given.x) })], /MatMul.*rank/],
   ];
   for (const [args, message] of refusals) assertFails(() => tf.trace(...args), 'INVALID_ARGUMENT', message);
+});
+
+test("a user's op is traced as one op, and its kernel may fold a shape", () => {
+  defineOp('Doubled', {
+    inputs: ['x: T'],
+    outputs: ['y: T'],
+    attrs: ['T: type'],
+    shape: ({ inputs }) => [inputs[0].shape],
+    kernel: (_, [t]) => [ops.add(t, t)],
+  });
+  const doubled = (t) => tf.executeOp('Doubled', [t])[0];
+  const signature = tf.trace({ x }, (given) => ({ y: ops.reshape(doubled(given.x), doubled(Int32Array.of(1, 1))) }));
+  assert.deepEqual(signature.outputs.y.shape, [2, 2]);
+  assert.deepEqual(signature({ x: [1, 2, 3, 4] }).y.toJS(), [
+    [2, 4],
+    [6, 8],
+  ]);
 });
