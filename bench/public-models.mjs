@@ -10,10 +10,10 @@ import { parseArgs } from 'node:util';
 import { callOf, caseNamesIn, openModel, readCase, runDifference } from '../tests/support/model-cases.js';
 
 const GOAL = 1.5;
-const WARM_UP_MS = 400;
+// A model's first calls compile it, however long they take.
+const WARM_UP = { ms: 400, calls: 100 };
 const ROUNDS = 4;
-const ROUND_MS = 100;
-const MIN_CALLS = 3;
+const ROUND = { ms: 100, calls: 5 };
 
 function fail(message) {
   console.error(message);
@@ -40,9 +40,9 @@ function startPeer() {
   };
 }
 
-function timed(call, budgetMs) {
+function timed(call, least) {
   const times = [];
-  for (const end = performance.now() + budgetMs; times.length < MIN_CALLS || performance.now() < end;) {
+  for (const end = performance.now() + least.ms; times.length < least.calls || performance.now() < end;) {
     const start = performance.now();
     call();
     times.push(performance.now() - start);
@@ -64,12 +64,12 @@ async function* compare(peer, folder) {
   }
   await peer.ask({ open: folder });
   for (const [label, run] of new Map(runs.map((run, index) => [labelOf(run), index]))) {
-    timed(calls[run], WARM_UP_MS);
-    await peer.ask({ run, ms: WARM_UP_MS });
+    timed(calls[run], WARM_UP);
+    await peer.ask({ run, ...WARM_UP });
     let [ours, theirs] = [[], []];
     for (let round = 0; round < ROUNDS; round++) {
-      ours = ours.concat(timed(calls[run], ROUND_MS));
-      theirs = theirs.concat(await peer.ask({ run, ms: ROUND_MS }));
+      ours = ours.concat(timed(calls[run], ROUND));
+      theirs = theirs.concat(await peer.ask({ run, ...ROUND }));
     }
     yield { label, ours, theirs };
   }

@@ -1,7 +1,7 @@
 """TensorFlow's side of public-models.mjs. It answers each line of JSON on standard input with one on standard output.
 
-{"open": FOLDER} loads a case and makes its runs in order. {"run": INDEX, "ms": BUDGET} repeats one of them, and gives
-the milliseconds that each call took.
+{"open": FOLDER} loads a case and makes its runs in order. {"run": INDEX, "ms": MS, "calls": COUNT} repeats one of them
+until both are reached, and gives the milliseconds that each call took.
 """
 import json
 import os
@@ -16,7 +16,6 @@ import tensorflow as tf
 from google.protobuf import text_format
 
 v1 = tf.compat.v1
-MIN_CALLS = 3
 
 
 def load(session, folder, case):
@@ -44,10 +43,10 @@ def call_of(session, signatures, folder, run):
     return lambda: session.run(fetches, feeds)
 
 
-def timed(call, budget_ms):
+def timed(call, least):
     times = []
-    end = time.perf_counter() + budget_ms / 1000
-    while len(times) < MIN_CALLS or time.perf_counter() < end:
+    end = time.perf_counter() + least['ms'] / 1000
+    while len(times) < least['calls'] or time.perf_counter() < end:
         start = time.perf_counter()
         call()
         times.append(1000 * (time.perf_counter() - start))
@@ -70,7 +69,7 @@ def main():
                 call()
             answer = tf.__version__
         else:
-            answer = timed(calls[request['run']], request['ms'])
+            answer = timed(calls[request['run']], request)
         print(json.dumps(answer), flush=True)
 
 
