@@ -127,7 +127,7 @@ test('a file that only defines ops needs no default export', async (t) => {
   const folder = mkdtempSync(join(tmpdir(), 'millrace-plugin-'));
   t.after(() => rmSync(folder, { recursive: true }));
   const source = `
-    import { defineOp } from '${new URL('../../dist/kernel.js', import.meta.url)}';
+    import { defineOp } from '${new URL('../../dist/bundle/kernel.js', import.meta.url)}';
     defineOp('Same', { inputs: ['x: float'], outputs: ['y: float'], kernel: (_, inputs) => inputs });`;
   writeFileSync(join(folder, 'same.mjs'), source);
   assert.throws(() => tf.executeOp('Same', [1]), status('NOT_FOUND'));
