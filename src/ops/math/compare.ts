@@ -25,16 +25,22 @@ for (const [op, loop] of Object.entries(ORDERS)) {
   });
 }
 
+/** How many times in a row, up to `most`, the object at `start` occurs. */
+function repeatsAt(strings: readonly Uint8Array[], start: number, most: number): number {
+  const first = strings[start];
+  let count = 1;
+  while (count < most && strings[start + count] === first) count++;
+  return count;
+}
+
 function stringEqualityLoop(ifEqual: number): Loop {
   const loop: Loop<Uint8Array[]> = (length, z, k, dk, x, i, di, y, j, dj) => {
-    // Padding is one object many times over, and is compared once.
-    for (let a = x[i], b = y[j], answer = -1; length--; k += dk, i += di, j += dj) {
-      if (answer < 0 || x[i] !== a || y[j] !== b) {
-        a = x[i];
-        b = y[j];
-        answer = a.length !== b.length || compareBytes(a, b) ? 1 - ifEqual : ifEqual;
-      }
-      (z as unknown[])[k] = answer;
+    for (let run: number; length; length -= run, k += run * dk, i += run * di, j += run * dj) {
+      const answer = x[i].length !== y[j].length || compareBytes(x[i], y[j]) ? 1 - ifEqual : ifEqual;
+      // Padding is one object many times over, and is compared once.
+      run = dk === 1 && di === 1 && dj === 0 ? repeatsAt(x, i, length) : 1;
+      if (run > 1) (z as unknown as Uint8Array).fill(answer, k, k + run);
+      else (z as unknown[])[k] = answer;
     }
   };
   return loop as Loop;
