@@ -8,6 +8,7 @@ import { Eligibility, originsOf, type Origin } from './clusters/eligibility.js';
 import { inlineCalls } from './clusters/inline.js';
 import { partition } from './clusters/partition.js';
 import type { Compilation } from './clusters/specialize.js';
+import { streamline } from './clusters/streamline.js';
 import { ConstantCache } from './primitives/constants.js';
 import { Workspace } from './program/workspace.js';
 
@@ -38,7 +39,7 @@ class Compiler implements Optimizer {
     const excludedTypes = new Set(
       depth >= DEPTH_OF_BROAD_REFUSALS ? body.nodes.filter(isExcluded).map(({ op }) => op.type) : [],
     );
-    return partition(body, {
+    const partitioned = partition(body, {
       originOf,
       isEligible: (node) =>
         !isExcluded(node) && !excludedTypes.has(node.op.type) && this.#eligibility.allows(node, originOf(node)),
@@ -49,6 +50,7 @@ class Compiler implements Optimizer {
         return cluster.run.bind(cluster);
       },
     });
+    return streamline(partitioned);
   }
 
   close(): void {

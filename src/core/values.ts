@@ -8,7 +8,7 @@ import { Tensor } from './tensor.js';
 import { encodeText } from './text.js';
 
 /** V8 keeps a 64-bit array this short inside its object. Asking for its buffer moves it out, which is slow. */
-const MAX_INLINE_LENGTH = 8;
+export const MAX_INLINE_LENGTH = 8;
 
 /**
  * The elements as numbers, to read and not to write. Half types widen, complex types interleave, and 64-bit

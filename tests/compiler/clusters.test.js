@@ -331,6 +331,15 @@ describe('what cannot be compiled', () => {
     );
   });
 
+  test('a handle that is new on each run does not keep the rest from being compiled', () => {
+    const s = sketch();
+    const handle = s.op('AnonymousHashTable', [], { key_dtype: 'int64', value_dtype: 'int64' });
+    const passed = s.op('Identity', [handle]);
+    const y = s.op('Tanh', [s.input([9])], {}, { controlInputs: [passed.operation] });
+    const steps = runBoth(s, new Array(20).fill({ fetches: [y, s.op('LookupTableSizeV2', [passed])] }));
+    assert.deepEqual(plainOps(steps.at(-1)), ['AnonymousHashTable', 'LookupTableSizeV2']);
+  });
+
   test('empty tensors and mismatched shapes behave as on the plain path', () => {
     const s = sketch();
     const x = s.fed(s.values([2, 5]), null);

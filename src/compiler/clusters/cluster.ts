@@ -72,7 +72,7 @@ export class Cluster {
     for (const [i, last] of this.#steady) {
       if (last === inputs[i]) continue;
       if (last) isQuick ??= this.#forgetAll();
-      if (last && isQuick && last.dtype !== 'resource') this.#steady.delete(i);
+      if (last && isQuick) this.#steady.delete(i);
       else this.#steady.set(i, inputs[i]);
     }
   }

@@ -1,13 +1,11 @@
 // Replaces each stretch of eligible nodes in a body by one node.
 import { dtypeOfEdge, type Body, type BodyNode, type Edge } from '../../graph/body.js';
 import { sortTopologically } from '../../graph/order.js';
-import { BoundOp } from '../../kernel/bound-op.js';
-import type { ArgDef } from '../../proto/op-def.js';
 import type { ClusterNode } from '../../runtime/body-call.js';
 import { callsFunctions } from '../lowering/evaluator.js';
 import { findLowering } from '../lowering/lowering.js';
 import { Origin } from './eligibility.js';
-import { EdgeMap, parameterNode, unconnected } from './rebuild.js';
+import { clusterNode, EdgeMap, parameterNode, unconnected } from './rebuild.js';
 import { findStretches } from './stretches.js';
 
 export interface Partitioner {
@@ -83,18 +81,9 @@ class Extraction {
   toNode({ originOf, compile }: Partitioner): ClusterNode {
     const nodes = [...this.#copies.values()];
     const { name } = nodes.at(-1)!;
-    const argsOf = (edges: readonly Edge[]): ArgDef[] =>
-      edges.map((edge) => ({ name: edge.node.name, type: dtypeOfEdge(edge) }));
-    const def = {
-      name: '_Cluster',
-      inputs: argsOf(this.inputs),
-      outputs: argsOf(this.results),
-      attrs: [],
-      stateful: true,
-    };
     const origins = this.inputs.map((edge) => originOf(edge.node));
     const run = compile({ name, parameters: this.#parameters, nodes, results: this.results }, origins);
-    return { name, op: new BoundOp(def, {}, name), device: '', inputs: [], controlInputs: [], run };
+    return clusterNode(name, this.inputs.map(dtypeOfEdge), this.results.map(dtypeOfEdge), run);
   }
 }
 

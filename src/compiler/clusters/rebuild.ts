@@ -2,6 +2,7 @@
 import type { DType } from '../../core/dtype.js';
 import { dtypeOfEdge, type BodyNode, type Edge } from '../../graph/body.js';
 import { BoundOp } from '../../kernel/bound-op.js';
+import type { ClusterNode } from '../../runtime/body-call.js';
 
 /** The same op under `name`, with its edges still to be added. */
 export const unconnected = (node: BodyNode, name = node.name): BodyNode => ({
@@ -34,6 +35,17 @@ export const parameterNode = (name: string, dtype: DType, index: number): BodyNo
   inputs: [],
   controlInputs: [],
 });
+
+export function clusterNode(
+  name: string,
+  inputTypes: readonly DType[],
+  outputTypes: readonly DType[],
+  run: ClusterNode['run'],
+): ClusterNode {
+  const [inputs, outputs] = [inputTypes, outputTypes].map((types) => types.map((type, i) => ({ name: `${i}`, type })));
+  const op = new BoundOp({ name: '_Cluster', inputs, outputs, attrs: [], stateful: true }, {}, name);
+  return { name, op, device: '', inputs: [], controlInputs: [], run };
+}
 
 /** A map whose keys are edges, which are equal when their node and index are. */
 export class EdgeMap<T> {

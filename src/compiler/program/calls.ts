@@ -29,7 +29,7 @@ interface Arrangement {
 }
 
 /** Vector instructions in a whole program, below which waking another thread costs more than it gives. */
-const WORK_WORTH_THREADS = 60_000;
+const WORK_WORTH_THREADS = 200_000;
 
 function describeSizes({ nest }: VectorizedNest): string {
   const [kept, reduced] = [false, true].map((wanted) =>

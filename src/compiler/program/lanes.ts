@@ -2,6 +2,7 @@
 import type { DType, NumberArray } from '../../core/dtype.js';
 import type { Shape } from '../../core/shape.js';
 import { Tensor } from '../../core/tensor.js';
+import { fromNumbers, MAX_INLINE_LENGTH, wordsOf } from '../../core/values.js';
 
 /** An int64 is held in 32 bits, where the compiler can show that it fits. A boolean is a mask. */
 const LANE_DTYPES: ReadonlySet<DType> = new Set([
@@ -21,33 +22,28 @@ export const LANE_BOUND = 2 ** 31 - 1;
 
 export const fitsInLanes = (dtype: DType): boolean => LANE_DTYPES.has(dtype);
 
-export const floatsOver = (words: Int32Array): Float32Array =>
-  new Float32Array(words.buffer, words.byteOffset, words.length);
-
-const halvesOf = (values: BigInt64Array): Int32Array =>
-  new Int32Array(values.buffer, values.byteOffset, 2 * values.length);
-
 /** A run of lanes in a back end's memory. */
 export class Lanes {
   readonly #floats: Float32Array;
 
   constructor(private readonly words: Int32Array) {
-    this.#floats = floatsOver(words);
+    this.#floats = new Float32Array(words.buffer, words.byteOffset, words.length);
   }
 
   /** Gives false if an int64 is past `bound`. */
-  write({ dtype, elements }: Tensor, bound: number): boolean {
+  write(tensor: Tensor, bound: number): boolean {
+    const { dtype, elements } = tensor;
     const { words } = this;
     if (dtype === 'float32') {
       this.#floats.set(elements as Float32Array);
     } else if (dtype === 'bool') {
       for (let i = 0; i < elements.length; i++) words[i] = elements[i] ? -1 : 0;
     } else if (dtype === 'int64') {
-      const halves = halvesOf(elements as BigInt64Array);
+      const halves = elements.length > MAX_INLINE_LENGTH ? wordsOf(tensor) : undefined;
       for (let i = 0; i < elements.length; i++) {
-        const low = halves[2 * i];
-        if (halves[2 * i + 1] !== low >> 31 || low > bound || low < -bound) return false;
-        words[i] = low;
+        const value = halves ? halves[2 * i + 1] * 2 ** 32 + (halves[2 * i] >>> 0) : Number(elements[i]);
+        if (value > bound || value < -bound) return false;
+        words[i] = value;
       }
     } else {
       words.set(elements as NumberArray);
@@ -58,19 +54,10 @@ export class Lanes {
   read(dtype: DType, shape: Shape): Tensor {
     if (dtype === 'float32') return Tensor.wrap(dtype, shape, this.#floats.slice());
     const { words } = this;
+    if (dtype !== 'bool') return fromNumbers(dtype, shape, words);
     const tensor = Tensor.allocate(dtype, shape);
-    const elements = tensor.elements as NumberArray;
-    if (dtype === 'bool') {
-      for (let i = 0; i < words.length; i++) elements[i] = words[i] & 1;
-    } else if (dtype === 'int64') {
-      const halves = halvesOf(tensor.elements as BigInt64Array);
-      for (let i = 0; i < words.length; i++) {
-        halves[2 * i] = words[i];
-        halves[2 * i + 1] = words[i] >> 31;
-      }
-    } else {
-      elements.set(words);
-    }
+    const { elements } = tensor;
+    for (let i = 0; i < words.length; i++) elements[i] = words[i] & 1;
     return tensor;
   }
 }
