@@ -6,7 +6,8 @@ export const HOST_DEVICE = `${LOCAL_TASK}/device:CPU:0`;
 
 /** Elements that are not in host memory yet, such as a weight that is still in its file. */
 export abstract class Storage {
-  abstract read(): Elements;
+  /** May put float32 elements in `room`, which is exactly large enough, and give that back. */
+  abstract read(room?: Float32Array): Elements;
 }
 
 /** Elements that belong to a device other than `CPU:0`. `read` throws where it would have to wait. */

@@ -47,7 +47,7 @@ export class Program {
   /** A graph's results may stay on a device; a function's go to its caller, which may have to read them. */
   optimizedPlanOf(body: Body, isGraph = true): Plan {
     const placed = this.placer.place(body, isGraph);
-    if (placed !== body) return this.planOf(placed);
+    if (placed !== body || this.placer.isHostOnly) return this.planOf(placed);
     this.#optimizer ??= { value: this.#createOptimizer((callee) => this.#resolve(callee)) };
     try {
       return this.planOf(this.#optimizer.value?.optimize(body) ?? body);
@@ -59,6 +59,8 @@ export class Program {
   }
 
   planOfFunction(callee: FunctionAttr): Plan {
+    // Such a plan is not optimized, so later runs must not find it.
+    if (this.placer.isHostOnly) return this.planOf(this.#instanceOf(callee).body);
     let plan = this.#plansByCallee.get(callee);
     if (!plan) {
       const instance = this.#instanceOf(callee);

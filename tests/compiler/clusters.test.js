@@ -302,7 +302,10 @@ describe('what cannot be compiled', () => {
     const s = sketch();
     const ids = s.fed(int64([1e9, -1e9]));
     const square = s.op('Mul', [ids, ids]);
-    s.check([square, s.op('Cast', [square], { DstT: 'float32' })], { allowPlain: true });
+    const least = s.op('Cast', [s.fed(tf.tensor([-(2 ** 31)], { dtype: 'int32' }))], { DstT: 'int64' });
+    const negated = s.op('Sub', [s.constant(int64(0)), least]);
+    const outputs = [square, negated].flatMap((value) => [value, s.op('Cast', [value], { DstT: 'float32' })]);
+    s.check(outputs, { allowPlain: true });
   });
 
   test('a shape that depends on data splits the cluster', () => {

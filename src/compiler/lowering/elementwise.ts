@@ -148,7 +148,8 @@ function lowerFormula(
   const formula = (dtype === 'float32' ? FLOAT_FORMULAS : INTEGER_FORMULAS)[name];
   if (formula) return formula(graph, args, attrs);
   const [laneOp, growth] = ARITHMETIC[name]!;
-  return new Pending(dtype, graph.map(laneOp, ...args), growth(boundOf(inputs[0]), boundOf(inputs[1])));
+  // One more, since the least int32 is just past its own bound.
+  return new Pending(dtype, graph.map(laneOp, ...args), growth(boundOf(inputs[0]), boundOf(inputs[1])) + 1);
 }
 
 defineLowering(Object.keys({ ...FLOAT_FORMULAS, ...INTEGER_FORMULAS }) as OpName[], {

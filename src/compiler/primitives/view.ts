@@ -31,8 +31,11 @@ export function compact(view: View): View {
 }
 
 export function isDense(view: View): boolean {
-  const { strides } = compact(view);
-  return strides.length === 0 || (strides.length === 1 && strides[0] === 1);
+  const { shape, strides } = view;
+  for (let axis = shape.length - 1, dense = 1; axis >= 0; dense *= shape[axis--]) {
+    if (shape[axis] !== 1 && strides[axis] !== dense) return false;
+  }
+  return true;
 }
 
 /** Whether the view is all of its source, in order. */
@@ -58,7 +61,11 @@ export function restrided(view: View, shape: Shape): View | undefined {
 
 /** The coarsest shape that each of `shapes`, all of one size, can be split into; undefined if there is none. */
 export function commonRefinement(shapes: readonly Shape[]): Shape | undefined {
-  const cuts = [...new Set([1, ...shapes.flatMap((shape) => shape.map((_, axis) => sizeOf(shape, axis)))])];
+  const cuts = [1];
+  for (const shape of shapes) {
+    for (let axis = shape.length - 1, cut = 1; axis >= 0; axis--)
+      if (!cuts.includes((cut *= shape[axis]))) cuts.push(cut);
+  }
   cuts.sort((a, b) => b - a);
   const shape = cuts.slice(1).map((cut, i) => cuts[i] / cut);
   return shape.every(Number.isInteger) ? shape : undefined;

@@ -56,7 +56,7 @@ function liveInOrder(results: readonly Primitive[]): Primitive[] {
 function constraintsOf(primitive: Primitive): Shape[] {
   if (primitive.kind === 'reduce') return [primitive.args[0].shape.slice(0, primitive.keptRank)];
   const views = primitive.kind === 'part' ? [...primitive.args, placeOf(primitive)] : primitive.args;
-  return views.map((view) => compact(view).shape);
+  return views.map((view) => compact(view).shape).filter((shape) => shape.length > 1);
 }
 
 /** A lookup of single elements, or a part whose elements are not side by side, runs one lane at a time. */
@@ -101,7 +101,12 @@ class Fuser {
       if (group && shape) group.shape = shape;
       else
         groups.push(
-          (group = { shape: commonRefinement(constraintsOf(primitive))!, members: [], stored: [], position }),
+          (group = {
+            shape: commonRefinement([[primitive.size], ...constraintsOf(primitive)])!,
+            members: [],
+            stored: [],
+            position,
+          }),
         );
       if (!users.length || this.results.has(primitive) || users.some((user) => user !== group))
         group.stored.push(primitive);
@@ -126,9 +131,11 @@ class Fuser {
       this.#groupOf.get(user) !== group ||
       ((user.kind === 'map' || user.kind === 'part') && group.members.includes(user) && isWhole(view));
     if (!this.#uses.get(primitive)!.every(isElementWise)) return undefined;
-    const shape = commonRefinement([group.shape, ...constraintsOf(primitive)]);
+    const constraints = constraintsOf(primitive);
+    if (!constraints.length) return group.shape;
+    const shape = commonRefinement([group.shape, ...constraints]);
     // Splitting the innermost axis of a product would shorten its vectors.
-    const columns = reduction?.args.length === 2 ? commonRefinement(constraintsOf(reduction))!.at(-1) : undefined;
+    const columns = reduction?.args.length === 2 ? constraintsOf(reduction)[0].findLast((size) => size > 1) : undefined;
     return columns === undefined || shape?.at(-1) === columns ? shape : undefined;
   }
 

@@ -1,6 +1,7 @@
 // Tensors to and from the 32-bit lanes that generated kernels compute in.
 import type { DType, NumberArray } from '../../core/dtype.js';
 import type { Shape } from '../../core/shape.js';
+import { Storage } from '../../core/storage.js';
 import { Tensor } from '../../core/tensor.js';
 import { fromNumbers, MAX_INLINE_LENGTH, wordsOf } from '../../core/values.js';
 
@@ -49,6 +50,13 @@ export class Lanes {
       words.set(elements as NumberArray);
     }
     return true;
+  }
+
+  /** For a constant. A weight that is still in its file is read straight from there, and is not kept. */
+  load(tensor: Tensor): void {
+    const { dtype, shape, storage } = tensor;
+    const elements = storage instanceof Storage ? storage.read(this.#floats) : storage;
+    if (elements !== this.#floats) this.write(Tensor.wrap(dtype, shape, elements), LANE_BOUND);
   }
 
   read(dtype: DType, shape: Shape): Tensor {

@@ -111,6 +111,8 @@ export class Program {
     } catch (error) {
       this.free();
       throw error;
+    } finally {
+      workspace.freeScratch();
     }
   }
 

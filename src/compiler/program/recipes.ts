@@ -1,31 +1,22 @@
 // Constants in a back end's memory. Each is made once for its key, however many programs use it.
-import type { Block } from '../../codegen/backend.js';
 import type { VectorizedNest } from '../../codegen/kernels/vectorize.js';
-import { Storage } from '../../core/storage.js';
-import { Tensor } from '../../core/tensor.js';
-import { LANE_BOUND, Lanes } from './lanes.js';
+import type { Tensor } from '../../core/tensor.js';
+import { Lanes } from './lanes.js';
 import { holderOf, releaseAll, type Lease } from './shared.js';
-import { ARGUMENT_BYTES, LANE_BYTES, writeAddress, type Workspace } from './workspace.js';
+import { ARGUMENT_BYTES, LANE_BYTES, writeAddress, type Room, type Workspace } from './workspace.js';
 
 export interface Recipe {
   readonly key: string;
   /** In lanes. */
   readonly size: number;
-  fill(block: Block): void;
+  fill(room: Room): void;
 }
 
 export function tensorRecipe(workspace: Workspace, tensor: Tensor): Recipe {
   return {
     key: workspace.keyOf(tensor),
     size: tensor.size,
-    fill(block) {
-      // A weight that is still in its file stays there, so that it is not in memory twice.
-      const { dtype, shape, storage } = tensor;
-      new Lanes(block.words).write(
-        storage instanceof Storage ? Tensor.wrap(dtype, shape, storage.read()) : tensor,
-        LANE_BOUND,
-      );
-    },
+    fill: ({ words }) => new Lanes(words).load(tensor),
   };
 }
 
@@ -52,7 +43,9 @@ export function kernelRecipe(
       try {
         const table = hold(workspace.allocate(ingredients.length * ARGUMENT_BYTES));
         ingredients.forEach(({ recipe, offset }, slot) => {
-          writeAddress(table, slot, (recipe ? hold(workspace.constant(recipe)) : block).address + offset * LANE_BYTES);
+          const room = recipe ? hold(workspace.scratch(recipe.size)) : block;
+          recipe?.fill(room);
+          writeAddress(table, slot, room.address + offset * LANE_BYTES);
         });
         // The padding of a panel is multiplied too, and a stray subnormal there is slow in WebAssembly.
         const { nest, vectorAxis } = vectorized;

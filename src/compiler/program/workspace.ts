@@ -13,6 +13,8 @@ export interface Kernel {
   free(): void;
 }
 
+export type Room = Pick<Block, 'address' | 'words'>;
+
 export const LANE_BYTES = 4;
 export const ARGUMENT_BYTES = 8;
 const SPARE_KERNELS = 64;
@@ -28,6 +30,8 @@ export class Workspace {
   readonly #blocks = new SharedValues<Block>();
   readonly #residents = new SharedValues<Resident>();
   readonly #keys = new WeakMap<object, string>();
+  /** The scratch blocks that are not in use. */
+  readonly #scratch: Block[] = [];
   #nextKey = 0;
   #arena: Block | undefined;
   #arenaUser: object | undefined;
@@ -60,6 +64,23 @@ export class Workspace {
   /** Memory that is not shared. */
   allocate(byteLength: number): Lease<Block> {
     return this.#blocks.acquire(`${this.#nextKey++}`, () => this.backend.allocate(Math.max(1, byteLength)));
+  }
+
+  /** Room for `size` lanes while a constant is made. It is reused, since fresh pages cost more than filling them. */
+  scratch(size: number): Lease<Room> {
+    let block = this.#scratch.pop();
+    if (!block || block.byteLength < size * LANE_BYTES) {
+      block?.free();
+      block = this.backend.allocate(size * LANE_BYTES);
+    }
+    return {
+      value: { address: block.address, words: block.words.subarray(0, size) },
+      release: () => this.#scratch.push(block),
+    };
+  }
+
+  freeScratch(): void {
+    for (const block of this.#scratch.splice(0)) block.free();
   }
 
   kernel(vectorized: VectorizedNest, threads: number, key = JSON.stringify(vectorized)): Lease<Kernel> {

@@ -13,7 +13,7 @@ import { indexPath, readV2 } from './v2-reader.js';
 
 /** Elements that are still in their checkpoint. Each `read` fetches them anew and checks their checksum. */
 export class CheckpointStorage extends Storage {
-  constructor(readonly read: () => Elements) {
+  constructor(readonly read: (room?: Float32Array) => Elements) {
     super();
   }
 }
@@ -26,7 +26,13 @@ function layoutOf(part: Slice, within: Slice): { offset: number; strides: number
 }
 
 /** Puts `wanted` together from the stored pieces that touch it. */
-function assemble(key: string, { shape, pieces }: StoredTensor, dtype: DType, wanted: Slice): Tensor {
+function assemble(
+  key: string,
+  { shape, pieces }: StoredTensor,
+  dtype: DType,
+  wanted: Slice,
+  room?: Float32Array,
+): Tensor {
   const parts = pieces.flatMap((piece) => {
     const held = boundSlice({ shape, slice: piece.slice });
     const shared = intersect(held, wanted);
@@ -40,7 +46,7 @@ function assemble(key: string, { shape, pieces }: StoredTensor, dtype: DType, wa
 
   let result: Tensor | undefined;
   for (const { piece, held, shared } of parts) {
-    const source = piece.read();
+    const source = piece.read(parts.length === 1 ? room : undefined);
     if (source.dtype !== dtype || !sameShape(source.shape, lengthsOf(held)))
       throw dataLoss(`a slice of '${key}' has the wrong dtype or shape`);
     if (parts.length === 1 && source.size === size) return source;
@@ -108,9 +114,9 @@ export class CheckpointReader implements Disposable {
         `'${key}' has shape ${formatShape(shape)} in the checkpoint, not ${formatShape(part.shape)}`,
       );
     const wanted = boundSlice(part ?? { shape, slice: wholeSlice(shape) });
-    const read = (): Elements => {
+    const read = (room?: Float32Array): Elements => {
       if (this.#closed) throw failedPrecondition(`cannot read '${key}': ${this.#prefix} has been closed`);
-      return assemble(key, this.#stored(key), dtype, wanted).elements;
+      return assemble(key, this.#stored(key), dtype, wanted, room).elements;
     };
     return Tensor.wrap(dtype, lengthsOf(wanted), new CheckpointStorage(read));
   }

@@ -9,7 +9,8 @@ import { boundSlice, intersect, shapeOfSlice, wholeSlice, type Slice, type Slice
 
 export interface StoredPiece {
   readonly slice: Slice;
-  read(): Tensor;
+  /** As `Storage.read`. */
+  read(room?: Float32Array): Tensor;
 }
 
 /** A tensor in a checkpoint: one piece, or several where it was partitioned. */

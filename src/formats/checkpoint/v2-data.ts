@@ -41,13 +41,15 @@ export function readData(
   dtype: DType,
   shape: Shape,
   bigEndian: boolean,
+  room?: Float32Array,
 ): Tensor {
   if (dtype === 'string' && !bigEndian) return readStrings(file, entry, shape);
   if (!arrayClassOf(dtype))
     throw unimplemented(`a ${dtype} tensor cannot be read from a ${bigEndian ? 'big-endian ' : ''}checkpoint`);
   if (checkedSize(shape) * byteWidthOf(dtype) !== Number(entry.size))
     throw dataLoss(`${entry.size} bytes do not make a ${formatSpec({ dtype, shape })} tensor`);
-  const tensor = Tensor.allocate(dtype, shape);
+  const fits = dtype === 'float32' && room?.byteLength === Number(entry.size);
+  const tensor = fits ? Tensor.wrap(dtype, shape, room) : Tensor.allocate(dtype, shape);
   const elements = tensor.elements as TypedArray;
   const bytes = bytesOf(elements);
   file.readInto(bytes, Number(entry.offset));

@@ -74,13 +74,13 @@ export function readV2(files: FileSystem, prefix: string, open: (path: string) =
 
   const pieceOf = (name: string, slice: Slice, entry: BundleEntryProto | undefined): StoredPiece => ({
     slice,
-    read() {
+    read(room) {
       if (!entry || entry.slices.length) throw dataLoss(`${indexPath(prefix)} lacks a slice of '${name}'`);
       const shard = shards.get(entry.shardId)!;
       const path = shardPath(prefix, entry.shardId, header.numShards);
       const shape = storedShape(entry.shape, name, indexPath(prefix));
       try {
-        return readData(shard, entry, dtypeFromProto(entry.dtype), shape, header.endianness === BIG_ENDIAN);
+        return readData(shard, entry, dtypeFromProto(entry.dtype), shape, header.endianness === BIG_ENDIAN, room);
       } catch (error) {
         // What stands in for a small shard may be longer than it.
         if (error instanceof StatusError && error.code === 'DATA_LOSS') refuseFailedDownload(headOf(shard), path);

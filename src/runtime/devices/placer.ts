@@ -48,6 +48,11 @@ export class Placer {
     return placed.size && !this.#isHostOnly ? offload(body, placed, keepResults) : body;
   }
 
+  /** True inside `onHost`, which is for what a model runs only once: restoring, initializing and saving. */
+  get isHostOnly(): boolean {
+    return this.#isHostOnly;
+  }
+
   /** What `action` plans runs on the host, wherever it asks to. */
   onHost<T>(action: () => T): T {
     this.#isHostOnly = true;
