@@ -1,7 +1,7 @@
 // What a session, its callables and its partial runs share: state, lifetime, and the two ways to drive a run.
 import { createOptimizer } from '../compiler/index.js';
 import { toTensor, type TensorLike } from '../core/literal.js';
-import { invalidArgument, locate, StatusError } from '../core/status.js';
+import { invalidArgument, locate, StatusError, unimplemented } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
 import { opaquesOf } from '../core/values.js';
 import type { Graph } from '../graph/graph.js';
@@ -56,6 +56,8 @@ export class Engine implements Host {
     this.program = new Program(graph.library, optimizer, new Placer(device));
     this.pruner = new Pruner(graph);
     this.files = files ?? new Sandbox(allow);
+    if (limits && 'memoryBytes' in limits)
+      throw unimplemented('limits.memoryBytes is not enforced, and so cannot be set');
     this.#timeoutMs = checkedTimeout(limits?.timeoutMs);
     this.maxCallDepth = limits?.callDepth ?? DEFAULT_CALL_DEPTH;
     if (!Number.isInteger(this.maxCallDepth) || this.maxCallDepth < 0)

@@ -221,3 +221,7 @@ test('malformed arguments are refused', async () => {
   assert.throws(() => session.run({ fetches: ['assign'] }), failure('OUT_OF_RANGE', /can only be a target/));
   assert.throws(() => new Session(session.graph, { target: 'remote' }), failure('UNIMPLEMENTED'));
 });
+
+test('a limit that would not be enforced is refused', () => {
+  assert.throws(() => new Session(new Graph(), { limits: { memoryBytes: 1e9 } }), { code: 'UNIMPLEMENTED' });
+});

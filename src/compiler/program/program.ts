@@ -4,6 +4,7 @@ import { sizeOf } from '../../core/shape.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { Environment } from '../../kernel/context.js';
 import type { VariableCell } from '../../kernel/variable-cell.js';
+import { debugLog } from '../../platform/settings.js';
 import type { StepObserver } from '../../runtime/body-call.js';
 import type { Primitive, View } from '../primitives/primitive.js';
 import { isWhole } from '../primitives/view.js';
@@ -104,6 +105,9 @@ export class Program {
       );
       this.#firstFill = this.#calls.length;
       for (const step of fills) this.#calls.push(...builder.callsOf(step, (view) => this.#locate(view)));
+      debugLog(3, () =>
+        this.#calls.map(({ name, kind, kernel }) => `${kind}, in ${kernel.tiles} tiles, for ${name}`).join('\n'),
+      );
       this.#table = hold(
         workspace.allocate(ARGUMENT_BYTES * this.#calls.reduce((count, call) => count + call.args.length, 0)),
       );
