@@ -343,6 +343,30 @@ describe('what cannot be compiled', () => {
     assert.deepEqual(plainOps(steps.at(-1)), ['AnonymousHashTable', 'LookupTableSizeV2']);
   });
 
+  test('what a plain kernel refuses is refused, though it could be computed', () => {
+    const cases = [
+      (s, x) => s.op('Sum', [x, [0, -2]]),
+      (s, x) => s.op('TanhGrad', [x, s.fed(s.values([1, 3]), null)]),
+      (s, x) => s.op('ClipByValue', [x, s.input([]), s.fed(s.values([3]), null)]),
+    ];
+    for (const build of cases) {
+      const s = sketch();
+      const fetches = [build(s, s.fed(s.values([2, 3]), null)).name];
+      withSession(s, (session) =>
+        assert.throws(() => session.run({ feeds: s.feeds, fetches }), { code: 'INVALID_ARGUMENT' }),
+      );
+    }
+  });
+
+  test('a window that is just larger than its input gives an empty result', () => {
+    const s = sketch();
+    const y = s.op('Conv2D', [s.input([2, 4, 3, 2]), s.weights([4, 4, 2, 3])], {
+      strides: [1, 1, 1, 1],
+      padding: 'VALID',
+    });
+    assert.deepEqual(plainOps(s.check([y], { allowPlain: true })), ['Conv2D']);
+  });
+
   test('empty tensors and mismatched shapes behave as on the plain path', () => {
     const s = sketch();
     const x = s.fed(s.values([2, 5]), null);

@@ -10,7 +10,6 @@ import { Evaluator } from '../lowering/evaluator.js';
 import { Pending, PendingList, type Operand } from '../lowering/operand.js';
 import { Uninitialized } from '../lowering/variables.js';
 import type { ConstantCache } from '../primitives/constants.js';
-import { Refusal } from '../primitives/primitive.js';
 import { INT64_INPUT_BOUND } from '../program/lanes.js';
 import type { Workspace } from '../program/workspace.js';
 import { Specialization } from './specialization.js';
@@ -31,9 +30,8 @@ export interface Refused {
 const ENDS_THE_RUN = new Set(['CANCELLED', 'DEADLINE_EXCEEDED', 'DATA_LOSS']);
 
 /** Any other fault leaves the node to its plain kernel, which either copes or reports it properly. */
-function rethrowUnlessRefusal(error: unknown): void {
-  const isRefusal = error instanceof Refusal || (error instanceof StatusError && !ENDS_THE_RUN.has(error.code));
-  if (!isRefusal) throw error;
+function rethrowIfFinal(error: unknown): void {
+  if (error instanceof StatusError && ENDS_THE_RUN.has(error.code)) throw error;
 }
 
 function evaluateBody(evaluator: Evaluator, body: Body, args: readonly Operand[]): Operand[] | Refused {
@@ -49,7 +47,7 @@ function evaluateBody(evaluator: Evaluator, body: Body, args: readonly Operand[]
     try {
       values.set(node, evaluator.evaluate(node, node.inputs.map(valueAt)));
     } catch (error) {
-      rethrowUnlessRefusal(error);
+      rethrowIfFinal(error);
       if (error instanceof Uninitialized) return { nodes, isTemporary: true };
       refuse(node, messageOf(error));
     }
@@ -85,7 +83,7 @@ export function specialize(
     try {
       return new Specialization(workspace, evaluator, args, results);
     } catch (error) {
-      rethrowUnlessRefusal(error);
+      rethrowIfFinal(error);
       debugLog(1, () => `the cluster that ends at ${body.name} takes the plain path: ${messageOf(error)}`);
       return { nodes: new Set(body.nodes), isTemporary: false };
     }

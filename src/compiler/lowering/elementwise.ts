@@ -1,5 +1,6 @@
 import type { LaneOp } from '../../codegen/kernels/lane-ops.js';
 import type { DType } from '../../core/dtype.js';
+import { sameShape } from '../../core/shape.js';
 import { Tensor } from '../../core/tensor.js';
 import { numbersOf } from '../../core/values.js';
 import type { BoundOp } from '../../kernel/bound-op.js';
@@ -7,7 +8,7 @@ import type { OpName } from '../../kernel/registry.js';
 import { SELU_SCALE, SELU_SCALE_ALPHA } from '../../ops/nn/activations.js';
 import type { Attrs } from '../../proto/op-def.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
-import type { View } from '../primitives/primitive.js';
+import { Refusal, type View } from '../primitives/primitive.js';
 import { broadcastTo, withLayout } from '../primitives/view.js';
 import { allFitInLanes, defineLowering, withT, type LoweringContext } from './lowering.js';
 import { Pending, type Operand } from './operand.js';
@@ -144,6 +145,7 @@ function lowerFormula(
   const [name, { dtype }] = [op.type as OpName, op.inputs[0]];
   const one = name === 'Mul' ? inputs.findIndex((input) => !input.shape.length && scalarValue(input) === 1) : -1;
   if (one >= 0) return inputs[1 - one];
+  if (name.endsWith('Grad') && !sameShape(inputs[0].shape, inputs[1].shape)) throw new Refusal('it does not broadcast');
   const args = inputs.map(view);
   const formula = (dtype === 'float32' ? FLOAT_FORMULAS : INTEGER_FORMULAS)[name];
   if (formula) return formula(graph, args, attrs);
@@ -169,9 +171,11 @@ defineLowering('Pow', {
 
 defineLowering('ClipByValue', {
   accepts: withT('float32'),
-  lower: ({ graph, view }, [x, low, high]) => [
-    graph.map('maximumOrFirst', graph.map('minimumOrFirst', view(x), view(high)), view(low)),
-  ],
+  lower({ graph, view }, [x, low, high]) {
+    if ([low, high].some(({ shape }) => shape.length && !sameShape(shape, x.shape)))
+      throw new Refusal('it does not broadcast');
+    return [graph.map('maximumOrFirst', graph.map('minimumOrFirst', view(x), view(high)), view(low))];
+  },
 });
 
 /** Lines a vector up with one axis of a tensor of `rank` dimensions. */

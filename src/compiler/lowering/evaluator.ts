@@ -176,6 +176,7 @@ export class Evaluator {
       op,
       inputs.map((input) => this.#shapeInput(input)),
     ).map((output) => output.shape);
+    if (!lowering.isFree && shapes[0]?.includes(0)) throw new Refusal('its result is empty');
     let bound = 0;
     const context: LoweringContext = {
       op,
@@ -204,7 +205,8 @@ export class Evaluator {
       const operand = 'source' in result ? new Pending(op.outputs[i].dtype, result, bound) : result;
       if (!(operand instanceof Pending)) return operand;
       if (!isCompatible(operand.shape, shapes[i])) throw new Refusal('the shapes do not fit');
-      if (operand.view.source.kind !== 'input') this.#view(operand);
+      if (operand.view.source.kind !== 'input' || (operand.size === 0 && !inputs.includes(operand)))
+        this.#view(operand);
       return operand;
     });
   }

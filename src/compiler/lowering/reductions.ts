@@ -5,7 +5,7 @@ import { normalizeAxis, range, sizeOf } from '../../core/shape.js';
 import { scalar, vector } from '../../core/values.js';
 import type { OpName } from '../../kernel/registry.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
-import type { View } from '../primitives/primitive.js';
+import { Refusal, type View } from '../primitives/primitive.js';
 import { broadcastTo, expanded } from '../primitives/view.js';
 import { alongAxis, channelAxis } from './elementwise.js';
 import { defineLowering, withT } from './lowering.js';
@@ -33,6 +33,7 @@ defineLowering(Object.keys(COMBINERS) as (keyof typeof COMBINERS)[], {
   accepts: (op) => combinerOf(op.type, op.inputs[0].dtype) !== undefined,
   lower({ op, graph, view, ints, outputShape }, [x, axesOperand]) {
     const axes = ints(axesOperand).map((axis) => normalizeAxis(axis, x.shape.length));
+    if (new Set(axes).size < axes.length) throw new Refusal('an axis is named twice');
     const total =
       op.type === 'Mean' ? mean(graph, view(x), axes) : graph.reduce(combinerOf(op.type, x.dtype)!, view(x), axes);
     return [graph.reshape(total, outputShape())];
