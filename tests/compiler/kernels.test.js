@@ -112,7 +112,7 @@ property(
     const [inputs, outputs] = repeat(2, () => random.int(56, 75));
     const attrs = { strides: [1, 1, 1, 1], padding: random.pick(['SAME', 'VALID']) };
     const [x, filter] = [
-      s.input([random.int(1, 2), random.int(17, 21), random.int(17, 21), inputs]),
+      s.input([random.pick([1, 7]), random.int(17, 21), random.int(17, 21), inputs]),
       s.weights([3, 3, inputs, outputs]),
     ];
     const y = s.op('Conv2D', [x, filter], attrs);

@@ -5,6 +5,7 @@ import { fromNumbers } from '../../core/values.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import type { View } from '../primitives/primitive.js';
 import { broadcastTo, expanded, indexed, permuted, sliced, withLayout } from '../primitives/view.js';
+import { padSpace } from './windows.js';
 
 type Matrix = readonly (readonly number[])[];
 
@@ -95,43 +96,63 @@ function transform(
   });
 }
 
+/** `padded` is whole tiles and a margin of two; `weights` are transformed already. */
+function convolvePadded(graph: PrimitiveGraph, { tile, input, output }: Transforms, padded: View, weights: View): View {
+  const span = tile + 2;
+  const [inputs, outputs] = weights.shape.slice(1);
+  const counts = padded.shape.slice(1, 3).map((extent) => (extent - 2) / tile);
+  const tiles = [padded.shape[0], ...counts];
+
+  const pixels = (row: number, column: number): View =>
+    sliced(sliced(padded, 1, row, counts[0], tile), 2, column, counts[1], tile);
+  const spectra = transform(graph, input, pixels, span).flat();
+  const pieces = spectra.map((value, i) => ({ value: expanded(value, 3), begin: [0, 0, 0, i, 0] }));
+  const spectrum = graph.assemble([...tiles, span ** 2, inputs], pieces, true);
+
+  const rows = graph.reshape(spectrum, [sizeOf(tiles), span ** 2, inputs]);
+  const flat = graph.dot(expanded(rows, 2, outputs), expanded(permuted(weights, [0, 2, 1]), 0, sizeOf(tiles)), 3);
+  const products = graph.reshape(flat, [...tiles, span ** 2, outputs]);
+
+  const results = transform(graph, output, (row, column) => indexed(products, 3, row * span + column), span);
+  const places = results.flatMap((values, row) =>
+    values.map((value, column) => ({ value, begin: [0, row, column, 0], steps: [1, tile, tile, 1] })),
+  );
+  return graph.assemble([tiles[0], ...counts.map((count) => count * tile), outputs], places, true);
+}
+
+/** A batch goes through in bands whose transformed values, in elements, about fit the caches of two cores. */
+const BAND_ELEMENTS = 2 ** 19;
+/** Fewer tiles than this would not repay reading the weights for each band; more bands, compiling them. */
+const LEAST_BAND_TILES = 96;
+const MAX_BANDS = 8;
+
 /**
  * Convolves `x`, `[batch, height, width, inputs]`, after `before` zeros on each spatial axis, with `filter`,
  * `[3, 3, inputs, outputs]`, to a result of `size` on those axes.
  */
 export function convolveInTiles(
   graph: PrimitiveGraph,
-  { tile, ...matrices }: Transforms,
+  transforms: Transforms,
   x: View,
   filter: View,
   before: readonly number[],
   size: readonly number[],
 ): View {
-  const span = tile + 2;
+  const { tile } = transforms;
   const [inputs, outputs] = filter.shape.slice(2);
-  const counts = size.map((extent) => Math.ceil(extent / tile));
-  const tiles = [x.shape[0], ...counts];
-  const after = counts.map((count, i) => Math.max(0, count * tile + 2 - before[i] - x.shape[i + 1]));
-  const padded = graph.pad(x, [0, ...before, 0], [0, ...after, 0], graph.float(0));
-
-  const pixels = (row: number, column: number): View =>
-    sliced(sliced(padded, 1, row, counts[0], tile), 2, column, counts[1], tile);
-  const spectra = transform(graph, matrices.input, pixels, span).flat();
-  const pieces = spectra.map((value, i) => ({ value: expanded(value, 3), begin: [0, 0, 0, i, 0] }));
-  const spectrum = graph.assemble([...tiles, span ** 2, inputs], pieces, true);
-
-  const weightSpace = [span ** 2, inputs, outputs, 3, 3];
-  const factors = withLayout(graph.constant(matrices.filter), weightSpace, [9, 0, 0, 3, 1]);
+  const weightSpace = [(tile + 2) ** 2, inputs, outputs, 3, 3];
+  const factors = withLayout(graph.constant(transforms.filter), weightSpace, [9, 0, 0, 3, 1]);
   const weights = graph.dot(factors, broadcastTo(permuted(filter, [2, 3, 0, 1]), weightSpace), 3);
 
-  const rows = graph.reshape(spectrum, [sizeOf(tiles), span ** 2, inputs]);
-  const flat = graph.dot(expanded(rows, 2, outputs), expanded(permuted(weights, [0, 2, 1]), 0, sizeOf(tiles)), 3);
-  const products = graph.reshape(flat, [...tiles, span ** 2, outputs]);
-
-  const results = transform(graph, matrices.output, (row, column) => indexed(products, 3, row * span + column), span);
-  const places = results.flatMap((values, row) =>
-    values.map((value, column) => ({ value, begin: [0, row, column, 0], steps: [1, tile, tile, 1] })),
-  );
-  const whole = graph.assemble([x.shape[0], ...counts.map((count) => count * tile), outputs], places, true);
-  return sliced(sliced(whole, 1, 0, size[0]), 2, 0, size[1]);
+  const counts = size.map((extent) => Math.ceil(extent / tile));
+  const after = counts.map((count, i) => count * tile + 2 - before[i] - x.shape[i + 1]);
+  const [batch] = x.shape;
+  const bandTiles = Math.max(LEAST_BAND_TILES, BAND_ELEMENTS / (weightSpace[0] * (inputs + outputs)));
+  const images = Math.max(Math.floor(bandTiles / sizeOf(counts)), Math.ceil(batch / MAX_BANDS));
+  const bands = range(Math.ceil(batch / images)).map((band) => {
+    const part = sliced(x, 0, band * images, Math.min(images, batch - band * images));
+    const whole = convolvePadded(graph, transforms, padSpace(graph, part, before, after, 0), weights);
+    return sliced(sliced(whole, 1, 0, size[0]), 2, 0, size[1]);
+  });
+  return graph.concat(bands, 0);
 }
