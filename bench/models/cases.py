@@ -1,0 +1,67 @@
+"""Turns Keras networks into benchmark cases: a folder with case.json, a SavedModel and TensorFlow's answers."""
+import json
+import os
+import shutil
+
+os.environ.setdefault('TF_CPP_MIN_LOG_LEVEL', '3')
+os.environ['TF_ENABLE_ONEDNN_OPTS'] = '0'
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+
+def seeded():
+    """Starts Keras afresh, so that a model's numbers do not depend on those made before it."""
+    keras.backend.clear_session()
+    keras.utils.set_random_seed(1)
+    return np.random.default_rng(1)
+
+
+def randomise(model, rng):
+    """Moves biases and normalisation parameters off their all-zero and all-one defaults."""
+    for w in model.weights:
+        if w.name in ('bias', 'beta'):
+            w.assign(w.numpy() + rng.normal(0, 0.1, w.shape).astype('f4'))
+        elif w.name == 'gamma':
+            w.assign(rng.uniform(0.7, 1.3, w.shape).astype('f4'))
+
+
+def fit_statistics(model, batch):
+    """Without statistics that fit its weights, a deep network's output hardly depends on its input."""
+    norms = [layer for layer in model.layers if isinstance(layer, keras.layers.BatchNormalization)]
+    for norm in norms:
+        norm.momentum = 0.0
+    if norms:
+        model(batch, training=True)
+
+
+def serving(model, inputs, output):
+    """A Keras 3 export whose first dimension is free, as users' exports have it. Gives its writer and its one call."""
+    specs = [tf.TensorSpec((None,) + v.shape[1:], v.dtype, name=k) for k, v in inputs.items()]
+
+    def save(path):
+        archive = keras.export.ExportArchive()
+        archive.track(model)
+        call = lambda *xs: {output: model(xs[0] if len(xs) == 1 else list(xs), training=False)}
+        archive.add_endpoint('serve', call, input_signature=specs)
+        archive.write_out(path, verbose=False)
+
+    return save, [('serving_default', inputs)]
+
+
+def write_case(folder, save, calls, atol):
+    """case.json comes last, so a folder that has it is whole."""
+    shutil.rmtree(folder, ignore_errors=True)
+    save(os.path.join(folder, 'model'))
+    loaded = tf.saved_model.load(os.path.join(folder, 'model'))
+    runs = []
+    for i, (signature, inputs) in enumerate(calls):
+        result = loaded.signatures[signature](**{k: tf.constant(v) for k, v in inputs.items()})
+        run = {'signature': signature, 'inputs': f'run{i}.in.npz', 'outputs': f'run{i}.out.npz'}
+        np.savez(os.path.join(folder, run['inputs']), **inputs)
+        np.savez(os.path.join(folder, run['outputs']), **{k: v.numpy() for k, v in result.items()})
+        runs.append({**run, 'rtol': 1e-4, 'atol': atol})
+    with open(os.path.join(folder, 'case.json'), 'w') as file:
+        json.dump({'kind': 'saved_model', 'model': 'model', 'tags': ['serve'], 'runs': runs}, file, indent=1)
+    print(folder, *(f'{k}{list(v.shape)} std {np.std(v):.3f}' for k, v in result.items()), flush=True)
