@@ -1,28 +1,10 @@
 // Encodes x86-64 instructions: the legacy forms for integers, and VEX or EVEX for vectors.
-import { resourceExhausted } from '../../core/status.js';
+import { ALWAYS } from '../machine/machine.js';
+import { NONE, checkOffset, memory, type Memory, type Operand } from '../machine/operands.js';
 
-export const NONE = -1;
 /** As the base of an address: the kernel's pool of constants. */
 export const POOL = -2;
 export const [RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI] = [0, 1, 2, 3, 4, 5, 6, 7];
-
-export interface Memory {
-  readonly base: number;
-  readonly index: number;
-  readonly offset: number;
-  /** One word stands for every lane. */
-  readonly broadcast: boolean;
-}
-
-/** A register's number, or memory. */
-export type Operand = number | Memory;
-
-export const memory = (base: number, offset = 0, index = NONE, broadcast = false): Memory => ({
-  base,
-  index,
-  offset,
-  broadcast,
-});
 
 export interface VectorOpcode {
   /** 0 for none, then 66, F3 and F2. */
@@ -44,7 +26,7 @@ export const CONDITIONS = {
   less: 0xc,
   greaterOrEqual: 0xd,
   lessOrEqual: 0xe,
-  always: NONE,
+  always: ALWAYS,
 } as const;
 
 /** Added to a mask register's number: clear the other lanes instead of keeping them. */
@@ -123,7 +105,7 @@ export class Assembler {
       this.#poolReferences.push({ position: this.length, distance: offset - (this.length + 4 + immediateBytes) });
       return this.word(0);
     }
-    if (offset !== (offset | 0)) throw resourceExhausted(`A kernel cannot reach ${offset} bytes from an address`);
+    checkOffset(offset);
     const mode = offset === 0 && (base & 7) !== RBP ? 0 : fitsByte(offset / scale) ? 0x40 : 0x80;
     if (index === NONE && (base & 7) !== RSP) this.byte(mode | field | (base & 7));
     else {

@@ -1,16 +1,15 @@
 // Instruction selection for vector loads and stores: whole, broadcast, partial and strided.
-import { NONE, ZEROING, memory, type Memory, type VectorOpcode } from './assembler.js';
+import { NONE, memory, shifted, type Memory } from '../machine/operands.js';
+import { ADDRESSED, VECTOR_FILE, type Emit } from '../machine/program.js';
+import { ZEROING, type VectorOpcode } from './assembler.js';
 import { PIECE_LOADS, PIECE_STORES, VECTOR } from './opcodes.js';
-import type { ProgramWriter } from './program-writer.js';
-import { ADDRESSED, VECTOR_FILE, type Emit } from './program.js';
+import type { X86Writer } from './writer.js';
 
 /** The lanes in 128 bits. */
 const QUAD = 4;
 
-const shifted = ({ base, offset, index }: Memory, by: number): Memory => memory(base, offset + by, index);
-
 /** Loads up to four lanes. */
-function loadQuad(w: ProgramWriter, address: Memory, count: number, stride: number): number {
+function loadQuad(w: X86Writer, address: Memory, count: number, stride: number): number {
   const { assembler } = w;
   const together = stride !== 4 ? 1 : count === 3 ? 2 : count;
   const quad = w.newValue(VECTOR_FILE);
@@ -25,7 +24,7 @@ function loadQuad(w: ProgramWriter, address: Memory, count: number, stride: numb
 }
 
 /** Gathers and AVX2's masked moves are slower than this on AMD's processors. */
-function loadInPieces(w: ProgramWriter, target: number, address: Memory, count: number, stride: number): void {
+function loadInPieces(w: X86Writer, target: number, address: Memory, count: number, stride: number): void {
   const whole = loadQuad(w, address, Math.min(count, QUAD), stride);
   for (let lane = QUAD; lane < count; lane += QUAD) {
     const quad = loadQuad(w, shifted(address, lane * stride), Math.min(count - lane, QUAD), stride);
@@ -36,7 +35,7 @@ function loadInPieces(w: ProgramWriter, target: number, address: Memory, count: 
   w.copy(target, whole);
 }
 
-export function selectLoad(w: ProgramWriter, target: number, address: Memory, count: number, stride: number): void {
+export function selectLoad(w: X86Writer, target: number, address: Memory, count: number, stride: number): void {
   const { assembler } = w;
   const using =
     (opcode: VectorOpcode): Emit =>
@@ -58,7 +57,7 @@ export function selectLoad(w: ProgramWriter, target: number, address: Memory, co
   } else loadInPieces(w, target, address, count, stride);
 }
 
-export function selectStore(w: ProgramWriter, value: number, address: Memory, count: number): void {
+export function selectStore(w: X86Writer, value: number, address: Memory, count: number): void {
   const { assembler } = w;
   const store = (opcode: VectorOpcode, to: Memory, immediate = NONE, mask?: () => number): void => {
     const emit: Emit = (_, operands) =>

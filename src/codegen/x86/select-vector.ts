@@ -1,9 +1,10 @@
 // Instruction selection for vector arithmetic. Only the last operand of an instruction can be in memory.
 import type { BinaryOp, Instruction, UnaryOp } from '../ir.js';
-import { NONE, type VectorOpcode } from './assembler.js';
+import { NONE } from '../machine/operands.js';
+import { VECTOR_FILE } from '../machine/program.js';
+import type { VectorOpcode } from './assembler.js';
 import { DIGIT, VECTOR } from './opcodes.js';
-import { SCRATCH_MASK, type ProgramWriter } from './program-writer.js';
-import { VECTOR_FILE } from './program.js';
+import { SCRATCH_MASK, type X86Writer } from './writer.js';
 
 type Of<Op> = Instruction & { op: Op };
 
@@ -63,7 +64,7 @@ const BINARY: Record<BinaryOp, Form> = {
 /** The truth tables of the three operands of vpternlogd. */
 const [FIRST, SECOND, LAST] = [0xf0, 0xcc, 0xaa];
 
-function binary(w: ProgramWriter, form: Form, target: number, a: number, b: number): void {
+function binary(w: X86Writer, form: Form, target: number, a: number, b: number): void {
   w.add(target, [a, b], form.swapped === undefined ? 2 : 3, 0, (register, operands) => {
     const last = typeof operands[0] === 'number' ? 1 : 0;
     const viaMask = form.givesMask && w.isAvx512;
@@ -79,12 +80,12 @@ function binary(w: ProgramWriter, form: Form, target: number, a: number, b: numb
   });
 }
 
-export function selectBinary(w: ProgramWriter, { kind, target, a, b }: Of<'binary'>): void {
+export function selectBinary(w: X86Writer, { kind, target, a, b }: Of<'binary'>): void {
   if (kind === 'lessInt') binary(w, BINARY[kind], target.id, b.id, a.id);
   else binary(w, BINARY[kind], target.id, a.id, b.id);
 }
 
-export function selectUnary(w: ProgramWriter, { kind, target, a }: Of<'unary'>): void {
+export function selectUnary(w: X86Writer, { kind, target, a }: Of<'unary'>): void {
   if (kind === 'move') w.copy(target.id, a.id);
   else {
     const { opcode, immediate } = UNARY[kind];
@@ -100,7 +101,7 @@ function lastOfThree(operands: readonly unknown[], tied: number): number {
   return typeof operands[next] === 'number' ? (tied + 2) % 3 : next;
 }
 
-export function selectMultiplyAdd(w: ProgramWriter, { target, a, b, c }: Of<'multiplyAdd'>): void {
+export function selectMultiplyAdd(w: X86Writer, { target, a, b, c }: Of<'multiplyAdd'>): void {
   w.add(target.id, [a.id, b.id, c.id], 7, 7, (register, operands, tied) => {
     const last = lastOfThree(operands, tied);
     const opcode = tied === 2 ? VECTOR.vfmadd231ps : last === 2 ? VECTOR.vfmadd213ps : VECTOR.vfmadd132ps;
@@ -108,7 +109,7 @@ export function selectMultiplyAdd(w: ProgramWriter, { target, a, b, c }: Of<'mul
   });
 }
 
-export function selectSelect(w: ProgramWriter, { target, a, b, c }: Of<'select'>): void {
+export function selectSelect(w: X86Writer, { target, a, b, c }: Of<'select'>): void {
   const sources = [a.id, b.id, c.id];
   if (w.isAvx512)
     w.add(target.id, sources, 7, 7, (register, operands, tied) => {
@@ -123,13 +124,13 @@ export function selectSelect(w: ProgramWriter, { target, a, b, c }: Of<'select'>
     );
 }
 
-export function selectShift(w: ProgramWriter, { target, a, bits }: Of<'shift'>): void {
+export function selectShift(w: X86Writer, { target, a, bits }: Of<'shift'>): void {
   w.add(target.id, [a.id], 0, 0, (register, operands) =>
     w.assembler.vector(VECTOR.shift, bits < 0 ? DIGIT.vpsrad : DIGIT.vpslld, register, operands[0], Math.abs(bits)),
   );
 }
 
-export function selectExchange(w: ProgramWriter, { target, a, b, distance, half }: Of<'exchange'>): void {
+export function selectExchange(w: X86Writer, { target, a, b, distance, half }: Of<'exchange'>): void {
   const { assembler } = w;
   const isLow = half === 'low';
   const halves = isLow ? 0x44 : 0xee;

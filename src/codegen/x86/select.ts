@@ -1,12 +1,13 @@
 // Instruction selection for control flow and integers.
-import type { Address, Comparison, Instruction, IntOperand } from '../ir.js';
-import { CONDITIONS, NONE, memory, type Memory } from './assembler.js';
+import type { Comparison, Instruction } from '../ir.js';
+import { NONE, memory, memoryOf, type Memory } from '../machine/operands.js';
+import { ADDRESSED, INT_FILE } from '../machine/program.js';
+import { CONDITIONS } from './assembler.js';
 import { DIGIT, INT } from './opcodes.js';
-import type { ProgramWriter } from './program-writer.js';
-import { ADDRESSED, INT_FILE } from './program.js';
 import { selectLoad, selectStore } from './select-memory.js';
 import { selectBinary, selectExchange, selectMultiplyAdd, selectSelect } from './select-vector.js';
 import { selectShift, selectUnary } from './select-vector.js';
+import type { X86Writer } from './writer.js';
 
 const OPPOSITES: Record<Comparison, number> = {
   less: CONDITIONS.greaterOrEqual,
@@ -15,17 +16,7 @@ const OPPOSITES: Record<Comparison, number> = {
   notEqual: CONDITIONS.equal,
 };
 
-const memoryOf = ({ base, offset, index }: Address): Memory => memory(base.id, offset, index ? index.id : NONE);
-
-function setInt(w: ProgramWriter, target: number, a: IntOperand): number {
-  if (typeof a !== 'number') return w.copy(target, a.id);
-  return w.add(target, [], 0, 0, (register) => w.assembler.setInt(register, a));
-}
-
-const valueOf = (w: ProgramWriter, a: IntOperand): number =>
-  typeof a === 'number' ? setInt(w, w.newValue(INT_FILE), a) : a.id;
-
-function fromAddress(w: ProgramWriter, opcode: number, target: number, address: Memory): number {
+function fromAddress(w: X86Writer, opcode: number, target: number, address: Memory): number {
   return w.add(
     target,
     [ADDRESSED],
@@ -36,30 +27,30 @@ function fromAddress(w: ProgramWriter, opcode: number, target: number, address: 
   );
 }
 
-function multiply(w: ProgramWriter, target: number, a: number, b: number): number {
+function multiply(w: X86Writer, target: number, a: number, b: number): number {
   return w.add(target, [a, b], 3, 3, (register, operands, tied) =>
     w.assembler.int(INT.imul, register, operands[1 - tied]),
   );
 }
 
-function multiplyByImmediate(w: ProgramWriter, target: number, a: number, b: number): number {
+function multiplyByImmediate(w: X86Writer, target: number, a: number, b: number): number {
   return w.add(target, [a], 1, 0, (register, operands) =>
     w.assembler.intWithImmediate(INT.imulImmediate, register, operands[0], b),
   );
 }
 
-function subtract(w: ProgramWriter, target: number, a: number, b: number): number {
+function subtract(w: X86Writer, target: number, a: number, b: number): number {
   return w.add(target, [a, b], 2, 1, (register, operands) => w.assembler.int(INT.sub, register, operands[1]));
 }
 
 /** Multiplies by the rounded-up reciprocal, which is exact for dividends to 2^31, and fits 64 bits. */
-function divide(w: ProgramWriter, target: number, a: number, divisor: number): number {
+function divide(w: X86Writer, target: number, a: number, divisor: number): number {
   let shift = 32 - Math.clz32(divisor - 1);
   let scaled = a;
   if (divisor & (divisor - 1)) {
     shift += 31;
     const reciprocal = Number((1n << BigInt(shift)) / BigInt(divisor)) + 1;
-    scaled = multiply(w, w.newValue(INT_FILE), a, valueOf(w, reciprocal));
+    scaled = multiply(w, w.newValue(INT_FILE), a, w.intValue(reciprocal));
   }
   return w.add(target, [scaled], 0, 1, (register) => {
     w.assembler.int(INT.shift, DIGIT.shr, register, 1);
@@ -67,7 +58,7 @@ function divide(w: ProgramWriter, target: number, a: number, divisor: number): n
   });
 }
 
-function selectInt(w: ProgramWriter, instruction: Instruction & { op: 'int' }): number {
+function selectInt(w: X86Writer, instruction: Instruction & { op: 'int' }): number {
   const [target, a, b] = [w.markInt(instruction.target), instruction.a.id, instruction.b];
   const isImmediate = typeof b === 'number';
   switch (instruction.kind) {
@@ -75,7 +66,7 @@ function selectInt(w: ProgramWriter, instruction: Instruction & { op: 'int' }): 
       return fromAddress(w, INT.lea, target, isImmediate ? memory(a, b) : memory(a, 0, b.id));
     case 'subtract':
       if (isImmediate && b > -(2 ** 31)) return fromAddress(w, INT.lea, target, memory(a, -b | 0));
-      return subtract(w, target, a, valueOf(w, b));
+      return subtract(w, target, a, w.intValue(b));
     case 'multiply':
       return isImmediate ? multiplyByImmediate(w, target, a, b) : multiply(w, target, a, b.id);
     case 'divide':
@@ -85,14 +76,14 @@ function selectInt(w: ProgramWriter, instruction: Instruction & { op: 'int' }): 
       return subtract(w, target, a, multiplyByImmediate(w, quotient, quotient, b as number));
     }
     case 'min':
-      return w.add(target, [a, valueOf(w, b)], 3, 3, (register, operands, tied) => {
+      return w.add(target, [a, w.intValue(b)], 3, 3, (register, operands, tied) => {
         w.assembler.int(INT.cmp, register, operands[1 - tied]);
         w.assembler.int(INT.cmovg, register, operands[1 - tied]);
       });
   }
 }
 
-function selectLoadIndex(w: ProgramWriter, { target, address, limit }: Instruction & { op: 'loadIndex' }): void {
+function selectLoadIndex(w: X86Writer, { target, address, limit }: Instruction & { op: 'loadIndex' }): void {
   const { assembler } = w;
   fromAddress(w, INT.movsxd, w.markInt(target), memoryOf(address));
   w.add(NONE, [target.id], 0, 0, (_, operands) => {
@@ -102,22 +93,19 @@ function selectLoadIndex(w: ProgramWriter, { target, address, limit }: Instructi
   });
 }
 
-function selectRepeat(w: ProgramWriter, { count, body }: Instruction & { op: 'repeat' }): void {
-  const counter = setInt(w, w.newValue(INT_FILE), count);
-  const mayBeEmpty = typeof count !== 'number' || count < 1;
-  w.push({ kind: 'loop', counter, mayBeEmpty, body: w.nested(() => selectInstructions(w, body)) });
-}
-
-function selectBranch(w: ProgramWriter, { a, b, comparison, ...arms }: Instruction & { op: 'branch' }): void {
+function selectBranch(w: X86Writer, { a, b, comparison, ...arms }: Instruction & { op: 'branch' }): void {
   const { assembler } = w;
   if (typeof b === 'number')
     w.add(NONE, [a.id], 1, 0, (_, operands) => assembler.intWithImmediate(INT.immediate, DIGIT.cmp, operands[0], b));
   else w.add(NONE, [a.id, b.id], 2, 0, (_, operands) => assembler.int(INT.cmp, operands[0] as number, operands[1]));
-  const [then, otherwise] = [arms.then, arms.otherwise].map((arm) => w.nested(() => selectInstructions(w, arm)));
-  w.push({ kind: 'branch', unless: OPPOSITES[comparison], then, otherwise });
+  w.branch(
+    OPPOSITES[comparison],
+    () => selectInstructions(w, arms.then),
+    () => selectInstructions(w, arms.otherwise),
+  );
 }
 
-function selectPrefetch(w: ProgramWriter, address: Memory): void {
+function selectPrefetch(w: X86Writer, address: Memory): void {
   w.add(
     NONE,
     [ADDRESSED],
@@ -128,7 +116,7 @@ function selectPrefetch(w: ProgramWriter, address: Memory): void {
   );
 }
 
-function selectInstruction(w: ProgramWriter, instruction: Instruction): unknown {
+function selectInstruction(w: X86Writer, instruction: Instruction): unknown {
   switch (instruction.op) {
     case 'multiplyAdd':
       return selectMultiplyAdd(w, instruction);
@@ -149,7 +137,7 @@ function selectInstruction(w: ProgramWriter, instruction: Instruction): unknown 
     case 'constant':
       return (w.constants[instruction.target.id] = instruction.words);
     case 'setInt':
-      return setInt(w, w.markInt(instruction.target), instruction.a);
+      return w.setInt(w.markInt(instruction.target), instruction.a);
     case 'int':
       return selectInt(w, instruction);
     case 'loadInt':
@@ -161,12 +149,12 @@ function selectInstruction(w: ProgramWriter, instruction: Instruction): unknown 
     case 'prefetch':
       return selectPrefetch(w, memoryOf(instruction.address));
     case 'repeat':
-      return selectRepeat(w, instruction);
+      return w.repeat(instruction.count, () => selectInstructions(w, instruction.body));
     case 'branch':
       return selectBranch(w, instruction);
   }
 }
 
-export function selectInstructions(w: ProgramWriter, instructions: readonly Instruction[]): void {
+export function selectInstructions(w: X86Writer, instructions: readonly Instruction[]): void {
   for (let i = 0; i < instructions.length; i++) selectInstruction(w, instructions[i]);
 }

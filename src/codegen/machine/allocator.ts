@@ -1,8 +1,8 @@
 // Gives values registers while it writes the code, in one walk. A value moves between a register and the stack as
 // often as that pays: the one read furthest off is evicted, and each loop starts with what it needs in place.
-import { CONDITIONS, NONE, memory, type Assembler, type Operand } from './assembler.js';
 import { LOOP_DISTANCE, type Liveness, type LoopFacts } from './liveness.js';
-import { DIGIT, INT } from './opcodes.js';
+import { ALWAYS, type Machine } from './machine.js';
+import { NONE, memory, type Operand } from './operands.js';
 import { ADDRESSED, type Branch, type Loop, type Node, type Operation, type Program } from './program.js';
 import { NEVER } from './references.js';
 import { emptyAssignment, encodingOf, type Assignment, type Registers } from './registers.js';
@@ -11,7 +11,7 @@ import { emptyAssignment, encodingOf, type Assignment, type Registers } from './
 const SPARE_REGISTERS = 2;
 
 export class Allocator {
-  readonly #assembler: Assembler;
+  readonly #machine: Machine;
   readonly #program: Program;
   readonly #liveness: Liveness;
   readonly #registers: Registers;
@@ -24,8 +24,8 @@ export class Allocator {
   readonly #constants: number[] = [];
   #position = 0;
 
-  constructor(assembler: Assembler, program: Program, liveness: Liveness, registers: Registers) {
-    this.#assembler = assembler;
+  constructor(machine: Machine, program: Program, liveness: Liveness, registers: Registers) {
+    this.#machine = machine;
     this.#program = program;
     this.#liveness = liveness;
     this.#registers = registers;
@@ -223,7 +223,7 @@ export class Allocator {
   }
 
   #emitLoop(loop: Loop): void {
-    const assembler = this.#assembler;
+    const { assembler } = this.#machine;
     const registers = this.#registers;
     const facts = this.#liveness.loops.get(loop)!;
     const outerHead = this.#head;
@@ -233,18 +233,13 @@ export class Allocator {
     this.#setHead(head);
     registers.arrange(head);
     const counter = registers.of[loop.counter] === NONE ? registers.home(loop.counter) : registers.of[loop.counter];
-    let skip = NONE;
-    if (loop.mayBeEmpty) {
-      assembler.intWithImmediate(INT.immediate, DIGIT.cmp, counter, 0);
-      skip = assembler.jumpForward(CONDITIONS.lessOrEqual);
-    }
+    const skip = loop.mayBeEmpty ? this.#machine.skipLoop(counter) : NONE;
     if (facts.isInnermost) assembler.align(32);
     const top = assembler.length;
     registers.keepOnly(facts.liveInBody);
     this.emit(loop.body);
     registers.arrange(head);
-    assembler.int(INT.step, DIGIT.dec, counter);
-    assembler.jumpBack(CONDITIONS.notEqual, top);
+    this.#machine.closeLoop(counter, top);
     if (skip !== NONE) assembler.land(skip);
     registers.keepOnly(facts.liveAfter);
     this.#loops.pop();
@@ -252,7 +247,7 @@ export class Allocator {
   }
 
   #emitBranch(branch: Branch): void {
-    const assembler = this.#assembler;
+    const { assembler } = this.#machine;
     const registers = this.#registers;
     const [liveInThen, liveInOtherwise] = this.#liveness.arms.get(branch)!;
     const toOtherwise = assembler.jumpForward(branch.unless);
@@ -262,7 +257,7 @@ export class Allocator {
     const joined = registers.snapshot();
 
     const endOfThen = assembler.length;
-    const toEnd = assembler.jumpForward(CONDITIONS.always);
+    const toEnd = assembler.jumpForward(ALWAYS);
     registers.assume(before);
     registers.keepOnly(liveInOtherwise);
     this.emit(branch.otherwise);

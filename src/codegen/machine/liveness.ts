@@ -1,6 +1,6 @@
 // Which values are needed where, and how soon. Constants are never live: they can always be made again.
-import { NONE } from './assembler.js';
 import { LiveSet } from './live-set.js';
+import { NONE } from './operands.js';
 import { ADDRESSED, INT_FILE, VECTOR_FILE } from './program.js';
 import type { Branch, Loop, Node, Operation, Program } from './program.js';
 import { References } from './references.js';

@@ -1,5 +1,5 @@
 // A kernel between instruction selection and register allocation: machine operations on numbered values.
-import { NONE, type Memory, type Operand } from './assembler.js';
+import { NONE, type Memory, type Operand } from './operands.js';
 
 /** Among an operation's sources: its `address`. */
 export const ADDRESSED = -2;

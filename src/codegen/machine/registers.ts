@@ -1,11 +1,11 @@
 // Where each value is at one point of a kernel, and the moves, spills and reloads that change that.
-import { NONE, RSP, memory, type Assembler, type Memory } from './assembler.js';
 import type { Liveness } from './liveness.js';
-import { INT, VECTOR } from './opcodes.js';
+import type { Machine } from './machine.js';
+import { NONE, memory, type Memory } from './operands.js';
 import { INT_FILE, type Program } from './program.js';
 
-/** Registers are numbered in one series here: 16 for integers, then the vectors. */
-export const FIRST_VECTOR = 16;
+/** Registers are numbered in one series here: 32 for integers, then the vectors. */
+const FIRST_VECTOR = 32;
 const REGISTER_COUNT = FIRST_VECTOR + 32;
 
 export const encodingOf = (register: number): number => (register < FIRST_VECTOR ? register : register - FIRST_VECTOR);
@@ -30,30 +30,24 @@ export class Registers implements Assignment {
   readonly of: Int32Array;
   /** The registers that each file offers. */
   readonly available: readonly (readonly number[])[];
-  readonly #assembler: Assembler;
+  /** Grows as slots are needed. */
+  frameBytes: number;
+  readonly #machine: Machine;
   readonly #program: Program;
   readonly #liveness: Liveness;
   readonly #homes: (Memory | undefined)[];
   readonly #slots: { readonly file: number; readonly home: Memory; busyUntil: number }[] = [];
 
-  constructor(
-    assembler: Assembler,
-    program: Program,
-    liveness: Liveness,
-    /** Grows as slots are needed. */
-    public frameBytes: number,
-  ) {
-    this.#assembler = assembler;
+  constructor(machine: Machine, program: Program, liveness: Liveness) {
+    this.frameBytes = machine.firstSlot;
+    this.#machine = machine;
     this.#program = program;
     this.#liveness = liveness;
     this.#homes = new Array<undefined>(program.files.length).fill(undefined);
     this.of = new Int32Array(program.files.length).fill(NONE);
-    const all = Array.from(this.values.keys());
-    const vectorCount = assembler.vectorBytes === 64 ? 32 : 16;
-    this.available = [
-      all.slice(0, FIRST_VECTOR).filter((register) => register !== RSP),
-      all.slice(FIRST_VECTOR, FIRST_VECTOR + vectorCount),
-    ];
+    this.available = machine.registers.map((offered, file) =>
+      offered.map((register) => register + file * FIRST_VECTOR),
+    );
   }
 
   snapshot(): Assignment {
@@ -90,10 +84,7 @@ export class Registers implements Assignment {
   /** The value's place in memory: in the pool for a constant, and otherwise on the stack. */
   home(value: number): Memory {
     const words = this.#program.constants[value];
-    if (!words) return (this.#homes[value] ??= this.#findSlot(value));
-    // Only EVEX can broadcast an operand.
-    const widen = words.length === 1 && this.#assembler.vectorBytes === 32;
-    return (this.#homes[value] ??= this.#assembler.constant(widen ? new Array<number>(8).fill(words[0]) : words));
+    return (this.#homes[value] ??= words ? this.#machine.constant(words) : this.#findSlot(value));
   }
 
   #findSlot(value: number): Memory {
@@ -101,10 +92,10 @@ export class Registers implements Assignment {
     const { start, end } = this.#liveness.lifetime(value);
     let slot = this.#slots.find((old) => old.file === file && old.busyUntil < start);
     if (!slot) {
-      const size = file === INT_FILE ? 8 : this.#assembler.vectorBytes;
+      const size = file === INT_FILE ? 8 : this.#machine.vectorBytes;
       const offset = Math.ceil(this.frameBytes / size) * size;
       this.frameBytes = offset + size;
-      this.#slots.push((slot = { file, home: memory(RSP, offset), busyUntil: 0 }));
+      this.#slots.push((slot = { file, home: memory(this.#machine.stackPointer, offset), busyUntil: 0 }));
     }
     slot.busyUntil = end;
     return slot.home;
@@ -113,9 +104,8 @@ export class Registers implements Assignment {
   /** Brings the stack slot of the register's value up to date. */
   save(register: number): void {
     if (!this.isDirty[register]) return;
-    const home = this.home(this.values[register]);
-    if (register < FIRST_VECTOR) this.#assembler.int(INT.store, register, home);
-    else this.#assembler.vector(VECTOR.vmovupsStore, encodingOf(register), 0, home);
+    const value = this.values[register];
+    this.#machine.store(this.#program.files[value], encodingOf(register), this.home(value));
     this.isDirty[register] = 0;
   }
 
@@ -126,22 +116,12 @@ export class Registers implements Assignment {
 
   /** Copies a value into a register from wherever it is, without noting that. The flags are left alone. */
   fetch(register: number, value: number): void {
-    const assembler = this.#assembler;
     const source = this.of[value];
+    const file = this.#program.files[value];
     const target = encodingOf(register);
-    if (register < FIRST_VECTOR) assembler.int(INT.load, target, source === NONE ? this.home(value) : source);
-    else if (source !== NONE) assembler.vector(VECTOR.vmovaps, target, 0, encodingOf(source));
-    else if (this.#program.constants[value]?.every((word) => word === 0))
-      assembler.vector(VECTOR.vxorps, target, target, target);
-    else {
-      const home = this.home(value);
-      assembler.vector(
-        home.broadcast ? VECTOR.vbroadcastss : VECTOR.vmovups,
-        target,
-        0,
-        memory(home.base, home.offset),
-      );
-    }
+    if (source !== NONE) this.#machine.copy(file, target, encodingOf(source));
+    else if (this.#program.constants[value]?.every((word) => word === 0)) this.#machine.setZero(target);
+    else this.#machine.copy(file, target, this.home(value));
   }
 
   /** Writes the code that turns the present assignment into `wanted`. */

@@ -1,7 +1,7 @@
 // Collects a kernel's machine operations, and folds loads into the operations that use them.
-import type { IntRegister } from '../ir.js';
-import { NONE, type Assembler, type Memory } from './assembler.js';
-import { VECTOR } from './opcodes.js';
+import type { IntOperand, IntRegister } from '../ir.js';
+import type { Machine } from './machine.js';
+import { NONE, type Memory } from './operands.js';
 import {
   ADDRESSED,
   INT_FILE,
@@ -15,9 +15,6 @@ import {
 
 /** How many operations a load may move past. */
 const FOLD_WINDOW = 12;
-/** k0 means no mask. */
-export const SCRATCH_MASK = 1;
-const KEPT_MASKS = [2, 3, 4, 5, 6, 7];
 
 const emitNothing: Emit = () => {};
 
@@ -26,23 +23,17 @@ export class ProgramWriter {
   readonly constants: (readonly number[] | undefined)[];
   /** The jumps to the kernel's failing exit. */
   readonly failures: number[] = [];
-  /** The bits that each mask register holds throughout the kernel. */
-  readonly masks = new Map<number, number>();
-  readonly isAvx512: boolean;
-  readonly lanes: number;
   #block: Node[] = [];
   readonly #foldable = new Set<Operation>();
   readonly #readCounts: number[];
 
   constructor(
-    readonly assembler: Assembler,
+    readonly machine: Machine,
     valueCount: number,
   ) {
     this.files = new Array<number>(valueCount).fill(VECTOR_FILE);
     this.constants = new Array<undefined>(valueCount).fill(undefined);
     this.#readCounts = new Array<number>(valueCount).fill(0);
-    this.isAvx512 = assembler.vectorBytes === 64;
-    this.lanes = assembler.vectorBytes / 4;
   }
 
   newValue(file: number): number {
@@ -55,10 +46,6 @@ export class ProgramWriter {
   markInt({ id }: IntRegister): number {
     this.files[id] = INT_FILE;
     return id;
-  }
-
-  push(node: Node): void {
-    this.#block.push(node);
   }
 
   /** See `Operation` for the parameters. Gives `target`. */
@@ -80,23 +67,35 @@ export class ProgramWriter {
     return this.add(target, [source], 0, 1, emitNothing);
   }
 
-  nested(write: () => void): Node[] {
+  setInt(target: number, a: IntOperand): number {
+    if (typeof a !== 'number') return this.copy(target, a.id);
+    return this.add(target, [], 0, 0, (register) => this.machine.setInt(register, a));
+  }
+
+  /** An immediate is given a value of its own. */
+  intValue(a: IntOperand): number {
+    return typeof a === 'number' ? this.setInt(this.newValue(INT_FILE), a) : a.id;
+  }
+
+  repeat(count: IntOperand, writeBody: () => void): void {
+    const counter = this.setInt(this.newValue(INT_FILE), count);
+    const mayBeEmpty = typeof count !== 'number' || count < 1;
+    const body = this.#nested(writeBody);
+    this.#block.push({ kind: 'loop', counter, mayBeEmpty, body });
+  }
+
+  /** See `Branch`. */
+  branch(unless: number, writeThen: () => void, writeOtherwise: () => void): void {
+    const [then, otherwise] = [this.#nested(writeThen), this.#nested(writeOtherwise)];
+    this.#block.push({ kind: 'branch', unless, then, otherwise });
+  }
+
+  #nested(write: () => void): Node[] {
     const outer = this.#block;
     const inner = (this.#block = []);
     write();
     this.#block = outer;
     return inner;
-  }
-
-  /** Gives a function that readies a mask register with these bits, to be called just before the instruction. */
-  mask(bits: number): () => number {
-    if (!this.masks.has(bits) && this.masks.size < KEPT_MASKS.length) this.masks.set(bits, KEPT_MASKS[this.masks.size]);
-    return () => this.masks.get(bits) ?? this.loadMask(SCRATCH_MASK, bits);
-  }
-
-  loadMask(register: number, bits: number): number {
-    this.assembler.vex(VECTOR.kmovw, register, 0, this.assembler.constant([bits]));
-    return register;
   }
 
   finish(): Program {
