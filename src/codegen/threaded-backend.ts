@@ -2,6 +2,7 @@
 import { internal } from '../core/status.js';
 import { ThreadPool } from '../platform/thread-pool.js';
 import type { RunTile } from '../platform/tile-board.js';
+import { workerScript } from '../platform/worker-api.js';
 import { MAX_TILES, type Backend, type Block, type CompiledKernel } from './backend.js';
 import type { KernelCode, Target } from './ir.js';
 
@@ -35,7 +36,7 @@ class Kernel implements CompiledKernel {
 }
 
 export function threadedBackend(threads: number, engine: Engine): Backend {
-  const pool = new ThreadPool(threads, engine.runTile, new URL('./worker.js', import.meta.url), engine.workerSetup);
+  const pool = new ThreadPool(threads, engine.runTile, workerScript('worker.js', import.meta.url), engine.workerSetup);
   return {
     target: engine.target,
     threads,

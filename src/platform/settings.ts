@@ -1,6 +1,8 @@
 // The choices that hold for the whole process. `configure` comes before the environment, and that before the defaults.
 import { failedPrecondition, invalidArgument } from '../core/status.js';
 import { usableCores } from './cores.js';
+import { environmentVariable, sharesMemory } from './host.js';
+import { print } from './print.js';
 
 const BACKEND_NAMES = ['plain', 'wasm', 'avx2', 'avx512', 'neon'] as const;
 const MAX_THREADS = 256;
@@ -12,7 +14,7 @@ export type BackendName = (typeof BACKEND_NAMES)[number];
 export interface Configuration {
   /** By default the fastest that the machine has. */
   readonly backend?: BackendName;
-  /** Counts the calling thread. By default one for each core that the process may use. */
+  /** Counts the calling thread. By default one for each core that the process may use. A page that is not isolated has one. */
   readonly threads?: number;
   /** How many CPU devices there are. They share the threads and the memory. By default one. */
   readonly cpuDevices?: number;
@@ -53,7 +55,7 @@ const CHECKS: { [K in keyof Configuration]-?: (value: unknown, name: string) => 
 };
 
 function fromEnvironment<T>(name: string, check: (value: unknown, name: string) => T): T | undefined {
-  const text = process.env[name]?.trim().toLowerCase();
+  const text = environmentVariable(name)?.trim().toLowerCase();
   return text ? check(/^\d+$/.test(text) ? Number(text) : text, name) : undefined;
 }
 
@@ -84,13 +86,16 @@ export function settings(): Settings {
   return (fixed ??= {
     ...configured,
     backend: configured.backend ?? fromEnvironment('MILLRACE_BACKEND', checkBackend),
-    threads:
-      configured.threads ?? fromEnvironment('MILLRACE_THREADS', CHECKS.threads) ?? Math.min(usableCores(), MAX_THREADS),
+    threads: sharesMemory
+      ? (configured.threads ??
+        fromEnvironment('MILLRACE_THREADS', CHECKS.threads) ??
+        Math.min(usableCores(), MAX_THREADS))
+      : 1,
     debug: debugLevel(),
   });
 }
 
 /** Writes a line to the standard error if `MILLRACE_DEBUG` is at least `level`. */
 export function debugLog(level: number, message: () => string): void {
-  if (debugLevel() >= level) process.stderr.write(`millrace: ${message()}\n`);
+  if (debugLevel() >= level) print('stderr', `millrace: ${message()}\n`);
 }

@@ -1,8 +1,9 @@
 // Worker threads that share a step's tiles with the caller. They start on first need and never keep the process alive.
-import { Worker, workerData } from 'node:worker_threads';
 import { internal, locate, messageOf } from '../core/status.js';
+import { onExit } from './host.js';
 import { debugLog } from './settings.js';
 import { THREW, TileBoard, type RunTile } from './tile-board.js';
+import { serveWorker, startWorker } from './workers.js';
 
 interface WorkerData<Setup> {
   readonly board: SharedArrayBuffer;
@@ -23,7 +24,7 @@ let sharedGate: Int32Array | undefined;
 function exitGate(): Int32Array {
   if (sharedGate) return sharedGate;
   const gate = new Int32Array(new SharedArrayBuffer(8));
-  process.once('exit', () => {
+  onExit(() => {
     Atomics.store(gate, CLOSED, 1);
     for (let count; (count = Atomics.load(gate, STARTING)) > 0;)
       if (Atomics.wait(gate, STARTING, count, MAX_EXIT_WAIT_MILLISECONDS) === 'timed-out') break;
@@ -71,10 +72,7 @@ export class ThreadPool<Setup> {
     try {
       for (let thread = 1; thread < this.threads; thread++) {
         const data: WorkerData<Setup> = { board, thread, gate: exitGate(), setup: this.setup };
-        // The process's own options, such as --input-type or a preloaded script, are not meant for these threads.
-        new Worker(this.script, { workerData: data, execArgv: [], env: {}, resourceLimits: WORKER_LIMITS })
-          .on('error', report)
-          .unref();
+        startWorker(this.script, data, { onError: report, limits: WORKER_LIMITS });
       }
     } catch (error) {
       report(error);
@@ -85,7 +83,13 @@ export class ThreadPool<Setup> {
 
 /** In a worker: runs tiles until the process ends. */
 export function serveTiles<Setup>(prepare: (setup: Setup) => RunTile): void {
-  const { board, thread, gate, setup } = workerData as WorkerData<Setup>;
+  serveWorker<WorkerData<Setup>>((data) => followBoard(data, prepare));
+}
+
+function followBoard<Setup>(
+  { board, thread, gate, setup }: WorkerData<Setup>,
+  prepare: (setup: Setup) => RunTile,
+): void {
   let runTile: RunTile;
   Atomics.add(gate, STARTING, 1);
   try {

@@ -3,6 +3,7 @@
 // Each thread has a word that packs the range of tiles left in its share. The owner claims from the front and the
 // others from the back, by compare-exchange. A thread reads what the step is only after it has claimed a tile, since
 // from then until it reports that tile the step cannot change.
+import { mayBlock } from './host.js';
 
 /** Gives 0 if the tile failed at an index. */
 export type RunTile = (kernel: number, args: number, tile: number, thread: number) => number;
@@ -119,6 +120,7 @@ export class TileBoard {
       const now = performance.now();
       if (now > (deadline ||= now + SPIN_MILLISECONDS)) break;
     }
+    if (!mayBlock) return;
     Atomics.store(words, flag, 1);
     Atomics.wait(words, index, value);
     Atomics.store(words, flag, 0);

@@ -1,0 +1,32 @@
+// The bundle for Node, in dist/bundle/.
+import { build } from 'esbuild';
+import { chmodSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { manifest, PUBLIC_ENTRIES, WORKER_ENTRIES } from './entries.mjs';
+import { writeNotices } from './notices.mjs';
+
+const OUTPUT = 'dist/bundle';
+
+export async function bundleForNode() {
+  rmSync(OUTPUT, { recursive: true, force: true });
+  const { metafile } = await build({
+    entryPoints: { ...PUBLIC_ENTRIES, ...WORKER_ENTRIES, cli: 'dist/cli/main.js' },
+    outdir: OUTPUT,
+    bundle: true,
+    splitting: true,
+    format: 'esm',
+    platform: 'node',
+    target: 'node20',
+    // Names are kept, for stack traces and profiles.
+    minifyWhitespace: true,
+    minifySyntax: true,
+    lineLimit: 500,
+    legalComments: 'none',
+    // What every start needs is bundled. What is loaded on demand stays a dependency.
+    external: ['#re2', ...Object.keys({ ...manifest.dependencies, ...manifest.optionalDependencies })],
+    metafile: true,
+    logLevel: 'warning',
+  });
+  chmodSync(join(OUTPUT, 'cli.js'), 0o755);
+  writeNotices(OUTPUT, metafile);
+}

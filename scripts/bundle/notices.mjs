@@ -1,0 +1,20 @@
+import { readFileSync, readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+
+const readText = (...path) => readFileSync(join(...path), 'utf8');
+
+/** Writes the licences of the packages that esbuild has put into a bundle. */
+export function writeNotices(output, metafile) {
+  const borrowed = Object.keys(metafile.inputs).filter((path) => path.includes('node_modules/'));
+  const folders = new Set(borrowed.map((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)[0]));
+  const licences = [...folders].map((folder) => {
+    const { name, version, license } = JSON.parse(readText(folder, 'package.json'));
+    const texts = readdirSync(folder).filter((file) => /^licen[cs]e/i.test(file));
+    return [`${name} ${version} (${license})`, ...texts.map((file) => readText(folder, file))].join('\n\n');
+  });
+  const headers = new Set(borrowed.flatMap((path) => /^\/\/ Copyright.*\n(\/\/.*\n)*/.exec(readText(path))?.[0] ?? []));
+  writeFileSync(
+    join(output, 'NOTICES.txt'),
+    ['These files include the following packages.', ...licences, ...headers].join('\n\n'),
+  );
+}
