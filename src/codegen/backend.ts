@@ -24,8 +24,8 @@ export interface Backend {
   allocate(byteLength: number): Block;
   compile(code: KernelCode): CompiledKernel;
   /**
-   * Runs tiles 0 up to `tiles`, each once, on whichever threads are free, and returns when all are done. One tile
-   * runs on the calling thread. Gives false if a tile failed at `loadIndex`.
+   * Runs `tiles` tiles from `first` on, each once, on whichever threads are free, and returns when all are done. One
+   * tile runs on the calling thread. Gives false if a tile failed at `loadIndex`.
    */
-  run(kernel: CompiledKernel, args: number, tiles: number): boolean;
+  run(kernel: CompiledKernel, args: number, tiles: number, first?: number): boolean;
 }

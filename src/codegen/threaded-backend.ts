@@ -45,11 +45,12 @@ export function threadedBackend(threads: number, engine: Engine): Backend {
       const { handle, free } = engine.compile(code);
       return new Kernel(engine, handle, free);
     },
-    run(kernel, args, tiles) {
+    run(kernel, args, tiles, first = 0) {
       if (!(kernel instanceof Kernel) || kernel.engine !== engine || kernel.isFreed)
         throw internal('A kernel was run after it was freed, or on another back end');
-      if (!(tiles >= 0 && tiles <= MAX_TILES)) throw internal(`A step has ${tiles} tiles, and may have ${MAX_TILES}`);
-      return pool.run(kernel.handle, args, tiles);
+      if (!(tiles >= 0 && first + tiles <= MAX_TILES))
+        throw internal(`A step has ${tiles} tiles, and may have ${MAX_TILES}`);
+      return pool.run(kernel.handle, args, tiles, first);
     },
   };
 }

@@ -1,6 +1,7 @@
 // Generated kernels for eager ops that are large enough to gain from them.
 import { defaultBackend } from '../codegen/backends.js';
 import { unimplemented } from '../core/status.js';
+import { finish, isTask } from '../core/task.js';
 import type { Tensor } from '../core/tensor.js';
 import type { Body } from '../graph/body.js';
 import type { BoundOp } from '../kernel/bound-op.js';
@@ -75,6 +76,7 @@ export function computeCompiled(
     clusters.delete(oldest);
     unused.free();
   }
-  const outcome = cluster.run(inputs, environment);
+  const answer = cluster.run(inputs, environment);
+  const outcome = isTask(answer) ? finish(answer, () => environment.checkDeadline()) : answer;
   return 'nodes' in outcome ? undefined : (outcome as Tensor[]);
 }

@@ -24,6 +24,10 @@ export interface Environment {
   readonly frameKey: string;
   /** Throws once the run is past its deadline, or cancelled. */
   checkDeadline(): void;
+  /** Whether the run is asynchronous: it is left between pieces of work, and can wait for a promise. */
+  readonly canWait?: boolean;
+  /** When the run is late, as `performance.now()`. */
+  readonly deadline?: number;
 }
 
 const tensorOf = (value: Value): Tensor => (value instanceof Tensor ? value : value.read());

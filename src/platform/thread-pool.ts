@@ -44,21 +44,21 @@ export class ThreadPool<Setup> {
   ) {}
 
   /** Gives false if a tile failed at an index. */
-  run(kernel: number, args: number, tiles: number): boolean {
-    if (tiles <= 1 || this.threads === 1) return this.#runAlone(kernel, args, tiles);
+  run(kernel: number, args: number, tiles: number, first = 0): boolean {
+    if (tiles <= 1 || this.threads === 1) return this.#runAlone(kernel, args, tiles, first);
     const board = (this.#board ??= this.#start());
-    const faults = board.lead(kernel, args, tiles);
+    const faults = board.lead(kernel, args, tiles, first);
     if (!(faults & THREW)) return faults === 0;
     const { error } = board;
     board.error = undefined;
     throw error ? locate(error, 'A kernel failed') : internal('A kernel failed on a worker thread');
   }
 
-  #runAlone(kernel: number, args: number, tiles: number): boolean {
+  #runAlone(kernel: number, args: number, tiles: number, first: number): boolean {
     const { runTile } = this;
     let succeeded = true;
     try {
-      for (let tile = 0; tile < tiles; tile++) if (!runTile(kernel, args, tile, 0)) succeeded = false;
+      for (let tile = 0; tile < tiles; tile++) if (!runTile(kernel, args, first + tile, 0)) succeeded = false;
     } catch (error) {
       throw locate(error, 'A kernel failed');
     }

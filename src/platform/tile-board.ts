@@ -50,7 +50,7 @@ export class TileBoard {
   }
 
   /** Runs a step, with whichever workers turn up, and gives its faults. */
-  lead(kernel: number, args: number, tiles: number): number {
+  lead(kernel: number, args: number, tiles: number, first: number): number {
     const words = this.#words;
     const threads = this.#threads;
     this.#step[KERNEL] = kernel;
@@ -59,7 +59,7 @@ export class TileBoard {
       const start = Math.ceil((thread * tiles) / threads);
       if (start === end) continue;
       const range = rangeOf(thread);
-      Atomics.store(words, range, (start << 16) | end);
+      Atomics.store(words, range, ((first + start) << 16) | (first + end));
       if (thread > 0 && Atomics.load(words, range + SLEEPS)) Atomics.notify(words, range);
       end = start;
     }

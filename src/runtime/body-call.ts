@@ -1,4 +1,5 @@
 // How the executor and the compiler meet.
+import type { Task } from '../core/task.js';
 import type { Tensor } from '../core/tensor.js';
 import type { Body, BodyNode } from '../graph/body.js';
 import type { Environment } from '../kernel/context.js';
@@ -21,12 +22,19 @@ export type StepObserver = (record: StepRecord) => void;
 /** Work that only an asynchronous run can wait for, such as a download from a device. */
 export type Wait = () => Promise<readonly Tensor[]>;
 
+export type ClusterOutcome = readonly Tensor[] | Body;
+
 /**
  * A node that stands for a stretch of others. It has tensors for inputs, and gives either its outputs or a body
- * that the executor is to run, as it is, on the same inputs. It reports its own steps and locates its own errors.
+ * that the executor is to run, as it is, on the same inputs; or a task that ends with either.
+ * It reports its own steps and locates its own errors.
  */
 export interface ClusterNode extends BodyNode {
-  run(inputs: readonly Tensor[], environment: Environment, observe?: StepObserver): readonly Tensor[] | Body | Wait;
+  run(
+    inputs: readonly Tensor[],
+    environment: Environment,
+    observe?: StepObserver,
+  ): ClusterOutcome | Task<ClusterOutcome> | Wait;
 }
 
 export const isClusterNode = (node: BodyNode): node is ClusterNode => 'run' in node;

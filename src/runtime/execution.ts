@@ -1,5 +1,6 @@
 // The executor: a stack of frames that can be left at any step, and taken up again.
 import { invalidArgument, locate, resourceExhausted, StatusError } from '../core/status.js';
+import { isTask, type Task } from '../core/task.js';
 import type { Tensor } from '../core/tensor.js';
 import type { BodyNode } from '../graph/body.js';
 import { describeNode } from '../graph/names.js';
@@ -7,10 +8,11 @@ import type { Environment } from '../kernel/context.js';
 import type { FunctionCall, Value } from '../kernel/definition.js';
 import { ResourceStore } from '../kernel/resources.js';
 import type { FileSystem } from '../platform/file-system.js';
-import type { ClusterNode, StepObserver } from './body-call.js';
+import type { ClusterNode, ClusterOutcome, StepObserver } from './body-call.js';
 import { dereferenced, Frame, missingStepError, type Pause, type Step } from './frame.js';
 import type { Program } from './program.js';
 import { RoutineFrame } from './routine-frame.js';
+import { TaskFrame } from './task-frame.js';
 import { WaitFrame } from './wait-frame.js';
 
 export const DEFAULT_CALL_DEPTH = 10_000;
@@ -31,7 +33,7 @@ export class Execution implements Environment {
   results: readonly Tensor[] | undefined = undefined;
   observe: StepObserver | undefined = undefined;
   signal: AbortSignal | undefined = undefined;
-  /** Whether its driver can wait for a device. */
+  /** Whether its driver is asynchronous. */
   canWait = false;
   readonly #host: Host;
   #top: Frame | undefined = undefined;
@@ -82,9 +84,18 @@ export class Execution implements Environment {
       throw new StatusError('DEADLINE_EXCEEDED', `the run took longer than its limit of ${this.#timeout.ms} ms`);
   }
 
-  /** If the run waits for a device: settles once that has answered, or the run is late or aborted. */
-  get deviceWait(): Promise<void> | undefined {
-    return this.#top instanceof WaitFrame ? this.#top.settled(this.signal, this.#timeout?.deadline) : undefined;
+  get deadline(): number {
+    return this.#timeout?.deadline ?? Infinity;
+  }
+
+  /** What the run waits for, unless that is a feed. */
+  get awaited(): Promise<void> | undefined {
+    return this.#top?.awaited;
+  }
+
+  /** To be called when the run has thrown, or is not to go on. */
+  abandon(): void {
+    for (; this.#top; this.#top = this.#top.parent) this.#top.abandon();
   }
 
   push(frame: Frame): void {
@@ -96,6 +107,15 @@ export class Execution implements Environment {
   /** Runs until the end, until a feed is needed, or until the first step that ends past `budgetMs` from now. */
   advance(budgetMs?: number): Progress {
     this.#yieldAt = budgetMs === undefined ? undefined : performance.now() + budgetMs;
+    try {
+      return this.#advance();
+    } catch (error) {
+      this.abandon();
+      throw error;
+    }
+  }
+
+  #advance(): Progress {
     this.checkDeadline();
     while (this.#top) {
       const frame = this.#top;
@@ -159,7 +179,16 @@ export class Execution implements Environment {
     }
     const answer = cluster.run(values as Tensor[], this, this.observe);
     if (typeof answer === 'function') return new WaitFrame(`the output of node '${cluster.name}'`, answer);
-    return 'nodes' in answer ? this.#host.program.planOf(answer).start(values as Tensor[]) : answer;
+    if (isTask(answer)) return new TaskFrame(this.#followTask(answer, values as Tensor[]));
+    return this.#follow(answer, values as Tensor[]);
+  }
+
+  #follow(outcome: ClusterOutcome, inputs: readonly Tensor[]): readonly Tensor[] | Frame {
+    return 'nodes' in outcome ? this.#host.program.planOf(outcome).start(inputs) : outcome;
+  }
+
+  *#followTask(task: Task<ClusterOutcome>, inputs: readonly Tensor[]): Task<readonly Tensor[] | Frame> {
+    return this.#follow(yield* task, inputs);
   }
 
   #report({ name, op }: BodyNode, startMs: number): void {

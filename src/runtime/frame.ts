@@ -19,9 +19,20 @@ export abstract class Frame {
   callee: FunctionAttr | undefined = undefined;
   /** Tells this call from every other of its run; given on first need. */
   callId = 0;
+  /** What it waits for, until that has settled. It never rejects. */
+  awaited: Promise<void> | undefined = undefined;
 
   /** Goes on until it has its results, a frame to wait for, or a reason to pause. */
   abstract resume(execution: Execution, returned: readonly Tensor[] | undefined): readonly Tensor[] | Frame | Pause;
+
+  protected waitFor(promise: Promise<unknown>): Pause {
+    const end = (): void => (this.awaited = undefined);
+    this.awaited = promise.then(end, end);
+    return 'waiting';
+  }
+
+  /** Lets go of what it holds, when its run has failed. */
+  abandon(): void {}
 
   /** Names the loop and iteration that it is in. */
   get loopKey(): string {

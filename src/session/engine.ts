@@ -17,18 +17,20 @@ import { DEFAULT_CALL_DEPTH, Execution, type Host } from '../runtime/execution.j
 import type { Plan } from '../runtime/frame.js';
 import { Program } from '../runtime/program.js';
 import { WaitFrame } from '../runtime/wait-frame.js';
+import { AsyncRun } from './async-run.js';
 import { checkedTimeout, type AsyncRunOptions, type RunOptions, type SessionOptions } from './options.js';
 import { encodeRunMetadata } from './run-metadata.js';
-import { inSlices } from './scheduler.js';
 
 /** The stores of all sessions, as opposed to those of eager code. */
 const sessionStores = new WeakSet<ResourceStore>();
 
 /** A session that was opened before the latest reset closes when it is next touched, so nothing has to list them. */
 let resetCount = 0;
+const allAsyncRuns = new Set<AsyncRun>();
 
 export function closeAllSessions(): void {
   resetCount++;
+  for (const run of allAsyncRuns) run.wake();
 }
 
 /** A pruned and planned graph, with what it is to be fed. */
@@ -49,6 +51,7 @@ export class Engine implements Host {
   /** A draining session finishes its runs, and starts no more. */
   #state: 'open' | 'draining' | 'closed' = 'open';
   #activeRuns = 0;
+  readonly #asyncRuns = new Set<AsyncRun>();
   readonly #onIdle: (() => void)[] = [];
 
   constructor(graph: Graph, { files, allow, limits, device, optimizer = createOptimizer }: SessionOptions) {
@@ -123,36 +126,29 @@ export class Engine implements Host {
 
   async driveAsync(execution: Execution, options: AsyncRunOptions | undefined): Promise<void> {
     const records = this.#configure(execution, options);
-    if (options?.signal !== undefined && typeof options.signal?.aborted !== 'boolean')
+    if (options?.signal !== undefined && typeof options.signal?.addEventListener !== 'function')
       throw invalidArgument('signal must be an AbortSignal');
     execution.signal = options?.signal;
     execution.canWait = true;
+    const run = new AsyncRun(execution, () => this.#requireNotClosed());
     this.#activeRuns++;
+    this.#asyncRuns.add(run);
+    allAsyncRuns.add(run);
     try {
-      await this.#advanceAsync(execution);
+      await run.advance();
       const { results } = execution;
       if (results?.some((result) => deviceOf(result) !== host)) {
         execution.push(new WaitFrame('the results', () => Promise.all(results.map((result) => result.toHost()))));
-        await this.#advanceAsync(execution);
+        await run.advance();
       }
     } finally {
       execution.signal = undefined;
       execution.canWait = false;
+      this.#asyncRuns.delete(run);
+      allAsyncRuns.delete(run);
       this.#leave();
     }
     if (records) options!.onMetadata!(encodeRunMetadata(records));
-  }
-
-  async #advanceAsync(execution: Execution): Promise<void> {
-    for (;;) {
-      await inSlices((budgetMs) => {
-        this.#requireNotClosed();
-        return execution.advance(budgetMs) !== 'yielded';
-      });
-      const wait = execution.deviceWait;
-      if (!wait) return;
-      await wait;
-    }
   }
 
   /** Gives the list that will hold the run's steps, if metadata is wanted. */
@@ -176,6 +172,7 @@ export class Engine implements Host {
 
   /** Active runs are cancelled. What they use is freed when the last of them has left. */
   close(): void {
+    if (this.#state !== 'closed') for (const run of this.#asyncRuns) run.wake();
     this.#state = 'closed';
     if (this.#activeRuns) return;
     this.program.close();

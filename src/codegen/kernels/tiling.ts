@@ -23,6 +23,8 @@ export type Tiling = Pick<Schedule, 'chunks' | 'tileOrder' | 'prefetch' | 'warme
 /** Vector instructions below which a second thread costs more than it gives. */
 const WORK_WORTH_SHARING = 1500;
 const LEAST_TILE_WORK = 12_000;
+/** A run can be left only between tiles. This is a millisecond or two. */
+const MOST_TILE_WORK = 3_000_000;
 /** Enough tiles that a thread which falls behind is helped out. */
 const TILES_PER_THREAD = 12;
 /** The time that a vector takes to come from or go to the outer caches, in instructions. */
@@ -173,7 +175,7 @@ export function chooseTiles(
   const tileOrder = streamed ?? range(keptCount(nest));
   // A copy into panels is shared out as its source lies in memory.
   if (nest.panelSlots && !nest.reduction) tileOrder.sort((i, j) => nest.axes[j].strides[0] - nest.axes[i].strides[0]);
-  tiler.cut(tileOrder, wanted);
+  tiler.cut(tileOrder, Math.max(wanted, Math.ceil(work / MOST_TILE_WORK)));
   tiler.limitTiles(tileOrder);
   const { chunks } = tiler;
   return {

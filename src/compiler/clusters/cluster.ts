@@ -1,12 +1,15 @@
 import { isInteger } from '../../core/dtype.js';
 import { sameShape, type Shape } from '../../core/shape.js';
+import { finish, Gate, type Task } from '../../core/task.js';
 import type { Tensor } from '../../core/tensor.js';
 import { dtypeOfEdge, type Body, type BodyNode, type Edge } from '../../graph/body.js';
 import type { Environment } from '../../kernel/context.js';
 import type { VariableCell } from '../../kernel/variable-cell.js';
 import { debugLog } from '../../platform/settings.js';
-import type { StepObserver } from '../../runtime/body-call.js';
+import type { ClusterOutcome, StepObserver } from '../../runtime/body-call.js';
 import { callsFunctions } from '../lowering/evaluator.js';
+import type { Failure } from '../program/program.js';
+import { CompileJob } from './compile-job.js';
 import { Origin } from './eligibility.js';
 import { Specialization } from './specialization.js';
 import { specialize, type Compilation } from './specialize.js';
@@ -20,6 +23,9 @@ const RUNS_THAT_REPAY_FOLDING = 8;
 const MAX_QUICK_CHANGES = 16;
 /** Integers that come from shapes are part of the key, up to this many in one tensor. */
 const MAX_KEYED_SIZE = 16;
+
+/** A run that others have made start again this often is not left any more. */
+const MAX_DISTURBANCES = 3;
 
 /** What runs for one key: compiled code, or the body with its refused nodes on the plain path. */
 type Entry = Specialization | Body;
@@ -36,6 +42,8 @@ export class Cluster {
   readonly #volatile = new WeakSet<VariableCell>();
   /** The last entry, where its key was shapes alone. */
   #last: { readonly shapes: readonly Shape[]; readonly entry: Entry } | undefined;
+  #job: CompileJob | undefined;
+  readonly #compiling = new Gate(1);
   #steps = 0;
   #runsSinceChange = 0;
   #quickChanges = 0;
@@ -51,20 +59,73 @@ export class Cluster {
     });
   }
 
-  run(inputs: readonly Tensor[], environment: Environment, observe?: StepObserver): readonly Tensor[] | Body {
-    if (this.#quickChanges >= MAX_QUICK_CHANGES) return this.body;
-    if (this.#steady.size) this.#checkSteadyInputs(inputs);
-    let entry = this.#entryFor(inputs, environment);
-    const changed = entry instanceof Specialization && entry.changedVariables();
-    if (changed) {
-      if (this.#forgetAll()) changed.forEach((cell) => this.#volatile.add(cell));
-      entry = this.#entryFor(inputs, environment);
-    }
+  /** Compiling is a task, and so is a long program in a run that is asynchronous or has a deadline. */
+  run(
+    inputs: readonly Tensor[],
+    environment: Environment,
+    observe?: StepObserver,
+  ): ClusterOutcome | Task<ClusterOutcome> {
+    const entry = this.#find(inputs);
+    if (!entry || (entry instanceof Specialization && this.#needsPieces(entry, environment)))
+      return this.#runInPieces(inputs, environment, observe);
+    return this.#runWhole(entry, inputs, environment, observe);
+  }
+
+  #needsPieces({ isBrief, usesVariables }: Specialization, { canWait, deadline = Infinity }: Environment): boolean {
+    if (!canWait) return !isBrief && deadline < Infinity;
+    return !isBrief || (usesVariables && this.compilation.workspace.gates.variables.isFull);
+  }
+
+  #runWhole(entry: Entry, inputs: readonly Tensor[], environment: Environment, observe?: StepObserver): ClusterOutcome {
     this.#runsSinceChange++;
-    if (!(entry instanceof Specialization)) return entry;
-    const outputs = entry.run(inputs, environment, observe);
+    return entry instanceof Specialization ? this.#outcomeOf(entry.run(inputs, environment, observe)) : entry;
+  }
+
+  #outcomeOf(outputs: Tensor[] | Failure): ClusterOutcome {
     if (outputs === 'index out of range') return this.body;
     return outputs === 'int64 out of range' ? this.#withoutInt64() : outputs;
+  }
+
+  *#runInPieces(inputs: readonly Tensor[], environment: Environment, observe?: StepObserver): Task<ClusterOutcome> {
+    const { gates } = this.compilation.workspace;
+    for (let disturbances = 0; ;) {
+      let entry = this.#find(inputs);
+      if (!entry) {
+        const compiling = this.#compile(inputs, environment);
+        entry = yield* environment.canWait ? this.#compiling.admit(compiling) : compiling;
+      }
+      if (!(entry instanceof Specialization && this.#needsPieces(entry, environment)))
+        return this.#runWhole(entry, inputs, environment, observe);
+      let attempt = this.#attempt(entry, inputs, observe);
+      const canLeave = environment.canWait && disturbances < MAX_DISTURBANCES;
+      if (canLeave) attempt = gates.arenas.admit(attempt);
+      if (canLeave && entry.usesVariables) attempt = gates.variables.admit(attempt);
+      const outputs = canLeave ? yield* attempt : finish(attempt, () => environment.checkDeadline());
+      if (outputs === 'disturbed') disturbances++;
+      else if (outputs) return this.#outcomeOf(outputs);
+    }
+  }
+
+  /** Undefined if `entry` went out of date while the run waited at a gate. */
+  *#attempt(
+    entry: Specialization,
+    inputs: readonly Tensor[],
+    observe?: StepObserver,
+  ): Task<Tensor[] | Failure | 'disturbed' | undefined> {
+    if (this.#find(inputs) !== entry) return undefined;
+    this.#runsSinceChange++;
+    return yield* entry.runInPieces(inputs, observe);
+  }
+
+  /** What is compiled for these inputs, and still holds. */
+  #find(inputs: readonly Tensor[]): Entry | undefined {
+    if (this.#quickChanges >= MAX_QUICK_CHANGES) return this.body;
+    if (this.#steady.size) this.#checkSteadyInputs(inputs);
+    const entry = this.#entryFor(inputs);
+    const changed = entry instanceof Specialization && entry.changedVariables();
+    if (!changed) return entry;
+    if (this.#forgetAll()) changed.forEach((cell) => this.#volatile.add(cell));
+    return undefined;
   }
 
   #checkSteadyInputs(inputs: readonly Tensor[]): void {
@@ -88,6 +149,8 @@ export class Cluster {
 
   /** Returns the memory and code of all that was compiled. */
   free(): void {
+    this.#job?.cancel();
+    this.#job = undefined;
     for (const key of this.#entries.keys()) this.#forget(key);
   }
 
@@ -108,37 +171,64 @@ export class Cluster {
     );
   }
 
-  #entryFor(inputs: readonly Tensor[], environment: Environment): Entry {
-    if (this.#last?.shapes.every((shape, i) => sameShape(shape, inputs[i].shape))) return this.#last.entry;
-    const isKeyed = inputs.map((input, i) => this.#isKeyed(input, i));
-    const key = inputs
-      .map((input, i) => `${input.shape.join()}${isKeyed[i] ? `=${input.elements.join()}` : ''}`)
+  #keyOf(inputs: readonly Tensor[]): string {
+    return inputs
+      .map((input, i) => `${input.shape.join()}${this.#isKeyed(input, i) ? `=${input.elements.join()}` : ''}`)
       .join(' ');
-    let entry = this.#entries.get(key);
-    if (!entry) {
-      const started = performance.now();
-      const isKnown = isKeyed.map((keyed, i) => keyed || this.#steady.has(i));
-      const outcome = specialize(this.compilation, this.body, inputs, isKnown, this.#volatile, environment);
-      if (outcome instanceof Specialization) {
-        this.#steps += outcome.stepCount;
-        debugLog(
-          1,
-          () =>
-            `compiled ${this.body.nodes.length} nodes to ${outcome.stepCount} steps in ${(performance.now() - started).toFixed(1)} ms, for ${this.body.name}`,
-        );
-      } else if (outcome.isTemporary) {
-        return this.body;
-      }
-      entry = outcome instanceof Specialization ? outcome : this.#without(outcome.nodes);
-    }
+  }
+
+  #entryFor(inputs: readonly Tensor[]): Entry | undefined {
+    if (this.#last?.shapes.every((shape, i) => sameShape(shape, inputs[i].shape))) return this.#last.entry;
+    const key = this.#keyOf(inputs);
+    const entry = this.#entries.get(key);
+    if (entry) this.#keep(key, entry, inputs);
+    return entry;
+  }
+
+  #keep(key: string, entry: Entry, inputs: readonly Tensor[]): void {
     // The map is in order of use, so its first entry is the one to drop.
     this.#entries.delete(key);
     while (this.#entries.size && (this.#entries.size >= MAX_ENTRIES || this.#steps > MAX_STEPS)) {
       this.#forget(this.#entries.keys().next().value!);
     }
     this.#entries.set(key, entry);
-    this.#last = isKeyed.includes(true) ? undefined : { shapes: inputs.map((input) => input.shape), entry };
-    return entry;
+    const isKeyed = inputs.some((input, i) => this.#isKeyed(input, i));
+    this.#last = isKeyed ? undefined : { shapes: inputs.map((input) => input.shape), entry };
+  }
+
+  /** A job that another run has begun is finished first, whatever its shapes. */
+  *#compile(inputs: readonly Tensor[], environment: Environment): Task<Entry> {
+    for (;;) {
+      let entry = this.#find(inputs);
+      if (entry) return entry;
+      if (!this.#job || this.#job.isOver) {
+        this.#job = new CompileJob(environment, (shared) =>
+          this.#specialize(inputs, shared, () => (entry = this.body)),
+        );
+      }
+      const job = this.#job;
+      yield* job.drive(environment);
+      if (this.#job === job) this.#job = undefined;
+      if (entry) return entry;
+    }
+  }
+
+  /** `putOff` is called where nothing is kept, since the next run may do better. */
+  *#specialize(inputs: readonly Tensor[], environment: Environment, putOff: () => void): Task<void> {
+    const started = performance.now();
+    const isKnown = inputs.map((input, i) => this.#isKeyed(input, i) || this.#steady.has(i));
+    const outcome = yield* specialize(this.compilation, this.body, inputs, isKnown, this.#volatile, environment);
+    if (outcome instanceof Specialization) {
+      this.#steps += outcome.stepCount;
+      debugLog(
+        1,
+        () =>
+          `compiled ${this.body.nodes.length} nodes to ${outcome.stepCount} steps in ${(performance.now() - started).toFixed(1)} ms, for ${this.body.name}`,
+      );
+    } else if (outcome.isTemporary) {
+      return putOff();
+    }
+    this.#keep(this.#keyOf(inputs), outcome instanceof Specialization ? outcome : this.#without(outcome.nodes), inputs);
   }
 
   #fallback(key: string, isExcluded: (node: BodyNode) => boolean): Body {

@@ -1,5 +1,6 @@
 // A cluster compiled for one set of input shapes, and the assumptions that went into it.
 import { sameShape, type Shape } from '../../core/shape.js';
+import type { Task } from '../../core/task.js';
 import { Tensor } from '../../core/tensor.js';
 import type { Environment } from '../../kernel/context.js';
 import { fetched, type VariableCell } from '../../kernel/variable-cell.js';
@@ -74,6 +75,18 @@ export class Specialization {
     this.#program = new Program(workspace, { inputs, variables, outputs, checks: evaluator.checks });
   }
 
+  build(): Task<void> {
+    return this.#program.build();
+  }
+
+  get usesVariables(): boolean {
+    return this.#program.usesVariables;
+  }
+
+  get isBrief(): boolean {
+    return this.#program.isBrief;
+  }
+
   get stepCount(): number {
     return this.#program.stepCount;
   }
@@ -96,17 +109,28 @@ export class Specialization {
   }
 
   run(args: readonly Tensor[], environment: Environment, observe?: StepObserver): Tensor[] | Failure {
+    const { fed, conclude } = this.#begin(args);
+    const outputs = this.#program.run(fed, environment, observe);
+    return typeof outputs === 'string' ? outputs : conclude(outputs);
+  }
+
+  *runInPieces(args: readonly Tensor[], observe?: StepObserver): Task<Tensor[] | Failure | 'disturbed'> {
+    const { fed, conclude } = this.#begin(args);
+    const outputs = yield* this.#program.runInPieces(fed, observe);
+    return typeof outputs === 'string' ? outputs : conclude(outputs);
+  }
+
+  #begin(args: readonly Tensor[]): { fed: Tensor[]; conclude(outputs: readonly Tensor[]): Tensor[] } {
     // What variables held before the run is taken first.
     const results = this.#results.map((source) => (typeof source === 'number' ? source : take(source, args)));
     const assigned = this.#assignments.map(({ source }) => take(source, args));
-    const outputs = this.#program.run(
-      this.#fed.map((i) => args[i]),
-      environment,
-      observe,
-    );
-    if (typeof outputs === 'string') return outputs;
-    for (let i = 0; i < assigned.length; i++) this.#assignments[i].cell.assign(assigned[i]);
-    return results.map((result) => (typeof result === 'number' ? outputs[result] : result));
+    return {
+      fed: this.#fed.map((i) => args[i]),
+      conclude: (outputs) => {
+        for (let i = 0; i < assigned.length; i++) this.#assignments[i].cell.assign(assigned[i]);
+        return results.map((result) => (typeof result === 'number' ? outputs[result] : result));
+      },
+    };
   }
 
   free(): void {

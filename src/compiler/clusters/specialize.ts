@@ -1,5 +1,6 @@
 // Compiles a cluster for the inputs at hand, or finds the nodes that stand in the way.
 import { messageOf, StatusError } from '../../core/status.js';
+import type { Task } from '../../core/task.js';
 import { Tensor } from '../../core/tensor.js';
 import type { Body, BodyNode, Edge } from '../../graph/body.js';
 import type { Environment } from '../../kernel/context.js';
@@ -34,7 +35,7 @@ function rethrowIfFinal(error: unknown): void {
   if (error instanceof StatusError && ENDS_THE_RUN.has(error.code)) throw error;
 }
 
-function evaluateBody(evaluator: Evaluator, body: Body, args: readonly Operand[]): Operand[] | Refused {
+function* evaluateBody(evaluator: Evaluator, body: Body, args: readonly Operand[]): Task<Operand[] | Refused> {
   const values = new Map<BodyNode, readonly Operand[]>(body.parameters.map((node, i) => [node, [args[i]]]));
   const valueAt = ({ node, index }: Edge): Operand => values.get(node)![index];
   const nodes = new Set<BodyNode>();
@@ -45,7 +46,7 @@ function evaluateBody(evaluator: Evaluator, body: Body, args: readonly Operand[]
   for (const node of body.nodes) {
     if (!node.inputs.every((edge) => values.has(edge.node))) continue;
     try {
-      values.set(node, evaluator.evaluate(node, node.inputs.map(valueAt)));
+      values.set(node, yield* evaluator.evaluate(node, node.inputs.map(valueAt)));
     } catch (error) {
       rethrowIfFinal(error);
       if (error instanceof Uninitialized) return { nodes, isTemporary: true };
@@ -60,20 +61,20 @@ function evaluateBody(evaluator: Evaluator, body: Body, args: readonly Operand[]
 }
 
 /** `isKnown` says which inputs are folded in. Variables that the cluster writes are added to `volatile`. */
-export function specialize(
+export function* specialize(
   { workspace, constants, resolve }: Compilation,
   body: Body,
   inputs: readonly Tensor[],
   isKnown: readonly boolean[],
   volatile: WeakSet<VariableCell>,
   environment: Environment,
-): Specialization | Refused {
+): Task<Specialization | Refused> {
   for (;;) {
     const evaluator = new Evaluator(constants, resolve, environment, volatile);
     const args = inputs.map((input, i) =>
       isKnown[i] ? input : new Pending(input.dtype, evaluator.graph.input(input.shape), INT64_INPUT_BOUND),
     );
-    const results = evaluateBody(evaluator, body, args);
+    const results = yield* evaluateBody(evaluator, body, args);
     const foldedWrongly = [...evaluator.variables.uses.values()].filter(
       (use) => use.initial instanceof Tensor && use.current !== use.initial,
     );
@@ -81,7 +82,9 @@ export function specialize(
     if (foldedWrongly.length) continue;
     if (!Array.isArray(results)) return results;
     try {
-      return new Specialization(workspace, evaluator, args, results);
+      const specialization = new Specialization(workspace, evaluator, args, results);
+      yield* specialization.build();
+      return specialization;
     } catch (error) {
       rethrowIfFinal(error);
       debugLog(1, () => `the cluster that ends at ${body.name} takes the plain path: ${messageOf(error)}`);

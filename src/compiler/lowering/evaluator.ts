@@ -1,6 +1,7 @@
 // Runs ops on operands that are only partly known: folds what is known, and lowers the rest to primitives.
 import { byteWidthOf, isInteger } from '../../core/dtype.js';
 import { isCompatible, isFullyDefined, type PartialShape } from '../../core/shape.js';
+import type { Task } from '../../core/task.js';
 import { Tensor } from '../../core/tensor.js';
 import { listOf, numbersOf } from '../../core/values.js';
 import type { Body, BodyNode, Edge } from '../../graph/body.js';
@@ -73,24 +74,25 @@ export class Evaluator {
     return value?.dtype === operand.dtype ? value : undefined;
   }
 
-  evaluate({ name, op }: BodyNode, inputs: readonly Operand[]): readonly Operand[] {
+  *evaluate({ name, op }: BodyNode, inputs: readonly Operand[]): Task<readonly Operand[]> {
+    yield;
     if (namesVariable(op)) return op.compute([], this.environment) as Tensor[];
-    if (callsFunctions(op)) return this.#drive(op, inputs);
+    if (callsFunctions(op)) return yield* this.#drive(op, inputs);
     this.graph.provenance = { name, op: op.type };
     return this.#apply(op, inputs);
   }
 
-  #drive(op: BoundOp, inputs: readonly Operand[]): readonly Operand[] {
+  *#drive(op: BoundOp, inputs: readonly Operand[]): Task<readonly Operand[]> {
     const standIns = inputs as readonly Tensor[];
     const routine = op.implementation!.routine!(new KernelContext(op, standIns, this.environment), standIns);
     let next = routine.next();
-    while (!next.done) next = routine.next(this.#call(this.resolve(next.value.callee), next.value.args) as Tensor[]);
+    while (!next.done)
+      next = routine.next((yield* this.#call(this.resolve(next.value.callee), next.value.args)) as Tensor[]);
     op.checkResults(next.value);
     return next.value;
   }
 
-  #call({ parameters, nodes, results }: Body, args: readonly Operand[]): Operand[] {
-    this.environment.checkDeadline();
+  *#call({ parameters, nodes, results }: Body, args: readonly Operand[]): Task<Operand[]> {
     this.#calledNodes += nodes.length + 1;
     if (this.#calledNodes > MAX_CALLED_NODES || this.#depth >= MAX_CALL_DEPTH)
       throw new Refusal('it is too long to unroll');
@@ -101,7 +103,7 @@ export class Evaluator {
     const valueAt = ({ node, index }: Edge): Operand => values.get(node)![index];
     this.#depth++;
     try {
-      for (const node of nodes) values.set(node, this.evaluate(node, node.inputs.map(valueAt)));
+      for (const node of nodes) values.set(node, yield* this.evaluate(node, node.inputs.map(valueAt)));
     } finally {
       this.#depth--;
     }

@@ -3,6 +3,7 @@ import type { Packing } from '../../codegen/kernels/packing.js';
 import { arrangeNest } from '../../codegen/kernels/plan.js';
 import { workOf } from '../../codegen/kernels/tiling.js';
 import type { VectorizedNest } from '../../codegen/kernels/vectorize.js';
+import type { Task } from '../../core/task.js';
 import type { Primitive, View } from '../primitives/primitive.js';
 import type { Buffer } from './memory-plan.js';
 import { kernelRecipe, tensorRecipe, type Ingredient, type Recipe } from './recipes.js';
@@ -44,23 +45,24 @@ export class CallBuilder {
   readonly #folded = new Map<Primitive, Recipe>();
   readonly #arrangements = new Map<string, Arrangement>();
   readonly #arranged = new Map<Step, Arrangement>();
-  readonly #threads: number;
+  #threads = 1;
 
   constructor(
     private readonly workspace: Workspace,
     private readonly hold: Holder,
-    steps: readonly Step[],
-    results: readonly Primitive[],
-  ) {
+  ) {}
+
+  *take(steps: readonly Step[], results: readonly Primitive[]): Task<void> {
     let work = 0;
     for (const step of steps) {
+      yield;
       if (this.#fold(step, results)) continue;
       const constantSlots = step.operands.flatMap(({ source }, slot) => (this.isConstant(source) ? [slot] : []));
       this.#arranged.set(step, this.#arrange(step, constantSlots));
       this.steps.push(step);
       work += this.#arranged.get(step)!.work;
     }
-    this.#threads = work < WORK_WORTH_THREADS ? 1 : workspace.backend.threads;
+    this.#threads = work < WORK_WORTH_THREADS ? 1 : this.workspace.backend.threads;
   }
 
   isConstant(primitive: Primitive): boolean {

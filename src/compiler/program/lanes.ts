@@ -31,6 +31,14 @@ export class Lanes {
     this.#floats = new Float32Array(words.buffer, words.byteOffset, words.length);
   }
 
+  get length(): number {
+    return this.words.length;
+  }
+
+  part(start: number, length: number): Lanes {
+    return new Lanes(this.words.subarray(start, start + length));
+  }
+
   /** Gives false if an int64 is past `bound`. */
   write(tensor: Tensor, bound: number): boolean {
     const { dtype, elements } = tensor;

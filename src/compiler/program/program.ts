@@ -1,20 +1,22 @@
 import type { Block } from '../../codegen/backend.js';
 import type { DType } from '../../core/dtype.js';
 import { sizeOf } from '../../core/shape.js';
+import { finish, mapInPieces, type Task } from '../../core/task.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { Environment } from '../../kernel/context.js';
 import type { VariableCell } from '../../kernel/variable-cell.js';
 import { debugLog } from '../../platform/settings.js';
 import type { StepObserver } from '../../runtime/body-call.js';
-import type { Primitive, View } from '../primitives/primitive.js';
+import { Refusal, type Primitive, type View } from '../primitives/primitive.js';
 import { isWhole } from '../primitives/view.js';
 import { separateBorders } from './borders.js';
 import { CallBuilder, type Argument, type Call } from './calls.js';
 import { fuse } from './fusion.js';
 import { INT64_INPUT_BOUND, Lanes } from './lanes.js';
 import { planMemory, type Buffer, type MemoryPlan } from './memory-plan.js';
+import { Pace, readInPieces, writeInPieces } from './pace.js';
 import { placeInPlace } from './placement.js';
-import type { Resident } from './resident.js';
+import { UpdateWatch, type Resident } from './resident.js';
 import { holderOf, releaseAll, type Lease } from './shared.js';
 import { stepOf } from './step.js';
 import { ARGUMENT_BYTES, LANE_BYTES, writeAddress, type Workspace } from './workspace.js';
@@ -37,6 +39,11 @@ export interface Blueprint {
 /** Why a run gave no answer. It has had no effect either. */
 export type Failure = 'int64 out of range' | 'index out of range';
 
+const BRIEF_MS = 1;
+const BRIEF_LANES = 2 ** 20;
+/** Leaving a run while it updates variables takes a copy of them, so a short update is seen through. */
+const LONGEST_UPDATE_MS = 4;
+
 /** A backstop for programs that are dropped while their session lives on. */
 const dropped = new FinalizationRegistry(releaseAll);
 
@@ -45,13 +52,17 @@ export class Program {
   readonly #leases: Lease<unknown>[] = [];
   readonly #calls: Call[] = [];
   readonly #residents = new Map<Primitive, Resident>();
-  readonly #homeOf: (primitive: Primitive) => Primitive;
-  readonly #memory: MemoryPlan;
-  readonly #table: Block;
+  #homeOf!: (primitive: Primitive) => Primitive;
+  #memory!: MemoryPlan;
+  #table!: Block;
   /** The calls before this one change no variable. */
   #firstUpdate = Infinity;
   /** The calls from this one on fill borders, which last until another program has used the arena. */
-  readonly #firstFill: number;
+  #firstFill = 0;
+  #paces: Pace[] | undefined;
+  #isBrief = false;
+  #activeRuns = 0;
+  #isFreed = false;
   // All of these depend on where the arena is.
   #arena: Block | undefined;
   #tables: number[] = [];
@@ -62,19 +73,29 @@ export class Program {
   constructor(
     private readonly workspace: Workspace,
     private readonly blueprint: Blueprint,
-  ) {
-    const { inputs, variables, outputs, checks } = blueprint;
+  ) {}
+
+  /** Generates the kernels and packs the weights. It must have ended before the first run. */
+  *build(): Task<void> {
+    const { workspace } = this;
+    const { inputs, variables, outputs, checks } = this.blueprint;
+    let isBuilt = false;
     const hold = holderOf(this.#leases);
     dropped.register(this, this.#leases);
     try {
       const results = [...outputs, ...variables.flatMap(({ update }) => update ?? [])].map((view) => view.source);
-      const builder = new CallBuilder(workspace, hold, fuse([...results, ...checks]).map(stepOf), results);
+      const groups = fuse([...results, ...checks]);
+      yield;
+      const steps = yield* mapInPieces(groups, stepOf);
+      const builder = new CallBuilder(workspace, hold);
+      yield* builder.take(steps, results);
       const touched = new Set([
         ...builder.steps.flatMap((step) => step.operands.map((view) => view.source)),
         ...results,
       ]);
       const inPlace = new Map<Primitive, Primitive>();
       for (const { cell, input, update } of variables) {
+        if (cell.peek().size !== input.size) throw new Refusal('a variable has changed its size');
         if (update || touched.has(input)) this.#residents.set(input, hold(workspace.resident(cell)));
         if (update && isWhole(update)) inPlace.set(update.source, input);
       }
@@ -88,10 +109,12 @@ export class Program {
         inPlace,
       );
       this.#homeOf = homeOf;
-      others.forEach((step, i) => {
+      for (const [i, step] of others.entries()) {
+        yield;
         if (i === firstUpdate) this.#firstUpdate = this.#calls.length;
         this.#calls.push(...builder.callsOf(step, (view) => this.#locate(view)));
-      });
+      }
+      yield;
       const moments = this.#calls.map(({ args }) =>
         args.flatMap((arg): Buffer[] => (typeof arg === 'number' ? [] : [arg.buffer])),
       );
@@ -104,7 +127,7 @@ export class Program {
         kinds,
       );
       this.#firstFill = this.#calls.length;
-      for (const step of fills) this.#calls.push(...builder.callsOf(step, (view) => this.#locate(view)));
+      yield* mapInPieces(fills, (step) => this.#calls.push(...builder.callsOf(step, (view) => this.#locate(view))));
       debugLog(3, () =>
         this.#calls.map(({ name, kind, kernel }) => `${kind}, in ${kernel.tiles} tiles, for ${name}`).join('\n'),
       );
@@ -112,10 +135,9 @@ export class Program {
         workspace.allocate(ARGUMENT_BYTES * this.#calls.reduce((count, call) => count + call.args.length, 0)),
       );
       this.#link(workspace.arena(this.#memory.size));
-    } catch (error) {
-      this.free();
-      throw error;
+      isBuilt = true;
     } finally {
+      if (!isBuilt) this.free();
       workspace.freeScratch();
     }
   }
@@ -161,13 +183,7 @@ export class Program {
   /** The caller makes sure that the inputs and variables have the sizes that the program was built for. */
   run(inputs: readonly Tensor[], environment: Environment, observe?: StepObserver): Tensor[] | Failure {
     const { backend } = this.workspace;
-    const arena = this.workspace.arena(this.#memory.size);
-    if (arena !== this.#arena) this.#link(arena);
-    if (this.workspace.claimArena(this.#table)) {
-      this.#calls.forEach(
-        ({ kernel }, i) => i >= this.#firstFill && backend.run(kernel.compiled, this.#tables[i], kernel.tiles),
-      );
-    }
+    this.#enter(this.workspace.arena(this.#memory.size));
     for (let i = 0; i < inputs.length; i++) {
       if (this.#inputs[i]?.write(inputs[i], INT64_INPUT_BOUND) === false) return 'int64 out of range';
     }
@@ -181,14 +197,95 @@ export class Program {
       observe?.({ name, kind, compiled: true, startMs, durationMs: performance.now() - startMs, flops });
     }
     const outputs = this.blueprint.outputs.map(({ dtype, shape }, i) => this.#outputs[i].read(dtype, shape));
+    this.#commit();
+    return outputs;
+  }
+
+  #enter(arena: Block): void {
+    const { backend } = this.workspace;
+    if (arena !== this.#arena) this.#link(arena);
+    if (!this.workspace.claimArena(arena, this.#table)) return;
+    this.#calls.forEach(
+      ({ kernel }, i) => i >= this.#firstFill && backend.run(kernel.compiled, this.#tables[i], kernel.tiles),
+    );
+  }
+
+  #commit(): void {
     for (const { resident, words } of this.#updates) {
       if (words) resident.block.words.set(words);
       resident.commitUpdate();
     }
+  }
+
+  get usesVariables(): boolean {
+    return this.#residents.size > 0;
+  }
+
+  /** Whether it has shown that it is not worth leaving. */
+  get isBrief(): boolean {
+    return this.#isBrief;
+  }
+
+  /** As `run`, in pieces. It is 'disturbed', without effect, if another run changes a variable under it. */
+  *runInPieces(inputs: readonly Tensor[], observe?: StepObserver): Task<Tensor[] | Failure | 'disturbed'> {
+    const arena = this.workspace.borrowArena(this.#memory.size);
+    this.#activeRuns++;
+    try {
+      return yield* this.#runPieces(arena.value, inputs, observe);
+    } finally {
+      arena.release();
+      if (!--this.#activeRuns && this.#isFreed) this.free();
+    }
+  }
+
+  *#runPieces(arena: Block, inputs: readonly Tensor[], observe?: StepObserver): Task<Tensor[] | Failure | 'disturbed'> {
+    const { backend } = this.workspace;
+    const paces = (this.#paces ??= this.#calls
+      .slice(0, this.#firstFill)
+      .map(({ kernel }) => new Pace(backend, kernel)));
+    const expectedMsFrom = (first: number): number => paces.slice(first).reduce((ms, pace) => ms + pace.expectedMs, 0);
+    this.#enter(arena);
+    const [inputLanes, outputLanes] = [this.#inputs, this.#outputs];
+    for (const resident of this.#residents.values()) if (!resident.upload()) return 'int64 out of range';
+    const updates = new UpdateWatch(
+      [...this.#residents.values()],
+      this.#updates.map(({ resident }) => resident),
+    );
+    const resume = (): boolean => {
+      if (arena !== this.#arena) this.#link(arena);
+      return updates.isUndisturbed;
+    };
+    for (const [i, lanes] of inputLanes.entries()) {
+      if (lanes && !(yield* writeInPieces(lanes, inputs[i], INT64_INPUT_BOUND))) return 'int64 out of range';
+    }
+    if (!resume()) return 'disturbed';
+    let canLeave = true;
+    for (const [i, pace] of paces.entries()) {
+      const { name, kind, flops, kernel } = this.#calls[i];
+      if (i === this.#firstUpdate) updates.begin((canLeave = expectedMsFrom(i) > LONGEST_UPDATE_MS));
+      const startMs = observe ? performance.now() : 0;
+      for (let tile: number | undefined = 0; tile < kernel.tiles;) {
+        tile = pace.runPiece(this.#tables[i], tile);
+        if (tile === undefined) return 'index out of range';
+        if (canLeave && (yield) && !resume()) return 'disturbed';
+      }
+      observe?.({ name, kind, compiled: true, startMs, durationMs: performance.now() - startMs, flops });
+    }
+    const outputs: Tensor[] = [];
+    for (const [i, { dtype, shape }] of this.blueprint.outputs.entries()) {
+      const reading = readInPieces(outputLanes[i], dtype, shape);
+      outputs.push(canLeave ? yield* reading : finish(reading));
+    }
+    if (!resume()) return 'disturbed';
+    updates.begin(false);
+    this.#commit();
+    this.#isBrief = expectedMsFrom(0) < BRIEF_MS && this.#memory.size < BRIEF_LANES;
     return outputs;
   }
 
+  /** Runs that are under way finish first. */
   free(): void {
-    releaseAll(this.#leases);
+    this.#isFreed = true;
+    if (!this.#activeRuns) releaseAll(this.#leases);
   }
 }

@@ -17,6 +17,8 @@ class Download extends Storage {
  */
 export class Resident {
   readonly lanes: Lanes;
+  /** Rises whenever the block is written to. */
+  writes = 0;
   /** The version of the variable that the block holds. */
   #version = -1;
   /** The tensor that may still be relying on the block. */
@@ -33,6 +35,7 @@ export class Resident {
   upload(): boolean {
     if (this.#version === this.cell.version) return true;
     this.#settle();
+    this.writes++;
     const fits = this.lanes.write(this.cell.peek(), INT64_INPUT_BOUND);
     this.#version = fits ? this.cell.version : -1;
     return fits;
@@ -40,7 +43,14 @@ export class Resident {
 
   /** To be called before the block is changed. */
   prepareUpdate(): void {
+    this.writes++;
     if (this.cell.isShared) this.#settle();
+  }
+
+  /** Leaves the variable a value of its own, so that an update may be left half done. */
+  detach(): void {
+    this.#settle();
+    this.#version = -1;
   }
 
   /** Makes what the block now holds the variable's value. */
@@ -60,5 +70,36 @@ export class Resident {
   free(): void {
     this.#settle();
     this.block.free();
+  }
+}
+
+/** Tells a run that was left whether its variables are still as it had them. */
+export class UpdateWatch {
+  #writes: number[];
+  readonly #versions: number[];
+
+  constructor(
+    private readonly used: readonly Resident[],
+    private readonly updated: readonly Resident[],
+  ) {
+    this.#writes = used.map(({ writes }) => writes);
+    this.#versions = updated.map(({ cell }) => cell.version);
+  }
+
+  /** A variable that is only read may have moved on, so long as its block has not. */
+  get isUndisturbed(): boolean {
+    return (
+      this.used.every(({ writes }, i) => writes === this.#writes[i]) &&
+      this.updated.every(({ cell }, i) => cell.version === this.#versions[i])
+    );
+  }
+
+  /** To be called before the run changes the blocks. */
+  begin(mayBeLeft: boolean): void {
+    for (const resident of this.updated) {
+      resident.prepareUpdate();
+      if (mayBeLeft) resident.detach();
+    }
+    this.#writes = this.used.map(({ writes }) => writes);
   }
 }

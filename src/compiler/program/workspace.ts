@@ -1,6 +1,7 @@
 import type { Backend, Block, CompiledKernel } from '../../codegen/backend.js';
 import { generateKernel } from '../../codegen/kernels/plan.js';
 import type { VectorizedNest } from '../../codegen/kernels/vectorize.js';
+import { Gate } from '../../core/task.js';
 import type { VariableCell } from '../../kernel/variable-cell.js';
 import { debugLog } from '../../platform/settings.js';
 import type { Recipe } from './recipes.js';
@@ -18,6 +19,7 @@ export type Room = Pick<Block, 'address' | 'words'>;
 export const LANE_BYTES = 4;
 export const ARGUMENT_BYTES = 8;
 const SPARE_KERNELS = 64;
+const MAX_OVERLAPPING_RUNS = 4;
 
 export function writeAddress(table: Block, slot: number, address: number): void {
   table.words[2 * slot] = address % 2 ** 32;
@@ -34,7 +36,12 @@ export class Workspace {
   readonly #scratch: Block[] = [];
   #nextKey = 0;
   #arena: Block | undefined;
-  #arenaUser: object | undefined;
+  readonly #arenaUsers = new WeakMap<Block, object>();
+  /** The other arenas, while runs overlap. */
+  readonly #spareArenas: Block[] = [];
+  #borrowed = 0;
+  /** Asynchronous runs pass these: each that is inside has an arena, and only one has variables in its hands. */
+  readonly gates = { arenas: new Gate(MAX_OVERLAPPING_RUNS), variables: new Gate(1) };
 
   constructor(readonly backend: Backend) {}
 
@@ -49,16 +56,28 @@ export class Workspace {
       const grown = this.backend.allocate(Math.max(1, size) * LANE_BYTES);
       this.#arena?.free();
       this.#arena = grown;
-      this.#arenaUser = undefined;
     }
     return this.#arena;
   }
 
+  /** As `arena`, for a run that may be left: until it is released, other runs have another. */
+  borrowArena(size: number): Lease<Block> {
+    const arena = this.arena(size);
+    this.#arena = this.#spareArenas.pop();
+    this.#borrowed++;
+    const release = (): void => {
+      if (this.#arena) this.#spareArenas.push(this.#arena);
+      this.#arena = arena;
+      if (!--this.#borrowed) for (const spare of this.#spareArenas.splice(0)) spare.free();
+    };
+    return { value: arena, release };
+  }
+
   /** Says whether the arena has been another's since `user` last claimed it. */
-  claimArena(user: object): boolean {
-    const hasChanged = user !== this.#arenaUser;
-    this.#arenaUser = user;
-    return hasChanged;
+  claimArena(arena: Block, user: object): boolean {
+    if (this.#arenaUsers.get(arena) === user) return false;
+    this.#arenaUsers.set(arena, user);
+    return true;
   }
 
   /** Memory that is not shared. */
@@ -114,6 +133,7 @@ export class Workspace {
   }
 
   close(): void {
+    this.freeScratch();
     this.#kernels.clear();
     this.#blocks.clear();
     this.#residents.clear();

@@ -1,0 +1,65 @@
+// Long work that can be left between its pieces.
+
+/**
+ * Yields wherever it can be left, or yields a promise that it must wait for. It is resumed with whether other code
+ * may have run meanwhile. One that is given up has its `return` called, so `finally` blocks hold.
+ */
+export type Task<T> = Generator<Promise<unknown> | void, T, boolean>;
+
+export const isTask = (value: object): value is Task<unknown> => 'next' in value;
+
+/** Runs a task that waits for nothing to its end, calling `poll` between its pieces. */
+export function finish<T>(task: Task<T>, poll?: () => void): T {
+  try {
+    for (;;) {
+      const next = task.next(false);
+      if (next.done) return next.value;
+      poll?.();
+    }
+  } finally {
+    abandon(task);
+  }
+}
+
+export function* mapInPieces<T, U>(items: Iterable<T>, transform: (item: T) => U): Task<U[]> {
+  const results: U[] = [];
+  for (const item of items) {
+    results.push(transform(item));
+    yield;
+  }
+  return results;
+}
+
+export function abandon(task: Task<unknown>): void {
+  task.return(undefined);
+}
+
+/** Lets a number of tasks in at once, in the order of their coming. */
+export class Gate {
+  readonly #waiting = new Set<() => void>();
+  #inside = 0;
+
+  constructor(private readonly capacity: number) {}
+
+  get isFull(): boolean {
+    return this.#inside >= this.capacity;
+  }
+
+  /** Runs `task` once there is room. */
+  *admit<T>(task: Task<T>): Task<T> {
+    let admit: (() => void) | undefined;
+    try {
+      if (this.isFull) yield new Promise<void>((resolve) => this.#waiting.add((admit = resolve)));
+      else this.#inside++;
+      return yield* task;
+    } finally {
+      if (!admit || !this.#waiting.delete(admit)) this.#leave();
+    }
+  }
+
+  #leave(): void {
+    const [next] = this.#waiting;
+    if (this.#waiting.delete(next)) next();
+    else this.#inside--;
+  }
+}
