@@ -1,4 +1,6 @@
 // `millrace bench`: how long a call takes.
+import { defaultBackend } from '../codegen/backends.js';
+import { peakOf } from '../codegen/peak.js';
 import { isFloat } from '../core/dtype.js';
 import { formatSpec, sizeOf, type TensorSpec } from '../core/shape.js';
 import { invalidArgument, locate } from '../core/status.js';
@@ -28,6 +30,7 @@ interface Result {
   readonly firstAnswerMs: number;
   readonly peakMb: number;
   readonly inputs: Record<string, TensorSpec>;
+  readonly peakGflops?: number;
   readonly profile?: ProfileRow[];
 }
 
@@ -83,7 +86,8 @@ function measure(
   repeat(options.seconds / 5, () => signature(inputs));
   const times = repeat(options.seconds, () => signature(inputs)).sort((a, b) => a - b);
   const peakMb = Math.round(process.resourceUsage().maxRSS / 1024);
-  const profiler = new Profiler();
+  const backend = options.profile ? defaultBackend() : undefined;
+  const profiler = new Profiler(backend && peakOf(backend));
   const observed =
     options.profile && repeat(options.seconds / 2, () => signature(inputs, { observe: profiler.observe }));
   return {
@@ -94,12 +98,13 @@ function measure(
     firstAnswerMs,
     peakMb,
     inputs: recordOf(Object.entries(inputs).map(([name, { dtype, shape }]) => [name, { dtype, shape }])),
+    peakGflops: profiler.peakGflops,
     profile: observed ? profiler.rows(observed.length) : undefined,
   };
 }
 
 function format(result: Result, isMadeUp: boolean): string {
-  const { medianMs, fastestMs, p90Ms, calls, firstAnswerMs, peakMb, inputs, profile } = result;
+  const { medianMs, fastestMs, p90Ms, calls, firstAnswerMs, peakMb, inputs, peakGflops, profile } = result;
   const inputRows = table(Object.entries(inputs).map(([name, spec]) => [name, formatSpec(spec)]));
   return paragraphs([
     inputRows.length ? [bold('Inputs') + (isMadeUp ? '  made up; --inputs gives real ones' : ''), ...inputRows] : [],
@@ -119,7 +124,7 @@ function format(result: Result, isMadeUp: boolean): string {
         'lr',
       ),
     ],
-    ...(profile ? formatProfile(profile) : []),
+    ...(profile ? formatProfile(profile, peakGflops) : []),
   ]);
 }
 

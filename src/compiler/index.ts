@@ -7,10 +7,12 @@ import { Cluster } from './clusters/cluster.js';
 import { Eligibility, originsOf, type Origin } from './clusters/eligibility.js';
 import { inlineCalls } from './clusters/inline.js';
 import { partition } from './clusters/partition.js';
+import { PlainReason } from './clusters/plain-reasons.js';
 import type { Compilation } from './clusters/specialize.js';
 import { streamline } from './clusters/streamline.js';
 import { ConstantCache } from './primitives/constants.js';
 import { Workspace } from './program/workspace.js';
+import { withStepLog } from './step-log.js';
 
 /** Each refusal splits a cluster again. From this depth on, a refused op takes all of its type along; then all ops. */
 const DEPTH_OF_BROAD_REFUSALS = 4;
@@ -43,11 +45,14 @@ class Compiler implements Optimizer {
       originOf,
       isEligible: (node) =>
         !isExcluded(node) && !excludedTypes.has(node.op.type) && this.#eligibility.allows(node, originOf(node)),
+      whyPlain: (node) =>
+        (isExcluded(node) && node.whyPlain) ||
+        (excludedTypes.has(node.op.type) ? PlainReason.likeRefused : this.#eligibility.explain(node, originOf(node))),
       compile: (part, partOrigins) => {
         const cluster = new Cluster(this.#compilation, part, partOrigins, (excluded) =>
           this.#partition(part, partOrigins, excluded, depth + 1),
         );
-        return cluster.run.bind(cluster);
+        return withStepLog(cluster.run.bind(cluster), this.#compilation.workspace.backend);
       },
     });
     return streamline(partitioned);

@@ -15,6 +15,8 @@ export interface BodyNode {
   /** A fed tensor or an argument is an edge from a parameter. */
   readonly inputs: Edge[];
   readonly controlInputs: BodyNode[];
+  /** Why the compiler last left it to its plain kernel. */
+  whyPlain?: string;
 }
 
 export interface Body {

@@ -15,6 +15,8 @@ export interface StepRecord {
   readonly startMs: number;
   readonly durationMs: number;
   readonly flops?: number;
+  /** Why it was not compiled. */
+  readonly reason?: string;
 }
 
 export type StepObserver = (record: StepRecord) => void;

@@ -191,8 +191,8 @@ export class Execution implements Environment {
     return this.#follow(yield* task, inputs);
   }
 
-  #report({ name, op }: BodyNode, startMs: number): void {
-    this.observe!({ name, kind: op.type, compiled: false, startMs, durationMs: performance.now() - startMs });
+  #report({ name, op, whyPlain: reason }: BodyNode, startMs: number): void {
+    this.observe!({ name, kind: op.type, compiled: false, reason, startMs, durationMs: performance.now() - startMs });
   }
 
   /** The frame of a function call, yet to be pushed. */

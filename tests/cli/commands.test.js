@@ -157,20 +157,20 @@ test('bench gives its figures, and a profile whose shares add up', async () => {
 });
 
 test('a profile sums steps by kind and path, and names every plain op', () => {
-  const profiler = new Profiler();
+  const profiler = new Profiler(200);
   for (let call = 0; call < 2; call++) {
     for (let i = 0; i < 3; i++) profiler.observe({ kind: 'MatMul', compiled: true, durationMs: 2, flops: 1e8 });
-    profiler.observe({ kind: 'MatMul', compiled: false, durationMs: 2 });
+    profiler.observe({ kind: 'MatMul', compiled: false, durationMs: 2, reason: 'odd' });
     for (let i = 0; i < 40; i++) profiler.observe({ kind: `Op${i}`, compiled: false, durationMs: 0 });
   }
   const rows = profiler.rows(2);
   assert.deepEqual(rows.slice(0, 2), [
-    { kind: 'MatMul', compiled: true, ms: 6, share: 0.75, count: 3, gflops: 50 },
-    { kind: 'MatMul', compiled: false, ms: 2, share: 0.25, count: 1, gflops: null },
+    { kind: 'MatMul', compiled: true, ms: 6, share: 0.75, count: 3, gflops: 50, peakShare: 0.25, reason: undefined },
+    { kind: 'MatMul', compiled: false, ms: 2, share: 0.25, count: 1, gflops: null, peakShare: null, reason: 'odd' },
   ]);
   assert.match(
-    formatProfile(rows).flat().join('\n'),
-    /MatMul +compiled +3 +6.000 +50.0 +75.0%[^]*\(12 more\)[^]*25.0% of the time[^]*Op39 ×1/,
+    formatProfile(rows, 200).flat().join('\n'),
+    /200 GFLOP[^]*MatMul +compiled +3 +6.000 +50.0 +25.0% +75.0%[^]*25.0% of the time\n +MatMul +×1 +odd[^]*Op39 +×1/,
   );
 });
 

@@ -11,6 +11,7 @@ import { callsFunctions } from '../lowering/evaluator.js';
 import type { Failure } from '../program/program.js';
 import { CompileJob } from './compile-job.js';
 import { Origin } from './eligibility.js';
+import { leavePlain, PlainReason } from './plain-reasons.js';
 import { Specialization } from './specialization.js';
 import { specialize, type Compilation } from './specialize.js';
 
@@ -82,7 +83,7 @@ export class Cluster {
   }
 
   #outcomeOf(outputs: Tensor[] | Failure): ClusterOutcome {
-    if (outputs === 'index out of range') return this.body;
+    if (outputs === 'index out of range') return this.#allPlain(PlainReason.failedCheck);
     return outputs === 'int64 out of range' ? this.#withoutInt64() : outputs;
   }
 
@@ -119,7 +120,7 @@ export class Cluster {
 
   /** What is compiled for these inputs, and still holds. */
   #find(inputs: readonly Tensor[]): Entry | undefined {
-    if (this.#quickChanges >= MAX_QUICK_CHANGES) return this.body;
+    if (this.#quickChanges >= MAX_QUICK_CHANGES) return this.#allPlain(PlainReason.changesTooOften);
     if (this.#steady.size) this.#checkSteadyInputs(inputs);
     const entry = this.#entryFor(inputs);
     const changed = entry instanceof Specialization && entry.changedVariables();
@@ -203,7 +204,7 @@ export class Cluster {
       if (entry) return entry;
       if (!this.#job || this.#job.isOver) {
         this.#job = new CompileJob(environment, (shared) =>
-          this.#specialize(inputs, shared, () => (entry = this.body)),
+          this.#specialize(inputs, shared, () => (entry = this.#allPlain(PlainReason.uninitialized))),
         );
       }
       const job = this.#job;
@@ -231,9 +232,15 @@ export class Cluster {
     this.#keep(this.#keyOf(inputs), outcome instanceof Specialization ? outcome : this.#without(outcome.nodes), inputs);
   }
 
-  #fallback(key: string, isExcluded: (node: BodyNode) => boolean): Body {
+  #allPlain(reason: string): Body {
+    leavePlain(this.body.nodes, () => reason);
+    return this.body;
+  }
+
+  #fallback(key: string, isExcluded: (node: BodyNode) => boolean, reasonOf: (node: BodyNode) => string): Body {
     if (!this.#fallbacks.has(key)) {
-      if (this.#fallbacks.size >= MAX_QUICK_CHANGES) return this.body;
+      if (this.#fallbacks.size >= MAX_QUICK_CHANGES) return this.#allPlain(PlainReason.splitTooOften);
+      leavePlain(this.body.nodes.filter(isExcluded), reasonOf);
       this.#fallbacks.set(key, this.split(isExcluded));
     }
     return this.#fallbacks.get(key)!;
@@ -245,7 +252,11 @@ export class Cluster {
     const touchesList = ({ op }: BodyNode): boolean =>
       [...op.inputs, ...op.outputs].some((port) => port.dtype === 'variant');
     const refusesLists = [...refused].some(touchesList);
-    return this.#fallback(key, (node) => refused.has(node) || (refusesLists && touchesList(node)));
+    return this.#fallback(
+      key,
+      (node) => refused.has(node) || (refusesLists && touchesList(node)),
+      (node) => (refused.has(node) ? node.whyPlain! : PlainReason.list),
+    );
   }
 
   #withoutInt64(): Body {
@@ -254,6 +265,7 @@ export class Cluster {
     return this.#fallback(
       'int64',
       (node) => node.inputs.some(takesInt64) || touchesInt64Variable(node) || callsFunctions(node.op),
+      () => PlainReason.wideInt64,
     );
   }
 }

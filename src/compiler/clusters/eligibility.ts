@@ -8,6 +8,7 @@ import { callsFunctions, isFoldable, namesVariable } from '../lowering/evaluator
 import { findLowering } from '../lowering/lowering.js';
 import { roleOf } from './deadness.js';
 import { tryResolve } from './inline.js';
+import { PlainReason, whyNotLowered } from './plain-reasons.js';
 
 /** What a node's outputs depend on, from the least to the most: constants and variables, shapes too, or data. */
 export enum Origin {
@@ -55,6 +56,12 @@ export class Eligibility {
     if (callsFunctions(op))
       return calleesOf(op).every((callee) => this.#allowsFunction(tryResolve(this.resolve, callee)));
     return namesVariable(op) || findLowering(op) !== undefined || (origin !== Origin.Data && isFoldable(op));
+  }
+
+  /** Why a node that no cluster took is on the plain path. */
+  explain(node: BodyNode, origin: Origin): string {
+    if (this.allows(node, origin)) return PlainReason.tooLittleWork;
+    return roleOf(node) || callsFunctions(node.op) ? PlainReason.controlFlow : whyNotLowered(node.op);
   }
 
   #allowsFunction(body: Body | undefined): boolean {

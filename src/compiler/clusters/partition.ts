@@ -5,12 +5,14 @@ import type { ClusterNode } from '../../runtime/body-call.js';
 import { callsFunctions } from '../lowering/evaluator.js';
 import { findLowering } from '../lowering/lowering.js';
 import { Origin } from './eligibility.js';
+import { leavePlain } from './plain-reasons.js';
 import { clusterNode, EdgeMap, parameterNode, unconnected } from './rebuild.js';
 import { findStretches } from './stretches.js';
 
 export interface Partitioner {
   isEligible(node: BodyNode): boolean;
   originOf(node: BodyNode): Origin;
+  whyPlain(node: BodyNode): string;
   /** `origins` are those of the body's parameters. */
   compile(body: Body, origins: readonly Origin[]): ClusterNode['run'];
 }
@@ -91,12 +93,13 @@ export function partition(body: Body, partitioner: Partitioner): Body {
   const stretches = findStretches(body, partitioner.isEligible).filter((nodes) =>
     isWorthCompiling(nodes, partitioner.originOf),
   );
-  if (!stretches.length) return body;
   const extractions = stretches.map((members) => new Extraction(members));
   const extractionOf = new Map(
     stretches.flatMap((members, i) => members.map((member) => [member, extractions[i]] as const)),
   );
   const outside = body.nodes.filter((node) => !extractionOf.has(node));
+  leavePlain(outside, partitioner.whyPlain);
+  if (!stretches.length) return body;
   const survivors = [...outside, ...extractions];
 
   const indexOf = (edge: Edge): number => extractionOf.get(edge.node)?.export(edge) ?? edge.index;

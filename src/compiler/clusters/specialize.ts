@@ -5,7 +5,6 @@ import { Tensor } from '../../core/tensor.js';
 import type { Body, BodyNode, Edge } from '../../graph/body.js';
 import type { Environment } from '../../kernel/context.js';
 import type { VariableCell } from '../../kernel/variable-cell.js';
-import { debugLog } from '../../platform/settings.js';
 import type { FunctionResolver } from '../../runtime/body-call.js';
 import { Evaluator } from '../lowering/evaluator.js';
 import { Pending, PendingList, type Operand } from '../lowering/operand.js';
@@ -13,6 +12,7 @@ import { Uninitialized } from '../lowering/variables.js';
 import type { ConstantCache } from '../primitives/constants.js';
 import { INT64_INPUT_BOUND } from '../program/lanes.js';
 import type { Workspace } from '../program/workspace.js';
+import { leavePlain } from './plain-reasons.js';
 import { Specialization } from './specialization.js';
 
 /** What all the clusters of one session share. */
@@ -40,7 +40,7 @@ function* evaluateBody(evaluator: Evaluator, body: Body, args: readonly Operand[
   const valueAt = ({ node, index }: Edge): Operand => values.get(node)![index];
   const nodes = new Set<BodyNode>();
   const refuse = (node: BodyNode, reason: string): void => {
-    debugLog(2, () => `${node.name} (${node.op.type}) takes the plain path: ${reason}`);
+    leavePlain([node], () => reason);
     nodes.add(node);
   };
   for (const node of body.nodes) {
@@ -87,7 +87,7 @@ export function* specialize(
       return specialization;
     } catch (error) {
       rethrowIfFinal(error);
-      debugLog(1, () => `the cluster that ends at ${body.name} takes the plain path: ${messageOf(error)}`);
+      leavePlain(body.nodes, () => `its cluster did not compile: ${messageOf(error)}`);
       return { nodes: new Set(body.nodes), isTemporary: false };
     }
   }

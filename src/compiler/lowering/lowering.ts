@@ -54,6 +54,8 @@ export const withT =
   (op: BoundOp): boolean =>
     dtypes.includes(op.attrs.T as DType) && allFitInLanes(op);
 
+export const hasLowering = (type: string): boolean => lowerings.has(type);
+
 export function findLowering(op: BoundOp): Lowering | undefined {
   const lowering = op.implementation && lowerings.get(op.type);
   return lowering && (lowering.accepts ?? allFitInLanes)(op) ? lowering : undefined;

@@ -1,5 +1,6 @@
 // Turns a fused group into a nest, and the buffers that its slots stand for.
-import { factorsOf, termsUnder, volumeOf, type Nest, type Term } from '../../codegen/kernels/nest.js';
+import { flopsOf } from '../../codegen/kernels/flops.js';
+import { termsUnder, type Nest, type Term } from '../../codegen/kernels/nest.js';
 import { range } from '../../core/shape.js';
 import { internal } from '../../core/status.js';
 import type { Primitive, View } from '../primitives/primitive.js';
@@ -132,7 +133,7 @@ export function stepOf(group: Group): Step {
   }));
   const nest = { slotCount: operands.length, axes, terms, reduction, stores };
   const { name } = (group.reduction?.primitive ?? group.members[0]).provenance;
-  return { name, ops: [...builder.ops], flops: factorsOf(nest) && 2 * volumeOf(axes), nest, operands };
+  return { name, ops: [...builder.ops], flops: flopsOf(nest), nest, operands };
 }
 
 /** Whether one of a step's stores may go where it reads `source`: each element is read before it is overwritten. */

@@ -1,0 +1,40 @@
+// Why a node is left to the plain path, for profiles and the debug log.
+import type { BodyNode } from '../../graph/body.js';
+import type { BoundOp } from '../../kernel/bound-op.js';
+import { debugLog } from '../../platform/settings.js';
+import { hasLowering } from '../lowering/lowering.js';
+import { fitsInLanes } from '../program/lanes.js';
+
+export const PlainReason = {
+  controlFlow: 'the executor runs control flow',
+  tooLittleWork: 'too little work to be worth compiling',
+  likeRefused: 'too many other nodes of its type could not be compiled',
+  splitTooOften: 'its cluster has been split in too many ways',
+  changesTooOften: 'values that were folded in keep changing',
+  uninitialized: 'a variable was not yet initialized',
+  failedCheck: 'an index was out of range, or an assertion failed',
+  wideInt64: 'an int64 did not fit in 32 bits',
+  list: 'another op on its list could not be compiled',
+} as const;
+
+/** For an op that has no lowering, or none that accepts it. */
+export function whyNotLowered(op: BoundOp): string {
+  if (!hasLowering(op.type)) return 'no generated kernel';
+  const dtypes = [...op.inputs, ...op.outputs].map((port) => port.dtype);
+  const unfit = dtypes.find((dtype) => !fitsInLanes(dtype));
+  return `no generated kernel for ${unfit ?? `${dtypes[0]} with these attrs`}`;
+}
+
+/** The log hears of a node only when its reason changes. */
+export function leavePlain(nodes: readonly BodyNode[], reasonOf: (node: BodyNode) => string): void {
+  const counts = new Map<string, number>();
+  for (const node of nodes) {
+    const reason = reasonOf(node);
+    if (reason === node.whyPlain) continue;
+    node.whyPlain = reason;
+    debugLog(2, () => `${node.name} (${node.op.type}) takes the plain path: ${reason}`);
+    const line = `${node.op.type} takes the plain path: ${reason}`;
+    counts.set(line, (counts.get(line) ?? 0) + 1);
+  }
+  for (const [line, count] of counts) debugLog(1, () => `${count} × ${line}`);
+}
