@@ -5,6 +5,7 @@ import { nestedTypes } from '@bufbuild/protobuf/reflect';
 import { FileDescriptorProtoSchema, FileDescriptorSetSchema } from '@bufbuild/protobuf/wkt';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
+import { packOpTable } from './pack-op-table.mjs';
 
 const [descriptorPath, opListPath] = process.argv.slice(2);
 const registry = createFileRegistry(fromBinary(FileDescriptorSetSchema, readFileSync(descriptorPath)));
@@ -139,11 +140,13 @@ const ops = opList.op
     attrs: op.attr.map(attrDef),
     stateful: op.isStateful || undefined,
   }));
+const { table, parts } = packOpTable(ops);
+const literal = (text) => `\`${text.replace(/[\\`$]/g, '\\$&')}\``;
 write('op-table.ts', [
-  '/** A line for each op: its name, and its definition as JSON. One string is the quickest thing to load. */',
-  'export const OP_TABLE: string = `',
-  ...ops.map(({ name, ...rest }) => `${name} ${JSON.stringify(rest)}`.replace(/[\\`$]/g, '\\$&')),
-  '`;',
+  '/** A line for each op: its name, its inputs, outputs and attrs as line numbers of `OP_PARTS`, and `s` if stateful. */',
+  `export const OP_TABLE: string = ${literal(table)};`,
+  '/** A line for each distinct input, output or attr: its name, and the rest as JSON. */',
+  `export const OP_PARTS: string = ${literal(parts)};`,
 ]);
 write('op-attrs.ts', [
   "import type { DType } from '../../core/dtype.js';",

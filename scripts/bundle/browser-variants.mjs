@@ -20,6 +20,8 @@ const NODE_ONLY = [
   'platform/streams.js',
 ];
 
+export const isNodeOnly = (name) => NODE_ONLY.some((start) => name.startsWith(start));
+
 const nameOf = (path) => relative('dist', path).replaceAll(sep, '/');
 const variantOf = (path) => [path.replace(/\.js$/, '.browser.js')].find(existsSync);
 
@@ -48,8 +50,7 @@ export const browserVariants = {
     build.onLoad({ filter: /dist.*\.js$/ }, async ({ path }) => {
       if (path.endsWith('.browser.js')) return undefined;
       const resolveDir = dirname(path);
-      if (NODE_ONLY.some((start) => nameOf(path).startsWith(start)))
-        return { contents: await refusalsFor(path), resolveDir };
+      if (isNodeOnly(nameOf(path))) return { contents: await refusalsFor(path), resolveDir };
       const variant = variantOf(path);
       return variant && { contents: `export * from ${JSON.stringify(variant)};`, resolveDir };
     });

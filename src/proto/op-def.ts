@@ -3,7 +3,7 @@ import type { DType } from '../core/dtype.js';
 import type { PartialShape } from '../core/shape.js';
 import type { Tensor } from '../core/tensor.js';
 import { decodeMessage } from './codec.js';
-import { OP_TABLE } from './generated/op-table.js';
+import { OP_PARTS, OP_TABLE } from './generated/op-table.js';
 import { tensorFromProto } from './tensor-proto.js';
 
 /** A function of the graph's library, with the attrs to instantiate it with. */
@@ -61,14 +61,26 @@ function reviveDefault(def: AttrDef): AttrDef {
 }
 
 let lines: ReadonlyMap<string, string> | undefined;
+let parts: readonly string[] | undefined;
 
 /** Each op's line of the table, by its name. */
 export function tableLines(): ReadonlyMap<string, string> {
-  return (lines ??= new Map(
-    OP_TABLE.trim()
-      .split('\n')
-      .map((line) => [line.slice(0, line.indexOf(' ')), line]),
-  ));
+  return (lines ??= new Map(OP_TABLE.split('\n').map((line) => [line.slice(0, line.indexOf(' ')), line])));
+}
+
+function partsAt<Part>(numbers: string): Part[] {
+  return (numbers ? numbers.split(',') : []).map((number) => {
+    const line = (parts ??= OP_PARTS.split('\n'))[parseInt(number, 36)];
+    const brace = line.indexOf('{');
+    return { name: line.slice(0, brace), ...JSON.parse(line.slice(brace)) } as Part;
+  });
+}
+
+/** The table's own form of a signature, which is plain JSON. */
+export function parseTableLine(line: string): OpDef {
+  const [name, inputs, outputs, attrs, stateful] = line.split(' ');
+  const def: OpDef = { name, inputs: partsAt(inputs), outputs: partsAt(outputs), attrs: partsAt(attrs) };
+  return stateful ? { ...def, stateful: true } : def;
 }
 
 const parsed = new Map<string, OpDef>();
@@ -76,8 +88,8 @@ const parsed = new Map<string, OpDef>();
 /** The signature of one of TensorFlow's own ops, whether or not Millrace implements it. */
 export function builtInOpDef(name: string): OpDef | undefined {
   if (!parsed.has(name) && hasBuiltInOp(name)) {
-    const def = JSON.parse(tableLines().get(name)!.slice(name.length)) as OpDef;
-    parsed.set(name, { ...def, name, attrs: def.attrs.map(reviveDefault) });
+    const def = parseTableLine(tableLines().get(name)!);
+    parsed.set(name, { ...def, attrs: def.attrs.map(reviveDefault) });
   }
   return parsed.get(name);
 }

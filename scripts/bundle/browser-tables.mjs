@@ -1,0 +1,80 @@
+// Cuts the tables generated from TensorFlow down to what a page can use.
+import { clone, create, createFileRegistry, fromBinary, toBinary } from '@bufbuild/protobuf';
+import { nestedTypes } from '@bufbuild/protobuf/reflect';
+import { FileDescriptorProtoSchema, FileDescriptorSetSchema } from '@bufbuild/protobuf/wkt';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join, resolve, sep } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { packOpTable } from '../pack-op-table.mjs';
+import { isNodeOnly } from './browser-variants.mjs';
+
+/** Families of ops for other hardware, clusters and input pipelines. Millrace runs none of them. */
+export const OPS_LEFT_OUT =
+  /TPU|Tpu|Xla|XLA|MKL|SparseCore|Dedup|Mkl|Cudnn|Risc|Collective|Nccl|DTensor|Rpc|feed|Dataset|Iterator|Queue|Reader|Accumulator|Stage|Boosted|Sdca|^Quantized|UniformQuantized|^_(?!Arg|Retval|SwitchN)/;
+
+const importBuilt = (path) => import(pathToFileURL(resolve('dist', path)));
+
+async function opTable() {
+  const { parseTableLine, tableLines } = await importBuilt('proto/op-def.js');
+  const ops = [...tableLines().values()].map(parseTableLine).filter(({ name }) => !OPS_LEFT_OUT.test(name));
+  const { table, parts } = packOpTable(ops);
+  return `export const OP_TABLE = ${JSON.stringify(table)}, OP_PARTS = ${JSON.stringify(parts)};`;
+}
+
+/** Messages are asked for by their quoted names. */
+function quotedWords() {
+  const modules = readdirSync('dist', { recursive: true })
+    .map((name) => name.replaceAll(sep, '/'))
+    .filter((name) => name.endsWith('.js') && !/^(bundle|browser|cli)\/|generated\//.test(name) && !isNodeOnly(name));
+  const code = modules.map((name) => readFileSync(join('dist', name), 'utf8')).join('\n');
+  return new Set([...code.matchAll(/['"]([A-Z]\w+)['"]/g)].map(([, word]) => word));
+}
+
+/** The names of the top-level types that `roots` lead to. */
+function reachedFrom(roots) {
+  const outermost = (type) => (type.parent ? outermost(type.parent) : type);
+  const reached = new Set(roots);
+  for (const type of reached) {
+    const messages = type.kind === 'message' ? [type, ...nestedTypes(type)] : [];
+    for (const field of messages.flatMap((message) => message.fields ?? []))
+      if (field.message ?? field.enum) reached.add(outermost(field.message ?? field.enum));
+  }
+  return new Set([...reached].map((type) => type.typeName));
+}
+
+function prunedFiles(files, kept) {
+  const pruned = files.flatMap((whole) => {
+    const file = clone(FileDescriptorProtoSchema, whole);
+    const isKept = ({ name }) => kept.has(`${file.package}.${name}`);
+    const [messageType, enumType] = [file.messageType.filter(isKept), file.enumType.filter(isKept)];
+    Object.assign(file, { messageType, enumType, service: [], publicDependency: [], options: undefined });
+    return messageType.length + enumType.length ? [file] : [];
+  });
+  for (const file of pruned) file.dependency = file.dependency.filter((name) => pruned.some((f) => f.name === name));
+  return pruned;
+}
+
+async function descriptors() {
+  const { FILE_DESCRIPTORS, MESSAGE_HOMES } = await importBuilt('proto/generated/descriptors.js');
+  const file = Object.values(FILE_DESCRIPTORS).map((text) =>
+    fromBinary(FileDescriptorProtoSchema, Buffer.from(text, 'base64')),
+  );
+  const registry = createFileRegistry(create(FileDescriptorSetSchema, { file }));
+  const words = quotedWords();
+  const homes = Object.entries(MESSAGE_HOMES).filter(([name]) => words.has(name));
+  const kept = reachedFrom(homes.map(([, [, typeName]]) => registry.getMessage(typeName)));
+  // Base64 compresses badly, so it is made in the page.
+  const entries = prunedFiles(file, kept).map((pruned) => {
+    const bytes = Buffer.from(toBinary(FileDescriptorProtoSchema, pruned)).toString('latin1');
+    return `${JSON.stringify(pruned.name)}: btoa(${JSON.stringify(bytes)})`;
+  });
+  return `export const FILE_DESCRIPTORS = { ${entries} }, MESSAGE_HOMES = ${JSON.stringify(Object.fromEntries(homes))};`;
+}
+
+export const browserTables = {
+  name: 'browser-tables',
+  setup(build) {
+    build.onLoad({ filter: /generated.op-table\.js$/ }, async () => ({ contents: await opTable() }));
+    build.onLoad({ filter: /generated.descriptors\.js$/ }, async () => ({ contents: await descriptors() }));
+  },
+};
