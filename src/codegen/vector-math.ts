@@ -10,24 +10,24 @@ type Operand = Vector | number;
 type Pair = readonly [high: Vector, low: Vector];
 
 /** e^r, and (e^r - 1) / r, for |r| to ln(2) / 2. */
-const EXP = [1, 0.9999997, 0.49999148, 0.16667649, 0.041898157, 0.008289621];
-const EXPM1 = [1, 0.49999997, 0.16666546, 0.041667435, 0.00836626, 0.0013870646];
+export const EXP = [1, 0.9999997, 0.49999148, 0.16667649, 0.041898157, 0.008289621];
+export const EXPM1 = [1, 0.49999997, 0.16666546, 0.041667435, 0.00836626, 0.0013870646];
 /** (ln(1 + f) - f) / f^2, for 1 + f from sqrt(1/2) to sqrt(2). */
 const LOG = [-0.4999999, 0.3333395, -0.25001794, 0.19962054, -0.16569693, 0.14917447, -0.14312838, 0.08742566];
 /** (2 atanh(s) - 2 s) / s^3 in powers of s^2, for s = f / (2 + f). */
-const ATANH = [0.6666666, 0.4000099, 0.28497115, 0.24315733];
+export const ATANH = [0.6666666, 0.4000099, 0.28497115, 0.24315733];
 /** erf(x) / x in powers of x^2, for |x| to 4. */
-const ERF_ABOVE = [1.1283791, 0.20618889, 0.054622665, 0.0043763258, 0.00028735914, 1.7875282e-6];
-const ERF_BELOW = [1, 0.51606184, 0.12043692, 0.016211225, 0.0012889619, 3.5484736e-5];
+export const ERF_ABOVE = [1.1283791, 0.20618889, 0.054622665, 0.0043763258, 0.00028735914, 1.7875282e-6];
+export const ERF_BELOW = [1, 0.51606184, 0.12043692, 0.016211225, 0.0012889619, 3.5484736e-5];
 /** Here erf is within an ulp of 1, and the fit reaches 1 with or without fused products. */
-const ERF_LIMIT = 3.841;
+export const ERF_LIMIT = 3.841;
 /** erfc(x) e^(x^2), for x from 0 to 9.3. */
-const ERFC_ABOVE = [1, 1.2294006, 0.7223321, 0.22486113, 0.031903025];
-const ERFC_BELOW = [1, 2.3577802, 2.3827944, 1.3080808, 0.3985878, 0.05654574];
+export const ERFC_ABOVE = [1, 1.2294006, 0.7223321, 0.22486113, 0.031903025];
+export const ERFC_BELOW = [1, 2.3577802, 2.3827944, 1.3080808, 0.3985878, 0.05654574];
 
 /** It has so few bits that its product with an exponent is exact. */
-const LN2_HIGH = 0.693145751953125;
-const LN2_LOW = Math.LN2 - LN2_HIGH;
+export const LN2_HIGH = 0.693145751953125;
+export const LN2_LOW = Math.LN2 - LN2_HIGH;
 const MANTISSA_BITS = 23;
 /** Adding this rounds to a whole number, and leaves that number's biased exponent in the low bits. */
 const ROUNDER = 1.5 * 2 ** MANTISSA_BITS + 127;

@@ -22,7 +22,7 @@ const MAX_DEPTH = 12;
 const abandoned = new FinalizationRegistry((workspace: Workspace) => workspace.close());
 
 class Compiler implements Optimizer {
-  readonly #compilation: Compilation;
+  readonly #compilation: Compilation<Workspace>;
   readonly #eligibility: Eligibility;
 
   constructor(backend: Backend, resolve: FunctionResolver) {

@@ -35,7 +35,8 @@ function gainsFromCompiling(op: BoundOp, inputs: readonly Tensor[]): boolean {
   return lowering !== undefined && isFoldable(op) && (!lowering.isFree || op.type === 'Transpose');
 }
 
-function clusterOf(op: BoundOp, shared: Compilation): Cluster {
+/** A cluster of one node. Its integer inputs are axes and sizes, but for those that `isData` picks. */
+export function clusterOf(op: BoundOp, shared: Compilation, isData: readonly boolean[] = []): Cluster {
   const parameters = op.inputs.map(({ arg, dtype }, i) => parameterNode(arg.name, dtype, i));
   const node = {
     name: op.type,
@@ -50,12 +51,13 @@ function clusterOf(op: BoundOp, shared: Compilation): Cluster {
     nodes: [node],
     results: op.outputs.map((_, index) => ({ node, index })),
   };
-  // The integer inputs of these ops are axes and sizes.
-  const origins = op.inputs.map(({ dtype }) => (dtype === 'int32' || dtype === 'int64' ? Origin.Shape : Origin.Data));
+  const origins = op.inputs.map(({ dtype }, i) =>
+    (dtype === 'int32' || dtype === 'int64') && !isData[i] ? Origin.Shape : Origin.Data,
+  );
   return new Cluster(shared, body, origins, () => body);
 }
 
-function noFunctions(): never {
+export function noFunctions(): never {
   throw unimplemented('a single op calls no functions');
 }
 

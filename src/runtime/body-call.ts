@@ -11,6 +11,8 @@ export interface StepRecord {
   /** An op's type, or a description of a generated kernel. */
   readonly kind: string;
   readonly compiled: boolean;
+  /** Where it ran, if not on the host. Its time is then what queueing it took. */
+  readonly device?: string;
   /** As `performance.now()`. */
   readonly startMs: number;
   readonly durationMs: number;
@@ -43,6 +45,13 @@ export const isClusterNode = (node: BodyNode): node is ClusterNode => 'run' in n
 
 /** Instantiates a function of the library, once for each set of attrs. */
 export type FunctionResolver = (callee: FunctionAttr) => Body;
+
+/** Makes clusters of the nodes that are for one device. The rest of the body sees only host tensors. */
+export interface DeviceOptimizer {
+  /** A synchronous run leaves the body's results on the device if `keepsResults`. */
+  optimize(body: Body, keepsResults: boolean): Body;
+  close(): void;
+}
 
 /** Rewrites each session graph and function once, before it first runs. */
 export interface Optimizer {

@@ -5,8 +5,9 @@ import { instanceKey, instantiate } from '../graph/instantiate.js';
 import { FunctionLibrary, functionNameOf } from '../graph/library.js';
 import type { GraphFunction } from '../graph/to-function.js';
 import type { FunctionAttr } from '../proto/op-def.js';
-import type { FunctionResolver, Optimizer } from './body-call.js';
+import type { DeviceOptimizer, FunctionResolver, Optimizer } from './body-call.js';
 import { DataflowPlan } from './dataflow-plan.js';
+import type { Device } from './devices/device.js';
 import { Placer } from './devices/placer.js';
 import type { Plan } from './frame.js';
 import { ListPlan } from './list-plan.js';
@@ -19,6 +20,7 @@ export class Program {
   readonly #derived = new FunctionLibrary();
   readonly #createOptimizer: OptimizerFactory;
   #optimizer: { readonly value: Optimizer | undefined } | undefined;
+  readonly #deviceOptimizers = new Map<Device, DeviceOptimizer>();
   readonly #instances = new Map<string, { readonly body: Body; plan?: Plan }>();
   /** Spares a loop the making of a key in each iteration. */
   #plansByCallee = new WeakMap<FunctionAttr, Plan>();
@@ -50,12 +52,25 @@ export class Program {
     if (placed !== body || this.placer.isHostOnly) return this.planOf(placed);
     this.#optimizer ??= { value: this.#createOptimizer((callee) => this.#resolve(callee)) };
     try {
-      return this.planOf(this.#optimizer.value?.optimize(body) ?? body);
+      const rest = this.#deviceOptimizerOf(body)?.optimize(body, isGraph) ?? body;
+      return this.planOf(this.#optimizer.value?.optimize(rest) ?? rest);
     } catch (error) {
       // A function that cannot be instantiated fails only the runs that call it.
       if (this.#refusals.has(error as object)) return this.planOf(body);
       throw error;
     }
+  }
+
+  #deviceOptimizerOf(body: Body): DeviceOptimizer | undefined {
+    const device = this.placer.compilingDeviceOf(body);
+    if (device && !this.#deviceOptimizers.has(device)) {
+      const optimizer = device.createOptimizer!(
+        (callee) => this.#resolve(callee, device),
+        (node) => this.placer.requestOf(node) === device,
+      );
+      this.#deviceOptimizers.set(device, optimizer);
+    }
+    return device && this.#deviceOptimizers.get(device);
   }
 
   planOfFunction(callee: FunctionAttr): Plan {
@@ -81,6 +96,8 @@ export class Program {
   close(): void {
     this.#optimizer?.value?.close();
     this.#optimizer = undefined;
+    for (const optimizer of this.#deviceOptimizers.values()) optimizer.close();
+    this.#deviceOptimizers.clear();
     this.#instances.clear();
     this.#plansByCallee = new WeakMap();
     this.#plansByBody = new WeakMap();
@@ -93,10 +110,11 @@ export class Program {
     return this.#instances.get(key)!;
   }
 
-  #resolve(callee: FunctionAttr): Body {
+  #resolve(callee: FunctionAttr, device?: Device): Body {
     try {
       const { body } = this.#instanceOf(callee);
-      if (this.placer.place(body, false) !== body) throw unimplemented('the optimizer compiles for the host only');
+      if (this.placer.place(body, false) !== body || (this.placer.compilingDeviceOf(body) ?? device) !== device)
+        throw unimplemented('the function has nodes for another device');
       return body;
     } catch (error) {
       this.#refusals.add(error as object);

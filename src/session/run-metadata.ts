@@ -21,5 +21,10 @@ export function encodeRunMetadata(records: readonly StepRecord[]): Uint8Array {
       allEndRelNanos: nanos,
     };
   });
-  return encodeMessage('RunMetadata', { stepStats: { devStats: [{ device: HOST_DEVICE, nodeStats }] } });
+  const devices = records.map(({ device = HOST_DEVICE }) => device);
+  const devStats = [...new Set([HOST_DEVICE, ...devices])].map((device) => ({
+    device,
+    nodeStats: nodeStats.filter((_, i) => devices[i] === device),
+  }));
+  return encodeMessage('RunMetadata', { stepStats: { devStats } });
 }

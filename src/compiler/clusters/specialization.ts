@@ -1,5 +1,6 @@
 // A cluster compiled for one set of input shapes, and the assumptions that went into it.
 import { sameShape, type Shape } from '../../core/shape.js';
+import { DeviceStorage } from '../../core/storage.js';
 import type { Task } from '../../core/task.js';
 import { Tensor } from '../../core/tensor.js';
 import type { Environment } from '../../kernel/context.js';
@@ -10,6 +11,7 @@ import { Pending, type Operand } from '../lowering/operand.js';
 import type { VariableUse } from '../lowering/variables.js';
 import type { View } from '../primitives/primitive.js';
 import { isDense, isWhole } from '../primitives/view.js';
+import type { Accelerator, Executable } from '../program/accelerator.js';
 import { Program, type Failure, type Output } from '../program/program.js';
 import type { Workspace } from '../program/workspace.js';
 
@@ -21,11 +23,13 @@ interface Existing {
 
 function take({ from, shape }: Existing, args: readonly Tensor[]): Tensor {
   const tensor = typeof from === 'number' ? args[from] : from instanceof Tensor ? fetched(from) : from.read();
-  return sameShape(tensor.shape, shape) ? tensor : tensor.reshaped(shape);
+  if (sameShape(tensor.shape, shape)) return tensor;
+  const { dtype, storage } = tensor;
+  return storage instanceof DeviceStorage ? Tensor.wrap(dtype, shape, storage) : tensor.reshaped(shape);
 }
 
 export class Specialization {
-  readonly #program: Program;
+  readonly #program: Executable;
   /** Which of the cluster's arguments the program's inputs are. */
   readonly #fed: number[];
   readonly #read: VariableUse[];
@@ -35,7 +39,12 @@ export class Specialization {
   /** Variables that are given a value which exists already. */
   readonly #assignments: { readonly cell: VariableCell; readonly source: Existing }[] = [];
 
-  constructor(workspace: Workspace, evaluator: Evaluator, args: readonly Operand[], results: readonly Operand[]) {
+  constructor(
+    workspace: Workspace | Accelerator,
+    evaluator: Evaluator,
+    args: readonly Operand[],
+    results: readonly Operand[],
+  ) {
     const uses = [...evaluator.variables.uses.values()];
     this.#folded = uses.filter((use) => use.initial instanceof Tensor);
     this.#read = uses.filter((use) => use.initial instanceof Pending);
@@ -72,7 +81,8 @@ export class Specialization {
       };
     });
     const inputs = this.#fed.map((i) => (args[i] as Pending).view.source);
-    this.#program = new Program(workspace, { inputs, variables, outputs, checks: evaluator.checks });
+    const blueprint = { inputs, variables, outputs, checks: evaluator.checks };
+    this.#program = 'programOf' in workspace ? workspace.programOf(blueprint) : new Program(workspace, blueprint);
   }
 
   build(): Task<void> {

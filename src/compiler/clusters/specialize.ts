@@ -10,14 +10,15 @@ import { Evaluator } from '../lowering/evaluator.js';
 import { Pending, PendingList, type Operand } from '../lowering/operand.js';
 import { Uninitialized } from '../lowering/variables.js';
 import type { ConstantCache } from '../primitives/constants.js';
+import type { Accelerator } from '../program/accelerator.js';
 import { INT64_INPUT_BOUND } from '../program/lanes.js';
 import type { Workspace } from '../program/workspace.js';
 import { leavePlain } from './plain-reasons.js';
 import { Specialization } from './specialization.js';
 
 /** What all the clusters of one session share. */
-export interface Compilation {
-  readonly workspace: Workspace;
+export interface Compilation<W = Workspace | Accelerator> {
+  readonly workspace: W;
   readonly constants: ConstantCache;
   readonly resolve: FunctionResolver;
 }
@@ -70,7 +71,7 @@ export function* specialize(
   environment: Environment,
 ): Task<Specialization | Refused> {
   for (;;) {
-    const evaluator = new Evaluator(constants, resolve, environment, volatile);
+    const evaluator = new Evaluator(constants, resolve, environment, volatile, !('programOf' in workspace));
     const args = inputs.map((input, i) =>
       isKnown[i] ? input : new Pending(input.dtype, evaluator.graph.input(input.shape), INT64_INPUT_BOUND),
     );

@@ -48,7 +48,7 @@ function convolveQuickly(graph: PrimitiveGraph, x: View, filter: View, axes: rea
   const [inputs, groups, outputs] = filter.shape.slice(-3);
   const isPlain = ({ window, stride, dilation, before }: WindowAxis): boolean =>
     window === 3 && stride === 1 && dilation === 1 && before >= 0;
-  if (axes.length !== 2 || groups !== 1 || !axes.every(isPlain)) return undefined;
+  if (!graph.isForHost || axes.length !== 2 || groups !== 1 || !axes.every(isPlain)) return undefined;
   const size = axes.map((axis) => axis.output);
   const transforms = chooseTransforms([x.shape[0], ...size], inputs, outputs);
   return (

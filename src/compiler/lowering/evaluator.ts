@@ -62,8 +62,9 @@ export class Evaluator {
     private readonly resolve: FunctionResolver,
     private readonly environment: Environment,
     volatile: WeakSet<VariableCell>,
+    isForHost: boolean,
   ) {
-    this.graph = new PrimitiveGraph(constants);
+    this.graph = new PrimitiveGraph(constants, isForHost);
     this.variables = new Variables(this.graph, volatile);
   }
 

@@ -228,7 +228,8 @@ defineLowering(['DepthToSpace', 'SpaceToDepth'], {
 defineLowering(['Gather', 'GatherV2'], {
   lower({ op, graph, view, ints, outputShape }, [params, indices, axisOperand]) {
     const table = view(params);
-    if (table.source.kind === 'input' && params.size > Math.max(SMALL_TABLE, MAX_TABLE_RATIO * sizeOf(outputShape()))) {
+    const isCopiedIn = graph.isForHost && table.source.kind === 'input';
+    if (isCopiedIn && params.size > Math.max(SMALL_TABLE, MAX_TABLE_RATIO * sizeOf(outputShape()))) {
       throw new Refusal('the table is not constant, and much larger than what is taken from it');
     }
     const axis = axisOperand ? normalizeAxis(ints(axisOperand)[0], params.shape.length) : 0;

@@ -23,7 +23,11 @@ export class PrimitiveGraph {
   #count = 0;
   readonly #known = new Map<string | Tensor, Primitive>();
 
-  constructor(private readonly constants: ConstantCache) {}
+  constructor(
+    private readonly constants: ConstantCache,
+    /** False on a GPU, where rewrites that suit a CPU's caches are left out. */
+    readonly isForHost = true,
+  ) {}
 
   #create(operation: Operation, size: number, args: readonly View[] = []): Primitive {
     if (operation.kind !== 'input' && (size < 1 || size > MAX_ELEMENTS))

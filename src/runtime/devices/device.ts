@@ -1,8 +1,10 @@
 import type { Elements } from '../../core/dtype.js';
 import { DeviceStorage, HOST_DEVICE, LOCAL_TASK } from '../../core/storage.js';
 import { Tensor } from '../../core/tensor.js';
+import type { BodyNode } from '../../graph/body.js';
 import type { BoundOp } from '../../kernel/bound-op.js';
 import type { Environment } from '../../kernel/context.js';
+import type { DeviceOptimizer, FunctionResolver } from '../body-call.js';
 import { parseDeviceName, type DeviceSpec } from './name.js';
 
 export const localDeviceName = (type: string, index: number): string => `${LOCAL_TASK}/device:${type}:${index}`;
@@ -23,6 +25,9 @@ export abstract class Device {
 
   /** Runs an op that it supports. A device that lacks this method runs the host's kernels. */
   compute?(op: BoundOp, inputs: readonly Tensor[], environment: Environment): readonly Tensor[];
+
+  /** For a device that compiles: takes the nodes of one session's graphs that `isWanted` picks. */
+  createOptimizer?(resolve: FunctionResolver, isWanted: (node: BodyNode) => boolean): DeviceOptimizer;
 
   /** Makes a constant, or the result of a kernel, this device's own. The elements need not move. */
   claim(tensor: Tensor): Tensor {

@@ -85,8 +85,9 @@ function inOrder(nodes: readonly BodyNode[], outputs: readonly DeviceOutput[]): 
 }
 
 /** Makes all of `nodes` follow a wait, so that a synchronous run fails before any of them has had an effect. */
-function waitFirst(nodes: readonly BodyNode[], parameters: readonly BodyNode[], name: string): BodyNode {
-  const gate = clusterNode(name, BoundOp.of('NoOp', []), [], () => async () => []);
+export function waitFirst(nodes: readonly BodyNode[], parameters: readonly BodyNode[], name: string): BodyNode {
+  const op = new BoundOp({ name: '_Wait', inputs: [], outputs: [], attrs: [], stateful: true }, {}, name);
+  const gate = clusterNode(name, op, [], () => async () => []);
   const given = new Set(parameters);
   for (const node of nodes) if (sourcesOf(node).every((source) => given.has(source))) node.controlInputs.push(gate);
   return gate;

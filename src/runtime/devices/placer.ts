@@ -48,6 +48,18 @@ export class Placer {
     return placed.size && !this.#isHostOnly ? offload(body, placed, keepResults) : body;
   }
 
+  /** The device that compiles, if `body` has nodes for one. */
+  compilingDeviceOf(body: Body): Device | undefined {
+    if (this.#default.createOptimizer) return this.#default;
+    return body.nodes.map((node) => this.requestOf(node)).find((device) => device.createOptimizer);
+  }
+
+  /** The device that a node asks for, or else the default. It may lack a kernel for it. */
+  requestOf({ device: name }: BodyNode): Device {
+    if (name && !this.#devices.has(name)) this.#devices.set(name, resolve(name));
+    return name ? this.#devices.get(name)! : this.#default;
+  }
+
   /** True inside `onHost`, which is for what a model runs only once: restoring, initializing and saving. */
   get isHostOnly(): boolean {
     return this.#isHostOnly;
@@ -64,8 +76,8 @@ export class Placer {
   }
 
   #pinned(node: BodyNode): Device {
-    if (!this.#devices.has(node.device)) this.#devices.set(node.device, resolve(node.device));
-    return isStructural(node) ? host : deviceWithKernel(this.#devices.get(node.device)!, node.op);
+    const device = this.requestOf(node);
+    return isStructural(node) ? host : deviceWithKernel(device, node.op);
   }
 
   #unpinned(node: BodyNode, placed: ReadonlyMap<BodyNode, Device>): Device {

@@ -1,6 +1,7 @@
 import { invalidArgument, locate, notFound, StatusError } from '../../core/status.js';
 import { findOpDef } from '../../kernel/registry.js';
 import { importFile } from '../../platform/modules.js';
+import { Device } from './device.js';
 import { findDevice, registerDevice } from './placement.js';
 import { PluginDevice, type PluginDevices } from './plugin-device.js';
 
@@ -26,12 +27,21 @@ function checkDevices(devices: PluginDevices<unknown>): void {
     if (!findOpDef(op)) throw notFound(`it has a kernel for '${op}', but there is no such op`);
     if (typeof kernel !== 'function') throw invalidArgument(`its kernel for ${op} must be a function`);
   }
+  checkTypeIsFree(type);
+}
+
+function checkTypeIsFree(type: string): void {
   if (type === 'CUSTOM' || findDevice({ type }))
     throw new StatusError('ALREADY_EXISTS', `device type ${type} is taken`);
 }
 
 async function register<B>(plugin: Plugin<B>): Promise<void> {
   const devices = await plugin();
+  // Millrace's own plug-ins give a whole device, which can take clusters from the compiler.
+  if (devices instanceof Device) {
+    checkTypeIsFree(devices.spec.type!);
+    return registerDevice(devices);
+  }
   checkDevices(devices as PluginDevices<unknown>);
   for (let index = 0; index < devices.count; index++) registerDevice(new PluginDevice(devices, index));
 }
