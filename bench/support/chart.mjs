@@ -1,6 +1,6 @@
 // A bar for each model's speed-up. It paints its own background, so it reads on any page.
 
-const [WIDTH, LEFT, RIGHT, TOP, ROW, BOTTOM] = [760, 160, 190, 84, 28, 34];
+const [WIDTH, LEFT, RIGHT, TOP, ROW, BOTTOM] = [790, 180, 190, 84, 28, 34];
 const STYLE = `
   svg { --paper: #fff; --ink: #1f2328; --faint: #59636e; --grid: #d8dee4; --win: #1f6feb; --loss: #c9500c }
   @media (prefers-color-scheme: dark) {
