@@ -42,7 +42,7 @@ function guarded(backend) {
       const kernel = backend.compile(code);
       return { kernel, free: track(kernel) };
     },
-    run: ({ kernel }, args, tiles) => backend.run(kernel, args, tiles),
+    run: ({ kernel }, ...range) => backend.run(kernel, ...range),
   };
 }
 
