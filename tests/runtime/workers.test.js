@@ -13,7 +13,11 @@ const matrix = (side) => tf.ops.statelessRandomUniform([side, side], [1, 2]);
 /** A session of one op, with the requests that run it on `input`. */
 function single(type, dtype, attrs, ...constants) {
   const graph = new tf.Graph();
-  const { outputs } = graph.addOperation(type, [placeholder(graph, 'x', dtype), ...constants.map((value) => constant(graph, value))], attrs);
+  const { outputs } = graph.addOperation(
+    type,
+    [placeholder(graph, 'x', dtype), ...constants.map((value) => constant(graph, value))],
+    attrs,
+  );
   return { session: new tf.Session(graph), on: (x, more) => ({ feeds: { x }, fetches: outputs, ...more }) };
 }
 
@@ -47,7 +51,7 @@ test('strings and numbers come back from a worker as the calling thread would ma
   const words = tf.tensor(Array.from({ length: 9000 }, (_, i) => (i % 7 ? `wörd ${i} `.repeat(i % 9) : '')));
   const numbers = tf.tensor(Float64Array.from({ length: 300_000 }, (_, i) => Math.sin(i)));
   for (const [{ session, on }, x] of [
-    [single('StringSplitV2', 'string', {}, ' '), words],
+    [single('StringSplitV2', 'string', {}, tf.tensor(' ')), words],
     [single('Cast', 'float64', { DstT: 'bfloat16' }), numbers],
   ]) {
     const steps = [];
@@ -75,11 +79,17 @@ test('a long op on constants is folded by a worker', async (t) => {
   const [first, second] = [await session.runAsync(request), await session.runAsync(request)];
   assert.deepEqual(sentTypes(compute), ['MatrixInverse']);
   assert.deepEqual(bytesOf(first), bytesOf(second));
-  assert.deepEqual(first[0].data(), tf.ops.matrixInverse(matrix(380)).data().map((value) => 2 * value));
+  assert.deepEqual(
+    first[0].data(),
+    tf.ops
+      .matrixInverse(matrix(380))
+      .data()
+      .map((value) => 2 * value),
+  );
 });
 
 test("ops with state, ops that read files and users' ops stay on the calling thread", () => {
-  defineOp({ name: 'Mine', inputs: ['x: float'], outputs: ['y: float'], kernel: (_, inputs) => inputs });
+  defineOp('Mine', { inputs: ['x: float'], outputs: ['y: float'], kernel: (_, inputs) => inputs });
   const stays = (...call) => OpCost.of(BoundOp.of(...call)) === null;
   assert.ok(stays('Mine', ['float32']));
   assert.ok(stays('ReadFile', ['string']) && stays('MatchingFiles', ['string']));
@@ -104,14 +114,17 @@ test('where no worker starts, the op is computed on the calling thread', async (
 });
 
 test("the bundle's workers keep the process alive during a run, and no longer", () => {
-  const { stdout, stderr, status } = runScript(`
+  const { stdout, stderr, status } = runScript(
+    `
     import * as tf from 'millrace';
     const graph = new tf.Graph();
     const [x] = graph.addOperation('Placeholder', [], { dtype: 'string' }, { name: 'x' }).outputs;
     const { outputs } = graph.addOperation('StaticRegexFullMatch', [x], { pattern: 'o.*' });
     new tf.Session(graph)
       .runAsync({ feeds: { x: tf.fill([20000], 'oak') }, fetches: outputs })
-      .then(([matches]) => console.log(matches.toJS().every(Boolean)));`, { env: { MILLRACE_DEBUG: '1' } });
+      .then(([matches]) => console.log(matches.toJS().every(Boolean)));`,
+    { env: { MILLRACE_DEBUG: '1' } },
+  );
   assert.deepEqual([stdout, status], ['true\n', 0], stderr);
   assert.doesNotMatch(stderr, /worker thread/);
 });
