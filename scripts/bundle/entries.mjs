@@ -12,5 +12,4 @@ export const PUBLIC_ENTRIES = Object.fromEntries(
 
 export const WORKER_ENTRIES = {
   worker: 'dist/codegen/worker.js',
-  'op-worker': 'dist/runtime/workers/op-worker.js',
 };

@@ -2,38 +2,31 @@
 import { build } from 'esbuild';
 import { chmodSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { embeddedWorkers } from './embedded-workers.mjs';
-import { manifest, PUBLIC_ENTRIES } from './entries.mjs';
+import { manifest, PUBLIC_ENTRIES, WORKER_ENTRIES } from './entries.mjs';
 import { writeNotices } from './notices.mjs';
 
 const OUTPUT = 'dist/bundle';
 
-const COMMON = {
-  bundle: true,
-  platform: 'node',
-  target: 'node20',
-  legalComments: 'none',
-  metafile: true,
-  logLevel: 'warning',
-};
-
 export async function bundleForNode() {
   rmSync(OUTPUT, { recursive: true, force: true });
-  const inputs = {};
   const { metafile } = await build({
-    ...COMMON,
-    entryPoints: { ...PUBLIC_ENTRIES, cli: 'dist/cli/main.js' },
+    entryPoints: { ...PUBLIC_ENTRIES, ...WORKER_ENTRIES, cli: 'dist/cli/main.js' },
     outdir: OUTPUT,
+    bundle: true,
     splitting: true,
     format: 'esm',
+    platform: 'node',
+    target: 'node20',
     // Names are kept, for stack traces and profiles.
     minifyWhitespace: true,
     minifySyntax: true,
     lineLimit: 500,
+    legalComments: 'none',
     // What every start needs is bundled. What is loaded on demand stays a dependency.
     external: ['#re2', ...Object.keys({ ...manifest.dependencies, ...manifest.optionalDependencies })],
-    plugins: [embeddedWorkers({ ...COMMON, conditions: ['module'] }, (built) => Object.assign(inputs, built.inputs))],
+    metafile: true,
+    logLevel: 'warning',
   });
   chmodSync(join(OUTPUT, 'cli.js'), 0o755);
-  writeNotices(OUTPUT, { inputs: { ...inputs, ...metafile.inputs } });
+  writeNotices(OUTPUT, metafile);
 }

@@ -14,6 +14,14 @@ export interface CompiledKernel {
   free(): void;
 }
 
+export interface Link {
+  readonly kernel: CompiledKernel;
+  /** Where its arguments start among those of the chain, in bytes. */
+  readonly argsOffset: number;
+}
+
+export { MAX_STAGES as MAX_LINKS } from '../platform/tile-board.js';
+
 /** The most tiles in one step. */
 export const MAX_TILES = 0x7fff;
 
@@ -23,6 +31,11 @@ export interface Backend {
   /** Throws `RESOURCE_EXHAUSTED` where there is no room. */
   allocate(byteLength: number): Block;
   compile(code: KernelCode): CompiledKernel;
+  /**
+   * A kernel whose every tile runs that tile of each of `links` in turn, on one thread. It may have up to `MAX_LINKS`,
+   * and does not own them.
+   */
+  chain(links: readonly Link[]): CompiledKernel;
   /**
    * Runs `tiles` tiles from `first` on, each once, on whichever threads are free, and returns when all are done. One
    * tile runs on the calling thread. Gives false if a tile failed at `loadIndex`.

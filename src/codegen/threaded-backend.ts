@@ -1,9 +1,9 @@
 // What the targets share: a back end made of one thread's way to run a tile, and a pool of threads.
 import { internal } from '../core/status.js';
 import { ThreadPool } from '../platform/thread-pool.js';
-import type { RunTile } from '../platform/tile-board.js';
+import type { RunTile, Stages } from '../platform/tile-board.js';
 import { workerScript } from '../platform/worker-api.js';
-import { MAX_TILES, type Backend, type Block, type CompiledKernel } from './backend.js';
+import { MAX_LINKS, MAX_TILES, type Backend, type Block, type CompiledKernel } from './backend.js';
 import type { KernelCode, Target } from './ir.js';
 
 /** What a worker needs to make its own `RunTile`. */
@@ -25,8 +25,10 @@ class Kernel implements CompiledKernel {
 
   constructor(
     readonly engine: Engine,
-    readonly handle: number,
+    readonly stages: Stages,
     private readonly release: () => void,
+    /** For a chain. */
+    readonly links: readonly Kernel[] = [],
   ) {}
 
   free(): void {
@@ -37,20 +39,31 @@ class Kernel implements CompiledKernel {
 
 export function threadedBackend(threads: number, engine: Engine): Backend {
   const pool = new ThreadPool(threads, engine.runTile, workerScript('worker.js', import.meta.url), engine.workerSetup);
+  function requireLive(kernel: CompiledKernel): Kernel {
+    if (!(kernel instanceof Kernel) || kernel.engine !== engine || kernel.isFreed)
+      throw internal('A kernel was run after it was freed, or on another back end');
+    for (let i = 0; i < kernel.links.length; i++) requireLive(kernel.links[i]);
+    return kernel;
+  }
   return {
     target: engine.target,
     threads,
     allocate: engine.allocate,
     compile(code) {
       const { handle, free } = engine.compile(code);
-      return new Kernel(engine, handle, free);
+      return new Kernel(engine, [handle, 0], free);
+    },
+    chain(links) {
+      const kernels = links.map(({ kernel }) => requireLive(kernel));
+      if (kernels.length > MAX_LINKS || kernels.some((kernel) => kernel.links.length))
+        throw internal(`A chain may have up to ${MAX_LINKS} single kernels`);
+      const stages = kernels.flatMap((kernel, i) => [kernel.stages[0], links[i].argsOffset]);
+      return new Kernel(engine, stages, () => {}, kernels);
     },
     run(kernel, args, tiles, first = 0) {
-      if (!(kernel instanceof Kernel) || kernel.engine !== engine || kernel.isFreed)
-        throw internal('A kernel was run after it was freed, or on another back end');
       if (!(tiles >= 0 && first + tiles <= MAX_TILES))
         throw internal(`A step has ${tiles} tiles, and may have ${MAX_TILES}`);
-      return pool.run(kernel.handle, args, tiles, first);
+      return pool.run(requireLive(kernel).stages, args, tiles, first);
     },
   };
 }

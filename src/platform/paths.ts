@@ -12,13 +12,12 @@ export function folderOf(path: string): string {
 export const isWithin = (path: string, folder: string): boolean =>
   path === folder || path.startsWith(joinPath(folder, ''));
 
-/** Drops `.` and doubled slashes, and applies `..`. A path may start as a URL does. */
+/** Drops `.` and doubled slashes, and applies `..`. */
 export function normalizePath(path: string): string {
-  const root = /^https?:\/\/|^\/{0,2}/.exec(path)![0];
   const names: string[] = [];
-  for (const name of path.slice(root.length).split('/')) {
+  for (const name of path.split('/')) {
     if (name === '..' && names.length && names.at(-1) !== '..') names.pop();
     else if (name && name !== '.') names.push(name);
   }
-  return root + names.join('/') || '.';
+  return /^\/*/.exec(path)![0].slice(0, 2) + names.join('/') || '.';
 }

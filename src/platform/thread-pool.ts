@@ -2,8 +2,7 @@
 import { internal, locate, messageOf } from '../core/status.js';
 import { onExit } from './host.js';
 import { debugLog } from './settings.js';
-import { THREW, TileBoard, type RunTile } from './tile-board.js';
-import type { WorkerScript } from './worker-api.js';
+import { runStages, THREW, TileBoard, type RunTile, type Stages } from './tile-board.js';
 import { serveWorker, startWorker } from './workers.js';
 
 interface WorkerData<Setup> {
@@ -16,6 +15,8 @@ interface WorkerData<Setup> {
 /** The words of the gate: whether the process is ending, and how many workers are setting themselves up. */
 const [CLOSED, STARTING] = [0, 1];
 const MAX_EXIT_WAIT_MILLISECONDS = 2000;
+/** By default each worker reserves so much for its code that a limit on address space aborts the process. */
+const WORKER_LIMITS = { codeRangeSizeMb: 16 };
 
 let sharedGate: Int32Array | undefined;
 
@@ -38,26 +39,26 @@ export class ThreadPool<Setup> {
   constructor(
     private readonly threads: number,
     private readonly runTile: RunTile,
-    private readonly script: WorkerScript,
+    private readonly script: URL,
     private readonly setup: Setup,
   ) {}
 
   /** Gives false if a tile failed at an index. */
-  run(kernel: number, args: number, tiles: number, first = 0): boolean {
-    if (tiles <= 1 || this.threads === 1) return this.#runAlone(kernel, args, tiles, first);
+  run(stages: Stages, args: number, tiles: number, first = 0): boolean {
+    if (tiles <= 1 || this.threads === 1) return this.#runAlone(stages, args, tiles, first);
     const board = (this.#board ??= this.#start());
-    const faults = board.lead(kernel, args, tiles, first);
+    const faults = board.lead(stages, args, tiles, first);
     if (!(faults & THREW)) return faults === 0;
     const { error } = board;
     board.error = undefined;
     throw error ? locate(error, 'A kernel failed') : internal('A kernel failed on a worker thread');
   }
 
-  #runAlone(kernel: number, args: number, tiles: number, first: number): boolean {
+  #runAlone(stages: Stages, args: number, tiles: number, first: number): boolean {
     const { runTile } = this;
     let succeeded = true;
     try {
-      for (let tile = 0; tile < tiles; tile++) if (!runTile(kernel, args, first + tile, 0)) succeeded = false;
+      for (let tile = 0; tile < tiles; tile++) if (!runStages(runTile, stages, args, first + tile)) succeeded = false;
     } catch (error) {
       throw locate(error, 'A kernel failed');
     }
@@ -71,7 +72,7 @@ export class ThreadPool<Setup> {
     try {
       for (let thread = 1; thread < this.threads; thread++) {
         const data: WorkerData<Setup> = { board, thread, gate: exitGate(), setup: this.setup };
-        startWorker(this.script, data, { onError: report });
+        startWorker(this.script, data, { onError: report, limits: WORKER_LIMITS });
       }
     } catch (error) {
       report(error);

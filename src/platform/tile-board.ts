@@ -2,78 +2,106 @@
 //
 // Each thread has a word that packs the range of tiles left in its share. The owner claims from the front and the
 // others from the back, by compare-exchange. A thread reads what the step is only after it has claimed a tile, since
-// from then until it reports that tile the step cannot change.
+// from then until it reports that tile the step cannot change. All that concerns one share lies side by side, since each
+// cache line that passes between two cores can take longer than a small tile.
 import { mayBlock } from './host.js';
 
 /** Gives 0 if the tile failed at an index. */
 export type RunTile = (kernel: number, args: number, tile: number, thread: number) => number;
 
+/** The kernels that each tile runs in turn: for each, its handle and then how far into the arguments its own start. */
+export type Stages = readonly number[];
+export const MAX_STAGES = 22;
+
 /** What can go wrong in a step, as bits. */
 export const BAD_INDEX = 1;
 export const THREW = 2;
 
-/** Words in two cache lines, because processors fetch lines in pairs. */
-const LINE = 32;
-// The first line holds the step, and the second what comes of it.
-const [KERNEL, ARGS] = [0, 1];
-const [DONE, FAULTS, CALLER_SLEEPS] = [LINE, LINE + 1, LINE + 2];
-const rangeOf = (thread: number): number => (2 + thread) * LINE;
-/** After a thread's range. */
-const SLEEPS = 1;
+/** In words. A multiple of two cache lines, because processors fetch lines in pairs. */
+const SHARE = 96;
+/** The board starts with the step's faults. */
+const FAULTS = 0;
+const shareOf = (thread: number): number => (1 + thread) * SHARE;
+// The words of a share. From `STAGES` on they are doubles.
+const [RANGE, OWNER_SLEEPS, DONE, CALLER_SLEEPS, STAGE_COUNT, STAGES] = [0, 1, 2, 3, 4, 8];
 
 /** Long enough to bridge the gaps between steps, and between calls that come back to back. */
 const SPIN_MILLISECONDS = 0.4;
 const SPINS_PER_CLOCK_READ = 256;
 
+/** Runs one tile on the calling thread. Gives false if it failed at an index. */
+export function runStages(runTile: RunTile, stages: Stages, args: number, tile: number): boolean {
+  for (let i = 0; i < stages.length; i += 2) if (!runTile(stages[i], args + stages[i + 1], tile, 0)) return false;
+  return true;
+}
+
 export class TileBoard {
   readonly #words: Int32Array;
-  readonly #step: Float64Array;
+  readonly #doubles: Float64Array;
   readonly #threads: number;
   readonly #thread: number;
   readonly #runTile: RunTile;
-  /** What `DONE` will hold once the workers have reported all that they took. It wraps, and is never reset. */
-  #expected = 0;
+  /** What each share's `DONE` will hold once the workers have reported all that they took. It wraps. */
+  readonly #expected: Int32Array;
   /** The last thing that a tile threw on this thread. */
   error: unknown;
 
   static allocate(threads: number): SharedArrayBuffer {
-    return new SharedArrayBuffer(4 * rangeOf(threads));
+    return new SharedArrayBuffer(4 * shareOf(threads));
   }
 
   /** One thread's view of the board. The caller is thread 0. */
   constructor(buffer: SharedArrayBuffer, thread: number, runTile: RunTile) {
     this.#words = new Int32Array(buffer);
-    this.#step = new Float64Array(buffer, 0, 2);
-    this.#threads = this.#words.length / LINE - 2;
+    this.#doubles = new Float64Array(buffer);
+    this.#threads = this.#words.length / SHARE - 1;
     this.#thread = thread;
     this.#runTile = runTile;
+    this.#expected = new Int32Array(this.#threads);
   }
 
-  /** Runs a step, with whichever workers turn up, and gives its faults. */
-  lead(kernel: number, args: number, tiles: number, first: number): number {
+  /** Runs a step, with whichever workers turn up, and gives its faults. The caller keeps the first tile for itself. */
+  lead(stages: Stages, args: number, tiles: number, first: number): number {
     const words = this.#words;
     const threads = this.#threads;
-    this.#step[KERNEL] = kernel;
-    this.#step[ARGS] = args;
-    for (let thread = threads - 1, end = tiles; end > 0; thread--) {
-      const start = Math.ceil((thread * tiles) / threads);
+    const expected = this.#expected;
+    for (let thread = threads - 1, end = tiles; end > 1; thread--) {
+      const start = Math.ceil((thread * tiles) / threads) || 1;
       if (start === end) continue;
-      const range = rangeOf(thread);
-      Atomics.store(words, range, ((first + start) << 16) | (first + end));
-      if (thread > 0 && Atomics.load(words, range + SLEEPS)) Atomics.notify(words, range);
+      this.#offer(shareOf(thread), stages, args, ((first + start) << 16) | (first + end));
+      expected[thread] += end - start;
       end = start;
     }
-    let left = tiles;
-    for (let owner = 0; owner < threads && left > 0; owner++) left -= this.#drain(owner);
-    const expected = (this.#expected = (this.#expected + left) | 0);
-    for (let done; (done = Atomics.load(words, DONE)) !== expected;) this.#awaitChange(DONE, done, CALLER_SLEEPS);
+    try {
+      if (!runStages(this.#runTile, stages, args, first)) Atomics.or(words, FAULTS, BAD_INDEX);
+    } catch (error) {
+      this.#noteThrown(error);
+    }
+    for (let owner = 0; owner < threads; owner++) expected[owner] -= this.#drain(owner);
+    for (let owner = 0; owner < threads; owner++) {
+      const share = shareOf(owner);
+      for (let done; (done = Atomics.load(words, share + DONE)) !== expected[owner];)
+        this.#awaitChange(share + DONE, done, share + CALLER_SLEEPS);
+    }
     return words[FAULTS] && Atomics.exchange(words, FAULTS, 0);
+  }
+
+  #offer(share: number, stages: Stages, args: number, range: number): void {
+    const words = this.#words;
+    for (let i = 0, at = (share + STAGES) / 2; i < stages.length; i += 2) {
+      this.#doubles[at + i] = stages[i];
+      this.#doubles[at + i + 1] = args + stages[i + 1];
+    }
+    words[share + STAGE_COUNT] = stages.length / 2;
+    Atomics.store(words, share + RANGE, range);
+    if (Atomics.load(words, share + OWNER_SLEEPS)) Atomics.notify(words, share + RANGE);
   }
 
   /** A worker's life. */
   follow(): never {
+    const share = shareOf(this.#thread);
     for (;;) {
-      this.#awaitChange(rangeOf(this.#thread), 0, rangeOf(this.#thread) + SLEEPS);
+      this.#awaitChange(share + RANGE, 0, share + OWNER_SLEEPS);
       this.#help();
     }
   }
@@ -81,35 +109,48 @@ export class TileBoard {
   #help(): void {
     const words = this.#words;
     for (let i = 0; i < this.#threads; i++) {
-      const count = this.#drain((this.#thread + i) % this.#threads);
+      const owner = (this.#thread + i) % this.#threads;
+      const count = this.#drain(owner);
       if (count === 0) continue;
-      Atomics.add(words, DONE, count);
-      if (Atomics.load(words, CALLER_SLEEPS)) Atomics.notify(words, DONE);
+      const share = shareOf(owner);
+      Atomics.add(words, share + DONE, count);
+      if (Atomics.load(words, share + CALLER_SLEEPS)) Atomics.notify(words, share + DONE);
     }
   }
 
   /** Runs tiles from one share until it is empty, which is spelt 0, and gives how many. */
   #drain(owner: number): number {
     const words = this.#words;
-    const index = rangeOf(owner);
+    const share = shareOf(owner);
     const isOwn = owner === this.#thread;
     let count = 0;
-    for (let range; (range = Atomics.load(words, index)) !== 0;) {
+    for (let range; (range = Atomics.load(words, share + RANGE)) !== 0;) {
       const first = range >> 16;
       const last = (range & 0xffff) - 1;
       const rest = first === last ? 0 : isOwn ? range + 0x10000 : range - 1;
-      if (Atomics.compareExchange(words, index, range, rest) !== range) continue;
+      if (Atomics.compareExchange(words, share + RANGE, range, rest) !== range) continue;
       count++;
-      try {
-        if (!this.#runTile(this.#step[KERNEL], this.#step[ARGS], isOwn ? first : last, this.#thread))
-          Atomics.or(words, FAULTS, BAD_INDEX);
-      } catch (error) {
-        this.error = error;
-        Atomics.or(words, FAULTS, THREW);
-      }
+      this.#runClaimed(share, isOwn ? first : last);
       if (rest === 0) break;
     }
     return count;
+  }
+
+  #runClaimed(share: number, tile: number): void {
+    const doubles = this.#doubles;
+    try {
+      for (let at = (share + STAGES) / 2, left = this.#words[share + STAGE_COUNT]; left > 0; left--, at += 2) {
+        if (!this.#runTile(doubles[at], doubles[at + 1], tile, this.#thread))
+          Atomics.or(this.#words, FAULTS, BAD_INDEX);
+      }
+    } catch (error) {
+      this.#noteThrown(error);
+    }
+  }
+
+  #noteThrown(error: unknown): void {
+    this.error = error;
+    Atomics.or(this.#words, FAULTS, THREW);
   }
 
   /** Spins, and then sleeps with the word at `flag` set. It may return early. */

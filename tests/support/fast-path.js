@@ -42,7 +42,11 @@ function guarded(backend) {
       const kernel = backend.compile(code);
       return { kernel, free: track(kernel) };
     },
-    run: ({ kernel }, ...range) => backend.run(kernel, ...range),
+    chain(links) {
+      const kernel = backend.chain(links.map((link) => ({ ...link, kernel: link.kernel.kernel })));
+      return { kernel, free() {} };
+    },
+    run: ({ kernel }, ...rest) => backend.run(kernel, ...rest),
   };
 }
 

@@ -4,7 +4,7 @@ import { at, Builder } from '../builder.js';
 import type { IntRegister, KernelCode, Target, VectorRegister } from '../ir.js';
 import { Block, fusableProducts, sumOfPoints, type Kernel, type Point } from './block.js';
 import { emitLaneOp, IDENTITIES } from './lane-ops.js';
-import { ELEMENT_BYTES, LINE_ELEMENTS, Loops, type Cursor } from './loops.js';
+import { ELEMENT_BYTES, forEachPatch, LINE_ELEMENTS, Loops, type Cursor } from './loops.js';
 import { keptCount, type Nest, type Schedule, type Term } from './nest.js';
 
 /** Loads the inputs of one element once. A reduction has better uses for its registers. */
@@ -72,9 +72,8 @@ function emitReduction(kernel: Kernel, loops: Loops, cursor: Cursor, upcoming?: 
   points.forEach((point, j) => outputs.store(point, totalOf(kernel, partials[j])));
 }
 
-export function emitNest(nest: Nest, schedule: Schedule, target: Target): KernelCode {
-  const b = new Builder(target);
-  const loops = new Loops(b, nest, schedule);
+function emitPatch(b: Builder, nest: Nest, schedule: Schedule, patch: IntRegister): void {
+  const loops = new Loops(b, nest, schedule, patch);
   const kernel = { b, nest, schedule, fusable: fusableProducts(nest), scalars: hoistScalars(b, nest, loops.start) };
   const { prefetch } = schedule;
   const upcoming = prefetch && b.int('add', loops.start.pointers[prefetch.slot]!, prefetch.ahead * ELEMENT_BYTES);
@@ -84,5 +83,10 @@ export function emitNest(nest: Nest, schedule: Schedule, target: Target): Kernel
     const block = new Block(kernel, cursor);
     for (const point of block.points(range(kept))) block.store(point);
   });
+}
+
+export function emitNest(nest: Nest, schedule: Schedule, target: Target): KernelCode {
+  const b = new Builder(target);
+  forEachPatch(b, nest, schedule, (patch) => emitPatch(b, nest, schedule, patch));
   return b.finish();
 }

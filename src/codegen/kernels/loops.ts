@@ -1,4 +1,4 @@
-// The loops of a nest: which part of each axis a tile covers, and the pointers that walk it.
+// The loops of a nest: which part of each axis a patch covers, and the pointers that walk it.
 import type { Builder } from '../builder.js';
 import type { IntOperand, IntRegister } from '../ir.js';
 import type { Axis, Nest, Schedule } from './nest.js';
@@ -17,7 +17,7 @@ export interface Cursor {
 
 interface Range {
   readonly wholeBlocks: IntOperand;
-  /** Which chunk of the axis this tile has; undefined where it has all of it. */
+  /** Which chunk of the axis this patch has; undefined where it has all of it. */
   readonly chunk?: IntRegister;
   readonly chunkCount: number;
 }
@@ -25,11 +25,33 @@ interface Range {
 export const chunkCountOf = (axis: Axis, block: number, chunk: number): number =>
   Math.ceil(Math.ceil(axis.size / block) / chunk);
 
-export const tileCountOf = (nest: Nest, { blocks, chunks }: Pick<Schedule, 'blocks' | 'chunks'>): number =>
-  chunks.reduce((tiles, chunk, i) => tiles * chunkCountOf(nest.axes[i], blocks[i], chunk), 1);
+export const patchCountOf = (nest: Nest, { blocks, chunks }: Pick<Schedule, 'blocks' | 'chunks'>): number =>
+  chunks.reduce((patches, chunk, i) => patches * chunkCountOf(nest.axes[i], blocks[i], chunk), 1);
+
+/** Emits `body` for each patch of the running tile. */
+export function forEachPatch(b: Builder, nest: Nest, schedule: Schedule, body: (patch: IntRegister) => void): void {
+  const [patches, { tiles }] = [patchCountOf(nest, schedule), schedule];
+  if (patches === tiles) return body(b.tile);
+  const tile = nest.bands ? b.setInt(0) : b.tile;
+  const startOf = (index: IntRegister): IntRegister => b.int('divide', b.int('multiply', index, patches), tiles);
+  const patch = startOf(tile);
+  b.repeat(b.int('subtract', startOf(b.int('add', tile, 1)), patch), () => {
+    body(patch);
+    b.advance(patch, 1);
+  });
+}
+
+/** Undefined for a slot that never moves. */
+function firstPointer(b: Builder, { axes, bands, slotCount }: Nest, slot: number): IntRegister | undefined {
+  if (bands?.scratchSlots.includes(slot))
+    return b.int('add', b.argument(slot), b.int('multiply', b.thread, b.argument(slotCount)));
+  if (bands?.strides[slot])
+    return b.int('add', b.argument(slot), b.int('multiply', b.tile, bands.strides[slot] * ELEMENT_BYTES));
+  return axes.some((axis) => axis.strides[slot] !== 0) ? b.argument(slot) : undefined;
+}
 
 export class Loops {
-  /** At the first element of this tile. */
+  /** At the first element of this patch. */
   readonly start: Cursor;
   readonly #ranges: Range[];
 
@@ -37,17 +59,16 @@ export class Loops {
     private readonly b: Builder,
     private readonly nest: Nest,
     private readonly schedule: Schedule,
+    patch: IntRegister,
   ) {
-    const pointers = Array.from({ length: nest.slotCount }, (_, slot) =>
-      nest.axes.some((axis) => axis.strides[slot] !== 0) ? b.argument(slot) : undefined,
-    );
+    const pointers = Array.from({ length: nest.slotCount }, (_, slot) => firstPointer(b, nest, slot));
     this.start = { pointers, widths: nest.axes.map(() => 1) };
     this.#ranges = nest.axes.map((axis, i) => ({
       wholeBlocks: Math.floor(axis.size / schedule.blocks[i]),
       chunkCount: 1,
     }));
-    let rest = b.tile;
-    for (const i of schedule.tileOrder.toReversed()) {
+    let rest = patch;
+    for (const i of schedule.patchOrder.toReversed()) {
       const chunkCount = chunkCountOf(nest.axes[i], schedule.blocks[i], schedule.chunks[i]);
       if (chunkCount === 1) continue;
       this.#ranges[i] = this.#enterChunk(i, b.int('remainder', rest, chunkCount), chunkCount);

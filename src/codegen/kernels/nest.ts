@@ -26,6 +26,13 @@ export type Term =
   | { readonly op: 'total' }
   | { readonly op: LaneOp; readonly args: readonly number[] };
 
+export interface Bands {
+  /** For each slot, in elements from one tile's part to the next. */
+  readonly strides: readonly number[];
+  /** Slots in the thread's own scratch. One more argument, after the slots, has the bytes between threads' scratch. */
+  readonly scratchSlots: readonly number[];
+}
+
 export interface Nest {
   readonly slotCount: number;
   /** Outermost first; the reduced ones come last. */
@@ -40,6 +47,8 @@ export interface Nest {
   readonly panelSlots?: readonly number[];
   /** Slots that are the same on every run, and so can be in every core's cache at once. */
   readonly constantSlots?: readonly number[];
+  /** Where the nest is one band of a larger one: each tile runs all of it, on its own part of the buffers. */
+  readonly bands?: Bands;
 }
 
 /** How a nest is run. It changes the speed, and at most the order of a reduction. */
@@ -48,10 +57,12 @@ export interface Schedule {
   readonly vectorAxis: number;
   /** For each axis, how many elements the innermost body handles. */
   readonly blocks: readonly number[];
-  /** For each kept axis, how many blocks one tile handles. */
+  /** For each kept axis, how many blocks one patch handles. A patch is what is to stay in the cache. */
   readonly chunks: readonly number[];
-  /** The kept axes, from the one that changes least often between consecutive tiles. */
-  readonly tileOrder: readonly number[];
+  /** The kept axes, from the one that changes least often between consecutive patches. */
+  readonly patchOrder: readonly number[];
+  /** A tile is what a thread takes at a time: an even share of the patches. */
+  readonly tiles: number;
   /** How many partial results each output is summed in, so that additions need not wait for each other. */
   readonly ways: number;
   /** Whether neighbouring positions of a window share their loads. */

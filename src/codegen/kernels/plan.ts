@@ -2,7 +2,6 @@
 import type { KernelCode, Target } from '../ir.js';
 import { chooseBlocks } from './blocking.js';
 import { emitNest } from './emit.js';
-import { tileCountOf } from './loops.js';
 import { coalesced, type Nest, type Schedule } from './nest.js';
 import { packFactors, type Packing } from './packing.js';
 import { chooseTiles } from './tiling.js';
@@ -23,5 +22,5 @@ export function generateKernel(vectorized: VectorizedNest, target: Target, threa
   const { nest, vectorAxis } = vectorized;
   const blocking = chooseBlocks(vectorized, target);
   const schedule = { vectorAxis, ...blocking, ...chooseTiles(vectorized, blocking.blocks, target, threads) };
-  return { code: emitNest(nest, schedule, target), schedule, tiles: tileCountOf(nest, schedule) };
+  return { code: emitNest(nest, schedule, target), schedule, tiles: schedule.tiles };
 }

@@ -1,9 +1,9 @@
-// Cuts a nest into tiles, for the caches and for the threads. Consecutive tiles go to the same thread, so where
-// one step after another is cut along its outermost axis, each thread finds its inputs in its own cache.
+// Cuts a nest into patches for the caches, and those into tiles for the threads. Consecutive tiles go to the same
+// thread, so where one step after another is cut along its outermost axis, each thread finds its inputs in its own cache.
 import { range } from '../../core/shape.js';
 import { MAX_TILES } from '../backend.js';
 import type { Target } from '../ir.js';
-import { ELEMENT_BYTES, LINE_ELEMENTS, tileCountOf } from './loops.js';
+import { ELEMENT_BYTES, LINE_ELEMENTS, patchCountOf } from './loops.js';
 import {
   arithmeticOf,
   factorsOf,
@@ -18,13 +18,14 @@ import {
 import type { Nest, Schedule } from './nest.js';
 import type { VectorizedNest } from './vectorize.js';
 
-export type Tiling = Pick<Schedule, 'chunks' | 'tileOrder' | 'prefetch' | 'warmedSlots'>;
+export type Tiling = Pick<Schedule, 'chunks' | 'patchOrder' | 'tiles' | 'prefetch' | 'warmedSlots'>;
 
 /** Vector instructions below which a second thread costs more than it gives. */
 const WORK_WORTH_SHARING = 1500;
-const LEAST_TILE_WORK = 12_000;
+const LEAST_TILE_WORK = 200_000;
+const PATCHES_THAT_EVEN_OUT = 16;
 /** A run can be left only between tiles. This is a millisecond or two. */
-const MOST_TILE_WORK = 3_000_000;
+export const MOST_TILE_WORK = 3_000_000;
 /** Enough tiles that a thread which falls behind is helped out. */
 const TILES_PER_THREAD = 12;
 /** The time that a vector takes to come from or go to the outer caches, in instructions. */
@@ -37,7 +38,7 @@ const MOST_SHARED_WEIGHTS = 8;
 const LEAST_DEPTH_TO_WARM = 32;
 const MAX_PREFETCHED_LINES = 4;
 
-const touchedBy = (nest: Nest, slot: number): number => Math.min(footprintOf(nest, slot), spanOf(nest, slot));
+export const touchedBy = (nest: Nest, slot: number): number => Math.min(footprintOf(nest, slot), spanOf(nest, slot));
 
 /** Roughly how many vector instructions the nest takes. */
 export function workOf({ nest, vectorAxis }: VectorizedNest, lanes: number): number {
@@ -76,13 +77,26 @@ class Tiler {
     }
   }
 
-  get tiles(): number {
-    return tileCountOf(this.nest, { blocks: this.blocks, chunks: this.chunks });
+  /** Cuts `axes` further, the first of them first, into at least `least` patches that `sharers` can share evenly. */
+  balance(axes: readonly number[], sharers: number, least: number): void {
+    const many = Math.max(least, PATCHES_THAT_EVEN_OUT * sharers);
+    const isEven = (): boolean => this.patches >= many || (this.patches >= least && this.patches % sharers === 0);
+    for (const i of axes) {
+      const others = this.patches / this.#piecesOf([i]);
+      for (let pieces = this.#piecesOf([i]); !isEven() && this.chunks[i] > 1; pieces++) {
+        const chunk = Math.ceil(this.#blockCounts[i] / pieces);
+        if (this.#blockCounts[i] % chunk === 0 || others * pieces >= many) this.chunks[i] = chunk;
+      }
+    }
   }
 
-  limitTiles(order: readonly number[]): void {
+  get patches(): number {
+    return patchCountOf(this.nest, { blocks: this.blocks, chunks: this.chunks });
+  }
+
+  limitPatches(order: readonly number[]): void {
     for (const i of order.toReversed())
-      while (this.tiles > MAX_TILES && this.chunks[i] < this.#blockCounts[i]) this.chunks[i] *= 2;
+      while (this.patches > MAX_TILES && this.chunks[i] < this.#blockCounts[i]) this.chunks[i] *= 2;
   }
 }
 
@@ -125,7 +139,6 @@ function cutForWeights(
   [weights, input]: readonly number[],
   tiler: Tiler,
   sharers: number,
-  wanted: number,
   target: Target,
 ): number[] | undefined {
   const columns = keptCount(nest) - 1;
@@ -149,7 +162,6 @@ function cutForWeights(
   tiler.cut(rows, rowSharers * Math.ceil(inputBytes / rowSharers / (target.l2Bytes / 2)));
   if (rowCount > 1) tiler.cut([columns], Math.ceil(weightBytes / target.l1Bytes));
   tiler.cut(batches, batchCount);
-  tiler.cut([...batches, columns, ...rows], wanted);
   return sharesRows ? [...rows, ...batches, columns] : [...batches, columns, ...rows];
 }
 
@@ -161,7 +173,7 @@ export function chooseTiles(
 ): Tiling {
   const { nest } = vectorized;
   const work = workOf(vectorized, target.lanes);
-  const sharers = work < WORK_WORTH_SHARING ? 1 : threads;
+  const sharers = work < WORK_WORTH_SHARING || nest.bands ? 1 : threads;
   const wanted = sharers === 1 ? 1 : sharers * Math.min(TILES_PER_THREAD, Math.ceil(work / LEAST_TILE_WORK / sharers));
   const tiler = new Tiler(nest, blocks);
   const columns = nest.axes[keptCount(nest) - 1];
@@ -170,17 +182,21 @@ export function chooseTiles(
   );
   const streamed =
     weights !== undefined && input !== undefined
-      ? cutForWeights(nest, [weights, input], tiler, sharers, wanted, target)
+      ? cutForWeights(nest, [weights, input], tiler, sharers, target)
       : undefined;
-  const tileOrder = streamed ?? range(keptCount(nest));
+  const patchOrder = streamed ?? range(keptCount(nest));
   // A copy into panels is shared out as its source lies in memory.
-  if (nest.panelSlots && !nest.reduction) tileOrder.sort((i, j) => nest.axes[j].strides[0] - nest.axes[i].strides[0]);
-  tiler.cut(tileOrder, Math.max(wanted, Math.ceil(work / MOST_TILE_WORK)));
-  tiler.limitTiles(tileOrder);
+  if (nest.panelSlots && !nest.reduction) patchOrder.sort((i, j) => nest.axes[j].strides[0] - nest.axes[i].strides[0]);
+  const needed = nest.bands ? 1 : Math.ceil(work / MOST_TILE_WORK);
+  // Fewer rows in a patch would leave it too little time to fetch the next one's weights.
+  if (streamed) tiler.balance([keptCount(nest) - 1, ...streamed], sharers, needed);
+  else tiler.balance(patchOrder, sharers, Math.max(wanted, needed));
+  tiler.limitPatches(patchOrder);
   const { chunks } = tiler;
   return {
     chunks,
-    tileOrder,
+    patchOrder,
+    tiles: Math.min(Math.max(wanted, sharers * Math.ceil(needed / sharers)), tiler.patches),
     warmedSlots: warmedSlotsOf(nest, target),
     prefetch: streamed && prefetchOf(nest, weights!, blocks, chunks),
   };
