@@ -2,5 +2,7 @@
 import './ops/index.js';
 
 export { Mesh } from './distribute/mesh.js';
+export type { Group, Reduction } from './distribute/mpi/group.js';
+export { joinMpi } from './distribute/mpi/join.js';
 export { ParallelDevice } from './distribute/parallel-device.js';
 export { pickUnusedPort } from './platform/ports.js';

@@ -1,8 +1,9 @@
 // Trains a convolutional network on MNIST. Stop it at any time: it resumes from its last checkpoint.
-//   node examples/mnist/train.js [--out FOLDER] [--epochs N]
+//   [mpirun -np RANKS] node examples/mnist/train.js [--out FOLDER] [--epochs N]
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import * as tf from 'millrace';
+import { joinMpi } from 'millrace/distribute';
 import { Adam, batches, Checkpoints, layers, losses, SummaryWriter } from 'millrace/train';
 import { accuracyOf, loadDigits } from './data.js';
 
@@ -11,6 +12,11 @@ const { values: options } = parseArgs({
 });
 const epochs = Number(options.epochs);
 const BATCH_SIZE = 64;
+
+// Without mpirun, this process is the whole group. Only the first rank prints and writes.
+const group = await joinMpi();
+const isFirst = group.rank === 0;
+const print = isFirst ? console.log : () => {};
 
 const net = layers.sequential(
   [28, 28, 1],
@@ -25,7 +31,10 @@ const net = layers.sequential(
   ],
   { seed: 1 },
 );
-const adam = new Adam(net.variables.filter((variable) => variable.trainable));
+const adam = new Adam(
+  net.variables.filter((variable) => variable.trainable),
+  { group },
+);
 
 const image = { dtype: 'uint8', shape: [-1, 28, 28, 1] };
 const logitsOf = (pixels, training) => net(tf.ops.mul(tf.ops.cast(pixels, { dstT: 'float32' }), 1 / 255), { training });
@@ -39,27 +48,31 @@ const step = tf.trace({ image, label: { dtype: 'int32', shape: [-1] } }, (batch)
 
 const training = loadDigits('train');
 const steps = epochs * Math.ceil(training.label.size / BATCH_SIZE);
-const checkpoints = new Checkpoints(join(options.out, 'checkpoints'), { net, adam }, { keep: 2 });
-const log = new SummaryWriter(join(options.out, 'logs'));
+const checkpoints = new Checkpoints(join(options.out, 'checkpoints'), { net, adam }, { keep: 2, group });
+const log = isFirst ? new SummaryWriter(join(options.out, 'logs')) : undefined;
 let n = await checkpoints.restore();
-if (n) console.log(`resuming after step ${n}`);
+if (n) print(`resuming after step ${n}`);
 
 const started = performance.now();
 let recent = [];
-for (const batch of batches(training, { size: BATCH_SIZE, epochs, seed: 1, skip: n })) {
+for (const batch of batches(training, { size: BATCH_SIZE, epochs, seed: 1, skip: n, group })) {
   adam.learningRate.assign(0.003 * (1 - n / steps));
   const { loss } = step(batch);
-  log.scalar('loss', loss, ++n);
+  n++;
+  log?.scalar('loss', loss, n);
   recent.push(loss.toJS());
   if (n % 200 && n < steps) continue;
   await checkpoints.save(n);
   const mean = recent.reduce((a, b) => a + b) / recent.length;
-  console.log(`step ${n} of ${steps}: loss ${mean.toFixed(4)}, ${((performance.now() - started) / 1000).toFixed(1)} s`);
+  print(`step ${n} of ${steps}: loss ${mean.toFixed(4)}, ${((performance.now() - started) / 1000).toFixed(1)} s`);
   recent = [];
 }
+group.close();
 
-const accuracy = accuracyOf((image) => predict({ image }).digit, loadDigits('t10k'));
-log.scalar('test accuracy', accuracy, n);
-await log.flush();
-await tf.saveSavedModel(join(options.out, 'model'), { serving_default: predict }, { overwrite: true });
-console.log(`test accuracy ${(100 * accuracy).toFixed(2)}%; the model is in ${join(options.out, 'model')}`);
+if (isFirst) {
+  const accuracy = accuracyOf((image) => predict({ image }).digit, loadDigits('t10k'));
+  log.scalar('test accuracy', accuracy, n);
+  await log.flush();
+  await tf.saveSavedModel(join(options.out, 'model'), { serving_default: predict }, { overwrite: true });
+  console.log(`test accuracy ${(100 * accuracy).toFixed(2)}%; the model is in ${join(options.out, 'model')}`);
+}

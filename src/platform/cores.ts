@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { posix } from 'node:path';
+import { findLauncher, localRanks } from './launcher.js';
 
 /** Empty where the system has no such file. */
 function readSystemFile(path: string): string {
@@ -32,9 +33,14 @@ export function cpuQuota(read: (path: string) => string = readSystemFile): numbe
   return Math.min(...quotas.filter((quota) => quota > 0));
 }
 
-/** Rounds the quota down, because spinning threads that pass it get the whole process throttled. */
+/**
+ * Rounds the quota down, because spinning threads that pass it get the whole process throttled. The ranks of an MPI job
+ * on one machine share the cores of their launcher, whether or not it has bound each to some.
+ */
 export function usableCores(): number {
-  return Math.max(1, Math.min(availableParallelism(), Math.floor(cpuQuota())));
+  const [own, ranks] = [availableParallelism(), localRanks()];
+  const shared = Math.min((ranks > 1 && findLauncher()?.cores) || own, cpuQuota());
+  return Math.max(1, Math.min(own, Math.floor(shared / ranks)));
 }
 
 /** Bytes of data cache at each level, with common sizes where the system does not say. */

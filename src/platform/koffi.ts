@@ -3,7 +3,7 @@ import { messageOf, StatusError } from '../core/status.js';
 
 /** The part of koffi that is used. It is spelt out here because the package may not be installed. */
 export interface Koffi {
-  load(path: null): { func<F>(definition: string): F };
+  load(path: string | null): { func<F>(definition: string): F };
   proto(result: string, parameters: string[]): unknown;
   pointer(type: unknown): unknown;
   decode<F>(address: bigint, type: unknown): F;

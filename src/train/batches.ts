@@ -4,14 +4,17 @@ import { sizeOf } from '../core/shape.js';
 import { failedPrecondition, invalidArgument, locate } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
 import type { TypedArray } from '../core/dtype.js';
+import type { Group } from '../distribute/mpi/group.js';
 import { checkOptions } from '../eager/options.js';
 import { tensorOf } from '../eager/variable.js';
 import { readRecords } from '../formats/record-file.js';
 import { counterOf, Philox } from '../numerics/random/philox.js';
 import { integer, positiveInteger, wholeNumber } from './checks.js';
+import { checkGroup } from './replicas.js';
+import { agreeOnBatches, shareOf, sharesOf, whileShared } from './shares.js';
 
 export interface BatchOptions {
-  /** The number of examples in a batch. */
+  /** The number of examples in a batch, over all the ranks of `group`. */
   readonly size: number;
   /** How often to go through the examples: once by default, and `Infinity` for ever. */
   readonly epochs?: number;
@@ -21,6 +24,8 @@ export interface BatchOptions {
   readonly skip?: number;
   /** Leaves out each epoch's last batch where that is short. */
   readonly dropRemainder?: boolean;
+  /** Gives each rank its own share of every batch. Shares differ by one example at most, and may be empty. */
+  readonly group?: Group;
 }
 
 export interface StreamOptions extends BatchOptions {
@@ -40,11 +45,11 @@ export type Batch<Columns> = {
 };
 
 type Path = string | URL;
-type Plan = Required<Omit<StreamOptions, 'seed'>> & Pick<StreamOptions, 'seed'>;
+type Plan = Required<Omit<StreamOptions, 'seed' | 'group'>> & Pick<StreamOptions, 'seed' | 'group'>;
 
 function planOf(options: StreamOptions, more: Readonly<Record<string, string>> = {}): Plan {
   const types = { size: 'number', epochs: 'number', seed: 'number', skip: 'number', dropRemainder: 'boolean' };
-  checkOptions('batches', options, { ...types, ...more });
+  checkOptions('batches', options, { ...types, group: 'object', ...more });
   const { size, epochs = 1, seed, skip = 0, dropRemainder = false, shuffleBuffer = 10_000 } = options;
   return {
     size: positiveInteger(size, 'batches: size'),
@@ -53,6 +58,7 @@ function planOf(options: StreamOptions, more: Readonly<Record<string, string>> =
     skip: wholeNumber(skip, 'batches: skip'),
     shuffleBuffer: positiveInteger(shuffleBuffer, 'batches: shuffleBuffer'),
     dropRemainder,
+    group: checkGroup('batches', options.group),
   };
 }
 
@@ -104,7 +110,8 @@ function fromColumns(given: object, plan: Plan): Generator<unknown> {
     const listed = columns.map(([name], i) => `'${name}' has ${counts[i]}`).join(', ');
     throw invalidArgument(`batches: all must have the same number of examples, but ${listed}`);
   }
-  const { size, epochs, seed, skip } = plan;
+  const { size, epochs, seed, skip, group } = plan;
+  agreeOnBatches(plan, `${counts[0]} examples`);
   const perEpoch = batchesPerEpoch(counts[0] ?? 0, plan);
   return (function* () {
     for (let epoch = Math.floor(skip / perEpoch); epoch < epochs; epoch++) {
@@ -113,8 +120,9 @@ function fromColumns(given: object, plan: Plan): Generator<unknown> {
         drawsOf(seed, epoch),
       );
       for (let i = Math.max(0, skip - epoch * perEpoch); i < perEpoch; i++) {
-        const rows = order.subarray(i * size, (i + 1) * size);
-        yield Object.fromEntries(columns.map(([name, column]) => [name, rowsOf(column, rows)]));
+        const rows = shareOf(order.subarray(i * size, (i + 1) * size), group);
+        const batch = Object.fromEntries(columns.map(([name, column]) => [name, rowsOf(column, rows)]));
+        yield* whileShared(batch, rows.length, group);
       }
     }
   })();
@@ -177,8 +185,11 @@ export function batches<Columns extends Readonly<Record<string, Column>>>(
   options: BatchOptions,
 ): Generator<Batch<Columns>>;
 export function batches(source: unknown, options: StreamOptions): Generator<unknown> | AsyncGenerator<unknown> {
-  const streamed = (open: (draw: Draw | undefined) => AsyncIterable<unknown>): AsyncGenerator<unknown> =>
-    fromStream(open, planOf(options, { shuffleBuffer: 'number' }));
+  const streamed = (open: (draw: Draw | undefined) => AsyncIterable<unknown>): AsyncGenerator<unknown> => {
+    const plan = planOf(options, { shuffleBuffer: 'number' });
+    agreeOnBatches(plan, `a stream with shuffleBuffer ${plan.shuffleBuffer}`);
+    return plan.group ? sharesOf(fromStream(open, plan), plan.group) : fromStream(open, plan);
+  };
   const paths = [source].flat();
   if (paths.length && paths.every(isPath)) return streamed((draw) => recordsOf(shuffled([...paths], draw)));
   if (typeof source === 'function') return streamed(() => source() as AsyncIterable<unknown>);

@@ -4,6 +4,7 @@ import { formatSpec, sameShape } from '../core/shape.js';
 import { failedPrecondition, invalidArgument } from '../core/status.js';
 import { encodeText } from '../core/text.js';
 import { scalar } from '../core/values.js';
+import type { Group } from '../distribute/mpi/group.js';
 import { checkOptions } from '../eager/options.js';
 import { Variable } from '../eager/variable.js';
 import { CheckpointReader } from '../formats/checkpoint/reader.js';
@@ -19,6 +20,7 @@ import { syncFolder } from '../platform/replace-folder.js';
 import { createMessage, schemaOf } from '../proto/codec.js';
 import { positiveInteger, wholeNumber } from './checks.js';
 import { Optimizer } from './optimizer.js';
+import { checkGroup } from './replicas.js';
 
 /** A variable, several, an optimizer, or what has variables: a network, a loaded model or a signature. */
 export type Checkpointed = Variable | readonly Variable[] | Optimizer | { readonly variables: readonly Variable[] };
@@ -26,6 +28,8 @@ export type Checkpointed = Variable | readonly Variable[] | Optimizer | { readon
 export interface CheckpointOptions {
   /** How many of the latest checkpoints stay. By default 5; `Infinity` keeps all. */
   readonly keep?: number;
+  /** Every rank calls `save` and `restore`. Rank 0 alone uses the folder, and the others get what it restores. */
+  readonly group?: Group;
 }
 
 const STATE_FILE = 'checkpoint';
@@ -56,13 +60,15 @@ export class Checkpoints {
   readonly #names: readonly string[];
   readonly #variables: ReadonlyMap<string, Variable>;
   readonly #keep: number;
+  readonly #group: Group | undefined;
 
   constructor(folder: string | URL, items: Readonly<Record<string, Checkpointed>>, options: CheckpointOptions = {}) {
-    checkOptions('Checkpoints', options, { keep: 'number' });
+    checkOptions('Checkpoints', options, { keep: 'number', group: 'object' });
     if (typeof items !== 'object' || items === null || !Object.keys(items).length)
       throw invalidArgument('Checkpoints takes what to save by name, as in { net, adam }');
     const { keep = 5 } = options;
     this.#keep = keep === Infinity ? keep : positiveInteger(keep, 'Checkpoints: keep');
+    this.#group = checkGroup('Checkpoints', options.group);
     this.#folder = diskPathOf(folder);
     this.#names = Object.keys(items);
     this.#variables = keysOf(items);
@@ -74,16 +80,29 @@ export class Checkpoints {
     const values = [...this.#variables].map(([key, variable]) => [key, variable.read()] as const);
     const saved = await Promise.all(values.map(async ([key, value]) => ({ name: key, tensor: await value.toHost() })));
     const tensors = [...saved, { name: STEP_KEY, tensor: scalar('int64', step) }];
-    // Two files cannot be replaced at once, so a step that is saved again is first listed under another name.
-    if (this.#listed().includes(name)) this.#commit(`${name}-again`, tensors, name);
-    this.#commit(name, tensors, `${name}-again`);
-    return joinPath(this.#folder, name);
+    const write = (): string => {
+      // Two files cannot be replaced at once, so a step that is saved again is first listed under another name.
+      if (this.#listed().includes(name)) this.#commit(`${name}-again`, tensors, name);
+      this.#commit(name, tensors, `${name}-again`);
+      return joinPath(this.#folder, name);
+    };
+    return this.#group?.onFirst(['Checkpoints.save', `step ${step}`], write) ?? write();
   }
 
   /** Restores the latest checkpoint and gives its step, or gives 0 if there is none. On failure it changes nothing. */
   async restore(): Promise<number> {
+    const group = this.#group;
+    if (!group) return this.#read() ?? 0;
+    const [description, variables] = [['Checkpoints.restore'] as const, [...this.#variables.values()]];
+    group.agreeOn(description, variables);
+    const step = group.onFirst(description, () => this.#read());
+    if (step !== undefined) group.copyFirst(description, variables);
+    return step ?? 0;
+  }
+
+  #read(): number | undefined {
     const latest = this.#listed().at(-1);
-    if (latest === undefined) return 0;
+    if (latest === undefined) return undefined;
     const prefix = joinPath(this.#folder, latest);
     const reader = new CheckpointReader(disk, prefix);
     try {

@@ -8,6 +8,7 @@ import { ops } from '../eager/ops.js';
 import { checkOptions } from '../eager/options.js';
 import { isLiteral, tensorOf } from '../eager/variable.js';
 import { staticShape } from '../kernel/builder.js';
+import { currentReplica } from './replicas.js';
 
 export interface CrossEntropyOptions {
   /** Whether the predictions are logits, which is more exact. By default they are probabilities. */
@@ -21,6 +22,7 @@ const clipped = (probabilities: Tensor): Tensor => ops.maximum(ops.minimum(proba
 const isNested = (value: Input): boolean => isLiteral(value) && !ArrayBuffer.isView(value);
 
 function meanOf(values: Tensor): Tensor {
+  currentReplica()?.terms.push(values);
   const rank = staticShape(values)?.length;
   return rank === undefined ? ops.mean(ops.reshape(values, [-1]), 0) : ops.mean(values, range(rank));
 }

@@ -4,6 +4,7 @@ import { formatSpec, isCompatible } from '../core/shape.js';
 import { invalidArgument, locate } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
 import { scalar } from '../core/values.js';
+import type { Group } from '../distribute/mpi/group.js';
 import { zerosLike } from '../eager/create.js';
 import type { Input } from '../eager/execute.js';
 import { ops } from '../eager/ops.js';
@@ -13,6 +14,7 @@ import { tensorOf, Variable } from '../eager/variable.js';
 import { staticShape } from '../kernel/builder.js';
 import { IndexedSlices, toDense, type Gradient } from '../kernel/gradient.js';
 import { notNegative, positive } from './checks.js';
+import { checkGroup, Replica } from './replicas.js';
 
 export interface OptimizerOptions {
   /** A number, or a float32 scalar variable that several optimizers share. */
@@ -23,6 +25,8 @@ export interface OptimizerOptions {
   readonly clipNorm?: number;
   /** Limits each element of each gradient to this, either way. It comes before `clipNorm`. */
   readonly clipValue?: number;
+  /** Trains with the other ranks of a group: the variables start as rank 0's, and each step averages the gradients. */
+  readonly group?: Group;
 }
 
 export const castTo = (x: Tensor, { dtype }: Pick<Variable, 'dtype'>): Tensor =>
@@ -99,7 +103,7 @@ export abstract class Optimizer {
   ) {
     const learningRate = options?.learningRate instanceof Variable ? 'object' : 'number';
     const types = { learningRate, weightDecay: 'number', clipNorm: 'number', clipValue: 'number' };
-    checkOptions(name, options, { ...types, ...own.types });
+    checkOptions(name, options, { ...types, group: 'object', ...own.types });
     checkVariables(name, variables);
     notNegative(options.weightDecay ?? 0, `${name}: weightDecay`);
     positive(options.clipNorm ?? 1, `${name}: clipNorm`);
@@ -108,27 +112,47 @@ export abstract class Optimizer {
     this.variables = Object.freeze([...variables]);
     this.learningRate = learningRateOf(name, options.learningRate ?? own.learningRate);
     this.state = [this.iterations, this.learningRate];
+    const group = checkGroup(name, options.group);
+    const shared = Object.entries(options).filter(([, value]) => value !== undefined && typeof value !== 'object');
+    const settings = shared.flatMap(([key, value]) => (key === 'learningRate' ? [] : `${key} ${value}`)).sort();
+    group?.copyFirst([`new ${name}`, `the options { ${settings.join(', ')} }`], [...variables, this.learningRate]);
   }
 
-  /** Takes one step down the gradient of what `loss` gives, and gives that loss as it was before the step. */
+  /**
+   * Takes one step down the gradient of what `loss` gives, and gives that loss as it was before the step. In a group it
+   * gives the mean over the ranks.
+   */
   minimize<T extends Tensor>(loss: () => T): T {
     if (typeof loss !== 'function') throw invalidArgument('minimize takes a function that computes the loss');
     const tape = new GradientTape();
     tape.watch(this.variables);
-    const value = tape.record(loss);
+    const replica = this.#replica();
+    const value = Replica.observe(replica, () => tape.record(loss));
     if (!(value instanceof Tensor)) throw invalidArgument('the function given to minimize must return a tensor');
-    this.apply(tape.gradient(value, this.variables, { sparse: true }));
-    return value;
+    if (replica) replica.loss = value;
+    this.#step(tape.gradient(value, this.variables, { sparse: true }), replica);
+    return (replica?.loss ?? value) as T;
   }
 
   /** Takes one step, with a gradient for each of `variables`. A variable whose gradient is null is left alone. */
   apply(gradients: readonly (Input | Gradient | null)[]): void {
     if (!Array.isArray(gradients) || gradients.length !== this.variables.length)
       throw invalidArgument(`apply takes an array with a gradient for each of the ${this.variables.length} variables`);
-    const present = gradients.filter((gradient) => gradient !== null);
+    this.#step(gradients, this.#replica());
+  }
+
+  /** A process that is alone in its group trains as if it had none. */
+  #replica(): Replica | undefined {
+    const { group } = this.#options;
+    return group && group.size > 1 ? new Replica(group) : undefined;
+  }
+
+  #step(given: readonly (Input | Gradient | null)[], replica: Replica | undefined): void {
+    const own = this.variables.map((variable, i) => (given[i] === null ? null : checkedGradient(given[i], variable)));
+    const gradients = replica?.average(this.variables, own) ?? own;
     const variables = this.variables.filter((_, i) => gradients[i] !== null);
     if (!variables.length) throw invalidArgument('no variable has a gradient: the loss does not depend on any of them');
-    const clipped = this.#clip(present.map((gradient, i) => checkedGradient(gradient, variables[i])));
+    const clipped = this.#clip(gradients.filter((gradient) => gradient !== null));
 
     ops.assignAddVariableOp(this.iterations.handle, scalar('int64', 1));
     const rate = this.learningRate.read();

@@ -5,6 +5,7 @@ import { vector } from '../../core/values.js';
 import { ops } from '../../eager/ops.js';
 import { checkOptions } from '../../eager/options.js';
 import { fraction, positiveInteger } from '../checks.js';
+import { currentReplica } from '../replicas.js';
 import { activationOf, activationType, type Activation } from './activations.js';
 import { widthOf, type Layer, type Scope } from './layer.js';
 
@@ -87,7 +88,10 @@ export function dropout(rate: number): Layer {
       // The seed and a count of calls. As they are a variable, a checkpoint resumes the same stream.
       const state = scope.variable('state', vector('int32', [scope.random.word(), 0]), false);
       const apply = (x: Tensor): Tensor => {
-        const noise = ops.statelessRandomUniform(ops.shape(x), state, { dtype: 'float32' });
+        // Ranks have the same state, so that one checkpoint serves all, but must not drop the same values.
+        const rank = currentReplica()?.group.rank;
+        const seed = rank ? ops.addV2(state, vector('int32', [rank, 0])) : state;
+        const noise = ops.statelessRandomUniform(ops.shape(x), seed, { dtype: 'float32' });
         ops.assignAddVariableOp(state.handle, vector('int32', [0, 1]));
         return ops.selectV2(ops.greaterEqual(noise, rate), ops.mul(x, 1 / (1 - rate)), 0);
       };

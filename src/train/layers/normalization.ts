@@ -4,6 +4,7 @@ import type { Input } from '../../eager/execute.js';
 import { ops } from '../../eager/ops.js';
 import { checkOptions } from '../../eager/options.js';
 import { fraction, positive } from '../checks.js';
+import { currentReplica } from '../replicas.js';
 import { widthOf, type Layer, type Scope } from './layer.js';
 
 export interface LayerNormOptions {
@@ -48,6 +49,7 @@ export function batchNorm(options: BatchNormOptions = {}): Layer {
           moving.forEach((average, i) =>
             ops.assignSubVariableOp(average.handle, ops.mul(ops.sub(average, batch[i]), 1 - momentum)),
           );
+          for (const average of moving) currentReplica()?.statistics.add(average);
           return normalize(x, ...batch);
         },
       };
