@@ -115,7 +115,8 @@ export abstract class Optimizer {
     const group = checkGroup(name, options.group);
     const shared = Object.entries(options).filter(([, value]) => value !== undefined && typeof value !== 'object');
     const settings = shared.flatMap(([key, value]) => (key === 'learningRate' ? [] : `${key} ${value}`)).sort();
-    group?.copyFirst([`new ${name}`, `the options { ${settings.join(', ')} }`], [...variables, this.learningRate]);
+    group?.copyFirst([`new ${name}`, `the options { ${settings.join(', ')} }`], variables);
+    group?.copyFirst([`new ${name}`], [this.learningRate]);
   }
 
   /**

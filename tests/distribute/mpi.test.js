@@ -17,7 +17,10 @@ async function runRanks(size, env = {}) {
   const settings = { MILLRACE_BACKEND: 'wasm', MILLRACE_THREADS: '1' };
   const options = { env: { ...settings, OMPI_COMM_WORLD_SIZE: size, OMPI_LIBDIR_LOC: '/opt/mpi/lib', ...env } };
   const script = new URL('../support/mpi/fake-rank.js', import.meta.url);
-  const ranks = Array.from({ length: size }, (_, rank) => new Worker(script, { ...options, workerData: { ...job, rank } }));
+  const ranks = Array.from(
+    { length: size },
+    (_, rank) => new Worker(script, { ...options, workerData: { ...job, rank } }),
+  );
   try {
     const ends = await Promise.all(ranks.map((rank) => Promise.all([once(rank, 'message'), once(rank, 'exit')])));
     return ends.map(([[message]]) => message);
@@ -46,7 +49,13 @@ test('a rank that cannot load the library fails', { skip: process.platform !== '
 });
 
 test('launchers are known by their variables', () => {
-  const cases = [{}, { OMPI_COMM_WORLD_SIZE: '3' }, { PMI_SIZE: '2' }, { SLURM_STEP_NUM_TASKS: '4' }, { PMIX_RANK: '0' }];
+  const cases = [
+    {},
+    { OMPI_COMM_WORLD_SIZE: '3' },
+    { PMI_SIZE: '2' },
+    { SLURM_STEP_NUM_TASKS: '4' },
+    { PMIX_RANK: '0' },
+  ];
   assert.deepEqual(cases.map(launchedRanks), [1, 3, 2, 4, undefined]);
   assert.deepEqual(mpiLibraries({ OMPI_LIBDIR_LOC: '/a' }), ['/a/libmpi.so.40', 'libmpi.so.40', 'libmpi.so']);
 });

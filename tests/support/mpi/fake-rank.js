@@ -58,7 +58,10 @@ const functions = {
 
 const require = createRequire(import.meta.url);
 const func = (definition) => functions[/(\w+)\(/.exec(definition)[1]] ?? (() => 0);
-require.cache[require.resolve('koffi')] = { loaded: true, exports: { load: () => ({ func }), address: (array) => array } };
+require.cache[require.resolve('koffi')] = {
+  loaded: true,
+  exports: { load: () => ({ func }), address: (array) => array },
+};
 
 const { runScenarios } = await import('./scenarios.js');
 parentPort.postMessage(await runScenarios(folder));

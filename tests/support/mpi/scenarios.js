@@ -41,15 +41,28 @@ function reductions(group) {
   assert.deepEqual(group.allReduce([isLast, false], 'max').toJS(), [true, false]);
   assert.deepEqual(group.allReduce([!isLast, true], 'min').toJS(), [false, true]);
   assert.equal(group.allReduce(isLast ? NaN : 1, 'max').toJS(), NaN);
-  for (const dtype of ['float32', 'int32']) assert.deepEqual(group.allReduce(tf.zeros([0, 2], { dtype })).shape, [0, 2]);
-  assert.ok(group.allReduce(tf.ones([50_000])).data().every((value) => value === group.size));
+  for (const dtype of ['float32', 'int32'])
+    assert.deepEqual(group.allReduce(tf.zeros([0, 2], { dtype })).shape, [0, 2]);
+  assert.ok(
+    group
+      .allReduce(tf.ones([50_000]))
+      .data()
+      .every((value) => value === group.size),
+  );
 
   assertFails(() => group.allReduce(1, 'median'), 'INVALID_ARGUMENT', /no 'median'; it has sum, mean/);
   assertFails(() => group.allReduce(1n, 'mean'), 'INVALID_ARGUMENT', /the mean of int64/);
   assertFails(() => group.allReduce('a'), 'INVALID_ARGUMENT', /the sum of string/);
   const [tape, x] = [new tf.GradientTape(), tf.tensor(1)];
   tape.watch(x);
-  assert.throws(() => tape.gradient(tape.record(() => group.allReduce(x)), [x]), /gradient/);
+  assert.throws(
+    () =>
+      tape.gradient(
+        tape.record(() => group.allReduce(x)),
+        [x],
+      ),
+    /gradient/,
+  );
 }
 
 function broadcasts(group) {
@@ -129,7 +142,10 @@ function sparseAndMissingGradients(group) {
     const [table, unused] = [new tf.Variable(tf.zeros([4])), new tf.Variable([1], { dtype: 'float64' })];
     const sgd = new SGD([table, unused], { learningRate: group.size, group });
     const rows = (ids) => ops.resourceGather(table.handle, ids, { dtype: 'float32' });
-    const step = mode({ ids: { dtype: 'int32', shape: [-1] } }, ({ ids }) => void sgd.minimize(() => ops.sum(rows(ids), 0)));
+    const step = mode(
+      { ids: { dtype: 'int32', shape: [-1] } },
+      ({ ids }) => void sgd.minimize(() => ops.sum(rows(ids), 0)),
+    );
     step({ ids: tf.tensor(group.rank ? [1] : [0, 1, 0], { dtype: 'int32' }) });
     assertValues(table, [-2, -group.size, 0, 0]);
   }
@@ -143,7 +159,9 @@ function sparseAndMissingGradients(group) {
 }
 
 function stateOfLayers(group) {
-  const net = layers.sequential([3], [layers.batchNorm({ momentum: 0 }), layers.dense(64), layers.dropout(0.5)], { seed: 1 });
+  const net = layers.sequential([3], [layers.batchNorm({ momentum: 0 }), layers.dense(64), layers.dropout(0.5)], {
+    seed: 1,
+  });
   const sgd = new SGD(trainable(net), { group });
   let output;
   const step = tf.trace({ x: SPECS.x }, ({ x }) => {
@@ -178,7 +196,8 @@ async function checkpoints(group, folder) {
   await assert.rejects(misfit.restore(), { code: 'FAILED_PRECONDITION', message: /from another model/ });
   writeFileSync(`${folder}/file`, '');
   await assert.rejects(new Checkpoints(`${folder}/file/in`, { weight }, { group }).save(1), { name: 'StatusError' });
-  if (group.size > 1) await assert.rejects(saved.save(group.rank), { message: /rank 0 has step 0, but rank 1 has step 1/ });
+  if (group.size > 1)
+    await assert.rejects(saved.save(group.rank), { message: /rank 0 has step 0, but rank 1 has step 1/ });
 }
 
 /** A cluster that meets an int64 beyond 32 bits starts again, here on one rank only and on both sides of the exchange. */
