@@ -13,26 +13,29 @@ export type Exchange = (inputs: readonly Tensor[], argument: string) => Tensor[]
 
 const exchanges: Exchange[] = [];
 
-registerUserOp(
-  parseOpDef(TYPE, {
-    inputs: ['inputs: T'],
-    outputs: ['outputs: T'],
-    attrs: ['T: list(type)', 'exchange: int', 'argument: string'],
-    stateful: true,
-  }),
-  {
-    shape: ({ inputs }) => inputs.map(({ shape }) => shape),
-    kernel({ attrs }, inputs) {
-      const exchange = exchanges[Number(attrs.exchange)];
-      if (!exchange) throw invalidArgument('this node belongs to a group of another process');
-      return exchange(inputs, attrs.argument as string);
+function register(): void {
+  registerUserOp(
+    parseOpDef(TYPE, {
+      inputs: ['inputs: T'],
+      outputs: ['outputs: T'],
+      attrs: ['T: list(type)', 'exchange: int', 'argument: string'],
+      stateful: true,
+    }),
+    {
+      shape: ({ inputs }) => inputs.map(({ shape }) => shape),
+      kernel({ attrs }, inputs) {
+        const exchange = exchanges[Number(attrs.exchange)];
+        if (!exchange) throw invalidArgument('this node belongs to a group of another process');
+        return exchange(inputs, attrs.argument as string);
+      },
+      isUserDefined: true,
     },
-    isUserDefined: true,
-  },
-);
+  );
+}
 
 /** `exchange` as an op: it runs at once, or on each call of the function that is being traced. */
 export function asOp(exchange: Exchange): Exchange {
+  if (!exchanges.length) register();
   const index = exchanges.push(exchange) - 1;
   return (inputs, argument) => applyOp(TYPE, inputs, { exchange: index, argument });
 }

@@ -43,7 +43,7 @@ test('a rank that throws or fails ends the job', () => {
 test('a rank that ends early gives the others ABORTED', () => {
   const source = `${JOIN} if (group.rank === 1) process.exit(0);
     try { group.allReduce(1) } catch ({ code, message }) { console.log(code, message) }`;
-  const line = "ABORTED allReduce 'sum' needs every rank, but rank 1 has exited";
+  const line = "ABORTED MpiExchange: allReduce 'sum' needs every rank, but rank 1 has exited";
   assert.deepEqual(linesOf(runSource(3, source)), [line, line]);
 });
 
