@@ -65,7 +65,7 @@ test('ranks that cannot load the library fail, and do not run alone', () => {
 });
 
 test('ranks on one machine share its cores', () => {
-  const source = "console.log((await import('./dist/platform/settings.js')).settings().threads)";
+  const source = "console.log(String((await import('./dist/platform/settings.js')).settings().threads))";
   const each = String(Math.max(1, usableCores() >> 1));
   assert.deepEqual(linesOf(runSource(2, source, { env: { MILLRACE_THREADS: '' } })), [each, each]);
 });
