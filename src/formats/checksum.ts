@@ -1,8 +1,51 @@
 // CRC32C, as TensorFlow's checkpoints and records use it.
 import CRC32C from 'crc-32/crc32c.js';
 
+const LEAST_FOLDED_BYTES = 1 << 17;
+
+/**
+ * Makes a function that shortens data without changing its checksum, in well under the time that tables take over it.
+ * CRC32C's polynomial divides x^5275 + x^4508 + x^2751 + 1, and so also divides that with x^32 in the place of x. So a
+ * word can be dropped from the front, if it is XORed into the words that lie three fixed distances after it.
+ * The constants are in a closure, where an engine can compile them into the loop.
+ */
+function createFolder(): (bytes: Uint8Array, register: number) => Uint8Array {
+  const near = 5275 - 4508;
+  const middle = 5275 - 2751;
+  const far = 5275;
+  const stretch = 1 << 14;
+  // The last `far` words that were dropped, and then those at hand.
+  const words = new Int32Array(far + stretch);
+  const atHand = new Uint8Array(words.buffer, 4 * far);
+
+  function drop(count: number): void {
+    for (let i = far; i < far + count; i++) words[i] ^= words[i - near] ^ words[i - middle] ^ words[i - far];
+    words.copyWithin(0, count, count + far);
+  }
+
+  return (bytes, register) => {
+    words.fill(0, 0, far)[0] = register;
+    const end = bytes.length - (bytes.length % 4) - 4 * far;
+    for (let start = 0; start < end; start += atHand.length) {
+      const piece = bytes.subarray(start, Math.min(end, start + atHand.length));
+      atHand.set(piece);
+      drop(piece.length / 4);
+    }
+    atHand.set(bytes.subarray(end));
+    for (const distance of [near, middle, far])
+      for (let i = far; i < far + distance; i++) words[i] ^= words[i - distance];
+    return atHand.subarray(0, bytes.length - end);
+  };
+}
+
+let fold: ReturnType<typeof createFolder> | undefined;
+
 /** `previous` is the checksum of the bytes before these. */
-export const crc32c = (bytes: Uint8Array, previous = 0): number => CRC32C.buf(bytes, previous) >>> 0;
+export function crc32c(bytes: Uint8Array, previous = 0): number {
+  if (bytes.length < LEAST_FOLDED_BYTES) return CRC32C.buf(bytes, previous) >>> 0;
+  // A checksum is the complement of the register, which folding takes up.
+  return CRC32C.buf((fold ??= createFolder())(bytes, ~previous), ~0) >>> 0;
+}
 
 /** The form in which a checksum is stored, so that data that holds checksums can be summed in turn. */
 export const maskCrc = (crc: number): number => (((crc >>> 15) | (crc << 17)) + 0xa282ead8) >>> 0;
