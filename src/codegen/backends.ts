@@ -1,18 +1,19 @@
 // Chooses and opens a back end.
 import { StatusError, messageOf } from '../core/status.js';
 import { debugLog, settings, type BackendName } from '../platform/settings.js';
+import { openArmBackend } from './arm/backend.js';
 import type { Backend } from './backend.js';
 import type { Target } from './ir.js';
 import { openWasmBackend } from './wasm/backend.js';
 import { openX86Backend } from './x86/backend.js';
 
-const BEST_FIRST = ['avx512', 'avx2', 'wasm'] as const;
+const BEST_FIRST = ['avx512', 'avx2', 'neon', 'wasm'] as const;
 
 /** Throws `UNAVAILABLE`, with the reason, where this machine cannot run it. */
 export function openBackend(name: Exclude<BackendName, 'plain'>, threads: number): Backend {
-  if (name === 'neon') throw new StatusError('UNIMPLEMENTED', "The neon back end is not implemented; use 'wasm'");
   try {
-    return name === 'wasm' ? openWasmBackend(threads) : openX86Backend(name, threads);
+    if (name === 'wasm') return openWasmBackend(threads);
+    return name === 'neon' ? openArmBackend(threads) : openX86Backend(name, threads);
   } catch (cause) {
     throw new StatusError('UNAVAILABLE', `The ${name} back end is unavailable: ${messageOf(cause)}`, { cause });
   }

@@ -144,6 +144,8 @@ export type Instruction =
       readonly half: 'low' | 'high';
     };
 
+export type InstructionOf<Op extends Instruction['op']> = Extract<Instruction, { op: Op }>;
+
 /** A function that computes one tile of a step. Every register is written before it is read. */
 export interface KernelCode {
   /** The address of the step's table of arguments. */
@@ -158,7 +160,7 @@ export interface KernelCode {
 
 /** What a kernel may know of the processor. */
 export interface Target {
-  readonly name: 'wasm' | 'avx2' | 'avx512';
+  readonly name: 'wasm' | 'avx2' | 'avx512' | 'neon';
   readonly lanes: number;
   /** How many vectors can be live before some spill. */
   readonly vectorRegisters: number;

@@ -1,5 +1,5 @@
 // Executable memory. No page is ever writable and executable at once.
-import { PAGE_BYTES, mapPages, protectPages, roundUp, unmapPages, viewOf } from './native.js';
+import { flushInstructions, mapPages, pageBytes, protectPages, roundUp, unmapPages, viewOf } from './native.js';
 
 const SLAB_BYTES = 256 << 10;
 const ALIGNMENT = 64;
@@ -18,11 +18,12 @@ export class CodeSpace {
   place(code: Uint8Array): { readonly address: number; free(): void } {
     const slab = this.#slabWithRoom(code.length);
     const offset = slab.used;
-    const firstPage = offset - (offset % PAGE_BYTES);
-    const span = roundUp(offset + code.length, PAGE_BYTES) - firstPage;
+    const firstPage = offset - (offset % pageBytes());
+    const span = roundUp(offset + code.length, pageBytes()) - firstPage;
     protectPages(slab.address + firstPage, span, 'writable');
     slab.bytes.set(code, offset);
     protectPages(slab.address + firstPage, span, 'executable');
+    flushInstructions(slab.address + offset, code.length);
     slab.used = roundUp(offset + code.length, ALIGNMENT);
     slab.tenants++;
     return { address: slab.address + offset, free: () => this.#leave(slab) };
@@ -30,7 +31,7 @@ export class CodeSpace {
 
   #slabWithRoom(byteLength: number): Slab {
     if (this.#open && this.#open.used + byteLength <= this.#open.bytes.length) return this.#open;
-    const size = Math.max(SLAB_BYTES, roundUp(byteLength, PAGE_BYTES));
+    const size = Math.max(SLAB_BYTES, roundUp(byteLength, pageBytes()));
     const address = mapPages(size);
     return (this.#open = { address, bytes: new Uint8Array(viewOf(address, size)), used: 0, tenants: 0 });
   }

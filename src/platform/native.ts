@@ -1,9 +1,13 @@
-// Memory outside the JavaScript heap, and calls into machine code, through koffi on Linux x86-64.
+// Memory outside the JavaScript heap, and calls into machine code, through koffi on Linux.
 import { StatusError, resourceExhausted } from '../core/status.js';
 import { loadKoffi, type Koffi } from './koffi.js';
 
 interface System {
   readonly koffi: Koffi;
+  /** Arm kernels are built with pages of 4, 16 or 64 kB. */
+  readonly pageBytes: number;
+  /** Absent on x86, whose caches need no help. */
+  readonly clearCache?: (start: number, end: number) => void;
   mmap(address: 0, length: number, protection: number, flags: number, file: -1, offset: 0): number;
   munmap(address: number, length: number): number;
   mprotect(address: number, length: number, protection: number): number;
@@ -21,10 +25,9 @@ export interface NativeBlock {
 
 export type NativeCall = (entry: number, args: number, tile: number, thread: number) => number;
 
-export const PAGE_BYTES = 4096;
 const HUGE_PAGE_BYTES = 2 << 20;
 /** Smaller blocks come from the C heap, so that each does not cost a page and two system calls. */
-const MIN_MAPPED_BYTES = 32 << 10;
+const MIN_MAPPED_PAGES = 8;
 /** Node 20 aborts when asked for a longer view. */
 const MAX_BLOCK_BYTES = 2 ** 32 - 64;
 const PROTECTIONS = { writable: 0x3, executable: 0x5 };
@@ -33,16 +36,26 @@ const MADV_HUGEPAGE = 14;
 
 export const roundUp = (value: number, unit: number): number => Math.ceil(value / unit) * unit;
 
+const PROCESSOR_NAMES = { x64: 'x86-64', arm64: 'arm64' };
+
+/** Comes before any other call here. */
+export function requireProcessor(arch: keyof typeof PROCESSOR_NAMES): void {
+  if (process.platform !== 'linux' || process.arch !== arch)
+    throw new StatusError('UNAVAILABLE', `it runs only on Linux ${PROCESSOR_NAMES[arch]}`);
+}
+
 let loaded: System | undefined;
 
 function system(): System {
   if (loaded) return loaded;
-  if (process.platform !== 'linux' || process.arch !== 'x64')
-    throw new StatusError('UNAVAILABLE', 'machine code runs only on Linux x86-64');
   const koffi = loadKoffi();
   const libc = koffi.load(null);
   return (loaded = {
     koffi,
+    pageBytes: libc.func<() => number>('int getpagesize()')(),
+    // koffi's own addon is linked against this library.
+    clearCache:
+      process.arch === 'arm64' ? koffi.load('libgcc_s.so.1').func('void __clear_cache(intptr_t, intptr_t)') : undefined,
     mmap: libc.func('intptr_t mmap(intptr_t, size_t, int, int, int, long)'),
     munmap: libc.func('int munmap(intptr_t, size_t)'),
     mprotect: libc.func('int mprotect(intptr_t, size_t, int)'),
@@ -51,6 +64,8 @@ function system(): System {
     free: libc.func('void free(intptr_t)'),
   });
 }
+
+export const pageBytes = (): number => system().pageBytes;
 
 const noRoom = (byteLength: number): StatusError => resourceExhausted(`Cannot allocate ${byteLength} bytes`);
 
@@ -70,6 +85,11 @@ export function protectPages(address: number, byteLength: number, as: keyof type
     throw new StatusError('PERMISSION_DENIED', `the system refuses to make memory ${as}`);
 }
 
+/** Makes every core fetch the code that was just written there, and not what was there before. */
+export function flushInstructions(address: number, byteLength: number): void {
+  system().clearCache?.(address, address + byteLength);
+}
+
 export function viewOf(address: number, byteLength: number): ArrayBuffer {
   return system().koffi.view(BigInt(address), byteLength);
 }
@@ -87,8 +107,8 @@ function mapHugePages(byteLength: number): number {
 /** The block is 64-byte aligned. Freeing it twice does nothing. */
 export function allocateNative(byteLength: number): NativeBlock {
   if (!(byteLength >= 0 && byteLength <= MAX_BLOCK_BYTES)) throw noRoom(byteLength);
-  const isMapped = byteLength >= MIN_MAPPED_BYTES;
-  const size = roundUp(byteLength || 1, isMapped ? PAGE_BYTES : 64);
+  const isMapped = byteLength >= MIN_MAPPED_PAGES * pageBytes();
+  const size = roundUp(byteLength || 1, isMapped ? pageBytes() : 64);
   const address = !isMapped
     ? system().alignedAlloc(64, size)
     : size < HUGE_PAGE_BYTES

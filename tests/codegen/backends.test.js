@@ -5,7 +5,8 @@ import { MAX_TILES } from '../../dist/codegen/backend.js';
 import { availableBackends, openBackend } from '../../dist/codegen/backends.js';
 import { Builder, at } from '../../dist/codegen/builder.js';
 import { Heap } from '../../dist/codegen/wasm/heap.js';
-import { mapPages, unmapPages } from '../../dist/platform/native.js';
+import { mapPages, pageBytes, unmapPages } from '../../dist/platform/native.js';
+import { longKernel } from '../support/edge-kernels.js';
 import { seededRandom } from '../support/random.js';
 import { runScript } from '../support/run-script.js';
 
@@ -119,6 +120,28 @@ for (const name of NAMES) {
     block.free();
   });
 
+  test(`${name}: offsets and immediates of every size are exact`, () => {
+    const backend = openBackend(name, 1);
+    const block = backend.allocate(64);
+    const sizes = [4, 252, 256, 260, 4092, 4096, 16380, 16384, 65520, 65536, 65540, 2 ** 24 - 4, 2 ** 24, 2 ** 31 - 64];
+    for (const offset of sizes.flatMap((size) => [size, -size])) {
+      const kernel = compile(backend, (b) => {
+        const base = b.int('subtract', b.args, offset);
+        const index = b.int('add', b.setInt(-offset), offset + 4);
+        b.branch(b.setInt(offset), 'equal', offset, () => {
+          b.store(at(base, offset + 16), b.load(at(base, offset), 4), 4);
+          b.store(at(base, offset + 28, index), b.load(at(base, offset, index), 3), 3);
+          b.store(at(base, offset + 44), b.broadcast(at(base, offset, b.loadInt(at(base, offset)))), 2);
+        });
+      });
+      block.words.fill(0).set([8, 7, 6, 5]);
+      backend.run(kernel, block.address, 1);
+      kernel.free();
+      assert.deepEqual([...block.words], [8, 7, 6, 5, 8, 7, 6, 5, 7, 6, 5, 6, 6, 0, 0, 0], `at ${offset}`);
+    }
+    block.free();
+  });
+
   test(`${name}: blocks are aligned, and misuse is an error`, () => {
     const backend = openBackend(name, 1);
     for (const byteLength of [0, 6, 40_000, 5 << 20]) {
@@ -140,16 +163,52 @@ for (const name of NAMES) {
 for (const name of NATIVE) {
   test(`${name}: partial loads and stores stay off the unmapped page after them`, () => {
     const backend = openBackend(name, 1);
-    const end = mapPages(8192) + 4096;
+    const page = pageBytes();
+    const end = mapPages(2 * page) + page;
     const kernel = compile(backend, (b) => {
       for (let count = 1; count <= backend.target.lanes; count++)
         for (const stride of [4, 8])
           b.store(at(b.args, -4 * count), b.load(at(b.args, stride - 4 - stride * count), count, stride), count);
     });
-    unmapPages(end, 4096);
+    unmapPages(end, page);
     assert.ok(backend.run(kernel, end, 1));
-    unmapPages(end - 4096, 4096);
+    unmapPages(end - page, page);
     kernel.free();
+  });
+
+  test(`${name}: jumps cross a very long body`, () => {
+    const backend = openBackend(name, 1);
+    const block = backend.allocate(20);
+    const kernel = backend.compile(longKernel(backend.target));
+    for (const [rounds, index, succeeds, count] of [
+      [3, 0, true, 3],
+      [0, 0, true, 0],
+      [3, 1, false, 0],
+      [9, 0, true, 0],
+    ]) {
+      block.words.set([rounds, index, 0, 0, 0]);
+      assert.deepEqual([backend.run(kernel, block.address, 1), block.words[4]], [succeeds, count]);
+    }
+    kernel.free();
+    block.free();
+  });
+
+  test(`${name}: loops count rightly when no register is left for their counters`, () => {
+    const word = computed(openBackend(name, 1), (b) => {
+      const sum = b.unary('move', b.words(0));
+      const nest = (depth) => {
+        b.binary('addInt', sum, b.words(1), sum);
+        if (depth === 0) return;
+        const counts = Array.from({ length: 30 }, () => b.setInt(2));
+        b.repeat(counts[0], () => {
+          nest(depth - 1);
+          for (const count of counts) b.branch(count, 'notEqual', 2, () => b.unary('move', b.words(0), sum));
+        });
+      };
+      nest(4);
+      return sum;
+    });
+    assert.equal(word, 31);
   });
 
   test(`${name}: subnormals are flushed in a kernel, and only there`, () => {
@@ -236,5 +295,6 @@ test('the default falls back, but a back end that is asked for does not', () => 
   assert.equal(nameOfDefault('', noAddons), 'wasm');
   assert.equal(nameOfDefault('WebAssembly.Memory = function () { throw new RangeError(); };', noAddons), 'undefined');
   assert.match(nameOfDefault('', { ...noAddons, env: { MILLRACE_BACKEND: 'avx2' } }), /^UNAVAILABLE The avx2 back end/);
-  assert.throws(() => openBackend('neon', 1), { code: 'UNIMPLEMENTED' });
+  const foreign = process.arch === 'arm64' ? 'avx2' : 'neon';
+  assert.throws(() => openBackend(foreign, 1), { code: 'UNAVAILABLE', message: /runs only on Linux/ });
 });

@@ -1,8 +1,5 @@
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { test } from 'node:test';
 import { Builder, at } from '../../dist/codegen/builder.js';
 import { NONE, memory } from '../../dist/codegen/machine/operands.js';
@@ -10,6 +7,7 @@ import { tanh } from '../../dist/codegen/vector-math.js';
 import { Assembler, ZEROING } from '../../dist/codegen/x86/assembler.js';
 import { generateMachineCode } from '../../dist/codegen/x86/generate.js';
 import { INT, VECTOR } from '../../dist/codegen/x86/opcodes.js';
+import { disassemble as objdump } from '../support/disassemble.js';
 import { seededRandom } from '../support/random.js';
 
 const hasObjdump = /i386:x86-64/.test(spawnSync('objdump', ['--help'], { encoding: 'utf8' }).stdout);
@@ -17,18 +15,11 @@ const options = { skip: !hasObjdump && 'needs GNU objdump for x86-64' };
 const INT_NAMES = 'rax rcx rdx rbx rsp rbp rsi rdi r8 r9 r10 r11 r12 r13 r14 r15'.split(' ');
 
 function disassemble(bytes) {
-  const folder = mkdtempSync(join(tmpdir(), 'millrace-'));
-  writeFileSync(join(folder, 'code'), bytes);
-  const flags = ['-D', '-b', 'binary', '-m', 'i386:x86-64', '-M', 'intel', '--no-show-raw-insn', 'code'];
-  const { stdout } = spawnSync('objdump', flags, { cwd: folder, encoding: 'utf8' });
-  rmSync(folder, { recursive: true });
-  return [...stdout.matchAll(/^ *([\da-f]+):\t(.*)$/gm)].map(([, address, text]) => ({
-    address: parseInt(address, 16),
+  return objdump('objdump', ['-m', 'i386:x86-64', '-M', 'intel'], bytes).map(({ address, text }) => ({
+    address,
     text: text
       .replace(/\w+ PTR |\+0x0(?=\])|\{1to16\}/g, (part) => (part[0] === '{' ? part : ''))
-      .replace(/DWORD BCST (.*\])/, '$1{1to16}')
-      .replace(/ +/g, ' ')
-      .trim(),
+      .replace(/DWORD BCST (.*\])/, '$1{1to16}'),
   }));
 }
 

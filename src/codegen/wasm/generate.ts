@@ -1,5 +1,5 @@
 // Turns a kernel into a WebAssembly module. Each register is a local, and the engine allocates the real ones.
-import type { Address, Instruction, IntOperand, KernelCode, Register, VectorRegister } from '../ir.js';
+import type { Address, Instruction, InstructionOf, IntOperand, KernelCode, Register, VectorRegister } from '../ir.js';
 import { ByteWriter, I32, NO_RESULT, OP, PARAMETER_COUNT, SIMD, V128, moduleOf } from './binary.js';
 import { FIRST_ADDRESS } from './heap.js';
 
@@ -7,8 +7,6 @@ export const LANES = 4;
 const CONSTANTS_PARAMETER = 3;
 const INT_MIN = 1 << 31;
 const TWO_TO_THE_31 = 0x4f000000;
-
-type Of<Op> = Instruction & { op: Op };
 
 class Generator {
   readonly out = new ByteWriter();
@@ -121,7 +119,7 @@ class Generator {
     }
   }
 
-  #loadInt(instruction: Of<'loadInt' | 'loadAddress' | 'loadIndex'>): void {
+  #loadInt(instruction: InstructionOf<'loadInt' | 'loadAddress' | 'loadIndex'>): void {
     const offset = this.#pushAddress(instruction.address);
     this.out.op(OP.load).offset(offset);
     if (instruction.op !== 'loadIndex') return;
@@ -130,14 +128,14 @@ class Generator {
     this.#push(instruction.target);
   }
 
-  #repeat({ count, body }: Of<'repeat'>): void {
+  #repeat({ count, body }: InstructionOf<'repeat'>): void {
     const counter = this.#newLocal(I32);
     this.#push(count).local(OP.tee, counter).int(0).op(OP.greater, OP.if, NO_RESULT, OP.loop, NO_RESULT);
     this.block(body);
     this.out.local(OP.get, counter).int(1).op(OP.subtract).local(OP.tee, counter).op(OP.brIf, 0, OP.end, OP.end);
   }
 
-  #load({ address, count, stride }: Of<'load'>): void {
+  #load({ address, count, stride }: InstructionOf<'load'>): void {
     const together = stride === 0 ? count : stride !== 4 ? 1 : count === 3 ? 2 : count;
     const first = stride === 0 ? SIMD.load32Splat : [SIMD.load32Zero, SIMD.load64Zero, SIMD.load][together >> 1];
     // A lane's address goes on the stack below the vector that it is loaded into.
@@ -148,7 +146,7 @@ class Generator {
     for (let lane = together; lane < count; lane++) this.out.simd(SIMD.load32Lane).offset(offsets[lane]).op(lane);
   }
 
-  #store({ a, address, count }: Of<'store'>): void {
+  #store({ a, address, count }: InstructionOf<'store'>): void {
     const store = (code: number, further: number): ByteWriter => {
       const offset = this.#pushAddress(address, further);
       return this.#push(a).simd(code).offset(offset);
@@ -158,7 +156,7 @@ class Generator {
     if (count & 1) store(SIMD.store32Lane, 4 * (count - 1)).op(count - 1);
   }
 
-  #unary({ kind, a }: Of<'unary'>): void {
+  #unary({ kind, a }: InstructionOf<'unary'>): void {
     this.#push(a);
     if (kind === 'move') return;
     this.out.simd(kind === 'floatToInt' ? SIMD.truncateSaturating : SIMD[kind]);
@@ -168,7 +166,7 @@ class Generator {
     this.#pushConstant([TWO_TO_THE_31]).simd(SIMD.less).simd(SIMD.bitselect);
   }
 
-  #exchange({ a, b, distance, half }: Of<'exchange'>): void {
+  #exchange({ a, b, distance, half }: InstructionOf<'exchange'>): void {
     this.#push(a, b).simd(SIMD.shuffle);
     for (let lane = 0; lane < LANES; lane++) {
       const source = (lane & distance ? LANES + lane - distance : lane) + (half === 'low' ? 0 : distance);

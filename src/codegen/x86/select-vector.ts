@@ -1,12 +1,10 @@
 // Instruction selection for vector arithmetic. Only the last operand of an instruction can be in memory.
-import type { BinaryOp, Instruction, UnaryOp } from '../ir.js';
+import type { BinaryOp, InstructionOf, UnaryOp } from '../ir.js';
 import { NONE } from '../machine/operands.js';
 import { VECTOR_FILE } from '../machine/program.js';
 import type { VectorOpcode } from './assembler.js';
 import { DIGIT, VECTOR } from './opcodes.js';
 import { SCRATCH_MASK, type X86Writer } from './writer.js';
-
-type Of<Op> = Instruction & { op: Op };
 
 interface Form {
   readonly opcode: VectorOpcode;
@@ -80,12 +78,12 @@ function binary(w: X86Writer, form: Form, target: number, a: number, b: number):
   });
 }
 
-export function selectBinary(w: X86Writer, { kind, target, a, b }: Of<'binary'>): void {
+export function selectBinary(w: X86Writer, { kind, target, a, b }: InstructionOf<'binary'>): void {
   if (kind === 'lessInt') binary(w, BINARY[kind], target.id, b.id, a.id);
   else binary(w, BINARY[kind], target.id, a.id, b.id);
 }
 
-export function selectUnary(w: X86Writer, { kind, target, a }: Of<'unary'>): void {
+export function selectUnary(w: X86Writer, { kind, target, a }: InstructionOf<'unary'>): void {
   if (kind === 'move') w.copy(target.id, a.id);
   else {
     const { opcode, immediate } = UNARY[kind];
@@ -101,7 +99,7 @@ function lastOfThree(operands: readonly unknown[], tied: number): number {
   return typeof operands[next] === 'number' ? (tied + 2) % 3 : next;
 }
 
-export function selectMultiplyAdd(w: X86Writer, { target, a, b, c }: Of<'multiplyAdd'>): void {
+export function selectMultiplyAdd(w: X86Writer, { target, a, b, c }: InstructionOf<'multiplyAdd'>): void {
   w.add(target.id, [a.id, b.id, c.id], 7, 7, (register, operands, tied) => {
     const last = lastOfThree(operands, tied);
     const opcode = tied === 2 ? VECTOR.vfmadd231ps : last === 2 ? VECTOR.vfmadd213ps : VECTOR.vfmadd132ps;
@@ -109,7 +107,7 @@ export function selectMultiplyAdd(w: X86Writer, { target, a, b, c }: Of<'multipl
   });
 }
 
-export function selectSelect(w: X86Writer, { target, a, b, c }: Of<'select'>): void {
+export function selectSelect(w: X86Writer, { target, a, b, c }: InstructionOf<'select'>): void {
   const sources = [a.id, b.id, c.id];
   if (w.isAvx512)
     w.add(target.id, sources, 7, 7, (register, operands, tied) => {
@@ -124,13 +122,13 @@ export function selectSelect(w: X86Writer, { target, a, b, c }: Of<'select'>): v
     );
 }
 
-export function selectShift(w: X86Writer, { target, a, bits }: Of<'shift'>): void {
+export function selectShift(w: X86Writer, { target, a, bits }: InstructionOf<'shift'>): void {
   w.add(target.id, [a.id], 0, 0, (register, operands) =>
     w.assembler.vector(VECTOR.shift, bits < 0 ? DIGIT.vpsrad : DIGIT.vpslld, register, operands[0], Math.abs(bits)),
   );
 }
 
-export function selectExchange(w: X86Writer, { target, a, b, distance, half }: Of<'exchange'>): void {
+export function selectExchange(w: X86Writer, { target, a, b, distance, half }: InstructionOf<'exchange'>): void {
   const { assembler } = w;
   const isLow = half === 'low';
   const halves = isLow ? 0x44 : 0xee;

@@ -1,0 +1,38 @@
+// Runs kernels as machine code, whatever the processor.
+import { CodeSpace } from '../../platform/code-space.js';
+import { cacheSizes } from '../../platform/cores.js';
+import { allocateNative, nativeCaller, type NativeCall } from '../../platform/native.js';
+import type { Backend } from '../backend.js';
+import type { KernelCode, Target } from '../ir.js';
+import { threadedBackend } from '../threaded-backend.js';
+
+/** What the back ends of one process share. */
+export class CodeHost {
+  readonly space = new CodeSpace();
+  readonly call: NativeCall;
+  readonly #trampoline: number;
+
+  /** `trampoline` jumps to its first argument. Through it one foreign function calls every kernel. */
+  constructor(trampoline: Uint8Array) {
+    // It has a space of its own, because it stays for good and would keep a slab from being unmapped.
+    this.#trampoline = new CodeSpace().place(trampoline).address;
+    this.call = nativeCaller(this.#trampoline);
+  }
+
+  openBackend(
+    vectors: Pick<Target, 'name' | 'lanes' | 'vectorRegisters'>,
+    generate: (code: KernelCode) => Uint8Array,
+    threads: number,
+  ): Backend {
+    return threadedBackend(threads, {
+      target: { ...vectors, hasFusedMultiplyAdd: true, ...cacheSizes() },
+      allocate: allocateNative,
+      compile: (code) => {
+        const { address, free } = this.space.place(generate(code));
+        return { handle: address, free };
+      },
+      runTile: this.call,
+      workerSetup: { kind: 'native', trampoline: this.#trampoline },
+    });
+  }
+}
