@@ -50,7 +50,9 @@ function guarded(backend) {
   };
 }
 
-export const BACKENDS = availableBackends().map((name) => guarded(openBackend(name, 2)));
+/** Every one there is, unless `MILLRACE_TEST_BACKEND` names one. */
+const NAMES = process.env.MILLRACE_TEST_BACKEND ? [process.env.MILLRACE_TEST_BACKEND] : availableBackends();
+export const BACKENDS = NAMES.map((name) => guarded(openBackend(name, 2)));
 
 export const plainSession = (graph) => new tf.Session(graph, { optimizer: () => undefined });
 export const compiledSession = (graph, backend) =>
