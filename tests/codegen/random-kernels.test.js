@@ -1,13 +1,14 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { availableBackends, openBackend } from '../../dist/codegen/backends.js';
+import { openBackend } from '../../dist/codegen/backends.js';
+import { TESTED_BACKENDS } from '../support/backends.js';
 import { interpret } from '../support/ir-interpreter.js';
 import { MEMORY_WORDS, randomKernel, randomMemory } from '../support/random-kernel.js';
 import { seededRandom } from '../support/random.js';
 
 const KERNELS = Number(process.env.RANDOM_KERNELS ?? 100);
 
-for (const name of availableBackends()) {
+for (const name of TESTED_BACKENDS) {
   test(`${name}: random kernels write what the interpreter writes, and nothing else`, () => {
     const backend = openBackend(name, 1);
     const block = backend.allocate(4 * MEMORY_WORDS);

@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { availableBackends, openBackend } from '../../dist/codegen/backends.js';
+import { openBackend } from '../../dist/codegen/backends.js';
 import { Builder, at } from '../../dist/codegen/builder.js';
 import * as vectorMath from '../../dist/codegen/vector-math.js';
+import { TESTED_BACKENDS } from '../support/backends.js';
 import { seededRandom } from '../support/random.js';
 
 const SAMPLES = Number(process.env.VECTOR_MATH_SAMPLES ?? 8000);
@@ -92,7 +93,7 @@ function unitsOff(actual, exact) {
   return Math.abs(finite(actual) - finite(exact)) / 2 ** (Math.min(Math.floor(Math.log2(Math.abs(exact))), 127) - 23);
 }
 
-const backends = availableBackends().map((name) => openBackend(name, 1));
+const backends = TESTED_BACKENDS.map((name) => openBackend(name, 1));
 
 for (const [name, [reference, tolerance]] of Object.entries(FUNCTIONS)) {
   test(`${name} is within ${tolerance} ulp on every target`, (t) => {

@@ -1,10 +1,11 @@
 // Runs graphs on each back end, and compares them with the plain path.
 import assert from 'node:assert/strict';
 import { inspect } from 'node:util';
-import { availableBackends, openBackend } from '../../dist/codegen/backends.js';
+import { openBackend } from '../../dist/codegen/backends.js';
 import { createOptimizer } from '../../dist/compiler/index.js';
 import { fromNumbers, numbersOf } from '../../dist/core/values.js';
 import * as tf from '../../dist/index.js';
+import { TESTED_BACKENDS } from './backends.js';
 
 const GUARD_WORDS = 64;
 /** A NaN that no arithmetic makes, so that reading unwritten memory shows in the results. */
@@ -50,9 +51,7 @@ function guarded(backend) {
   };
 }
 
-/** Every one there is, unless `MILLRACE_TEST_BACKEND` names one. */
-const NAMES = process.env.MILLRACE_TEST_BACKEND ? [process.env.MILLRACE_TEST_BACKEND] : availableBackends();
-export const BACKENDS = NAMES.map((name) => guarded(openBackend(name, 2)));
+export const BACKENDS = TESTED_BACKENDS.map((name) => guarded(openBackend(name, 2)));
 
 export const plainSession = (graph) => new tf.Session(graph, { optimizer: () => undefined });
 export const compiledSession = (graph, backend) =>
