@@ -1,5 +1,10 @@
 /** @internal */
 import './ops/index.js';
+import { openRemoteSession, resetCluster } from './distribute/remote/session.js';
+import { remoteTargets } from './session/target.js';
+
+remoteTargets.open = openRemoteSession;
+remoteTargets.reset = resetCluster;
 
 export type { DType } from './core/dtype.js';
 export type { TensorLike } from './core/literal.js';
@@ -30,6 +35,7 @@ export type { Callable } from './session/callable.js';
 export type { AsyncRunOptions, RunOptions, SessionLimits, SessionOptions } from './session/options.js';
 export type { Feeds, PartialRun, PartialRunStep } from './session/partial-run.js';
 export { Session, type RunRequest } from './session/session.js';
+export type { ConnectionOptions, ResetOptions, TlsOptions } from './session/target.js';
 export type { CheckpointReader } from './formats/checkpoint/reader.js';
 export type { ModelFunction } from './model/functions.js';
 export { loadGraph, loadMetaGraph, openCheckpoint, type LoadOptions, type MetaGraphOptions } from './model/load.js';

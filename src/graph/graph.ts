@@ -142,6 +142,14 @@ export class Graph {
     return this.inference.constants.valueOf(output);
   }
 
+  /**
+   * The version of the oldest GraphDef that its nodes came from.
+   * @internal
+   */
+  get producer(): number {
+    return this.#producer;
+  }
+
   /** The graph and its functions as a binary GraphDef. */
   toGraphDef(): Uint8Array {
     return encodeMessage('GraphDef', {

@@ -3,6 +3,7 @@ import type { FileSystem } from '../platform/file-system.js';
 import type { Permissions } from '../platform/sandbox.js';
 import type { StepObserver } from '../runtime/body-call.js';
 import type { OptimizerFactory } from '../runtime/program.js';
+import type { TargetOptions } from './target.js';
 
 export interface SessionLimits {
   /** How deeply calls, branches and loop bodies may nest; more is `RESOURCE_EXHAUSTED`. The default is 10,000. */
@@ -13,7 +14,7 @@ export interface SessionLimits {
   readonly fileBytes?: number;
 }
 
-export interface SessionOptions {
+export interface SessionOptions extends TargetOptions {
   /** Where nodes run that ask for no device, if it has kernels for them. By default the CPU. */
   readonly device?: string;
   readonly limits?: SessionLimits;

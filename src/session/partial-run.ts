@@ -25,8 +25,11 @@ export function feedNamesOf(feeds: Feeds): string[] {
   return Object.keys(feeds);
 }
 
-/** The declared feeds or fetches, each of which may be used once. */
-class Ledger {
+/**
+ * The declared feeds or fetches, each of which may be used once.
+ * @internal
+ */
+export class Ledger {
   readonly #positions: Map<Output, number>;
   readonly unused: Set<number>;
 

@@ -219,7 +219,7 @@ test('malformed arguments are refused', async () => {
   await assert.rejects(session.runAsync(counting(1, { signal: {} })), failure('INVALID_ARGUMENT'));
   await assert.rejects(Session.reset({ containers: 'c' }), failure('INVALID_ARGUMENT'));
   assert.throws(() => session.run({ fetches: ['assign'] }), failure('OUT_OF_RANGE', /can only be a target/));
-  assert.throws(() => new Session(session.graph, { target: 'remote' }), failure('UNIMPLEMENTED'));
+  assert.throws(() => new Session(session.graph, { target: 'remote' }), failure('INVALID_ARGUMENT', /grpc:/));
 });
 
 test('a limit that would not be enforced is refused', () => {

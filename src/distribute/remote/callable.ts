@@ -1,0 +1,65 @@
+import type { TensorLike } from '../../core/literal.js';
+import { invalidArgument } from '../../core/status.js';
+import type { Tensor } from '../../core/tensor.js';
+import type { Endpoints } from '../../graph/prune.js';
+import type { AsyncRunOptions } from '../../session/options.js';
+import type { MasterSession } from './master.js';
+import { feedTensor, type Runner } from './runner.js';
+
+/** A callable that the server makes at its first run. */
+export class RemoteCallable implements Disposable {
+  readonly #active = new Set<Promise<unknown>>();
+  #made: { readonly master: MasterSession; readonly handle: Promise<bigint> } | undefined;
+  #isClosed = false;
+
+  constructor(
+    private readonly runner: Runner,
+    private readonly endpoints: Endpoints,
+  ) {}
+
+  run(): never {
+    return this.runner.refuseToWait();
+  }
+
+  async runAsync(given: readonly TensorLike[] = [], options?: AsyncRunOptions): Promise<Tensor[]> {
+    const { runner, endpoints } = this;
+    const { feeds, fetches } = endpoints;
+    runner.requireOpen();
+    if (this.#isClosed) throw invalidArgument('the callable is closed');
+    if (!Array.isArray(given) || given.length !== feeds.length) {
+      const count = Array.isArray(given) ? given.length : 'no array';
+      throw invalidArgument(`expected an array of ${feeds.length} feeds (${feeds.join(', ')}), but got ${count}`);
+    }
+    const values = feeds.map((feed, i) => feedTensor(feed, given[i]));
+    const run = runner.run(options, async (master, signal) => {
+      await master.prepare(endpoints);
+      signal.throwIfAborted();
+      // Whether a server's callable traces is fixed when it is made.
+      if (options?.onMetadata) return master.runStep({ ...endpoints, values, onMetadata: options.onMetadata }, signal);
+      return master.runCallable(await this.#handleOn(master), fetches, values, signal);
+    });
+    this.#active.add(run);
+    return run.finally(() => this.#active.delete(run));
+  }
+
+  #handleOn(master: MasterSession): Promise<bigint> {
+    if (!this.#made) {
+      this.#made = { master, handle: master.makeCallable(this.endpoints) };
+      this.#made.handle.catch(() => (this.#made = undefined));
+    }
+    return this.#made.handle;
+  }
+
+  close(): void {
+    if (this.#isClosed) return;
+    this.#isClosed = true;
+    // If the release fails, closing the session frees it.
+    Promise.allSettled(this.#active)
+      .then(async () => this.#made?.master.releaseCallable(await this.#made.handle))
+      .catch(() => {});
+  }
+
+  [Symbol.dispose](): void {
+    this.close();
+  }
+}

@@ -1,0 +1,87 @@
+// What a remote session, its callables and its partial runs share: their lifetime, and the bounds of each run.
+import { toTensor, type TensorLike } from '../../core/literal.js';
+import { failedPrecondition, invalidArgument, locate, StatusError } from '../../core/status.js';
+import { Tensor } from '../../core/tensor.js';
+import type { Output } from '../../graph/operation.js';
+import { checkedTimeout, type AsyncRunOptions } from '../../session/options.js';
+import { silence, unlessAborted, within } from './deadline.js';
+import type { MasterSession } from './master.js';
+
+export function feedTensor(feed: Output, value: TensorLike): Tensor {
+  const dtype = feed.knownDType;
+  try {
+    return dtype === 'resource' && value instanceof Uint8Array
+      ? Tensor.fromBytes(dtype, [], value)
+      : toTensor(value, dtype);
+  } catch (error) {
+    throw locate(error, `feed '${feed.name}'`);
+  }
+}
+
+export class Runner {
+  readonly #active = new Map<Promise<unknown>, AbortController>();
+  #master: Promise<MasterSession> | undefined;
+  /** A draining session finishes its runs, and starts no more. */
+  #state: 'open' | 'draining' | 'closed' = 'open';
+
+  constructor(
+    private readonly address: string,
+    private readonly connect: () => Promise<MasterSession>,
+    private readonly maxTimeoutMs = Infinity,
+  ) {}
+
+  requireOpen(): void {
+    if (this.#state === 'open') return;
+    throw new StatusError('CANCELLED', `the session is ${this.#state === 'closed' ? 'closed' : 'closing'}`);
+  }
+
+  refuseToWait(): never {
+    this.requireOpen();
+    throw failedPrecondition(`a synchronous run cannot wait for the server at ${this.address}: use runAsync`);
+  }
+
+  /** Checks the options at once, before it gives a promise. */
+  run<T>(
+    options: AsyncRunOptions | undefined,
+    action: (master: MasterSession, signal: AbortSignal) => Promise<T>,
+  ): Promise<T> {
+    this.requireOpen();
+    const { signal, onMetadata } = options ?? {};
+    if (signal !== undefined && typeof signal?.aborted !== 'boolean')
+      throw invalidArgument('signal must be an AbortSignal');
+    if (onMetadata !== undefined && typeof onMetadata !== 'function')
+      throw invalidArgument('onMetadata must be a function');
+    const timeoutMs = Math.min(checkedTimeout(options?.timeoutMs) ?? Infinity, this.maxTimeoutMs);
+    let master: MasterSession | undefined;
+    const late = (): StatusError =>
+      master?.hasAnswered
+        ? new StatusError('DEADLINE_EXCEEDED', `the run on ${this.address} took more than ${timeoutMs} ms`)
+        : silence(this.address, timeoutMs);
+    const closing = new AbortController();
+    const run = within({ timeoutMs, late, signals: [signal, closing.signal] }, async (bounded) => {
+      master = await (this.#master ??= this.connect());
+      bounded.throwIfAborted();
+      return unlessAborted(action(master, bounded), bounded);
+    }).finally(() => this.#active.delete(run));
+    this.#active.set(run, closing);
+    return run;
+  }
+
+  /** Cancels the active runs. The promise never fails. */
+  async close(): Promise<void> {
+    if (this.#state === 'closed') return;
+    this.#state = 'closed';
+    for (const closing of this.#active.values()) closing.abort(new StatusError('CANCELLED', 'the session is closed'));
+    await this.#master?.then(
+      (master) => master.close(),
+      () => {},
+    );
+  }
+
+  async closeWhenIdle(): Promise<void> {
+    this.requireOpen();
+    this.#state = 'draining';
+    await Promise.allSettled(this.#active.keys());
+    await this.close();
+  }
+}
