@@ -1,5 +1,6 @@
 // Where a tensor's elements are, when they are not simply an array on the first CPU.
 import type { Elements } from './dtype.js';
+import type { Shape } from './shape.js';
 
 export const LOCAL_TASK = '/job:localhost/replica:0/task:0';
 export const HOST_DEVICE = `${LOCAL_TASK}/device:CPU:0`;
@@ -25,6 +26,9 @@ export abstract class DeviceStorage<
   async download(): Promise<Elements> {
     return this.read();
   }
+
+  /** For a shape that only the device will learn. It throws until then. */
+  lateShape?(): Shape;
 
   /** The values for a debug string, where they are not one array. */
   summarize?(): string;

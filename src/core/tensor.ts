@@ -79,6 +79,8 @@ export class Tensor<D extends DType = DType> {
   ): Tensor<D> {
     const tensor = new Tensor(dtype, shape ?? [], multiplyDims(shape), storage);
     if (shape) return tensor;
+    const late = storage.lateShape?.bind(storage);
+    if (late) return Object.defineProperties(tensor, { shape: { get: late }, size: { get: () => sizeOf(late()) } });
     return Object.defineProperty(tensor, 'shape', {
       get() {
         throw unimplemented(whyNoRank);

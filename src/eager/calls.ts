@@ -26,6 +26,8 @@ export function rememberFunctions(op: BoundOp, attrs: Readonly<Record<string, un
   callees.set(op, functionsIn(attrs));
 }
 
+export const calleesOf = (op: BoundOp): readonly GraphFunction[] => callees.get(op) ?? [];
+
 function libraryOf(functions: readonly GraphFunction[]): FunctionLibrary {
   const library = new FunctionLibrary();
   library.add(functions.flatMap((callee) => callee.definitions));
@@ -43,7 +45,7 @@ function programOf(functions: readonly GraphFunction[], environment: Environment
 
 export function runRoutine(op: BoundOp, inputs: readonly Tensor[], environment: Environment): Tensor[] {
   const { resources, files } = environment;
-  const program = programOf(callees.get(op) ?? [], environment);
+  const program = programOf(calleesOf(op), environment);
   const execution = new Execution({ program, resources, files, maxCallDepth: DEFAULT_CALL_DEPTH });
   execution.push(new RoutineFrame(bodyNode(op), inputs, execution));
   execution.advance();
@@ -52,4 +54,4 @@ export function runRoutine(op: BoundOp, inputs: readonly Tensor[], environment: 
 
 /** Goes through the functions op by op, for a tape or a trace. */
 export const replayRoutine = (op: BoundOp, inputs: readonly Tensor[]): Tensor[] =>
-  new Replayer(libraryOf(callees.get(op) ?? [])).call(op, inputs);
+  new Replayer(libraryOf(calleesOf(op))).call(op, inputs);

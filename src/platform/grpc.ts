@@ -95,7 +95,11 @@ export class GrpcChannel {
   }
 
   /** Aborting `signal` cancels the call on the server, and throws the signal's reason. */
-  async call({ service, ...rest }: GrpcMethod, request: Record<string, unknown>, signal?: AbortSignal): Promise<Message> {
+  async call(
+    { service, ...rest }: GrpcMethod,
+    request: Record<string, unknown>,
+    signal?: AbortSignal,
+  ): Promise<Message> {
     const method = { ...rest, kind: 'rpc', methodKind: 'unary', parent: { typeName: service } } as DescMethodUnary;
     try {
       signal?.throwIfAborted();

@@ -52,10 +52,10 @@ function shapeDifference(graph, name, theirs) {
   return knowsAsMuch ? null : `the shape of ${name}: got ${formatShape(ours)}, want ${formatShape(theirs)}`;
 }
 
-export async function replay(scenario, method = 'run') {
+export async function replay(scenario, method = 'run', options = {}) {
   const graph = Graph.fromGraphDef(Buffer.from(scenario.graph, 'base64'));
   const differences = Object.entries(scenario.shapes ?? {}).map(([name, shape]) => shapeDifference(graph, name, shape));
-  const state = { session: new Session(graph) };
+  const state = { session: new Session(graph, options) };
   for (const [i, step] of scenario.steps.entries()) {
     const difference = await stepDifference(state, method, step, scenario);
     differences.push(difference && `${method}, step ${i}: ${difference}`);

@@ -16,7 +16,11 @@ export function registerDevice(device: Device): void {
   allDevices().push(device);
 }
 
-/** The full names of the CPUs, and of the devices that plug-ins have added. */
+export function unregisterDevice(device: Device): void {
+  devices = allDevices().filter((other) => other !== device);
+}
+
+/** The full names of the CPUs, and of the devices that plug-ins and clusters have added. */
 export function listDevices(): string[] {
   return allDevices()
     .filter((device) => !device.isComposite)
@@ -25,9 +29,13 @@ export function listDevices(): string[] {
 
 export const isSoftPlacement = (): boolean => settings().softPlacement ?? true;
 
-/** The first device that fits. CPUs come first. */
-export const findDevice = (spec: DeviceSpec): Device | undefined =>
-  allDevices().find((device) => matchesSpec(device.spec, spec) && (spec.type !== undefined || !device.isComposite));
+/** The first device that fits. CPUs come first, and a name without a job means this process. */
+export function findDevice(spec: DeviceSpec): Device | undefined {
+  const wanted = { ...spec, job: spec.job ?? host.spec.job };
+  return allDevices().find(
+    (device) => matchesSpec(device.spec, wanted) && (spec.type !== undefined || !device.isComposite),
+  );
+}
 
 export const absentDevice = (spec: DeviceSpec): StatusError =>
   invalidArgument(`there is no device ${formatDeviceSpec(spec)}; the devices are ${listDevices().join(', ')}`);
