@@ -27,6 +27,13 @@ const namesOf = ({ feeds, fetches, targets }: Endpoints): Record<'feed' | 'fetch
   target: distinctNames(targets),
 });
 
+/** A server calls the fetch of a dead tensor `INTERNAL`, where a local session, TensorFlow's too, blames the caller. */
+function rethrow(error: StatusError): never {
+  const dead = error.code === 'INTERNAL' && /The tensor returned for .*;([^;]+);\d+:\d+ was not valid/.exec(error.message);
+  if (!dead) throw error;
+  throw new StatusError('INVALID_ARGUMENT', `cannot fetch '${dead[1]}': its branch was not taken`, { cause: error });
+}
+
 export class MasterSession {
   readonly #server: Server;
   readonly #graph: Graph;
@@ -101,7 +108,7 @@ export class MasterSession {
       storeErrorsInResponseBody: true,
     };
     const { tensor, metadata, statusCode, statusErrorMessage } = await this.#server.call('RunStep', request, signal);
-    if (statusCode) throw new StatusError(statusCodeOf(statusCode), `${this.#server.address}: ${statusErrorMessage}`);
+    if (statusCode) rethrow(new StatusError(statusCodeOf(statusCode), `${this.#server.address}: ${statusErrorMessage}`));
     // They come back in any order.
     const byName = new Map(tensor.map((named) => [named.name, named.tensor]));
     const results = step.fetches.map(({ name }) => fromWire(byName.get(name)));
@@ -126,7 +133,7 @@ export class MasterSession {
     signal: AbortSignal,
   ): Promise<Tensor[]> {
     const request = { handle, feed: values.map(toWire), ...this.#header() };
-    const { fetch } = await this.#server.call('RunCallable', request, signal);
+    const { fetch } = await this.#server.call('RunCallable', request, signal).catch(rethrow);
     const positions = new Map(distinctNames(fetches).map((name, i) => [name, i]));
     return fetches.map(({ name }) => fromWire(fetch[positions.get(name)!]));
   }
