@@ -1,11 +1,10 @@
-// Unary gRPC calls. Import this on demand only: it brings in the gRPC library and Node's networking.
+// Unary gRPC calls. This loads on demand, and is bundled by itself with its library, so it imports nothing of ours.
 import type { DescMessage, DescMethodUnary, Message } from '@bufbuild/protobuf';
 import { Code, ConnectError, type Transport } from '@connectrpc/connect';
 import { createGrpcTransport, Http2SessionManager } from '@connectrpc/connect-node';
 import type { ClientHttp2Stream } from 'node:http2';
 import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectTls, createSecureContext, type ConnectionOptions } from 'node:tls';
-import { locate, StatusError, type StatusCode } from '../core/status.js';
 
 export interface GrpcAddress {
   /** As `host:port`, with an IPv6 host in brackets. */
@@ -33,21 +32,20 @@ const TCP_KEEP_ALIVE_MS = 10_000;
 /** What a proxy's HTTP status, or a message's size, can mean. Any other fault of the transport is `UNAVAILABLE`. */
 const REFUSALS = [Code.Unauthenticated, Code.PermissionDenied, Code.Unimplemented, Code.ResourceExhausted];
 
-// prettier-ignore
-const CODES_BY_NUMBER: readonly (StatusCode | undefined)[] = [
-  undefined, 'CANCELLED', 'UNKNOWN', 'INVALID_ARGUMENT', 'DEADLINE_EXCEEDED', 'NOT_FOUND', 'ALREADY_EXISTS',
-  'PERMISSION_DENIED', 'RESOURCE_EXHAUSTED', 'FAILED_PRECONDITION', 'ABORTED', 'OUT_OF_RANGE', 'UNIMPLEMENTED',
-  'INTERNAL', 'UNAVAILABLE', 'DATA_LOSS', 'UNAUTHENTICATED',
-];
+/** A failed call, with the number of its gRPC status. */
+export interface GrpcFailure extends Error {
+  readonly status: number;
+}
 
-export const statusCodeOf = (number: number): StatusCode => CODES_BY_NUMBER[number] ?? 'UNKNOWN';
+const failure = (status: Code, message: string, cause: unknown): GrpcFailure =>
+  Object.assign(new Error(message, { cause }), { status });
 
 function secureOptionsOf({ servername, ...pem }: NonNullable<GrpcAddress['tls']>, host: string): ConnectionOptions {
   try {
     const secureContext = createSecureContext(pem as ConnectionOptions);
     return { secureContext, servername: servername ?? (isIP(host) ? undefined : host), ALPNProtocols: ['h2'] };
   } catch (error) {
-    throw locate(error, "option 'tls'", 'INVALID_ARGUMENT');
+    throw failure(Code.InvalidArgument, `option 'tls': ${(error as Error).message}`, error);
   }
 }
 
@@ -109,14 +107,14 @@ export class GrpcChannel {
     }
   }
 
-  #statusOf(error: ConnectError): StatusError {
+  #statusOf(error: ConnectError): GrpcFailure {
     const { address } = this.#server;
     if (error.metadata.has('grpc-status') || REFUSALS.includes(error.code))
-      return new StatusError(statusCodeOf(error.code), `${address}: ${error.rawMessage}`, { cause: error });
+      return failure(error.code, `${address}: ${error.rawMessage}`, error);
     // Node's messages for these two say nothing of a server.
     const isCutOff = error.code === Code.Canceled || /missing status|Premature close/.test(error.rawMessage);
     const reason = isCutOff ? 'the connection was closed before it answered' : error.rawMessage;
-    return new StatusError('UNAVAILABLE', `the server at ${address} is unavailable: ${reason}`, { cause: error });
+    return failure(Code.Unavailable, `the server at ${address} is unavailable: ${reason}`, error);
   }
 
   close(): void {

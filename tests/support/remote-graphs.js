@@ -4,7 +4,13 @@
 export function counterGraph(tf, { name = 'counter', container = '', state = '', compute = '' } = {}) {
   const graph = new tf.Graph();
   const add = (node, type, inputs, attrs, device) => graph.addOperation(type, inputs, attrs, { name: node, device });
-  const [handle] = add('v', 'VarHandleOp', [], { dtype: 'float32', shape: [], shared_name: name, container }, state).outputs;
+  const [handle] = add(
+    'v',
+    'VarHandleOp',
+    [],
+    { dtype: 'float32', shape: [], shared_name: name, container },
+    state,
+  ).outputs;
   add('zero', 'AssignVariableOp', [handle, 0], { dtype: 'float32' }, state);
   add('bump', 'AssignAddVariableOp', [handle, 1], { dtype: 'float32' }, state);
   const [count] = add('count', 'ReadVariableOp', [handle], { dtype: 'float32' }, state).outputs;

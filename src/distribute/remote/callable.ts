@@ -3,13 +3,12 @@ import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { Endpoints } from '../../graph/prune.js';
 import type { AsyncRunOptions } from '../../session/options.js';
-import type { MasterSession } from './master.js';
 import { feedTensor, type Runner } from './runner.js';
 
 /** A callable that the server makes at its first run. */
 export class RemoteCallable implements Disposable {
   readonly #active = new Set<Promise<unknown>>();
-  #made: { readonly master: MasterSession; readonly handle: Promise<bigint> } | undefined;
+  #handle: Promise<bigint> | undefined;
   #isClosed = false;
 
   constructor(
@@ -36,18 +35,17 @@ export class RemoteCallable implements Disposable {
       signal.throwIfAborted();
       // Whether a server's callable traces is fixed when it is made.
       if (options?.onMetadata) return master.runStep({ ...endpoints, values, onMetadata: options.onMetadata }, signal);
-      return master.runCallable(await this.#handleOn(master), fetches, values, signal);
+      return master.runCallable(await this.#make(), fetches, values, signal);
     });
     this.#active.add(run);
     return run.finally(() => this.#active.delete(run));
   }
 
-  #handleOn(master: MasterSession): Promise<bigint> {
-    if (!this.#made) {
-      this.#made = { master, handle: master.makeCallable(this.endpoints) };
-      this.#made.handle.catch(() => (this.#made = undefined));
-    }
-    return this.#made.handle;
+  #make(): Promise<bigint> {
+    return (this.#handle ??= this.runner.master.makeCallable(this.endpoints).catch((error: unknown) => {
+      this.#handle = undefined;
+      throw error;
+    }));
   }
 
   close(): void {
@@ -55,7 +53,7 @@ export class RemoteCallable implements Disposable {
     this.#isClosed = true;
     // If the release fails, closing the session frees it.
     Promise.allSettled(this.#active)
-      .then(async () => this.#made?.master.releaseCallable(await this.#made.handle))
+      .then(() => this.#handle?.then((handle) => this.runner.master.releaseCallable(handle)))
       .catch(() => {});
   }
 

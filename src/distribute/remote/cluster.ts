@@ -4,7 +4,7 @@ import { checkOptions } from '../../eager/options.js';
 import { checkedTimeout } from '../../session/options.js';
 import type { ConnectionOptions } from '../../session/target.js';
 import { connectionOptionTypes, serverAt } from './address.js';
-import type { TaskPlace } from './connection.js';
+import { ClusterConnection, type TaskPlace } from './connection.js';
 
 /** The addresses of each job's tasks, as in `{ worker: ['host:2222'] }`, or by their indices. */
 export type ClusterSpec = Readonly<Record<string, readonly string[] | Readonly<Record<number, string>>>>;
@@ -48,5 +48,5 @@ function tasksOf(spec: ClusterSpec, options: ClusterOptions): TaskPlace[] {
 export async function connectToCluster(spec: ClusterSpec, options: ClusterOptions = {}): Promise<Cluster> {
   checkOptions('connectToCluster', options, { timeoutMs: 'number', ...connectionOptionTypes(options ?? {}) });
   const [tasks, timeoutMs] = [tasksOf(spec, options), checkedTimeout(options.timeoutMs)];
-  return (await import('./connection.js')).ClusterConnection.open(tasks, timeoutMs);
+  return ClusterConnection.open(tasks, timeoutMs);
 }

@@ -4,11 +4,11 @@ import type { Tensor } from '../../core/tensor.js';
 import type { Graph } from '../../graph/graph.js';
 import type { Output } from '../../graph/operation.js';
 import type { Endpoints } from '../../graph/prune.js';
-import { statusCodeOf, type GrpcAddress } from '../../platform/grpc.js';
+import type { GrpcAddress } from '../../platform/grpc.js';
 import { encodeMessage, type MessageInit } from '../../proto/codec.js';
 import { isSoftPlacement } from '../../runtime/devices/placement.js';
 import type { RunOptions } from '../../session/options.js';
-import { randomId, Server } from './server.js';
+import { randomId, Server, statusCodeOf } from './server.js';
 import { fromWire, toWire } from './wire.js';
 
 const FULL_TRACE = 3;
@@ -29,7 +29,8 @@ const namesOf = ({ feeds, fetches, targets }: Endpoints): Record<'feed' | 'fetch
 
 /** A server calls the fetch of a dead tensor `INTERNAL`, where a local session, TensorFlow's too, blames the caller. */
 function rethrow(error: StatusError): never {
-  const dead = error.code === 'INTERNAL' && /The tensor returned for .*;([^;]+);\d+:\d+ was not valid/.exec(error.message);
+  const dead =
+    error.code === 'INTERNAL' && /The tensor returned for .*;([^;]+);\d+:\d+ was not valid/.exec(error.message);
   if (!dead) throw error;
   throw new StatusError('INVALID_ARGUMENT', `cannot fetch '${dead[1]}': its branch was not taken`, { cause: error });
 }
@@ -108,7 +109,8 @@ export class MasterSession {
       storeErrorsInResponseBody: true,
     };
     const { tensor, metadata, statusCode, statusErrorMessage } = await this.#server.call('RunStep', request, signal);
-    if (statusCode) rethrow(new StatusError(statusCodeOf(statusCode), `${this.#server.address}: ${statusErrorMessage}`));
+    if (statusCode)
+      rethrow(new StatusError(statusCodeOf(statusCode), `${this.#server.address}: ${statusErrorMessage}`));
     // They come back in any order.
     const byName = new Map(tensor.map((named) => [named.name, named.tensor]));
     const results = step.fetches.map(({ name }) => fromWire(byName.get(name)));

@@ -20,13 +20,12 @@ export function feedTensor(feed: Output, value: TensorLike): Tensor {
 
 export class Runner {
   readonly #active = new Map<Promise<unknown>, AbortController>();
-  #master: Promise<MasterSession> | undefined;
   /** A draining session finishes its runs, and starts no more. */
   #state: 'open' | 'draining' | 'closed' = 'open';
 
   constructor(
     private readonly address: string,
-    private readonly connect: () => Promise<MasterSession>,
+    readonly master: MasterSession,
     private readonly maxTimeoutMs = Infinity,
   ) {}
 
@@ -52,17 +51,15 @@ export class Runner {
     if (onMetadata !== undefined && typeof onMetadata !== 'function')
       throw invalidArgument('onMetadata must be a function');
     const timeoutMs = Math.min(checkedTimeout(options?.timeoutMs) ?? Infinity, this.maxTimeoutMs);
-    let master: MasterSession | undefined;
+    const { master } = this;
     const late = (): StatusError =>
-      master?.hasAnswered
+      master.hasAnswered
         ? new StatusError('DEADLINE_EXCEEDED', `the run on ${this.address} took more than ${timeoutMs} ms`)
         : silence(this.address, timeoutMs);
     const closing = new AbortController();
-    const run = within({ timeoutMs, late, signals: [signal, closing.signal] }, async (bounded) => {
-      master = await (this.#master ??= this.connect());
-      bounded.throwIfAborted();
-      return unlessAborted(action(master, bounded), bounded);
-    }).finally(() => this.#active.delete(run));
+    const run = within({ timeoutMs, late, signals: [signal, closing.signal] }, (bounded) =>
+      unlessAborted(action(master, bounded), bounded),
+    ).finally(() => this.#active.delete(run));
     this.#active.set(run, closing);
     return run;
   }
@@ -72,10 +69,7 @@ export class Runner {
     if (this.#state === 'closed') return;
     this.#state = 'closed';
     for (const closing of this.#active.values()) closing.abort(new StatusError('CANCELLED', 'the session is closed'));
-    await this.#master?.then(
-      (master) => master.close(),
-      () => {},
-    );
+    await this.master.close();
   }
 
   async closeWhenIdle(): Promise<void> {

@@ -1,4 +1,4 @@
-// Sessions whose graph runs on a TensorFlow cluster. Nothing that speaks to a server loads before the first run.
+// Sessions whose graph runs on a TensorFlow cluster. Nothing connects before the first run.
 import { unimplemented } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import { checkOptions } from '../../eager/options.js';
@@ -10,6 +10,7 @@ import { feedNamesOf } from '../../session/partial-run.js';
 import type { RemoteSession, ResetOptions } from '../../session/target.js';
 import { connectionOptionTypes, serverAt } from './address.js';
 import { RemoteCallable } from './callable.js';
+import { MasterSession, resetContainers } from './master.js';
 import { RemotePartialRun } from './partial-run.js';
 import { feedTensor, Runner } from './runner.js';
 
@@ -28,11 +29,7 @@ export function openRemoteSession(graph: Graph, options: SessionOptions): Remote
   const place = serverAt(options.target, options);
   const { device = '', limits } = options;
   parseDeviceName(device);
-  const runner = new Runner(
-    place.address,
-    async () => new (await import('./master.js')).MasterSession(place, graph, device),
-    checkedTimeout(limits?.timeoutMs),
-  );
+  const runner = new Runner(place.address, new MasterSession(place, graph, device), checkedTimeout(limits?.timeoutMs));
   return {
     run: () => runner.refuseToWait(),
     async runAsync(request): Promise<Tensor[]> {
@@ -63,5 +60,5 @@ export function openRemoteSession(graph: Graph, options: SessionOptions): Remote
 export async function resetCluster(options: ResetOptions): Promise<void> {
   checkOptions('Session.reset', options, { target: 'string', containers: 'object', ...connectionOptionTypes(options) });
   const place = serverAt(options.target, options);
-  await (await import('./master.js')).resetContainers(place, options.containers ?? []);
+  await resetContainers(place, options.containers ?? []);
 }

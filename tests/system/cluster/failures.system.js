@@ -64,7 +64,8 @@ test('killing and restarting the master loses its step and its tensors, and repe
   await assert.rejects(kept.toHost(), { code: 'UNAVAILABLE' });
 
   await worker.start();
-  for (const earlier of [session, idle]) await assert.rejects(earlier.runAsync({ targets: ['bump'] }), { code: 'ABORTED' });
+  for (const earlier of [session, idle])
+    await assert.rejects(earlier.runAsync({ targets: ['bump'] }), { code: 'ABORTED' });
   await assert.rejects(kept.toHost(), { code: 'ABORTED' });
   await cluster.closeAsync();
   assert.equal(await countOf(open(graph, worker)), 1);

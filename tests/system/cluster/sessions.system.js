@@ -16,7 +16,14 @@ const { ps, worker } = await planCluster();
 const { target } = worker;
 const PLACES = { state: '/job:ps', compute: '/job:worker' };
 const DEVICES = ['ps', 'worker'].map((job) => `/job:${job}/replica:0/task:0/device:CPU:0`);
-const TOPICS = ['resource_variables', 'ref_variables', 'variables_library', 'control_flow_v1', 'control_flow_v2', 'feeds_and_pruning'];
+const TOPICS = [
+  'resource_variables',
+  'ref_variables',
+  'variables_library',
+  'control_flow_v1',
+  'control_flow_v2',
+  'feeds_and_pruning',
+];
 
 before(() => Promise.all([ps.start(), worker.start()]));
 after(() => Promise.all([ps.kill(), worker.kill()]));
@@ -29,13 +36,17 @@ function open(t, graph, options) {
 
 for (const topic of process.env.MILLRACE_TEST_TOPICS?.split(',') ?? TOPICS) {
   test(`the recorded scenarios of ${topic} give their answers`, async (t) => {
-    const scenarios = readRecords(new URL(`../../../../shared/conformance/sessions/${topic}.jsonl.gz`, import.meta.url));
+    const scenarios = readRecords(
+      new URL(`../../../../shared/conformance/sessions/${topic}.jsonl.gz`, import.meta.url),
+    );
     const faults = [];
     for (const scenario of scenarios) {
       // Each was recorded in a session of its own, and a cluster's sessions share their variables.
       await tf.Session.reset({ target });
       const steps = scenario.steps.map((step) => ({ via: 'run', ...step }));
-      await replay({ ...scenario, steps }, 'runAsync', { target }).catch(({ message }) => faults.push(`${scenario.id}: ${message}`));
+      await replay({ ...scenario, steps }, 'runAsync', { target }).catch(({ message }) =>
+        faults.push(`${scenario.id}: ${message}`),
+      );
     }
     assert.deepEqual(faults, []);
     assert.ok(scenarios.length);
@@ -55,8 +66,12 @@ test('nodes run on the tasks that they are placed on', async (t) => {
   assert.deepEqual(await session.listDevices(), DEVICES);
   await session.runAsync({ targets: ['zero'] });
   let stats;
-  await session.runAsync({ fetches: ['negated'], onMetadata: (bytes) => ({ stepStats: stats } = decodeMessage('RunMetadata', bytes)) });
-  const deviceOf = (node) => stats.devStats.find(({ nodeStats }) => nodeStats.some(({ nodeName }) => nodeName === node)).device;
+  await session.runAsync({
+    fetches: ['negated'],
+    onMetadata: (bytes) => ({ stepStats: stats } = decodeMessage('RunMetadata', bytes)),
+  });
+  const deviceOf = (node) =>
+    stats.devStats.find(({ nodeStats }) => nodeStats.some(({ nodeName }) => nodeName === node)).device;
   assert.deepEqual(['count', 'negated'].map(deviceOf), DEVICES);
 });
 
@@ -81,7 +96,8 @@ test('a 100 MB tensor goes there and back, while other runs go on', async (t) =>
   const bytes = randomBytes(1e8);
   const session = open(t, graph);
   const large = session.runAsync({ feeds: { big: tf.Tensor.fromBytes('uint8', [1e8], bytes) }, fetches: ['inverted'] });
-  for (const x of [1, 2, 3]) assert.deepEqual(await valuesOf(session.runAsync({ feeds: { x }, fetches: ['y'] })), [x * x]);
+  for (const x of [1, 2, 3])
+    assert.deepEqual(await valuesOf(session.runAsync({ feeds: { x }, fetches: ['y'] })), [x * x]);
   assert.ok(bytes.map((byte) => ~byte).equals((await large)[0].bytes()));
 });
 
@@ -92,7 +108,10 @@ test('a graph grows, with functions too, while its session is open', async (t) =
   for (const name of ['First', 'Second']) {
     await session.runAsync({ feeds: { x: 1 }, fetches: [y] });
     graph.addFunction(graph.toFunction(name, { inputs: [x], outputs: [y], operations: [y.operation] }));
-    assert.deepEqual(await valuesOf(session.runAsync({ feeds: { x: 3 }, fetches: graph.addOperation(name, [y]).outputs })), [81]);
+    assert.deepEqual(
+      await valuesOf(session.runAsync({ feeds: { x: 3 }, fetches: graph.addOperation(name, [y]).outputs })),
+      [81],
+    );
   }
 });
 
@@ -133,8 +152,12 @@ for (const how of ['signal', 'deadline', 'callable', 'close']) {
     const [session, watcher, controller] = [open(t, graph), open(t, graph), new AbortController()];
     const read = async (name) => (await valuesOf(watcher.runAsync({ fetches: [name] })))[0];
     await session.runAsync({ targets: ['zero'] });
-    const [plan, options] = [{ fetches: ['wait'] }, { signal: controller.signal, timeoutMs: how === 'deadline' ? 3000 : 0 }];
-    const run = how === 'callable' ? session.makeCallable(plan).runAsync([], options) : session.runAsync({ ...plan, ...options });
+    const [plan, options] = [
+      { fetches: ['wait'] },
+      { signal: controller.signal, timeoutMs: how === 'deadline' ? 3000 : 0 },
+    ];
+    const run =
+      how === 'callable' ? session.makeCallable(plan).runAsync([], options) : session.runAsync({ ...plan, ...options });
     const ended = assert.rejects(run, { code: how === 'deadline' ? 'DEADLINE_EXCEEDED' : 'CANCELLED' });
     await eventually(async () => (await read('count')) === 1, 'the step has begun');
     if (how === 'close') session.close();
@@ -175,7 +198,10 @@ test('TLS and metadata get through a proxy that demands them', async (t) => {
   assert.deepEqual(await square({ tls, metadata }), [9]);
   await assert.rejects(square({ tls }), { code: 'UNAUTHENTICATED' });
   await assert.rejects(square({ tls: true, metadata }), { code: 'UNAVAILABLE', message: /self.signed/ });
-  await assert.rejects(square({ tls: { ...tls, servername: 'other.test' }, metadata }), { code: 'UNAVAILABLE', message: /altnames/ });
+  await assert.rejects(square({ tls: { ...tls, servername: 'other.test' }, metadata }), {
+    code: 'UNAVAILABLE',
+    message: /altnames/,
+  });
   await assert.rejects(square({ tls: { ca: pem, servername: 'tf.test' }, metadata }), { code: 'UNAVAILABLE' });
   await assert.rejects(square({ metadata }), { code: 'UNAVAILABLE' });
 

@@ -24,11 +24,19 @@ after(async () => {
 
 test('results stay on their device until they are asked for', async () => {
   assert.deepEqual(tf.listDevices().slice(1), [PS, WORKER]);
-  const x = tf.tensor([[1, 2], [3, 4]]).copyTo(WORKER);
+  const x = tf
+    .tensor([
+      [1, 2],
+      [3, 4],
+    ])
+    .copyTo(WORKER);
   const y = ops.matMul(x, x, { transposeB: true });
   assert.deepEqual([y.device, y.backingDevice, y.shape], [WORKER, WORKER, [2, 2]]);
   assert.throws(() => y.toJS(), { code: 'FAILED_PRECONDITION' });
-  assert.deepEqual(await fetched(y), [[5, 11], [11, 25]]);
+  assert.deepEqual(await fetched(y), [
+    [5, 11],
+    [11, 25],
+  ]);
 });
 
 test('every dtype goes there and back, empty too', async () => {
@@ -66,10 +74,18 @@ test('ops that only TensorFlow has, lists and functions run there', async () => 
 
 test('a variable on one task is trained by gradients from another', async () => {
   const weights = tf.withDevice('/job:ps', () => new tf.Variable([[0], [0]]));
-  const [x, wanted] = [[[1, 0], [0, 2]], [[3], [-4]]].map((values) => tf.tensor(values).copyTo(WORKER));
+  const [x, wanted] = [
+    [
+      [1, 0],
+      [0, 2],
+    ],
+    [[3], [-4]],
+  ].map((values) => tf.tensor(values).copyTo(WORKER));
   for (let step = 0; step < 40; step++) {
     const tape = new tf.GradientTape();
-    const loss = tape.record(() => onWorker(() => ops.mean(ops.square(ops.sub(ops.matMul(x, weights), wanted)), [0, 1])));
+    const loss = tape.record(() =>
+      onWorker(() => ops.mean(ops.square(ops.sub(ops.matMul(x, weights), wanted)), [0, 1])),
+    );
     const [gradient] = tape.gradient([loss], [weights]);
     ops.assignSubVariableOp(weights.handle, ops.mul(gradient, 0.4));
   }
@@ -92,7 +108,9 @@ test('an error reaches what depends on it and nothing else, and no effect happen
 
 test('a named variable is shared with sessions, and outlasts the connection', async () => {
   const other = await connectToCluster({ again: spec.ps });
-  const handle = tf.withDevice('/job:again', () => ops.varHandleOp({ dtype: 'float32', shape: [], sharedName: 'both' }));
+  const handle = tf.withDevice('/job:again', () =>
+    ops.varHandleOp({ dtype: 'float32', shape: [], sharedName: 'both' }),
+  );
   ops.assignVariableOp(handle, 5);
   await other.closeAsync();
   const session = new tf.Session(counterGraph(tf, { name: 'both', state: '/job:ps' }), { target: ps.target });
