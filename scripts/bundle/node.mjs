@@ -7,6 +7,24 @@ import { writeNotices } from './notices.mjs';
 
 const OUTPUT = 'dist/bundle';
 
+/** gRPC loads on demand. As a chunk it would share the protobuf library, and so split what every start loads. */
+const grpcApart = {
+  name: 'grpc-apart',
+  setup: (build) => build.onResolve({ filter: /platform\/grpc\.js$/ }, () => ({ path: './grpc.js', external: true })),
+};
+
+const bundleGrpc = () =>
+  build({
+    entryPoints: ['dist/platform/grpc.js'],
+    outdir: OUTPUT,
+    bundle: true,
+    format: 'esm',
+    platform: 'node',
+    target: 'node20',
+    legalComments: 'none',
+    metafile: true,
+  });
+
 export async function bundleForNode() {
   rmSync(OUTPUT, { recursive: true, force: true });
   const { metafile } = await build({
@@ -24,9 +42,11 @@ export async function bundleForNode() {
     legalComments: 'none',
     // What every start needs is bundled. What is loaded on demand stays a dependency.
     external: ['#re2', ...Object.keys({ ...manifest.dependencies, ...manifest.optionalDependencies })],
+    plugins: [grpcApart],
     metafile: true,
     logLevel: 'warning',
   });
   chmodSync(join(OUTPUT, 'cli.js'), 0o755);
-  writeNotices(OUTPUT, metafile);
+  const grpc = await bundleGrpc();
+  writeNotices(OUTPUT, { inputs: { ...metafile.inputs, ...grpc.metafile.inputs } });
 }

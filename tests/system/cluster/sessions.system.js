@@ -92,13 +92,14 @@ with tf.Graph().as_default(), tf.device('/job:ps'), tf.compat.v1.Session(target)
 test('a 100 MB tensor goes there and back, while other runs go on', async (t) => {
   const graph = counterGraph(tf, PLACES);
   const [big] = graph.addOperation('Placeholder', [], { dtype: 'uint8' }, { name: 'big' }).outputs;
-  graph.addOperation('Invert', [big], {}, { name: 'inverted', device: '/job:ps' });
+  const inverted = graph.addOperation('Invert', [big], {}, { device: '/job:ps' }).outputs;
+  graph.addOperation('Invert', inverted, {}, { name: 'back', device: '/job:worker' });
   const bytes = randomBytes(1e8);
   const session = open(t, graph);
-  const large = session.runAsync({ feeds: { big: tf.Tensor.fromBytes('uint8', [1e8], bytes) }, fetches: ['inverted'] });
+  const large = session.runAsync({ feeds: { big: tf.Tensor.fromBytes('uint8', [1e8], bytes) }, fetches: ['back'] });
   for (const x of [1, 2, 3])
     assert.deepEqual(await valuesOf(session.runAsync({ feeds: { x }, fetches: ['y'] })), [x * x]);
-  assert.ok(bytes.map((byte) => ~byte).equals((await large)[0].bytes()));
+  assert.ok(bytes.equals((await large)[0].bytes()));
 });
 
 test('a graph grows, with functions too, while its session is open', async (t) => {

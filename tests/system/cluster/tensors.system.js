@@ -59,8 +59,8 @@ test('a shape that depends on data comes with the answer', async () => {
 });
 
 test('ops that only TensorFlow has, lists and functions run there', async () => {
-  const [determinant] = onWorker(() => tf.executeOp('Fingerprint', [tf.tensor([[1]]), 'farmhash64']));
-  assert.deepEqual((await determinant.toHost()).shape, [1, 8]);
+  const [fingerprint] = onWorker(() => tf.executeOp('Fingerprint', [tf.tensor([[1]]), 'farmhash64']));
+  assert.deepEqual((await fingerprint.toHost()).shape, [1, 8]);
   const list = onWorker(() => ops.tensorListFromTensor([1, 2], tf.tensor([], { dtype: 'int32' })));
   assert.equal(await fetched(ops.tensorListLength(list)), 2);
   const graph = counterGraph(tf);
@@ -120,8 +120,8 @@ test('a named variable is shared with sessions, and outlasts the connection', as
 
 test('a 100 MB tensor goes there and back', async () => {
   const bytes = randomBytes(1e8);
-  const inverted = await ops.invert(tf.Tensor.fromBytes('uint8', [1e8], bytes).copyTo(WORKER)).toHost();
-  assert.ok(bytes.map((byte) => ~byte).equals(inverted.bytes()));
+  const back = await ops.invert(ops.invert(tf.Tensor.fromBytes('uint8', [1e8], bytes).copyTo(WORKER))).toHost();
+  assert.ok(bytes.equals(back.bytes()));
 });
 
 test('dropped tensors and variables are released, without a forced collection', async (t) => {
