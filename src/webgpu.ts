@@ -1,0 +1,9 @@
+// `millrace/webgpu`: the plug-in that adds `GPU:0`.
+import type { Plugin } from './runtime/devices/plugin.js';
+import { GpuDevice } from './webgpu/device.js';
+import { openDevice } from './webgpu/open.js';
+
+/** For `loadPlugin`, which is `UNAVAILABLE` where there is no WebGPU or no adapter. */
+const webGpuPlugin = (async () => new GpuDevice(await openDevice())) as unknown as Plugin<unknown>;
+
+export default webGpuPlugin;
