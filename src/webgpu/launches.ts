@@ -12,7 +12,8 @@ import type { Weights } from './weights.js';
 /** Every device takes uniforms at multiples of 256 bytes. In lanes. */
 const UNIFORM_ALIGNMENT = 64;
 
-const uniformSizeOf = ({ starts }: Dispatch): number => Math.ceil(starts.length / UNIFORM_ALIGNMENT) * UNIFORM_ALIGNMENT;
+const uniformSizeOf = ({ starts }: Dispatch): number =>
+  Math.ceil(starts.length / UNIFORM_ALIGNMENT) * UNIFORM_ALIGNMENT;
 
 export const spacesOf = ({ spaces, gathered }: Dispatch): Space[] => [...spaces, ...(gathered?.starts.keys() ?? [])];
 
@@ -43,7 +44,8 @@ export class Launches {
       this.fixed.set(smallConstants, buffer);
     }
     let size = 0;
-    for (const dispatch of dispatches) this.#startOffsets.push((size += uniformSizeOf(dispatch)) - uniformSizeOf(dispatch));
+    for (const dispatch of dispatches)
+      this.#startOffsets.push((size += uniformSizeOf(dispatch)) - uniformSizeOf(dispatch));
     const packStarts = (words: Int32Array): void =>
       dispatches.forEach(({ starts }, i) => words.set(starts, this.#startOffsets[i]));
     this.#starts = size ? hold(weights.hold(this, size, Usage.uniform, packStarts)).buffer : undefined;

@@ -8,7 +8,8 @@ export async function openDevice(): Promise<GPUDevice> {
   const gpu = await findWebGpu();
   try {
     const adapter = await gpu.requestAdapter({ powerPreference: 'high-performance' });
-    if (!adapter) throw new StatusError('UNAVAILABLE', 'there is no adapter: no GPU, or none with a driver that it can use');
+    if (!adapter)
+      throw new StatusError('UNAVAILABLE', 'there is no adapter: no GPU, or none with a driver that it can use');
     const requiredLimits = Object.fromEntries(RAISED_LIMITS.map((name) => [name, adapter.limits[name]]));
     return await adapter.requestDevice({ requiredLimits });
   } catch (error) {

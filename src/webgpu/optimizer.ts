@@ -102,7 +102,9 @@ export class GpuOptimizer implements DeviceOptimizer {
     };
     for (const node of nodes) {
       const origins = this.#clusterOf(node)?.origins;
-      node.inputs.forEach((edge, i) => send(edge, origins?.[i] === Origin.Data ? Destination.Device : Destination.Host));
+      node.inputs.forEach((edge, i) =>
+        send(edge, origins?.[i] === Origin.Data ? Destination.Device : Destination.Host),
+      );
     }
     results.forEach((edge, i) => send(edge, destinations[i]));
   }

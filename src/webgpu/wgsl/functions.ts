@@ -128,7 +128,11 @@ fn m_pow(x: f32, y: f32) -> f32 {
 }`;
 
 const namesIn = (code: string): string[] => code.match(/\bm_\w+/g) ?? [];
-const DEFINITIONS = new Map(SOURCE.replace(/^\/\/.*/gm, '').split(/\n+(?=fn )/).map((definition) => [namesIn(definition)[0], definition]));
+const DEFINITIONS = new Map(
+  SOURCE.replace(/^\/\/.*/gm, '')
+    .split(/\n+(?=fn )/)
+    .map((definition) => [namesIn(definition)[0], definition]),
+);
 
 /** The definitions of the functions that `code` calls, and of those that they call. */
 export function functionsFor(code: string): string {

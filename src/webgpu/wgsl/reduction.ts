@@ -124,7 +124,8 @@ if (share == 0u && output < ${outputs}u) { finish(output, total); }`,
 
 function chooseSharing(kept: readonly Axis[], reduced: readonly Axis[], slots: readonly number[]): Sharing {
   const [outputs, terms] = [volumeOf(kept), volumeOf(reduced)];
-  const isContiguous = (axes: readonly Axis[], slot: number): boolean => Math.abs(axes.at(-1)?.strides[slot] ?? 0) === 1;
+  const isContiguous = (axes: readonly Axis[], slot: number): boolean =>
+    Math.abs(axes.at(-1)?.strides[slot] ?? 0) === 1;
   const areNeighbours = !slots.some((slot) => isContiguous(kept, slot));
   if (terms <= MAX_WINDOW) return { sharers: 1, areNeighbours };
   const forOccupancy = ENOUGH_THREADS / outputs;

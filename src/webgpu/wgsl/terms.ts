@@ -76,7 +76,8 @@ export class TermWriter {
     const roots = stores.map(({ term }) => term);
     const { code, values } = this.compute(roots, indices, totalType && { type: totalType, code: 'total' });
     const writes = stores.map(
-      ({ slot, offset }, i) => `${this.element(slot, this.address(slot, indices, offset))} = ${asType('u32', values[i])};`,
+      ({ slot, offset }, i) =>
+        `${this.element(slot, this.address(slot, indices, offset))} = ${asType('u32', values[i])};`,
     );
     const parameters = [...parametersOf(indices), ...(totalType ? [`total: ${totalType}`] : [])];
     return `fn finish(${parameters.join(', ')}) {\n${code}\n${writes.join('\n')}\n}`;

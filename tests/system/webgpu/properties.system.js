@@ -1,0 +1,13 @@
+// The shaders against the plain kernels, on the cases that the other back ends get.
+import assert from 'node:assert/strict';
+import { assertSameTensor } from '../../support/fast-path.js';
+import { checkSketchesOnGpu } from '../../support/gpu-properties.js';
+import { loadGpu } from './adapter.js';
+
+await loadGpu();
+checkSketchesOnGpu(({ results, onHost }, expected, label, { allowPlain, tolerance }) => {
+  if (!allowPlain && expected.every(({ dtype }) => dtype !== 'int64')) assert.deepEqual(onHost, [], label);
+  expected.forEach((tensor, i) => assertSameTensor(results[i], tensor, `output ${i} of ${label}`, tolerance));
+});
+await import('../../compiler/kernels.test.js');
+await import('../../compiler/random-graphs.test.js');
