@@ -4,6 +4,14 @@ import assert from 'node:assert/strict';
 export const GPU = '/device:GPU:0';
 export const GPU_NAME = `/job:localhost/replica:0/task:0${GPU}`;
 
+/** Has the plug-in find `gpu` as a browser's, or none. */
+export function offerWebGpu(gpu) {
+  Object.defineProperty(globalThis, 'navigator', { value: { gpu }, configurable: true });
+}
+
+export const offerDevice = (device) =>
+  offerWebGpu({ requestAdapter: async () => ({ limits: device.limits, requestDevice: async () => device }) });
+
 /** Counts the calls of an object's method. */
 export function countCalls(object, method) {
   const counter = { count: 0 };
