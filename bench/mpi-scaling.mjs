@@ -45,17 +45,19 @@ async function timeRank() {
 
   const plan = { size: Number(options.batch), epochs: Infinity, seed: 1, dropRemainder: true, group };
   const source = batches(loadDigits('t10k'), plan);
-  const take = (count) => Array.from({ length: count }, () => step(source.next().value).loss.toJS());
-  const timeOf = (count) => {
-    const start = performance.now();
-    take(count);
-    return (performance.now() - start) / count;
-  };
-  const loss = take(CHECKED_STEP).at(-1);
-  const count = Math.ceil((1e3 * options.seconds) / group.broadcast(timeOf(WARM_UP_STEPS)).toJS());
-  const stepMs = timeOf(count);
+  let loss;
+  const timesOf = (count) =>
+    Array.from({ length: count }, () => {
+      const start = performance.now();
+      loss = step(source.next().value).loss.toJS();
+      return performance.now() - start;
+    });
+  timesOf(CHECKED_STEP);
+  const checkedLoss = loss;
+  const times = timesOf(Math.ceil((1e3 * options.seconds) / group.broadcast(median(timesOf(WARM_UP_STEPS))).toJS()));
+  const [stepMs, meanMs] = [median(times), times.reduce((a, b) => a + b) / times.length];
   const bytes = net.variables.reduce((sum, variable) => sum + variable.read().bytes().length, 0);
-  if (!group.rank) console.log(JSON.stringify({ stepMs, bytes, loss }));
+  if (!group.rank) console.log(JSON.stringify({ stepMs, meanMs, bytes, loss: checkedLoss }));
 }
 
 function timeJob(ranks) {
@@ -76,9 +78,15 @@ function compare() {
   const rounds = Array.from({ length: Number(options.rounds) }, () => [timeJob(1), timeJob(2)]);
   const [{ bytes, loss }, pair] = rounds[0];
   assert.ok(Math.abs(pair.loss - loss) < 1e-3 * loss, `two ranks reach a loss of ${pair.loss}, and one ${loss}`);
-  const [oneMs, twoMs] = [0, 1].map((job) => median(rounds.map((round) => round[job].stepMs)));
-  console.log(`a step of ${options.batch} examples: one rank ${oneMs.toFixed(2)} ms, two ranks ${twoMs.toFixed(2)} ms`);
-  console.log(`two ranks are ${(oneMs / twoMs).toFixed(2)} times as fast; the gradients are ${bytes} bytes`);
+  const both = (figure) => [0, 1].map((job) => median(rounds.map((round) => round[job][figure])));
+  const [[oneMs, twoMs], [oneMean, twoMean]] = [both('stepMs'), both('meanMs')];
+  console.log(
+    `the median step of ${options.batch} examples: one rank ${oneMs.toFixed(2)} ms, two ranks ${twoMs.toFixed(2)} ms`,
+  );
+  console.log(
+    `two ranks are ${(oneMs / twoMs).toFixed(2)} times as fast, and ${(oneMean / twoMean).toFixed(2)} by the means`,
+  );
+  console.log(`the gradients are ${bytes} bytes`);
   if (!(oneMs / twoMs >= Number(options['at-least']))) process.exitCode = 1;
 
   // What two ranks lose to each other here, they are taken to lose on a network too.

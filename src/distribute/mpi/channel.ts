@@ -36,6 +36,7 @@ export class Channel {
   readonly #notices: Float64Array;
   #isAwaited = false;
   #users = 0;
+  #last: { readonly description: Description; readonly text: Uint8Array; readonly checksum: number } | undefined;
   /** Why no more calls can be made. All ranks learn it from the same notices. */
   #end: string | undefined;
 
@@ -58,19 +59,29 @@ export class Channel {
 
   /** Waits for every rank to make the same call, and gives the `weight` of each. Otherwise it fails on all of them. */
   agree(description: Description, weight = 0): number[] {
-    const text = encodeText(JSON.stringify(description));
-    this.#post(Intent.Call, crc32c(text), text.length, weight);
+    if (this.#last?.description !== description) {
+      const text = encodeText(JSON.stringify(description));
+      this.#last = { description, text, checksum: crc32c(text) };
+    }
+    const { text, checksum } = this.#last;
+    this.#post(Intent.Call, checksum, text.length, weight);
     this.#settle();
     if (this.#end) throw new StatusError('ABORTED', `${description[0]} needs every rank, but ${this.#end}`);
-    const lengths = this.#column(LENGTH);
-    if (new Set(this.#column(CHECKSUM)).size === 1 && new Set(lengths).size === 1) return this.#column(WEIGHT);
+    if (this.#isUnanimous(CHECKSUM) && this.#isUnanimous(LENGTH)) return this.#column(WEIGHT);
 
+    const lengths = this.#column(LENGTH);
     const own = new Uint8Array(Math.max(...lengths));
     const all = new Uint8Array(own.length * lengths.length);
     own.set(text);
     this.mpi.gather(own, all);
     const texts = lengths.map((length, rank) => decodeText(all.subarray(rank * own.length).subarray(0, length)));
     throw disagreement(texts.map((json) => JSON.parse(json) as Description));
+  }
+
+  #isUnanimous(field: number): boolean {
+    const notices = this.#notices;
+    for (let i = field; i < notices.length; i += FIELDS) if (notices[i] !== notices[field]) return false;
+    return true;
   }
 
   #column(field: number): number[] {
@@ -90,8 +101,9 @@ export class Channel {
     if (!this.#isAwaited) return;
     this.#isAwaited = false;
     this.mpi.finishGather();
+    if (this.#isUnanimous(INTENT) && this.#notices[INTENT] !== Intent.Exit) return;
     const intents: Intent[] = this.#column(INTENT);
     if (intents.includes(Intent.Exit)) this.#end = `rank ${intents.indexOf(Intent.Exit)} has exited`;
-    else if (new Set(intents).size > 1) this.#end = `rank ${intents.indexOf(Intent.Close)} has closed its group`;
+    else this.#end = `rank ${intents.indexOf(Intent.Close)} has closed its group`;
   }
 }

@@ -1,5 +1,5 @@
 // What moves between ranks that have agreed on a call. Each function gives every rank the same bits.
-import { isComplex, isFloat, type FloatArray, type TypedArray } from '../../core/dtype.js';
+import { arrayClassOf, isComplex, isFloat, type FloatArray, type TypedArray } from '../../core/dtype.js';
 import { bytesOf } from '../../core/elements.js';
 import { Tensor } from '../../core/tensor.js';
 import { concatBytes } from '../../core/text.js';
@@ -15,7 +15,14 @@ const rawBytes = (tensor: Tensor): Uint8Array => bytesOf(tensor.elements as Type
 /** The buffer of the last fused sum. A training step needs the same one again, and fresh pages are slow. */
 let spare: FloatArray = new Float32Array(0);
 
-/** The sums over the ranks of `scale` times each tensor, through one buffer. A scale of 0 keeps NaNs out too. */
+/** A scale of 0 keeps NaNs out too, such as the mean of no examples. */
+function copyScaled(from: FloatArray, to: FloatArray, scale: number): void {
+  if (scale === 0) to.fill(0);
+  else if (scale === 1) to.set(from);
+  else for (let i = 0; i < from.length; i++) to[i] = from[i] * scale;
+}
+
+/** The sums over the ranks of `scale` times each tensor, through one buffer. */
 export function fusedSum(mpi: OpenMpi, tensors: readonly Tensor[], scale: number): Tensor[] {
   const parts = tensors.map(floatsOf);
   const length = parts.reduce((sum, part) => sum + part.length, 0);
@@ -24,10 +31,13 @@ export function fusedSum(mpi: OpenMpi, tensors: readonly Tensor[], scale: number
   const fused = spare.subarray(0, length);
   let end = 0;
   const places = parts.map((part) => fused.subarray(end, (end += part.length)));
-  parts.forEach((part, i) => (scale ? places[i].set(part) : places[i].fill(0)));
-  if (scale !== 1) for (let i = 0; i < length; i++) fused[i] *= scale;
+  parts.forEach((part, i) => copyScaled(part, places[i], scale));
   mpi.sum(fused);
-  return tensors.map(({ dtype, shape }, i) => fromNumbers(dtype, shape, places[i]));
+  return tensors.map(({ dtype, shape }, i) =>
+    arrayClassOf(dtype) === Floats
+      ? Tensor.wrap(dtype, shape, places[i].slice())
+      : fromNumbers(dtype, shape, places[i]),
+  );
 }
 
 /** Only sums of floats are left to MPI. Our own ops do the rest, so NaNs and overflows come out as in one process. */

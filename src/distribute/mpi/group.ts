@@ -1,6 +1,6 @@
 import { outsideTrace } from '../../autodiff/current-trace.js';
 import { isComplex, isFloat, isInteger, kindOf, type DType } from '../../core/dtype.js';
-import { formatSpec, type TensorSpec } from '../../core/shape.js';
+import { formatSpec, isCompatible, type TensorSpec } from '../../core/shape.js';
 import { invalidArgument, messageOf, StatusError, type StatusCode } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import { decodeText, encodeText } from '../../core/text.js';
@@ -40,6 +40,7 @@ export class Group {
   readonly shares: { readonly examples: number }[] = [];
   readonly #channel: Channel | undefined;
   #isClosed = false;
+  #lastStep: { listed: string; specs: TensorSpec[]; description: Description } | undefined;
 
   /**
    * A process that is alone has no channel.
@@ -137,6 +138,18 @@ export class Group {
     return result as T;
   }
 
+  /** A step is mostly like the last, and to describe it again would take as long as to sum small gradients. */
+  #describeStep(tensors: readonly Tensor[], listed: string): Description {
+    const last = this.#lastStep;
+    const isSame = ({ dtype, shape }: TensorSpec, i: number): boolean =>
+      dtype === tensors[i].dtype && isCompatible(shape, tensors[i].shape);
+    if (last?.listed === listed && last.specs.every(isSame)) return last.description;
+    const names = JSON.parse(listed) as string[];
+    const description = ["an optimizer's step", ...tensors.map((x, i) => described(x, names[i]))] as const;
+    this.#lastStep = { listed, specs: tensors.map(({ dtype, shape }) => ({ dtype, shape })), description };
+    return description;
+  }
+
   // Arguments are checked once the ranks agree on them, so that all fail alike.
   readonly #reduce = asOp(([x], reduction) => {
     this.agree([`allReduce '${reduction}'`, described(x, 'a tensor')]);
@@ -153,10 +166,9 @@ export class Group {
   });
 
   readonly #average = asOp(([examples, ...tensors], listed) => {
-    const names = JSON.parse(listed) as string[];
     const [count] = numbersOf(examples);
     const weight = count === UNCOUNTED ? (this.shares.at(-1)?.examples ?? 1) : count;
-    const weights = this.agree(["an optimizer's step", ...tensors.map((x, i) => described(x, names[i]))], weight);
+    const weights = this.agree(this.#describeStep(tensors, listed), weight);
     const total = weights.reduce((a, b) => a + b);
     return [examples, ...fusedSum(this.#channel!.mpi, tensors, total ? weight / total : 1 / this.size)];
   });

@@ -8,8 +8,10 @@ const ON_THIS_MACHINE = {
   OMPI_ALLOW_RUN_AS_ROOT_CONFIRM: '1',
 };
 
+const SHARING_CORES = ['--oversubscribe', '--bind-to', 'none', '--mca', 'mpi_yield_when_idle', '1'];
+
 /** Runs Node with `args` as `ranks` processes, from the repository's root. `MPIRUN` names the launcher. */
-export function mpirun(ranks, args, { env = {}, flags = ['--oversubscribe', '--bind-to', 'none'] } = {}) {
+export function mpirun(ranks, args, { env = {}, flags = SHARING_CORES } = {}) {
   const job = spawnSync(process.env.MPIRUN ?? 'mpirun', [...flags, '-np', ranks, process.execPath, ...args], {
     cwd: new URL('../../../', import.meta.url),
     env: { ...process.env, ...ON_THIS_MACHINE, ...env },

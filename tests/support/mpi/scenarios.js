@@ -4,6 +4,7 @@ import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { joinMpi } from '../../../dist/distribute.js';
 import * as tf from '../../../dist/index.js';
 import { Adam, batches, Checkpoints, layers, losses, SGD } from '../../../dist/train.js';
+import { plainOps } from '../fast-path.js';
 import { assertFails } from '../status.js';
 import { assertValues, MODES } from '../training.js';
 
@@ -214,6 +215,19 @@ function restartedClusters(group) {
   assert.equal(sgd.iterations.read().toJS(), 3n);
 }
 
+function compiledAroundOneExchange(group) {
+  const net = layers.sequential([3], [layers.dense(4), layers.batchNorm(), layers.dense(2)]);
+  const adam = new Adam(trainable(net), { group });
+  const step = tf.trace(SPECS, ({ x, y }) => ({
+    loss: adam.minimize(() => losses.meanSquaredError(y, net(x, { training: true }))),
+  }));
+  const steps = [];
+  step(examples(4), { observe: (one) => steps.push(one) });
+  assert.deepEqual(plainOps(steps), ['MpiExchange']);
+  const at = steps.findIndex(({ kind }) => kind === 'MpiExchange');
+  for (const side of [steps.slice(0, at), steps.slice(at)]) assert.ok(side.some(({ compiled }) => compiled));
+}
+
 async function leaving(group) {
   const second = await joinMpi();
   second.close();
@@ -230,7 +244,13 @@ async function leaving(group) {
 export async function runScenarios(folder) {
   const group = await joinMpi();
   const together = [reductions, broadcasts, shares, sameAsOneProcess, sparseAndMissingGradients, stateOfLayers];
-  const all = [...together, ...(group.size > 1 ? [disagreements] : []), restartedClusters, checkpoints, leaving];
+  const all = [
+    ...together,
+    ...(group.size > 1 ? [disagreements, compiledAroundOneExchange] : []),
+    restartedClusters,
+    checkpoints,
+    leaving,
+  ];
   for (const scenario of all) await scenario(group, folder);
   return `rank ${group.rank} of ${group.size} passed`;
 }
