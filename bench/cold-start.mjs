@@ -1,15 +1,14 @@
 // From process start to a model's first answer, here and in Python's TensorFlow: the time, and the peak memory.
 // Also what importing the package costs, and whether memory stays flat over many calls.
-//   TF_PYTHON=/path/to/python node bench/cold-start.mjs MODELS_DIR [REGEX of names] [--calls N]
-import { execFileSync } from 'node:child_process';
-import { resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
+//   TF_PYTHON=/path/to/python node bench/cold-start.mjs [standard|extra|MODELS_DIR] [REGEX of names] [--calls N]
+import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { caseNamesIn, readCase } from '../tests/support/model-cases.js';
+import { findCases, readCase } from './support/cases.mjs';
+import { fail, NEEDS_TENSORFLOW, PYTHON, resultOf } from './support/processes.mjs';
 
 const ROUNDS = 3;
 const WARM_UP_CALLS = 50;
-const PYTHON = `
+const PEER = `
 import json, resource, sys, time
 import numpy as np, tensorflow as tf
 started = time.perf_counter()
@@ -33,39 +32,38 @@ const after = (count) => {
 const warm = after(+calls && ${WARM_UP_CALLS});
 console.log(JSON.stringify({ ...first, growthMb: after(+calls) - warm }));`;
 
-const settings = {
-  cwd: fileURLToPath(new URL('..', import.meta.url)),
-  encoding: 'utf8',
-  stdio: ['ignore', 'pipe', 'ignore'],
-};
 const node = (source, ...args) => [process.execPath, ['--input-type=module', '--eval', source, ...args]];
 
-function measure([command, args]) {
+async function measure([command, args]) {
   const started = Date.now();
-  const figures = JSON.parse(execFileSync(command, args, settings));
+  const figures = await resultOf(command, args);
   return { ...figures, ms: figures.answeredAt - started };
 }
 
-const median = (command, rounds = ROUNDS) =>
-  Array.from({ length: rounds }, () => measure(command)).sort((a, b) => a.ms - b.ms)[rounds >> 1];
+async function medianRun(command, rounds = ROUNDS) {
+  const runs = [];
+  while (runs.length < rounds) runs.push(await measure(command));
+  return runs.sort((a, b) => a.ms - b.ms)[rounds >> 1];
+}
 
 const { values, positionals } = parseArgs({
   options: { calls: { type: 'string', default: '0' } },
   allowPositionals: true,
 });
-const [root, pattern = ''] = positionals;
+const [set = 'standard', pattern] = positionals;
 
-const [empty, imported] = ['', "await import('millrace');"].map((first) =>
-  median(node(`${first} console.log(JSON.stringify({ answeredAt: Date.now() }))`), 11),
-);
+const startWith = (first) => medianRun(node(`${first} console.log(JSON.stringify({ answeredAt: Date.now() }))`), 11);
+const [empty, imported] = [await startWith(''), await startWith("await import('millrace');")];
 console.log(`Importing costs ${imported.ms - empty.ms} ms more than an empty script.`);
 
 const rows = {};
-for (const name of caseNamesIn(root).filter((name) => new RegExp(pattern).test(name))) {
-  const { model, runs } = readCase(resolve(root, name));
-  const args = [resolve(root, name, model), runs[0].signature, resolve(root, name, runs[0].inputs)];
-  const ours = median(node(NODE, ...args, '0'));
-  const theirs = median([process.env.TF_PYTHON ?? 'python3', ['-c', PYTHON, ...args]], 1);
+for (const { name, folder } of findCases(set, pattern)) {
+  const { model, runs } = readCase(folder);
+  const args = [join(folder, model), runs[0].signature, join(folder, runs[0].inputs)];
+  const ours = await medianRun(node(NODE, ...args, '0'));
+  const theirs = await measure([PYTHON, ['-c', PEER, ...args]]).catch((error) =>
+    fail(`${error.message}\n${NEEDS_TENSORFLOW}`),
+  );
   rows[name] = {
     ms: ours.ms,
     'TF ms': Math.round(theirs.ms),
@@ -75,6 +73,6 @@ for (const name of caseNamesIn(root).filter((name) => new RegExp(pattern).test(n
     'TF MB': Math.round(theirs.peakMb),
     'memory ratio': +(ours.peakMb / theirs.peakMb).toFixed(2),
   };
-  if (+values.calls) rows[name]['growth MB'] = +measure(node(NODE, ...args, values.calls)).growthMb.toFixed(1);
+  if (+values.calls) rows[name]['growth MB'] = +(await measure(node(NODE, ...args, values.calls))).growthMb.toFixed(1);
 }
 console.table(rows);

@@ -1,7 +1,8 @@
 // The cost of one eager `add` of two scalars, here and in Python's TensorFlow. It fails unless ours is under a fifth.
 //   TF_PYTHON=/path/to/python node bench/eager-add.mjs
-import { spawnSync } from 'node:child_process';
 import * as tf from 'millrace';
+import { fail, NEEDS_TENSORFLOW, PYTHON, resultOf } from './support/processes.mjs';
+import { median } from './support/timing.mjs';
 
 const ROUNDS = 15;
 const CALLS = 20_000;
@@ -24,16 +25,7 @@ function medianMicroseconds(call) {
     if (sum.toJS() !== 3) throw new Error(`1 + 2 gave ${sum}`);
     return (1000 * elapsed) / CALLS;
   });
-  return rounds.sort((x, y) => x - y)[ROUNDS >> 1];
-}
-
-function timePeer() {
-  const python = process.env.TF_PYTHON ?? 'python3';
-  const run = spawnSync(python, ['-c', PEER], { encoding: 'utf8', env: { ...process.env, TF_CPP_MIN_LOG_LEVEL: '3' } });
-  if (run.status === 0) return JSON.parse(run.stdout);
-  console.error(`${python} could not time TensorFlow; set TF_PYTHON to a Python that has it.`);
-  console.error(run.error?.message ?? run.stderr.trim().split('\n').at(-1));
-  process.exit(2);
+  return median(rounds);
 }
 
 const [a, b] = [tf.tensor(1), tf.tensor(2)];
@@ -42,7 +34,7 @@ const ours = {
   "tf.executeOp('AddV2', [a, b])": medianMicroseconds(() => tf.executeOp('AddV2', [a, b])[0]),
   'tf.ops.add(a, 2)': medianMicroseconds(() => tf.ops.add(a, 2)),
 };
-const theirs = timePeer();
+const theirs = await resultOf(PYTHON, ['-c', PEER]).catch((error) => fail(`${error.message}\n${NEEDS_TENSORFLOW}`));
 
 for (const [runtime, times] of Object.entries({ Millrace: ours, TensorFlow: theirs })) {
   for (const [call, time] of Object.entries(times)) {

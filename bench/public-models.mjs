@@ -2,53 +2,17 @@
 // The two take turns, so that both meet the same machine. It fails if an answer is wrong or a ratio is above 1.5.
 //   TF_PYTHON=/path/to/python node bench/public-models.mjs MODELS_DIR [REGEX of names] [--fastest]
 // --fastest compares the fastest calls and not the medians, which says more on a busy machine.
-import { spawn } from 'node:child_process';
-import { join } from 'node:path';
-import { createInterface } from 'node:readline';
-import { fileURLToPath } from 'node:url';
+import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { callOf, caseNamesIn, openModel, readCase, runDifference } from '../tests/support/model-cases.js';
+import { fail, startPython } from './support/processes.mjs';
+import { median, timeCalls } from './support/timing.mjs';
 
 const GOAL = 1.5;
 // A model's first calls compile it, however long they take.
 const WARM_UP = { ms: 400, calls: 100 };
 const ROUNDS = 4;
 const ROUND = { ms: 100, calls: 5 };
-
-function fail(message) {
-  console.error(message);
-  process.exit(2);
-}
-
-function startPeer() {
-  const python = process.env.TF_PYTHON ?? 'python3';
-  const script = fileURLToPath(new URL('public_models.py', import.meta.url));
-  const peer = spawn(python, [script], { stdio: ['pipe', 'pipe', 'pipe'] });
-  const answers = createInterface(peer.stdout)[Symbol.asyncIterator]();
-  let log = '';
-  const giveUp = () => fail(`${log}\n${python} could not time TensorFlow; set TF_PYTHON to a Python that has it.`);
-  peer.stderr.on('data', (text) => (log = (log + text).slice(-2000)));
-  peer.on('error', giveUp);
-  peer.stdin.on('error', giveUp);
-  return {
-    async ask(request) {
-      peer.stdin.write(`${JSON.stringify(request)}\n`);
-      const { value, done } = await answers.next();
-      return done ? giveUp() : JSON.parse(value);
-    },
-    close: () => peer.stdin.end(),
-  };
-}
-
-function timed(call, least) {
-  const times = [];
-  for (const end = performance.now() + least.ms; times.length < least.calls || performance.now() < end;) {
-    const start = performance.now();
-    call();
-    times.push(performance.now() - start);
-  }
-  return times;
-}
 
 const labelOf = (run) => run.signature ?? [...(run.targets ?? []), ...run.fetches].join(' ');
 
@@ -62,13 +26,13 @@ async function* compare(peer, folder) {
     const difference = await runDifference(calls.at(-1)(), folder, run);
     if (difference) fail(`${folder} gives a wrong answer: ${difference}`);
   }
-  await peer.ask({ open: folder });
+  await peer.ask({ open: resolve(folder) });
   for (const [label, run] of new Map(runs.map((run, index) => [labelOf(run), index]))) {
-    timed(calls[run], WARM_UP);
+    timeCalls(calls[run], WARM_UP);
     await peer.ask({ run, ...WARM_UP });
     let [ours, theirs] = [[], []];
     for (let round = 0; round < ROUNDS; round++) {
-      ours = ours.concat(timed(calls[run], ROUND));
+      ours = ours.concat(timeCalls(calls[run], ROUND));
       theirs = theirs.concat(await peer.ask({ run, ...ROUND }));
     }
     yield { label, ours, theirs };
@@ -84,11 +48,11 @@ const names = caseNamesIn(root).filter(
 );
 if (!names.length) fail(`${root} has no folder with a case.json and a model that matches '${pattern}'.`);
 
-const typical = (times) => times.sort((a, b) => a - b)[values.fastest ? 0 : times.length >> 1];
+const typical = (times) => (values.fastest ? times.reduce((a, b) => Math.min(a, b)) : median(times));
 const printRow = (name, label, ...figures) =>
   console.log(name.padEnd(28) + label.slice(0, 26).padEnd(26) + figures.map((text) => text.padStart(15)).join(''));
 
-const peer = startPeer();
+const peer = startPython('engines/tensorflow_sessions.py');
 const slow = new Set();
 printRow('model', 'call', 'Millrace ms', 'TensorFlow ms', 'ratio');
 for (const name of names) {

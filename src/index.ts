@@ -44,5 +44,6 @@ export type { SaveOptions } from './model/save.js';
 export { loadSavedModel, type SavedModel, type SavedModelOptions } from './model/saved-model.js';
 export type { Signature } from './model/signature.js';
 export { trace } from './model/trace.js';
+export type { DownloadProgress } from './platform/download.js';
 export type { Place } from './platform/place.js';
 export type { Permissions } from './platform/sandbox.js';

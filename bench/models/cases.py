@@ -2,6 +2,7 @@
 import json
 import os
 import shutil
+import sys
 
 os.environ.setdefault('TF_CPP_MIN_LOG_LEVEL', '3')
 os.environ['TF_ENABLE_ONEDNN_OPTS'] = '0'
@@ -38,7 +39,7 @@ def fit_statistics(model, batch):
 
 def serving(model, inputs, output):
     """A Keras 3 export whose first dimension is free, as users' exports have it. Gives its writer and its one call."""
-    specs = [tf.TensorSpec((None,) + v.shape[1:], v.dtype, name=k) for k, v in inputs.items()]
+    specs = [tf.TensorSpec(x.shape, x.dtype, name=name) for name, x in zip(inputs, model.inputs)]
 
     def save(path):
         archive = keras.export.ExportArchive()
@@ -65,3 +66,10 @@ def write_case(folder, save, calls, atol):
     with open(os.path.join(folder, 'case.json'), 'w') as file:
         json.dump({'kind': 'saved_model', 'model': 'model', 'tags': ['serve'], 'runs': runs}, file, indent=1)
     print(folder, *(f'{k}{list(v.shape)} std {np.std(v):.3f}' for k, v in result.items()), flush=True)
+
+
+def write_all(models, write):
+    """Writes the models that the command line names, or else all."""
+    out_dir, *names = sys.argv[1:] or sys.exit(f'Usage: python {sys.argv[0]} OUT_DIR [NAME...], of {", ".join(models)}')
+    for name in names or models:
+        write(out_dir, name)

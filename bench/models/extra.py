@@ -1,9 +1,8 @@
 """Writes architectures unlike the standard nine, each at batch 1, 8 and 64: python extra.py OUT_DIR [NAME...]"""
 import os
 import shutil
-import sys
 
-from cases import fit_statistics, randomise, seeded, serving, write_case
+from cases import fit_statistics, randomise, seeded, serving, write_all, write_case
 
 import keras
 from keras import layers as L
@@ -174,8 +173,4 @@ def write(out_dir, name):
         save = lambda path, saved=os.path.join(folder, 'model'): shutil.copytree(saved, path)
 
 
-if __name__ == '__main__':
-    if len(sys.argv) < 2:
-        sys.exit(__doc__)
-    for model_name in sys.argv[2:] or MODELS:
-        write(sys.argv[1], model_name)
+write_all(MODELS, write)

@@ -27,6 +27,8 @@ export async function bundleForBrowsers() {
     platform: 'browser',
     target: 'es2022',
     minify: true,
+    // Libraries look for Node, and some bundlers would answer with a polyfill.
+    define: { process: 'undefined' },
     legalComments: 'none',
     plugins: [browserTables, browserVariants],
     write: false,

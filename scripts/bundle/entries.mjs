@@ -12,4 +12,5 @@ export const PUBLIC_ENTRIES = Object.fromEntries(
 
 export const WORKER_ENTRIES = {
   worker: 'dist/codegen/worker.js',
+  'op-worker': 'dist/runtime/workers/op-worker.js',
 };

@@ -2,10 +2,20 @@
 import { build } from 'esbuild';
 import { chmodSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { manifest, PUBLIC_ENTRIES, WORKER_ENTRIES } from './entries.mjs';
+import { embeddedWorkers } from './embedded-workers.mjs';
+import { manifest, PUBLIC_ENTRIES } from './entries.mjs';
 import { writeNotices } from './notices.mjs';
 
 const OUTPUT = 'dist/bundle';
+
+const COMMON = {
+  bundle: true,
+  platform: 'node',
+  target: 'node20',
+  legalComments: 'none',
+  metafile: true,
+  logLevel: 'warning',
+};
 
 /** gRPC loads on demand. As a chunk it would share the protobuf library, and so split what every start loads. */
 const grpcApart = {
@@ -27,26 +37,25 @@ const bundleGrpc = () =>
 
 export async function bundleForNode() {
   rmSync(OUTPUT, { recursive: true, force: true });
+  const inputs = {};
   const { metafile } = await build({
-    entryPoints: { ...PUBLIC_ENTRIES, ...WORKER_ENTRIES, cli: 'dist/cli/main.js' },
+    ...COMMON,
+    entryPoints: { ...PUBLIC_ENTRIES, cli: 'dist/cli/main.js' },
     outdir: OUTPUT,
-    bundle: true,
     splitting: true,
     format: 'esm',
-    platform: 'node',
-    target: 'node20',
     // Names are kept, for stack traces and profiles.
     minifyWhitespace: true,
     minifySyntax: true,
     lineLimit: 500,
-    legalComments: 'none',
     // What every start needs is bundled. What is loaded on demand stays a dependency.
     external: ['#re2', ...Object.keys({ ...manifest.dependencies, ...manifest.optionalDependencies })],
-    plugins: [grpcApart],
-    metafile: true,
-    logLevel: 'warning',
+    plugins: [
+      grpcApart,
+      embeddedWorkers({ ...COMMON, conditions: ['module'] }, (built) => Object.assign(inputs, built.inputs)),
+    ],
   });
   chmodSync(join(OUTPUT, 'cli.js'), 0o755);
   const grpc = await bundleGrpc();
-  writeNotices(OUTPUT, { inputs: { ...metafile.inputs, ...grpc.metafile.inputs } });
+  writeNotices(OUTPUT, { inputs: { ...inputs, ...metafile.inputs, ...grpc.metafile.inputs } });
 }

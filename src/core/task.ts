@@ -4,7 +4,10 @@
  * Yields wherever it can be left, or yields a promise that it must wait for. It is resumed with whether other code
  * may have run meanwhile. One that is given up has its `return` called, so `finally` blocks hold.
  */
-export type Task<T> = Generator<Promise<unknown> | void, T, boolean>;
+export type Task<T> = Generator<Promise<unknown> | Errand | void, T, boolean>;
+
+/** Work that a task would rather have done before it goes on, by a driver that can wait. Any driver may skip it. */
+export type Errand = () => Task<void>;
 
 export const isTask = (value: object): value is Task<unknown> => 'next' in value;
 

@@ -2,6 +2,7 @@ import type { DType, Elements } from '../core/dtype.js';
 import { formatShape, isCompatible, isFullyDefined, sameShape, withRank } from '../core/shape.js';
 import type { PartialShape, Shape } from '../core/shape.js';
 import { internal, invalidArgument, notFound, outOfRange, StatusError } from '../core/status.js';
+import type { Task } from '../core/task.js';
 import { Tensor } from '../core/tensor.js';
 import type { FileSystem } from '../platform/file-system.js';
 import type { Attrs } from '../proto/op-def.js';
@@ -28,6 +29,8 @@ export interface Environment {
   readonly canWait?: boolean;
   /** When the run is late, as `performance.now()`. */
   readonly deadline?: number;
+  /** Where it can wait: computes a pure op, in a worker if that takes long. */
+  computeAside?(op: BoundOp, inputs: readonly Tensor[]): readonly Tensor[] | Task<readonly Tensor[]> | undefined;
 }
 
 const tensorOf = (value: Value): Tensor => (value instanceof Tensor ? value : value.read());

@@ -44,7 +44,7 @@ export function readWhole({ files, path }: Location, limit = DEFAULT_FILE_BYTES)
 }
 
 /** The checkpoint that a `checkpoint` file names. It is looked for beside that file, as folders get moved. */
-function latestCheckpoint({ files, path }: Location): string {
+export function latestCheckpoint({ files, path }: Location): string {
   const { modelCheckpointPath } = decodeMessageFile('CheckpointState', files.readFile(path), path);
   if (!modelCheckpointPath) throw notFound(`${path} names no checkpoint`);
   return joinPath(folderOf(path), baseName(modelCheckpointPath.replaceAll('\\', '/')));
@@ -129,11 +129,15 @@ export function confirmKind(found: FoundModel, fileBytes?: number): void {
   if (found.kind === 'GraphDef') decodeMessageFile('GraphDef', readWhole(found, fileBytes), found.path);
 }
 
-export async function findModelAt(location: Location, options: Search = {}): Promise<FoundModel> {
-  const { fileBytes = DEFAULT_FILE_BYTES } = options;
+export function fileBytesOf(limits: Pick<Search, 'fileBytes'> | undefined): number {
+  const { fileBytes = DEFAULT_FILE_BYTES } = limits ?? {};
   if (typeof fileBytes !== 'number' || !(fileBytes >= 0))
     throw invalidArgument(`limits.fileBytes must be a number of bytes, but is ${String(fileBytes)}`);
-  const found = await search(location, options);
+  return fileBytes;
+}
+
+export async function findModelAt(location: Location, options: Search = {}): Promise<FoundModel> {
+  const found = await search(location, { ...options, fileBytes: fileBytesOf(options) });
   if (!options.kind || found.kind === options.kind) return found;
   confirmKind(found, options.fileBytes);
   throw invalidArgument(

@@ -7,26 +7,26 @@ import { CheckpointReader } from '../formats/checkpoint/reader.js';
 import { decodeMessageFile } from '../formats/message-file.js';
 import type { Graph } from '../graph/graph.js';
 import { lendCheckpoint } from '../ops/io/checkpoints.js';
-import { disk } from '../platform/disk.js';
 import type { FileSystem } from '../platform/file-system.js';
 import { joinPath } from '../platform/paths.js';
-import { locationOf, type Location, type Place } from '../platform/place.js';
+import { remoteUrlOf, type Location, type Place } from '../platform/place.js';
 import { Sandbox } from '../platform/sandbox.js';
 import type { MetaGraphDef, SaverDef } from '../proto/generated/messages.js';
 import type { SessionOptions } from '../session/options.js';
 import { Session } from '../session/session.js';
-import { findModel, findModelAt, readWhole } from './find.js';
+import { ARRIVAL_OPTIONS, arriveAt, arriving, type ArrivalOptions } from './arrival.js';
+import { findModelAt, readWhole } from './find.js';
 import { graphOf, homeOf } from './source.js';
 import { recordOf } from './structure.js';
 
-export type LoadOptions = Pick<SessionOptions, 'device' | 'limits' | 'allow'>;
+export type LoadOptions = Pick<SessionOptions, 'device' | 'allow'> & ArrivalOptions;
 
 export interface MetaGraphOptions extends LoadOptions {
-  /** The checkpoint to restore. Where the MetaGraph is in a Map, a string is a name in that Map. */
+  /** The checkpoint to restore. Where the MetaGraph is in a Map, a string is a name in that Map; beside a URL object, it is relative to that. */
   readonly checkpoint?: Place;
 }
 
-export const LOAD_OPTIONS = { device: 'string', limits: 'object', allow: 'object' } as const;
+export const LOAD_OPTIONS = { device: 'string', allow: 'object', ...ARRIVAL_OPTIONS } as const;
 
 export function readGraph(file: Location, fileBytes?: number): Graph {
   return graphOf(decodeMessageFile('GraphDef', readWhole(file, fileBytes), file.path), file.path);
@@ -63,19 +63,16 @@ export function runRestore(
 }
 
 /** Reads a GraphDef, binary or text. */
-export async function loadGraph(place: Place, options: Pick<LoadOptions, 'limits'> = {}): Promise<Graph> {
+export async function loadGraph(place: Place, options: ArrivalOptions = {}): Promise<Graph> {
   checkOptions('loadGraph', options, LOAD_OPTIONS);
   const fileBytes = options.limits?.fileBytes;
-  return readGraph(await findModel(place, { kind: 'GraphDef', fileBytes }), fileBytes);
+  return readGraph(await arriveAt(place, 'GraphDef', options), fileBytes);
 }
 
 /** Opens a checkpoint by its prefix, by any of its files, or by its folder or that of its SavedModel. */
-export async function openCheckpoint(
-  place: Place,
-  options: Pick<LoadOptions, 'limits'> = {},
-): Promise<CheckpointReader> {
+export async function openCheckpoint(place: Place, options: ArrivalOptions = {}): Promise<CheckpointReader> {
   checkOptions('openCheckpoint', options, LOAD_OPTIONS);
-  const { files, path } = await findModel(place, { kind: 'checkpoint', fileBytes: options.limits?.fileBytes });
+  const { files, path } = await arriveAt(place, 'checkpoint', options);
   return new CheckpointReader(files, path);
 }
 
@@ -108,13 +105,14 @@ export async function startMetaGraph(
 export async function loadMetaGraph(place: Place, options: MetaGraphOptions = {}): Promise<Session> {
   const { checkpoint, ...rest } = options ?? {};
   checkOptions('loadMetaGraph', rest, { ...LOAD_OPTIONS, checkpoint: 'string' });
-  const start = locationOf(place);
-  const file = await findModelAt(start, { kind: 'MetaGraph', fileBytes: rest.limits?.fileBytes });
-  const isBeside = start.files !== disk && typeof checkpoint === 'string';
-  const restored = isBeside
-    ? { ...start, path: start.files.resolve(joinPath(start.path, checkpoint)) }
-    : checkpoint === undefined
-      ? undefined
-      : locationOf(checkpoint);
+  const [file, restored] = await arriving(rest, async (open) => {
+    const start = await open(place, 'MetaGraph', checkpoint === undefined);
+    const found = await findModelAt(start, { kind: 'MetaGraph', fileBytes: rest.limits?.fileBytes });
+    if (checkpoint === undefined) return [found, undefined];
+    if (typeof checkpoint !== 'string' || typeof place === 'string')
+      return [found, await open(checkpoint, 'checkpoint')];
+    if (place instanceof URL) return [found, await open(remoteUrlOf(place, checkpoint) ?? checkpoint, 'checkpoint')];
+    return [found, { ...start, path: start.files.resolve(joinPath(start.path, checkpoint)) }];
+  });
   return startMetaGraph(file, restored, rest);
 }

@@ -11,9 +11,9 @@ import { lendCheckpoint } from '../ops/io/checkpoints.js';
 import { headOf, missingFile, withOpenFile, type FileSystem } from '../platform/file-system.js';
 import type { Location, Place } from '../platform/place.js';
 import type { Session } from '../session/session.js';
+import { arriveAt } from './arrival.js';
 import { Companions } from './companions.js';
 import { DifferentiableModel } from './differentiable.js';
-import { findModel } from './find.js';
 import { createFunctions, type ModelFunction } from './functions.js';
 import { LOAD_OPTIONS, runRestore, sessionFor, type LoadOptions } from './load.js';
 import { saveLoadedModel, type SaveOptions } from './save.js';
@@ -163,5 +163,5 @@ export async function loadSavedModel<Signatures = Record<string, Signature>>(
   options: SavedModelOptions = {},
 ): Promise<SavedModel<Signatures>> {
   checkOptions('loadSavedModel', options, { ...LOAD_OPTIONS, tags: 'object' });
-  return startSavedModel(await findModel(place, { kind: 'SavedModel', fileBytes: options.limits?.fileBytes }), options);
+  return startSavedModel(await arriveAt(place, 'SavedModel', options), options);
 }

@@ -66,7 +66,7 @@ function chooseMetaGraph(
   throw notFound(`${path} has no MetaGraph with the tags ${wanted}; it has ${all.map(tagsOf).map(format).join(', ')}`);
 }
 
-function assetDefsOf({ assetFileDef, collectionDef }: MetaGraphDef): AssetFileDef[] {
+export function assetDefsOf({ assetFileDef, collectionDef }: MetaGraphDef): AssetFileDef[] {
   const collected = collectionDef.saved_model_assets?.kind;
   if (assetFileDef.length || collected?.case !== 'anyList') return assetFileDef;
   return collected.value.value.map(({ value }) => decodeMessage('AssetFileDef', value, 'DATA_LOSS'));

@@ -9,3 +9,5 @@ export const sharesMemory: boolean = globalThis.crossOriginIsolated === true && 
 
 /** A page's workers end with it. */
 export const onExit: typeof node.onExit = () => {};
+
+export const pageUrl: typeof node.pageUrl = () => globalThis.document?.baseURI ?? location.href;

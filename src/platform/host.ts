@@ -11,3 +11,6 @@ export const sharesMemory: boolean = true;
 export function onExit(task: () => void): void {
   process.once('exit', task);
 }
+
+/** What a relative URL starts from. Node has no such thing. */
+export const pageUrl = (): string | undefined => undefined;

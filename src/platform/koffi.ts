@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
 import { messageOf, StatusError } from '../core/status.js';
+import { codeLocation } from './location.js';
 
 /** The part of koffi that is used. It is spelt out here because the package may not be installed. */
 export interface Koffi {
@@ -15,7 +16,7 @@ export interface Koffi {
 
 export function loadKoffi(): Koffi {
   try {
-    return createRequire(import.meta.url)('koffi') as Koffi;
+    return createRequire(codeLocation())('koffi') as Koffi;
   } catch (cause) {
     const reason = messageOf(cause).split('\n')[0];
     throw new StatusError('UNAVAILABLE', `the optional package koffi did not load: ${reason}`, { cause });

@@ -22,6 +22,11 @@ export class MemoryFiles implements FileSystem {
     }
   }
 
+  /** Adds a file without copying its bytes. */
+  adopt(path: string, content: Uint8Array): void {
+    this.#files.set(normalizePath(path), content);
+  }
+
   resolve(path: string): string {
     return normalizePath(path);
   }

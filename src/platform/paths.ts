@@ -12,12 +12,13 @@ export function folderOf(path: string): string {
 export const isWithin = (path: string, folder: string): boolean =>
   path === folder || path.startsWith(joinPath(folder, ''));
 
-/** Drops `.` and doubled slashes, and applies `..`. */
+/** Drops `.` and doubled slashes, and applies `..`. A path may start as a URL does. */
 export function normalizePath(path: string): string {
+  const root = /^https?:\/\/|^\/{0,2}/.exec(path)![0];
   const names: string[] = [];
-  for (const name of path.split('/')) {
+  for (const name of path.slice(root.length).split('/')) {
     if (name === '..' && names.length && names.at(-1) !== '..') names.pop();
     else if (name && name !== '.') names.push(name);
   }
-  return /^\/*/.exec(path)![0].slice(0, 2) + names.join('/') || '.';
+  return root + names.join('/') || '.';
 }

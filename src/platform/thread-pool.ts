@@ -3,6 +3,7 @@ import { internal, locate, messageOf } from '../core/status.js';
 import { onExit } from './host.js';
 import { debugLog } from './settings.js';
 import { runStages, THREW, TileBoard, type RunTile, type Stages } from './tile-board.js';
+import type { WorkerScript } from './worker-api.js';
 import { serveWorker, startWorker } from './workers.js';
 
 interface WorkerData<Setup> {
@@ -15,8 +16,6 @@ interface WorkerData<Setup> {
 /** The words of the gate: whether the process is ending, and how many workers are setting themselves up. */
 const [CLOSED, STARTING] = [0, 1];
 const MAX_EXIT_WAIT_MILLISECONDS = 2000;
-/** By default each worker reserves so much for its code that a limit on address space aborts the process. */
-const WORKER_LIMITS = { codeRangeSizeMb: 16 };
 
 let sharedGate: Int32Array | undefined;
 
@@ -39,7 +38,7 @@ export class ThreadPool<Setup> {
   constructor(
     private readonly threads: number,
     private readonly runTile: RunTile,
-    private readonly script: URL,
+    private readonly script: WorkerScript,
     private readonly setup: Setup,
   ) {}
 
@@ -72,7 +71,7 @@ export class ThreadPool<Setup> {
     try {
       for (let thread = 1; thread < this.threads; thread++) {
         const data: WorkerData<Setup> = { board, thread, gate: exitGate(), setup: this.setup };
-        startWorker(this.script, data, { onError: report, limits: WORKER_LIMITS });
+        startWorker(this.script, data, { onError: report });
       }
     } catch (error) {
       report(error);

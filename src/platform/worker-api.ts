@@ -13,14 +13,19 @@ export interface WorkerThread extends WorkerPort {
 }
 
 export interface WorkerOptions {
-  /** The worker did not start, or died. */
+  /** The worker did not start, or has ended. It may be called more than once. */
   onError(error: unknown): void;
-  /** Node's `resourceLimits`. */
-  readonly limits?: { readonly codeRangeSizeMb?: number; readonly maxOldGenerationSizeMb?: number };
 }
+
+/** Its place; or in the bundle for Node, its text. */
+export type WorkerScript = URL | string;
 
 /**
  * A worker's script, which lies beside the module at `base`. Bundlers would take a literal `new URL` for a file to copy.
  * Each script is also listed in `workers.browser.ts` and in `scripts/bundle/entries.mjs`.
  */
-export const workerScript = (fileName: string, base: string): URL => new URL(fileName, base);
+export const workerScript = (fileName: string, base: string): WorkerScript => new URL(fileName, base);
+
+/** As `workerScript`, for one whose text is too long to load at every start. */
+export const largeWorkerScript = async (fileName: string, base: string): Promise<WorkerScript> =>
+  workerScript(fileName, base);

@@ -6,6 +6,7 @@ import type * as node from './workers.js';
 /** Bundlers find a worker's script only where it is spelt exactly so. */
 const STARTERS: Readonly<Record<string, () => Worker>> = {
   'worker.js': () => new Worker(new URL('./worker.js', import.meta.url), { type: 'module' }),
+  'op-worker.js': () => new Worker(new URL('./op-worker.js', import.meta.url), { type: 'module' }),
 };
 
 const portOf = (end: Worker | Window): WorkerPort => ({
@@ -14,7 +15,7 @@ const portOf = (end: Worker | Window): WorkerPort => ({
 });
 
 export const startWorker: typeof node.startWorker = (script, data, { onError }) => {
-  const worker = STARTERS[baseName(script.pathname)]();
+  const worker = STARTERS[baseName((script as URL).pathname)]();
   worker.addEventListener('error', (event) => {
     event.preventDefault();
     onError(new Error(event.message || "the worker's script did not load"));

@@ -1,14 +1,21 @@
 // Worker threads in Node.
 import { parentPort, Worker, workerData } from 'node:worker_threads';
-import type { WorkerOptions, WorkerPort, WorkerThread } from './worker-api.js';
+import { codeLocation } from './location.js';
+import type { WorkerOptions, WorkerPort, WorkerScript, WorkerThread } from './worker-api.js';
+
+/** By default each worker reserves so much for its code that a limit on address space aborts the process. */
+const LIMITS = { codeRangeSizeMb: 16 };
 
 /** `script` calls `serveWorker`, which is handed a copy of `data`. */
-export function startWorker(script: URL, data: unknown, { onError, limits }: WorkerOptions): WorkerThread {
+export function startWorker(script: WorkerScript, data: unknown, { onError }: WorkerOptions): WorkerThread {
+  const isText = typeof script === 'string';
+  const code = isText ? `'use strict';const parentLocation=${JSON.stringify(codeLocation())};${script}` : script;
   // The process's own options, such as --input-type or a preloaded script, are not meant for these threads.
-  const worker = new Worker(script, { workerData: data, execArgv: [], env: {}, resourceLimits: limits });
+  const worker = new Worker(code, { eval: isText, workerData: data, execArgv: [], env: {}, resourceLimits: LIMITS });
   let isKept = false;
   const keepAlive = (keep: boolean): void => void ((isKept = keep) ? worker.ref() : worker.unref());
-  worker.on('error', onError).unref();
+  worker.on('error', onError).on('exit', (status) => onError(new Error(`it exited with status ${status}`)));
+  worker.unref();
   return {
     post: (message, transfer) => worker.postMessage(message, transfer),
     onMessage(listener) {

@@ -4,6 +4,7 @@ import { isTask, type Task } from '../core/task.js';
 import type { Tensor } from '../core/tensor.js';
 import type { BodyNode } from '../graph/body.js';
 import { describeNode } from '../graph/names.js';
+import type { BoundOp } from '../kernel/bound-op.js';
 import type { Environment } from '../kernel/context.js';
 import type { FunctionCall, Value } from '../kernel/definition.js';
 import { ResourceStore } from '../kernel/resources.js';
@@ -14,6 +15,8 @@ import type { Program } from './program.js';
 import { RoutineFrame } from './routine-frame.js';
 import { TaskFrame } from './task-frame.js';
 import { WaitFrame } from './wait-frame.js';
+import { computeAside, type Trial } from './workers/compute-aside.js';
+import { OpCost } from './workers/cost.js';
 
 export const DEFAULT_CALL_DEPTH = 10_000;
 
@@ -35,6 +38,7 @@ export class Execution implements Environment {
   signal: AbortSignal | undefined = undefined;
   /** Whether its driver is asynchronous. */
   canWait = false;
+  trial: Trial | undefined = undefined;
   readonly #host: Host;
   #top: Frame | undefined = undefined;
   /** What the top frame's last callee gave, until that frame resumes. */
@@ -82,6 +86,7 @@ export class Execution implements Environment {
     if (this.signal?.aborted) throw new StatusError('CANCELLED', 'the run was aborted', { cause: this.signal.reason });
     if (this.#timeout && performance.now() > this.#timeout.deadline)
       throw new StatusError('DEADLINE_EXCEEDED', `the run took longer than its limit of ${this.#timeout.ms} ms`);
+    this.trial?.check();
   }
 
   get deadline(): number {
@@ -151,12 +156,29 @@ export class Execution implements Environment {
     const startMs = this.observe ? performance.now() : 0;
     let outcome;
     try {
-      outcome = kind === 'kernel' ? node.op.compute(values, this) : new RoutineFrame(node, values, this);
+      if (kind === 'routine') outcome = new RoutineFrame(node, values, this);
+      else outcome = (this.canWait && this.computeAside(node.op, values)) || node.op.compute(values, this);
     } catch (error) {
       throw this.locate(error, node);
     }
+    if (this.canWait && isTask(outcome)) return new TaskFrame(this.#attendTask(node, outcome, startMs));
     if (this.observe) this.#report(node, startMs);
-    return outcome;
+    return outcome as readonly Value[] | Frame;
+  }
+
+  computeAside(op: BoundOp, values: readonly Value[]): readonly Tensor[] | Task<readonly Tensor[]> | undefined {
+    const cost = OpCost.of(op);
+    return cost ? computeAside(op, cost, op.tensorsOf(values), this) : undefined;
+  }
+
+  *#attendTask(node: BodyNode, task: Task<readonly Tensor[]>, startMs: number): Task<readonly Tensor[]> {
+    try {
+      return yield* task;
+    } catch (error) {
+      throw this.locate(error, node);
+    } finally {
+      if (this.observe) this.#report(node, startMs);
+    }
   }
 
   /** Times, and locates the errors of, a step that a frame carries out itself. */

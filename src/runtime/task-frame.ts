@@ -18,7 +18,7 @@ export class TaskFrame extends Frame {
     for (let wasLeft = true; ; wasLeft = false) {
       const next = this.#task.next(wasLeft);
       if (next.done) return next.value;
-      if (next.value) return this.waitFor(next.value);
+      if (next.value instanceof Promise) return this.waitFor(next.value);
       if (execution.shouldYield()) return 'yielded';
     }
   }

@@ -14,7 +14,7 @@ export const add = (graph, ...call) => graph.addOperation(...call).outputs[0];
 export const placeholder = (graph, name, dtype = 'float32', shape = null) =>
   add(graph, 'Placeholder', [], { dtype, shape }, { name });
 
-export const constant = (graph, value, dtype, options) =>
+export const constant = (graph, value, dtype = value.dtype, options = undefined) =>
   add(graph, 'Const', [], { value: toTensor(value, dtype), dtype }, options);
 
 /** A binary GraphDef, from protobuf's JSON form. */

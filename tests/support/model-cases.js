@@ -1,16 +1,11 @@
-// Folders that hold a model, case.json, and the inputs and outputs of TensorFlow's runs of it.
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+// Runs a case's model, and compares its answers with TensorFlow's.
 import { join } from 'node:path';
 import * as tf from '../../dist/index.js';
 import { readNpz } from '../../dist/io.js';
+import { readCase } from './case-folders.js';
 import { tensorDifference } from './compare.js';
 
-export const readCase = (folder) => JSON.parse(readFileSync(join(folder, 'case.json'), 'utf8'));
-
-export const caseNamesIn = (root) =>
-  readdirSync(root)
-    .filter((name) => existsSync(join(root, name, 'case.json')))
-    .sort();
+export { caseNamesIn, readCase } from './case-folders.js';
 
 export async function openModel(folder) {
   const { kind, model, tags, checkpoint } = readCase(folder);

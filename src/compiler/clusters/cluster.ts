@@ -27,6 +27,8 @@ const MAX_KEYED_SIZE = 16;
 
 /** A run that others have made start again this often is not left any more. */
 const MAX_DISTURBANCES = 3;
+/** A deadline further off than this is looked at between steps only. */
+const NEAR_DEADLINE_MS = 60_000;
 
 /** What runs for one key: compiled code, or the body with its refused nodes on the plain path. */
 type Entry = Specialization | Body;
@@ -73,7 +75,7 @@ export class Cluster {
   }
 
   #needsPieces({ isBrief, usesVariables }: Specialization, { canWait, deadline = Infinity }: Environment): boolean {
-    if (!canWait) return !isBrief && deadline < Infinity;
+    if (!canWait) return !isBrief && deadline < performance.now() + NEAR_DEADLINE_MS;
     return !isBrief || (usesVariables && this.compilation.workspace.gates.variables.isFull);
   }
 

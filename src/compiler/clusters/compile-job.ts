@@ -1,4 +1,4 @@
-import { abandon, type Task } from '../../core/task.js';
+import { abandon, type Errand, type Task } from '../../core/task.js';
 import type { Environment } from '../../kernel/context.js';
 
 /**
@@ -8,6 +8,7 @@ import type { Environment } from '../../kernel/context.js';
 export class CompileJob {
   #isOver = false;
   #driver: Environment;
+  #errand: Errand | undefined;
   readonly #task: Task<void>;
 
   constructor(environment: Environment, start: (environment: Environment) => Task<void>) {
@@ -28,9 +29,15 @@ export class CompileJob {
   *drive(environment: Environment): Task<void> {
     while (!this.#isOver) {
       this.#driver = environment;
+      if (this.#errand && environment.canWait) yield* this.#errand();
+      if (this.#isOver) return;
+      this.#driver = environment;
+      // A task that throws is over too.
       this.#isOver = true;
-      if (this.#task.next(true).done) return;
+      const next = this.#task.next(true);
+      if (next.done) return;
       this.#isOver = false;
+      this.#errand = typeof next.value === 'function' ? next.value : undefined;
       yield;
     }
   }

@@ -8,6 +8,7 @@ import type { Body, BodyNode, Edge } from '../../graph/body.js';
 import { BoundOp } from '../../kernel/bound-op.js';
 import { KernelContext, type Environment } from '../../kernel/context.js';
 import type { ShapeInput } from '../../kernel/definition.js';
+import { isPure } from '../../kernel/purity.js';
 import { ANONYMOUS_NAME } from '../../kernel/resources.js';
 import { inferOutputs, valueAsShape } from '../../kernel/shapes.js';
 import type { VariableCell } from '../../kernel/variable-cell.js';
@@ -27,19 +28,7 @@ const MAX_CALL_DEPTH = 32;
 /** Known tensors up to this size are shape arithmetic, and are folded rather than viewed. */
 const SMALL_CONSTANT = 64;
 
-/** Whether an op's outputs follow from its inputs and attrs alone. */
-export function isFoldable({ def, implementation, inputs, outputs, type }: BoundOp): boolean {
-  const isPlain = (port: BoundOp['inputs'][number]): boolean =>
-    !port.arg.isRef && port.dtype !== 'resource' && port.dtype !== 'variant';
-  const hasSource = inputs.length > 0 || type === 'Const';
-  return (
-    !def.stateful &&
-    !!implementation?.kernel &&
-    hasSource &&
-    outputs.length > 0 &&
-    [...inputs, ...outputs].every(isPlain)
-  );
-}
+export { isPure as isFoldable };
 
 /** Whether it gives the same handle on every run. */
 export const namesVariable = ({ type, attrs }: BoundOp): boolean =>
@@ -48,6 +37,9 @@ export const namesVariable = ({ type, attrs }: BoundOp): boolean =>
 /** Ops whose routines only choose functions and pass tensors on, so that they can run on operands that stand in. */
 export const callsFunctions = ({ type }: BoundOp): boolean =>
   /^(Stateless|Stateful)?(If|Case|While|PartitionedCall)$/.test(type);
+
+const isKnown = (input: Operand): boolean =>
+  input instanceof Tensor || (input instanceof Pending && input.view.source.kind === 'constant');
 
 export class Evaluator {
   readonly graph: PrimitiveGraph;
@@ -79,6 +71,10 @@ export class Evaluator {
     yield;
     if (namesVariable(op)) return op.compute([], this.environment) as Tensor[];
     if (callsFunctions(op)) return yield* this.#drive(op, inputs);
+    if (this.environment.canWait && isPure(op) && inputs.every(isKnown) && !findLowering(op)?.isFree) {
+      const known = inputs.map((input) => this.#known(input));
+      yield () => this.constants.foldAside(op, known, this.environment);
+    }
     this.graph.provenance = { name, op: op.type };
     return this.#apply(op, inputs);
   }
@@ -113,9 +109,7 @@ export class Evaluator {
 
   #apply(op: BoundOp, inputs: readonly Operand[]): readonly Operand[] {
     const lowering = findLowering(op);
-    const isKnown = (input: Operand): boolean =>
-      input instanceof Tensor || (input instanceof Pending && input.view.source.kind === 'constant');
-    if (!inputs.every(isKnown) || !isFoldable(op)) {
+    if (!inputs.every(isKnown) || !isPure(op)) {
       if (!lowering) throw new Refusal(`${op.type} has no generated kernel for these dtypes`);
       return this.#lower(op, lowering, inputs);
     }

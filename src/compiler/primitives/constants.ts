@@ -1,5 +1,6 @@
 // Constants that are computed once, and keep their identity, however often a cluster is specialised.
 import { extractBox } from '../../core/movement.js';
+import { isTask, type Task } from '../../core/task.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { BoundOp } from '../../kernel/bound-op.js';
 import { statelessWithin } from '../../kernel/compose.js';
@@ -19,13 +20,29 @@ export class ConstantCache {
 
   /** Runs a stateless op's plain kernel. */
   fold(op: BoundOp, inputs: readonly Tensor[], environment: Environment): readonly Tensor[] {
+    return (this.#memoOf(op, inputs).outputs ??= op.compute(inputs, statelessWithin(environment)) as Tensor[]);
+  }
+
+  /** Spares `fold` a long op, by having a worker compute it first. An op that fails is left for `fold` to report. */
+  *foldAside(op: BoundOp, inputs: readonly Tensor[], environment: Environment): Task<void> {
+    const memo = this.#memoOf(op, inputs);
+    try {
+      const answer = memo.outputs ?? environment.computeAside?.(op, inputs);
+      const outputs = answer && isTask(answer) ? yield* answer : answer;
+      memo.outputs ??= outputs;
+    } catch {
+      environment.checkDeadline();
+    }
+  }
+
+  #memoOf(op: BoundOp, inputs: readonly Tensor[]): Memo {
     let memo = this.#folded;
     for (const key of [op, ...inputs]) {
       const next = (memo.next ??= new WeakMap());
       if (!next.has(key)) next.set(key, {});
       memo = next.get(key)!;
     }
-    return (memo.outputs ??= op.compute(inputs, statelessWithin(environment)) as Tensor[]);
+    return memo;
   }
 
   /** The elements of a view, if its source is a constant. */

@@ -41,12 +41,8 @@ export function readIndex(files: FileSystem, prefix: string): BundleIndex {
   }
 }
 
-/** Opens every shard that holds data, and checks that it is long enough. */
-function openShards(
-  { header, entries }: BundleIndex,
-  prefix: string,
-  open: (path: string) => OpenFile,
-): Map<number, OpenFile> {
+/** The least length of each shard that holds data. */
+export function shardLengths({ header, entries }: BundleIndex, prefix: string): Map<number, number> {
   const ends = new Map<number, number>();
   for (const { shardId, offset, size, slices } of entries.values()) {
     if (slices.length) continue;
@@ -54,9 +50,14 @@ function openShards(
       throw dataLoss(`${indexPath(prefix)} is damaged: an entry lies outside the shards`);
     ends.set(shardId, Math.max(ends.get(shardId) ?? 0, Number(offset + size)));
   }
+  return ends;
+}
+
+/** Opens every shard that holds data, and checks that it is long enough. */
+function openShards(index: BundleIndex, prefix: string, open: (path: string) => OpenFile): Map<number, OpenFile> {
   const shards = new Map<number, OpenFile>();
-  for (const [id, end] of ends) {
-    const path = shardPath(prefix, id, header.numShards);
+  for (const [id, end] of shardLengths(index, prefix)) {
+    const path = shardPath(prefix, id, index.header.numShards);
     const file = open(path);
     if (file.size < end) {
       refuseFailedDownload(headOf(file), path);

@@ -1,0 +1,16 @@
+import type { BoundOp } from './bound-op.js';
+import type { Port } from './signature.js';
+
+const isPlain = (port: Port): boolean => !port.arg.isRef && port.dtype !== 'resource' && port.dtype !== 'variant';
+
+/** Whether, by its signature, an op's outputs follow from its inputs and attrs alone. */
+export function isPure({ def, implementation, inputs, outputs, type }: BoundOp): boolean {
+  const hasSource = inputs.length > 0 || type === 'Const';
+  return (
+    !def.stateful &&
+    !!implementation?.kernel &&
+    hasSource &&
+    outputs.length > 0 &&
+    [...inputs, ...outputs].every(isPlain)
+  );
+}

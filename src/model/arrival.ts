@@ -1,0 +1,81 @@
+// Brings a model's files within reach, from a disk, a web server or a user's hand.
+import { invalidArgument, StatusError } from '../core/status.js';
+import { Download, type DownloadProgress } from '../platform/download.js';
+import { joinPath } from '../platform/paths.js';
+import { isPicked, readPicked } from '../platform/picked-files.js';
+import { locationOf, remoteUrlOf, type Location, type Place } from '../platform/place.js';
+import type { SessionOptions } from '../session/options.js';
+import { fileBytesOf, findModelAt, type FoundModel, type ModelKind } from './find.js';
+import { fetchModel } from './remote-model.js';
+
+export interface ArrivalOptions extends Pick<SessionOptions, 'limits'> {
+  /** Stops the load with `CANCELLED`, while its files are being fetched. */
+  readonly signal?: AbortSignal;
+  /** Called as the bytes of a download arrive. */
+  readonly onProgress?: (progress: DownloadProgress) => void;
+}
+
+export const ARRIVAL_OPTIONS = { limits: 'object', signal: 'object', onProgress: 'function' } as const;
+
+/** Timers fire at once when asked for more. */
+const MAX_DELAY_MS = 2 ** 31 - 1;
+const MODEL_FILE = /^saved_model\.pb(txt)?$/;
+
+/** Files that were picked one by one have lost their folders. */
+function withFolders(files: Map<string, Uint8Array>): Map<string, Uint8Array> {
+  const names = [...files.keys()];
+  if (!names.some((name) => MODEL_FILE.test(name))) return files;
+  const hasAssets = names.some((name) => name.startsWith('assets/'));
+  const pathOf = (name: string): string => {
+    if (/^variables\.(index|data-\d+-of-\d+)$/.test(name)) return joinPath('variables', name);
+    const isInPlace = name.includes('/') || MODEL_FILE.test(name) || /^(fingerprint|keras_metadata)\.pb$/.test(name);
+    return isInPlace || hasAssets ? name : joinPath('assets', name);
+  };
+  return new Map([...files].map(([name, bytes]) => [pathOf(name), bytes]));
+}
+
+/** `isLast` says that nothing else is opened for this load. */
+export type OpenPlace = (place: Place, kind: ModelKind, isLast?: boolean) => Promise<Location>;
+
+/** Runs `gather`, whose downloads share one signal, deadline, limit and count of progress. */
+export async function arriving<T>(options: ArrivalOptions, gather: (open: OpenPlace) => Promise<T>): Promise<T> {
+  const { signal, onProgress, limits } = options;
+  if (signal !== undefined && !(signal instanceof AbortSignal)) throw invalidArgument('signal must be an AbortSignal');
+  const maxBytes = fileBytesOf(limits);
+  const stop = new AbortController();
+  const cancel = (): void =>
+    stop.abort(new StatusError('CANCELLED', 'the load was cancelled', { cause: signal?.reason }));
+  const expire = (): void =>
+    stop.abort(
+      new StatusError('DEADLINE_EXCEEDED', `the download took more than limits.timeoutMs, ${limits?.timeoutMs}`),
+    );
+  const download = new Download({ signal: stop.signal, onProgress, maxBytes });
+  let timer: ReturnType<typeof setTimeout> | undefined;
+
+  const open: OpenPlace = async (place, kind, isLast = true) => {
+    if (isPicked(place)) return locationOf(withFolders(await readPicked(place, maxBytes)));
+    const url = remoteUrlOf(place);
+    if (!url) return locationOf(place);
+    const timeoutMs = limits?.timeoutMs ?? 0;
+    if (timeoutMs > 0) timer ??= setTimeout(expire, Math.min(timeoutMs, MAX_DELAY_MS));
+    return fetchModel(url, kind, download, isLast);
+  };
+
+  if (signal?.aborted) cancel();
+  signal?.addEventListener('abort', cancel);
+  try {
+    stop.signal.throwIfAborted();
+    const result = await gather(open);
+    download.finish();
+    stop.signal.throwIfAborted();
+    return result;
+  } finally {
+    clearTimeout(timer);
+    signal?.removeEventListener('abort', cancel);
+  }
+}
+
+export const arriveAt = (place: Place, kind: ModelKind, options: ArrivalOptions): Promise<FoundModel> =>
+  arriving(options, async (open) =>
+    findModelAt(await open(place, kind), { kind, fileBytes: options.limits?.fileBytes }),
+  );
