@@ -12,20 +12,31 @@ export interface Bounds {
 const cancellation = ({ reason }: AbortSignal): StatusError =>
   reason instanceof StatusError ? reason : new StatusError('CANCELLED', 'the run was aborted', { cause: reason });
 
+const watchers = new WeakMap<AbortSignal, Set<(error: StatusError) => void>>();
+
+/** One listener serves all the runs that share a signal, since Node warns of a leak at ten. */
+function watchersOf(signal: AbortSignal): Set<(error: StatusError) => void> {
+  if (!watchers.has(signal)) {
+    watchers.set(signal, new Set());
+    signal.addEventListener('abort', () => watchersOf(signal).forEach((cancel) => cancel(cancellation(signal))));
+  }
+  return watchers.get(signal)!;
+}
+
 /** Gives `action` a signal whose reason is a `StatusError`. */
 export async function within<T>(bounds: Bounds, action: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const { timeoutMs = Infinity, signals = [] } = bounds;
   const controller = new AbortController();
   const aborted = signals.find((signal) => signal?.aborted);
   if (aborted) throw cancellation(aborted);
-  const cancel = (event: Event): void => controller.abort(cancellation(event.target as AbortSignal));
-  for (const signal of signals) signal?.addEventListener('abort', cancel);
+  const cancel = (error: StatusError): void => controller.abort(error);
+  for (const signal of signals) if (signal) watchersOf(signal).add(cancel);
   const timer = timeoutMs <= MAX_TIMER_MS ? setTimeout(() => controller.abort(bounds.late()), timeoutMs) : undefined;
   try {
     return await action(controller.signal);
   } finally {
     clearTimeout(timer);
-    for (const signal of signals) signal?.removeEventListener('abort', cancel);
+    for (const signal of signals) if (signal) watchersOf(signal).delete(cancel);
   }
 }
 

@@ -1,21 +1,19 @@
 // A device of another process. Its ops return at once, with the shapes that inference gives.
-import type { Elements } from '../../core/dtype.js';
-import { isFullyDefined, sizeOf, type Shape } from '../../core/shape.js';
-import { failedPrecondition, invalidArgument, locate, type StatusError } from '../../core/status.js';
-import { DeviceStorage } from '../../core/storage.js';
+import { isFullyDefined, sizeOf } from '../../core/shape.js';
+import { invalidArgument, locate, type StatusError } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { calleesOf } from '../../eager/calls.js';
 import { BoundOp } from '../../kernel/bound-op.js';
-import type { ShapeInput } from '../../kernel/definition.js';
-import { inferOutputs, shapeInputOf } from '../../kernel/shapes.js';
+import { inferOutputs } from '../../kernel/shapes.js';
 import { attrsToProto } from '../../proto/attr-proto.js';
 import type { Eager_QueueResponse, TensorProto } from '../../proto/generated/messages.js';
 import { shapeFromProto } from '../../proto/tensor-proto.js';
 import { Device, isInHostMemory } from '../../runtime/devices/device.js';
 import { clusterClosed, type QueueItem } from './eager-context.js';
 import { bytesIn, Handle } from './handle.js';
-import type { HandleId, TaskQueue } from './task-queue.js';
-import { fromWire, toWire } from './wire.js';
+import { Arrival, RemoteStorage, shapeInputFor } from './storage.js';
+import type { TaskQueue } from './task-queue.js';
+import { toWire } from './wire.js';
 
 export interface ClusterState {
   isClosed: boolean;
@@ -36,69 +34,6 @@ const HARMLESS_OPS = new Set([
 
 /** Errors that name their op already. */
 const passedOn = new WeakSet<object>();
-const collected = new FinalizationRegistry<Handle>((handle) => handle.drop());
-
-class RemoteStorage extends DeviceStorage<RemoteDevice> {
-  constructor(
-    device: RemoteDevice,
-    readonly handle: Handle,
-  ) {
-    super(device);
-    collected.register(this, handle);
-  }
-
-  read(): never {
-    throw failedPrecondition(`a ${this.handle.dtype} tensor is on ${this.device.name}: read it with await toHost()`);
-  }
-
-  override lateShape(): Shape {
-    const { known, error } = this.handle;
-    if (isFullyDefined(known.shape)) return known.shape;
-    throw error ?? failedPrecondition(`only ${this.device.name} will know this tensor's shape: await toHost() first`);
-  }
-
-  override async download(): Promise<Elements> {
-    const { cluster } = this.device;
-    const [outcome] = await Promise.allSettled([this.device.fetch(this)]);
-    const { unreported } = cluster;
-    cluster.unreported = undefined;
-    if (unreported) throw unreported;
-    if (outcome.status === 'rejected') throw outcome.reason;
-    return fromWire(outcome.value).elements;
-  }
-
-  /** Throws if its op has failed. */
-  get id(): HandleId {
-    if (this.handle.error) throw this.handle.error;
-    return this.handle.id!;
-  }
-}
-
-function shapeInputFor(tensor: Tensor): ShapeInput {
-  const { dtype, storage } = tensor;
-  if (!(storage instanceof RemoteStorage))
-    return shapeInputOf(isInHostMemory(tensor) ? tensor : { dtype, shape: tensor.shape });
-  const { shape, handleData } = storage.handle.known;
-  return Object.assign(shapeInputOf({ dtype, shape }), { handleData });
-}
-
-/** Bytes that are still on their way from another device. */
-class Arrival {
-  readonly settled: Promise<unknown>;
-  take!: () => TensorProto;
-
-  constructor(tensor: Tensor) {
-    const { storage } = tensor;
-    const bytes = storage instanceof RemoteStorage ? storage.device.fetch(storage) : tensor.toHost().then(toWire);
-    this.settled = bytes.then(
-      (proto) => (this.take = () => proto),
-      (error: unknown) =>
-        (this.take = () => {
-          throw error;
-        }),
-    );
-  }
-}
 
 type Operand = RemoteStorage | Arrival | Tensor;
 
@@ -107,7 +42,8 @@ export class RemoteDevice extends Device {
 
   constructor(
     name: string,
-    private readonly serverName: string,
+    /** What its server calls it. */
+    readonly serverName: string,
     private readonly queue: TaskQueue,
     readonly cluster: ClusterState,
   ) {
@@ -190,7 +126,7 @@ export class RemoteDevice extends Device {
   #itemOf(op: BoundOp, operands: readonly Operand[], id: bigint): QueueItem {
     const opInputs = operands.map((operand) =>
       operand instanceof RemoteStorage
-        ? ({ item: { case: 'remoteHandle', value: operand.id } } as const)
+        ? ({ item: { case: 'remoteHandle', value: operand.reference } } as const)
         : ({ item: { case: 'tensor', value: operand instanceof Arrival ? operand.take() : toWire(operand) } } as const),
     );
     const attrs = attrsToProto(op.attrs, op.def.attrs);

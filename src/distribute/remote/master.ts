@@ -6,6 +6,7 @@ import type { Output } from '../../graph/operation.js';
 import type { Endpoints } from '../../graph/prune.js';
 import type { GrpcAddress } from '../../platform/grpc.js';
 import { encodeMessage, type MessageInit } from '../../proto/codec.js';
+import type { TensorProto } from '../../proto/generated/messages.js';
 import { isSoftPlacement } from '../../runtime/devices/placement.js';
 import type { RunOptions } from '../../session/options.js';
 import { randomId, Server, statusCodeOf } from './server.js';
@@ -18,6 +19,9 @@ export interface Step extends Endpoints, Pick<RunOptions, 'onMetadata'> {
   readonly values: readonly Tensor[];
   readonly partialRunHandle?: string;
 }
+
+const allToWire = (tensors: readonly Tensor[]): Promise<TensorProto[]> =>
+  Promise.all(tensors.map(async (tensor) => toWire(await tensor.toHost())));
 
 const distinctNames = (items: readonly { name: string }[]): string[] => [...new Set(items.map(({ name }) => name))];
 
@@ -36,6 +40,8 @@ function rethrow(error: StatusError): never {
 }
 
 export class MasterSession {
+  /** Whether the cluster has ever answered. */
+  hasAnswered = false;
   readonly #server: Server;
   readonly #graph: Graph;
   readonly #defaultDevice: string;
@@ -54,9 +60,6 @@ export class MasterSession {
     this.#defaultDevice = defaultDevice;
     this.#producer = graph.producer;
   }
-
-  /** Whether the cluster has ever answered. */
-  hasAnswered = false;
 
   /** Creates or extends the server's session until it has these nodes. Runs that overlap share that work. */
   async prepare({ feeds, fetches, targets }: Endpoints): Promise<void> {
@@ -99,10 +102,11 @@ export class MasterSession {
   }
 
   async runStep(step: Step, signal: AbortSignal): Promise<Tensor[]> {
+    const values = await allToWire(step.values);
     const request = {
       ...namesOf(step),
       ...this.#header(),
-      feed: step.feeds.map(({ name }, i) => ({ name, tensor: toWire(step.values[i]) })),
+      feed: step.feeds.map(({ name }, i) => ({ name, tensor: values[i] })),
       options: step.onMetadata && { traceLevel: FULL_TRACE },
       partialRunHandle: step.partialRunHandle,
       // gRPC's own status would cut a long message short.
@@ -125,7 +129,7 @@ export class MasterSession {
 
   async makeCallable(endpoints: Endpoints): Promise<bigint> {
     const request = { options: namesOf(endpoints), ...this.#header() };
-    return (await this.#server.call('MakeCallable', request, this.#closing.signal)).handle;
+    return (await this.#server.call('MakeCallable', request)).handle;
   }
 
   async runCallable(
@@ -134,7 +138,7 @@ export class MasterSession {
     values: readonly Tensor[],
     signal: AbortSignal,
   ): Promise<Tensor[]> {
-    const request = { handle, feed: values.map(toWire), ...this.#header() };
+    const request = { handle, feed: await allToWire(values), ...this.#header() };
     const { fetch } = await this.#server.call('RunCallable', request, signal).catch(rethrow);
     const positions = new Map(distinctNames(fetches).map((name, i) => [name, i]));
     return fetches.map(({ name }) => fromWire(fetch[positions.get(name)!]));
