@@ -55,8 +55,10 @@ test('killing and restarting the master loses its step and its tensors, and repe
   const kept = tf.tensor(1).copyTo('/job:worker');
   await Promise.all([kept.toHost(), idle.runAsync({ targets: ['zero'] })]);
   const { lost } = await startWaiting(session, watcher);
-  const types = { componentTypes: ['float32'] };
-  const [never] = tf.withDevice('/job:worker', () => tf.ops.queueDequeueV2(tf.ops.fifoQueueV2(types), types));
+  const types = { component_types: ['float32'] };
+  const [never] = tf.withDevice('/job:worker', () =>
+    tf.executeOp('QueueDequeueV2', tf.executeOp('FIFOQueueV2', [], types), types),
+  );
   const alsoLost = assert.rejects(never.toHost(), LOST);
   await worker.kill();
   await Promise.all([lost, alsoLost]);

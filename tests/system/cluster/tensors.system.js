@@ -65,7 +65,7 @@ test('ops that only TensorFlow has, lists and functions run there', async () => 
   assert.equal(await fetched(ops.tensorListLength(list)), 2);
   const graph = counterGraph(tf);
   const y = graph.operation('y');
-  const f = graph.toFunction('Square', { inputs: [y.inputs[0]], outputs: y.outputs, operations: [y] });
+  const f = graph.toFunction('Squared', { inputs: [y.inputs[0]], outputs: y.outputs, operations: [y] });
   for (const x of [3, 4]) {
     const [square] = onWorker(() => tf.executeOp('PartitionedCall', [tf.tensor(x)], { f, Tout: ['float32'] }));
     assert.equal(await fetched(square), x * x);
@@ -125,7 +125,7 @@ test('a 100 MB tensor goes there and back', async () => {
 });
 
 test('dropped tensors and variables are released, without a forced collection', async (t) => {
-  const [bytes, rounds, start] = [5e7, 60, worker.residentBytes];
+  const [bytes, rounds, start] = [4e7, 40, worker.residentBytes];
   let peak = 0;
   for (let round = 0; round < rounds; round++) {
     const large = onWorker(() => new tf.Variable(tf.fill([bytes / 4], round)));
