@@ -1,5 +1,6 @@
 // Where a tensor's elements are, when they are not simply an array on the first CPU.
 import type { Elements } from './dtype.js';
+import type { Task } from './task.js';
 import type { Shape } from './shape.js';
 
 export const LOCAL_TASK = '/job:localhost/replica:0/task:0';
@@ -9,6 +10,9 @@ export const HOST_DEVICE = `${LOCAL_TASK}/device:CPU:0`;
 export abstract class Storage {
   /** May put float32 elements in `room`, which is exactly large enough, and give that back. */
   abstract read(room?: Float32Array): Elements;
+
+  /** Puts float32 elements in `room`, a little at a time. Gives false where `read` must do it, or say why it cannot. */
+  declare readonly readInPieces?: (room: Float32Array) => Task<boolean>;
 }
 
 /** Elements that belong to a device other than `CPU:0`. `read` throws where it would have to wait. */

@@ -14,6 +14,14 @@ export interface Koffi {
   sizeof(type: string): number;
 }
 
+const libraries = new Map<string | null, ReturnType<Koffi['load']>>();
+
+/** A shared library, or with null the process itself. It is kept for good, since collecting one aborts Bun. */
+export function loadLibrary(path: string | null): ReturnType<Koffi['load']> {
+  if (!libraries.has(path)) libraries.set(path, loadKoffi().load(path));
+  return libraries.get(path)!;
+}
+
 export function loadKoffi(): Koffi {
   try {
     return createRequire(codeLocation())('koffi') as Koffi;

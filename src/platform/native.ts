@@ -1,6 +1,6 @@
 // Memory outside the JavaScript heap, and calls into machine code, through koffi on Linux.
 import { StatusError, resourceExhausted } from '../core/status.js';
-import { loadKoffi, type Koffi } from './koffi.js';
+import { loadKoffi, loadLibrary, type Koffi } from './koffi.js';
 
 interface System {
   readonly koffi: Koffi;
@@ -49,13 +49,15 @@ let loaded: System | undefined;
 function system(): System {
   if (loaded) return loaded;
   const koffi = loadKoffi();
-  const libc = koffi.load(null);
+  const libc = loadLibrary(null);
   return (loaded = {
     koffi,
     pageBytes: libc.func<() => number>('int getpagesize()')(),
     // koffi's own addon is linked against this library.
     clearCache:
-      process.arch === 'arm64' ? koffi.load('libgcc_s.so.1').func('void __clear_cache(intptr_t, intptr_t)') : undefined,
+      process.arch === 'arm64'
+        ? loadLibrary('libgcc_s.so.1').func('void __clear_cache(intptr_t, intptr_t)')
+        : undefined,
     mmap: libc.func('intptr_t mmap(intptr_t, size_t, int, int, int, long)'),
     munmap: libc.func('int munmap(intptr_t, size_t)'),
     mprotect: libc.func('int mprotect(intptr_t, size_t, int)'),

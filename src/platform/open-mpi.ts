@@ -2,7 +2,7 @@
 import type { FloatArray } from '../core/dtype.js';
 import { failedPrecondition, locate, resourceExhausted, StatusError } from '../core/status.js';
 import { decodeText } from '../core/text.js';
-import { loadKoffi, type Koffi } from './koffi.js';
+import { loadKoffi, loadLibrary, type Koffi } from './koffi.js';
 import { mpiLibraries } from './launcher.js';
 
 /** RTLD_NOW, RTLD_GLOBAL for the sake of its plug-ins, and RTLD_NODELETE because its threads outlive koffi. */
@@ -51,8 +51,8 @@ const mapValues = <K extends string, V>(
 ): Record<K, V> =>
   Object.fromEntries(Object.entries<string>(record).map(([key, value]) => [key, map(value, key)])) as Record<K, V>;
 
-function openLibrary(koffi: Koffi): { path: string; handles: Handles } {
-  const libc = koffi.load(null);
+function openLibrary(): { path: string; handles: Handles } {
+  const libc = loadLibrary(null);
   const open = libc.func<(path: string, flags: number) => number>('intptr_t dlopen(const char*, int)');
   const find = libc.func<(library: number, name: string) => number>('intptr_t dlsym(intptr_t, const char*)');
   const lastError = libc.func<() => string | null>('const char* dlerror()');
@@ -85,9 +85,9 @@ export class OpenMpi {
   /** A process can do this once. `launched` is the number of ranks that it must find, where that is known. */
   constructor(launched: number | undefined) {
     try {
-      const koffi = (this.#koffi = loadKoffi());
-      const { path, handles } = openLibrary(koffi);
-      const library = koffi.load(path);
+      this.#koffi = loadKoffi();
+      const { path, handles } = openLibrary();
+      const library = loadLibrary(path);
       this.#handles = handles;
       this.#functions = mapValues(PARAMETERS, (parameters, name) => library.func(`int MPI_${name}(${parameters})`));
     } catch (error) {

@@ -59,6 +59,7 @@ export class CallBuilder {
       if (this.#fold(step, results)) continue;
       const constantSlots = step.operands.flatMap(({ source }, slot) => (this.isConstant(source) ? [slot] : []));
       this.#arranged.set(step, this.#arrange(step, constantSlots));
+      yield* this.#makeConstants(step);
       this.steps.push(step);
       work += this.#arranged.get(step)!.work;
     }
@@ -86,6 +87,20 @@ export class CallBuilder {
       recipe: kernelRecipe(this.workspace, packing.copy, [{ recipe, offset }, { offset: 0 }], packing.size),
       offset: 0,
     };
+  }
+
+  /** Makes ahead, in pieces, the constants that the step's calls would otherwise make at once. */
+  *#makeConstants(step: Step): Task<void> {
+    const { packings } = this.#arranged.get(step)!;
+    for (const [slot, view] of step.operands.entries()) {
+      if (!this.isConstant(view.source)) continue;
+      const { recipe } = this.#ingredient(
+        view,
+        packings.find((packing) => packing.slot === slot),
+      );
+      this.hold(yield* this.workspace.constantInPieces(recipe));
+      yield;
+    }
   }
 
   #fold(step: Step, results: readonly Primitive[]): boolean {

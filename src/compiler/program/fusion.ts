@@ -1,5 +1,6 @@
 // Groups primitives into kernels: at most one reduction, the chain that feeds it, and the chains that follow it.
 import { range, type Shape } from '../../core/shape.js';
+import type { Task } from '../../core/task.js';
 import type { Primitive, PrimitiveOf, View } from '../primitives/primitive.js';
 import { commonRefinement, compact, innerStride, isWhole, layoutKey, permuted, restrided } from '../primitives/view.js';
 
@@ -88,9 +89,10 @@ class Fuser {
   }
 
   /** Works backwards, so that a primitive can join the first group that uses it. All its other users run later. */
-  groups(): Group[] {
+  *groups(): Task<Group[]> {
     const groups: Group[] = [];
     for (let position = this.order.length - 1; position >= 0; position--) {
+      if (position % 64 === 0) yield;
       const primitive = this.order[position];
       if (this.#groupOf.has(primitive) || !primitive.args.length) continue;
       const users = this.#uses.get(primitive)!.map(({ user }) => this.#groupOf.get(user)!);
@@ -167,6 +169,6 @@ class Fuser {
   }
 }
 
-export function fuse(results: readonly Primitive[]): Group[] {
+export function fuse(results: readonly Primitive[]): Task<Group[]> {
   return new Fuser(liveInOrder(results), new Set(results)).groups();
 }

@@ -84,8 +84,7 @@ export class Program {
     dropped.register(this, this.#leases);
     try {
       const results = [...outputs, ...variables.flatMap(({ update }) => update ?? [])].map((view) => view.source);
-      const groups = fuse([...results, ...checks]);
-      yield;
+      const groups = yield* fuse([...results, ...checks]);
       const steps = yield* mapInPieces(groups, stepOf);
       const builder = new CallBuilder(workspace, hold);
       yield* builder.take(steps, results);

@@ -1,22 +1,35 @@
 // Constants in a back end's memory. Each is made once for its key, however many programs use it.
 import type { VectorizedNest } from '../../codegen/kernels/vectorize.js';
+import { Storage } from '../../core/storage.js';
+import type { Task } from '../../core/task.js';
 import type { Tensor } from '../../core/tensor.js';
-import { Lanes } from './lanes.js';
+import { LANE_BOUND, Lanes } from './lanes.js';
+import { writeInPieces } from './pace.js';
 import { holderOf, releaseAll, type Lease } from './shared.js';
 import { ARGUMENT_BYTES, LANE_BYTES, writeAddress, type Room, type Workspace } from './workspace.js';
+
+/** From this many lanes on, a constant is made in several pieces. */
+const LARGE_CONSTANT = 2 ** 19;
 
 export interface Recipe {
   readonly key: string;
   /** In lanes. */
   readonly size: number;
-  fill(room: Room): void;
+  fill(room: Room): Task<void>;
 }
 
 export function tensorRecipe(workspace: Workspace, tensor: Tensor): Recipe {
   return {
     key: workspace.keyOf(tensor),
     size: tensor.size,
-    fill: ({ words }) => new Lanes(words).load(tensor),
+    *fill({ words }) {
+      const { dtype, size, storage } = tensor;
+      const lanes = new Lanes(words);
+      if (size < LARGE_CONSTANT || dtype !== 'float32') return lanes.load(tensor);
+      if (!(storage instanceof Storage)) return void (yield* writeInPieces(lanes, tensor, LANE_BOUND));
+      const floats = new Float32Array(words.buffer, words.byteOffset, size);
+      if (!storage.readInPieces || !(yield* storage.readInPieces(floats))) lanes.load(tensor);
+    },
   };
 }
 
@@ -37,21 +50,25 @@ export function kernelRecipe(
   return {
     key: `${kernelKey}(${ingredients.map(({ recipe, offset }) => `${recipe?.key}+${offset}`).join()})`,
     size,
-    fill(block) {
+    *fill(block) {
       const leases: Lease<unknown>[] = [];
       const hold = holderOf(leases);
       try {
         const table = hold(workspace.allocate(ingredients.length * ARGUMENT_BYTES));
-        ingredients.forEach(({ recipe, offset }, slot) => {
+        for (const [slot, { recipe, offset }] of ingredients.entries()) {
           const room = recipe ? hold(workspace.scratch(recipe.size)) : block;
-          recipe?.fill(room);
+          if (recipe) yield* recipe.fill(room);
           writeAddress(table, slot, room.address + offset * LANE_BYTES);
-        });
+        }
         // The padding of a panel is multiplied too, and a stray subnormal there is slow in WebAssembly.
         const { nest, vectorAxis } = vectorized;
         if (nest.axes[vectorAxis]?.size % workspace.backend.target.lanes) block.words.fill(0);
         const { compiled, tiles } = hold(workspace.kernel(vectorized, workspace.backend.threads, kernelKey));
-        workspace.backend.run(compiled, table.address, tiles);
+        const count = size < LARGE_CONSTANT ? tiles : workspace.backend.threads;
+        for (let first = 0; first < tiles; first += count) {
+          yield;
+          workspace.backend.run(compiled, table.address, Math.min(count, tiles - first), first);
+        }
       } finally {
         releaseAll(leases);
       }

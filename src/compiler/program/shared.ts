@@ -27,6 +27,10 @@ export class SharedValues<T extends { free(): void }> {
   /** Up to `spares` values are kept a while longer, in case they are wanted again. */
   constructor(private readonly spares = 0) {}
 
+  has(key: string): boolean {
+    return this.#entries.has(key);
+  }
+
   acquire(key: string, create: () => T): Lease<T> {
     const entry = this.#entries.get(key) ?? { value: create(), holds: 0 };
     this.#entries.set(key, entry);

@@ -1,7 +1,7 @@
 import type { Backend, Block, CompiledKernel } from '../../codegen/backend.js';
 import { generateKernel } from '../../codegen/kernels/plan.js';
 import type { VectorizedNest } from '../../codegen/kernels/vectorize.js';
-import { Gate } from '../../core/task.js';
+import { finish, Gate, type Task } from '../../core/task.js';
 import type { VariableCell } from '../../kernel/variable-cell.js';
 import { debugLog } from '../../platform/settings.js';
 import type { Recipe } from './recipes.js';
@@ -111,17 +111,20 @@ export class Workspace {
     });
   }
 
-  constant({ key, size, fill }: Recipe): Lease<Block> {
-    return this.#blocks.acquire(key, () => {
-      const block = this.backend.allocate(size * LANE_BYTES);
-      try {
-        fill(block);
-        return block;
-      } catch (error) {
-        block.free();
-        throw error;
-      }
-    });
+  constant(recipe: Recipe): Lease<Block> {
+    return finish(this.constantInPieces(recipe));
+  }
+
+  *constantInPieces({ key, size, fill }: Recipe): Task<Lease<Block>> {
+    let block: Block | undefined;
+    let lease: Lease<Block> | undefined;
+    try {
+      if (!this.#blocks.has(key)) yield* fill((block = this.backend.allocate(size * LANE_BYTES)));
+      return (lease = this.#blocks.acquire(key, () => block!));
+    } finally {
+      // It was given up, or another program has made the same meanwhile.
+      if (lease?.value !== block) block?.free();
+    }
   }
 
   resident(cell: VariableCell): Lease<Resident> {

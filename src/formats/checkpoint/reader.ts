@@ -2,6 +2,7 @@ import type { DType, Elements } from '../../core/dtype.js';
 import { copyBox } from '../../core/movement.js';
 import { formatShape, sameShape, sizeOf, stridesOf, type Shape } from '../../core/shape.js';
 import { dataLoss, failedPrecondition, invalidArgument, locate, notFound } from '../../core/status.js';
+import type { Task } from '../../core/task.js';
 import { Storage, Tensor } from '../../core/tensor.js';
 import type { FileSystem, OpenFile } from '../../platform/file-system.js';
 import { dtypeFromProto } from '../../proto/tensor-proto.js';
@@ -13,7 +14,10 @@ import { indexPath, readV2 } from './v2-reader.js';
 
 /** Elements that are still in their checkpoint. Each `read` fetches them anew and checks their checksum. */
 export class CheckpointStorage extends Storage {
-  constructor(readonly read: (room?: Float32Array) => Elements) {
+  constructor(
+    readonly read: (room?: Float32Array) => Elements,
+    override readonly readInPieces?: (room: Float32Array) => Task<boolean>,
+  ) {
     super();
   }
 }
@@ -118,7 +122,23 @@ export class CheckpointReader implements Disposable {
       if (this.#closed) throw failedPrecondition(`cannot read '${key}': ${this.#prefix} has been closed`);
       return assemble(key, this.#stored(key), dtype, wanted, room).elements;
     };
-    return Tensor.wrap(dtype, lengthsOf(wanted), new CheckpointStorage(read));
+    const storage = new CheckpointStorage(read, part ? undefined : (room) => this.#readInPieces(key, room));
+    return Tensor.wrap(dtype, lengthsOf(wanted), storage);
+  }
+
+  *#readInPieces(key: string, room: Float32Array): Task<boolean> {
+    const reading = this.#stored(key).readInPieces?.(room);
+    try {
+      // The files may be closed between two pieces.
+      while (reading && !this.#closed) {
+        const next = reading.next(true);
+        if (next.done) return next.value;
+        yield;
+      }
+    } catch {
+      // `read` will say what is wrong, and where.
+    }
+    return false;
   }
 
   close(): void {

@@ -2,6 +2,7 @@
 import type { DType } from '../../core/dtype.js';
 import { formatShape, sameShape, type Shape } from '../../core/shape.js';
 import { dataLoss, invalidArgument } from '../../core/status.js';
+import type { Task } from '../../core/task.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { TensorShapeProto } from '../../proto/generated/messages.js';
 import { shapeFromProto } from '../../proto/tensor-proto.js';
@@ -19,6 +20,8 @@ export interface StoredTensor {
   readonly dataType: number;
   readonly shape: Shape;
   readonly pieces: StoredPiece[];
+  /** As `Storage.readInPieces`, for all of it. */
+  readInPieces?(room: Float32Array): Task<boolean>;
 }
 
 /** A tensor to be written: all of `name`, or the part of it that `part` gives. */

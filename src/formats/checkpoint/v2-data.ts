@@ -4,6 +4,7 @@ import { arrayClassOf, byteWidthOf, type DType, type TypedArray } from '../../co
 import { bytesOf } from '../../core/elements.js';
 import { checkedSize, formatSpec, type Shape } from '../../core/shape.js';
 import { dataLoss, unimplemented, type StatusError } from '../../core/status.js';
+import type { Task } from '../../core/task.js';
 import { Tensor } from '../../core/tensor.js';
 import { concatBytes } from '../../core/text.js';
 import { stringsOf } from '../../core/values.js';
@@ -57,6 +58,21 @@ export function readData(
   if (bigEndian) swapBytes(bytes, elements.BYTES_PER_ELEMENT);
   if (dtype === 'bool') bytes.forEach((byte, i) => (bytes[i] = byte && 1));
   return tensor;
+}
+
+const PIECE_BYTES = 1 << 20;
+
+/** Fills `room` with an entry's bytes as they lie, and says whether their length and checksum are right. */
+export function* readDataInPieces(file: OpenFile, entry: BundleEntryProto, room: Float32Array): Task<boolean> {
+  if (room.byteLength !== Number(entry.size)) return false;
+  let checksum = 0;
+  for (let start = 0; start < room.byteLength; start += PIECE_BYTES) {
+    const piece = bytesOf(room).subarray(start, start + PIECE_BYTES);
+    file.readInto(piece, Number(entry.offset) + start);
+    checksum = crc32c(piece, checksum);
+    yield;
+  }
+  return maskCrc(checksum) === entry.crc32c;
 }
 
 /** The bytes of a tensor, which may be its own storage, and their checksum as it is stored. */

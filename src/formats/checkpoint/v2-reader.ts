@@ -9,7 +9,7 @@ import { refuseFailedDownload } from '../identify.js';
 import { sliceFromProto, sliceKey, wholeSlice, type Slice } from './slices.js';
 import { storedShape, type StoredPiece, type StoredTensor } from './stored.js';
 import { Table } from './table.js';
-import { readData } from './v2-data.js';
+import { readData, readDataInPieces } from './v2-data.js';
 
 export const BUNDLE_VERSION = 1;
 const BIG_ENDIAN = 1;
@@ -98,7 +98,11 @@ export function readV2(files: FileSystem, prefix: string, open: (path: string) =
     const pieces = entry.slices.length
       ? entry.slices.map(sliceFromProto).map((slice) => pieceOf(name, slice, entries.get(sliceKey(name, slice))))
       : [pieceOf(name, wholeSlice(shape), entry)];
-    tensors.set(name, { dataType: entry.dtype, shape, pieces });
+    const liesAsInMemory = !entry.slices.length && header.endianness !== BIG_ENDIAN;
+    const readInPieces: StoredTensor['readInPieces'] = liesAsInMemory
+      ? (room) => readDataInPieces(shards.get(entry.shardId)!, entry, room)
+      : undefined;
+    tensors.set(name, { dataType: entry.dtype, shape, pieces, readInPieces });
   }
   return tensors;
 }
