@@ -1,4 +1,7 @@
 import assert from 'node:assert/strict';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { test } from 'node:test';
 import { setImmediate } from 'node:timers/promises';
 import * as tf from '../../dist/index.js';
@@ -19,7 +22,7 @@ function sluggish(backend) {
   slow.compile = (code) => (slow.compiles++, backend.compile(code));
   slow.run = (...call) => {
     slow.calls++;
-    for (const end = performance.now() + 3; performance.now() < end; );
+    for (const end = performance.now() + 3; performance.now() < end;);
     return backend.run(...call);
   };
   return slow;
@@ -173,7 +176,7 @@ test('a timeout stops a synchronous run between the tiles of one step', () => {
   const pieces = [];
   const run = (kernel, args, tiles, first) => {
     pieces.push(tiles);
-    for (const end = performance.now() + delayMs; performance.now() < end; );
+    for (const end = performance.now() + delayMs; performance.now() < end;);
     return best.run(kernel, args, tiles, first);
   };
   let delayMs = 0;
@@ -192,9 +195,16 @@ test('10,000 overlapping requests, some aborted, all get their own answers', asy
   const y = add(graph, 'MatMul', [x, constant(graph, filled(1))]);
   const session = new tf.Session(graph);
   const signals = [0, 1, 5, 25].map(abortedAfter);
-  const inputs = (i) => tf.Tensor.fromBytes('float32', [1 + (i % 3), SIDE], new Uint8Array(new Float32Array((1 + (i % 3)) * SIDE).fill(i).buffer));
+  const inputs = (i) =>
+    tf.Tensor.fromBytes(
+      'float32',
+      [1 + (i % 3), SIDE],
+      new Uint8Array(new Float32Array((1 + (i % 3)) * SIDE).fill(i).buffer),
+    );
   const outcomes = await Promise.allSettled(
-    Array.from({ length: 10_000 }, (_, i) => session.runAsync({ feeds: { x: inputs(i) }, fetches: [y], signal: signals[i % 16] })),
+    Array.from({ length: 10_000 }, (_, i) =>
+      session.runAsync({ feeds: { x: inputs(i) }, fetches: [y], signal: signals[i % 16] }),
+    ),
   );
   outcomes.forEach(({ value, reason }, i) => {
     if (reason) assert.ok(signals[i % 16] && reason.code === 'CANCELLED', reason.stack);
@@ -202,4 +212,25 @@ test('10,000 overlapping requests, some aborted, all get their own answers', asy
   });
   assert.ok(outcomes.filter(({ reason }) => reason).length >= 625);
   session.close();
+});
+
+test('a large weight is read in pieces, and damage to it is still found', async (t) => {
+  const folder = mkdtempSync(join(tmpdir(), 'millrace-pieces-'));
+  t.after(() => rmSync(folder, { recursive: true }));
+  const weights = new tf.Variable(tf.ops.statelessRandomUniform([1100, 600], [1, 2]));
+  const layer = tf.trace({ x: { dtype: 'float32', shape: [2, 1100] } }, ({ x }) => ({ y: tf.ops.matMul(x, weights) }));
+  await tf.saveSavedModel(folder, { layer });
+  const x = tf.ops.oneHot([0, 1099], 1100, tf.tensor(1), tf.tensor(0));
+  async function firstAnswer() {
+    const model = await tf.loadSavedModel(folder);
+    return model.signatures.layer.runAsync({ x }).finally(() => model.close());
+  }
+  const rows = weights.read().toJS();
+  assert.deepEqual((await firstAnswer()).y.toJS(), [rows[0], rows[1099]]);
+
+  const shard = join(folder, 'variables/variables.data-00000-of-00001');
+  const bytes = readFileSync(shard);
+  bytes[bytes.length >> 1] ^= 1;
+  writeFileSync(shard, bytes);
+  await assert.rejects(firstAnswer(), failure('DATA_LOSS', /checksum/));
 });
