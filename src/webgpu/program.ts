@@ -57,7 +57,7 @@ export class GpuProgram implements Executable {
 
   *build(): Task<void> {
     const { outputs, checks } = this.blueprint;
-    for (const group of fuse([...outputs.map(({ source }) => source), ...checks])) this.#plan.add(stepOf(group));
+    for (const group of yield* fuse([...outputs.map(({ source }) => source), ...checks])) this.#plan.add(stepOf(group));
     for (const [i, dispatch] of this.#plan.dispatches.entries()) {
       for (const space of spacesOf(dispatch)) this.#lastUses.set(space, i);
       debugLog(3, () => `${describe(dispatch)}, for ${dispatch.step.name}`);

@@ -172,7 +172,8 @@ test('closing at any moment cancels the runs, and frees all that they held', asy
 test('a timeout stops a synchronous run between the tiles of one step', () => {
   const graph = new tf.Graph();
   const x = placeholder(graph, 'x');
-  const request = { feeds: { x: tf.ones([512, 512]) }, fetches: [add(graph, 'MatMul', [x, x])] };
+  const ones = tf.ones([800, 800]);
+  const request = { feeds: { x: ones }, fetches: [add(graph, 'MatMul', [x, constant(graph, ones)])] };
   const pieces = [];
   const run = (kernel, args, tiles, first) => {
     pieces.push(tiles);
@@ -182,10 +183,10 @@ test('a timeout stops a synchronous run between the tiles of one step', () => {
   let delayMs = 0;
   const session = compiledSession(graph, { ...best, run });
   session.run(request);
-  const [firstStep] = pieces.splice(0);
+  const whole = pieces.splice(0).at(-1);
   delayMs = 250;
   assert.throws(() => session.run({ ...request, timeoutMs: 200 }), failure('DEADLINE_EXCEEDED'));
-  assert.ok(pieces.length <= 1 && pieces.every((tiles) => tiles < firstStep), `${pieces} of ${firstStep} tiles ran`);
+  assert.ok(pieces.length <= 1 && pieces.every((tiles) => tiles < whole), `${pieces} of ${whole} tiles ran`);
   session.close();
 });
 
