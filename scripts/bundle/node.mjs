@@ -1,7 +1,8 @@
 // The bundle for Node, in dist/bundle/.
 import { build } from 'esbuild';
-import { chmodSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { chmodSync, readFileSync, rmSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { deferredOps } from './deferred-ops.mjs';
 import { embeddedWorkers } from './embedded-workers.mjs';
 import { manifest, PUBLIC_ENTRIES } from './entries.mjs';
 import { writeNotices } from './notices.mjs';
@@ -35,14 +36,28 @@ const bundleGrpc = () =>
     metafile: true,
   });
 
+const ENTRIES = { ...PUBLIC_ENTRIES, cli: 'dist/cli/main.js' };
+
+/** Where every entry point imports the main one, what that needs is one chunk, which loads sooner than a dozen. */
+const oneChunk = {
+  name: 'one-chunk',
+  setup(build) {
+    const [main, ...paths] = [ENTRIES.index, ...Object.values(ENTRIES)].map((path) => resolve(path));
+    build.onLoad({ filter: /\.js$/ }, ({ path }) =>
+      path !== main && paths.includes(path)
+        ? { contents: `${readFileSync(path)}\nimport ${JSON.stringify(main)};` }
+        : undefined,
+    );
+  },
+};
+
 export async function bundleForNode() {
   rmSync(OUTPUT, { recursive: true, force: true });
   const inputs = {};
-  const { metafile } = await build({
+  const options = {
     ...COMMON,
-    entryPoints: { ...PUBLIC_ENTRIES, cli: 'dist/cli/main.js' },
+    entryPoints: ENTRIES,
     outdir: OUTPUT,
-    splitting: true,
     format: 'esm',
     // Names are kept, for stack traces and profiles.
     minifyWhitespace: true,
@@ -50,12 +65,19 @@ export async function bundleForNode() {
     lineLimit: 500,
     // What every start needs is bundled. What is loaded on demand stays a dependency.
     external: ['#re2', ...Object.keys({ ...manifest.dependencies, ...manifest.optionalDependencies })],
+  };
+  const ops = await deferredOps({ ...options, plugins: [grpcApart] });
+  const { metafile } = await build({
+    ...options,
+    splitting: true,
     plugins: [
       grpcApart,
+      oneChunk,
+      ops.plugin,
       embeddedWorkers({ ...COMMON, conditions: ['module'] }, (built) => Object.assign(inputs, built.inputs)),
     ],
   });
   chmodSync(join(OUTPUT, 'cli.js'), 0o755);
   const grpc = await bundleGrpc();
-  writeNotices(OUTPUT, { inputs: { ...inputs, ...metafile.inputs, ...grpc.metafile.inputs } });
+  writeNotices(OUTPUT, { inputs: { ...inputs, ...ops.inputs, ...metafile.inputs, ...grpc.metafile.inputs } });
 }

@@ -1,7 +1,7 @@
 // A function for each op. Only their types are generated: at run time each reads its signature when first called.
 import { invalidArgument, locate } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
-import { findImplementation, implementedOps } from '../kernel/registry.js';
+import { computes, implementedOps } from '../kernel/registry.js';
 /** @internal */
 import '../ops/index.js';
 import type { ArgDef, OpDef } from '../proto/op-def.js';
@@ -109,11 +109,7 @@ function functionOf(type: string): (...args: unknown[]) => unknown {
 }
 
 /** The ops that can run outside a graph. */
-export const eagerOpNames = (): string[] =>
-  implementedOps().filter((type) => {
-    const { kernel, routine } = findImplementation(type)!;
-    return !type.startsWith('_') && (kernel ?? routine);
-  });
+export const eagerOpNames = (): string[] => implementedOps().filter((type) => !type.startsWith('_') && computes(type));
 
 /** A function for each op: its inputs, then an object of attrs. Several outputs come by name. */
 export const ops = Object.freeze(
