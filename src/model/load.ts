@@ -1,5 +1,5 @@
 // Loading graphs, MetaGraphs and checkpoints, and what loading a SavedModel shares with them.
-import { invalidArgument, locate } from '../core/status.js';
+import { invalidArgument, locate, unimplemented } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
 import { fromStrings } from '../core/values.js';
 import { checkOptions } from '../eager/options.js';
@@ -14,6 +14,7 @@ import { Sandbox } from '../platform/sandbox.js';
 import type { MetaGraphDef, SaverDef } from '../proto/generated/messages.js';
 import type { SessionOptions } from '../session/options.js';
 import { Session } from '../session/session.js';
+import { isRemote, type TargetOptions } from '../session/target.js';
 import { ARRIVAL_OPTIONS, arriveAt, arriving, type ArrivalOptions } from './arrival.js';
 import { findModelAt, readWhole } from './find.js';
 import { graphOf, homeOf } from './source.js';
@@ -21,7 +22,7 @@ import { recordOf } from './structure.js';
 
 export type LoadOptions = Pick<SessionOptions, 'device' | 'allow'> & ArrivalOptions;
 
-export interface MetaGraphOptions extends LoadOptions {
+export interface MetaGraphOptions extends LoadOptions, TargetOptions {
   /** The checkpoint to restore. Where the MetaGraph is in a Map, a string is a name in that Map; beside a URL object, it is relative to that. */
   readonly checkpoint?: Place;
 }
@@ -101,10 +102,15 @@ export async function startMetaGraph(
   }
 }
 
-/** Gives a session on the graph of a `.meta` file, with its variables restored from `options.checkpoint`. */
+/**
+ * Gives a session on the graph of a `.meta` file, with its variables restored from `options.checkpoint`. With a
+ * `target`, its variables are those that the cluster has.
+ */
 export async function loadMetaGraph(place: Place, options: MetaGraphOptions = {}): Promise<Session> {
-  const { checkpoint, ...rest } = options ?? {};
-  checkOptions('loadMetaGraph', rest, { ...LOAD_OPTIONS, checkpoint: 'string' });
+  const { checkpoint, target, tls, metadata, connectTimeoutMs, ...rest } = options ?? {};
+  checkOptions('loadMetaGraph', rest, { ...LOAD_OPTIONS, checkpoint: 'string', target: 'string' });
+  if (isRemote({ target }) && checkpoint !== undefined)
+    throw unimplemented("a server reads only its own files: leave out the checkpoint, and run the saver's restore op");
   const [file, restored] = await arriving(rest, async (open) => {
     const start = await open(place, 'MetaGraph', checkpoint === undefined);
     const found = await findModelAt(start, { kind: 'MetaGraph', fileBytes: rest.limits?.fileBytes });
@@ -114,5 +120,15 @@ export async function loadMetaGraph(place: Place, options: MetaGraphOptions = {}
     if (place instanceof URL) return [found, await open(remoteUrlOf(place, checkpoint) ?? checkpoint, 'checkpoint')];
     return [found, { ...start, path: start.files.resolve(joinPath(start.path, checkpoint)) }];
   });
-  return startMetaGraph(file, restored, rest);
+  if (!isRemote({ target })) return startMetaGraph(file, restored, rest);
+  const { device, allow, limits: { fileBytes, ...limits } = {} } = rest;
+  return new Session(readMetaGraph(file, fileBytes).graph, {
+    target,
+    tls,
+    metadata,
+    connectTimeoutMs,
+    device,
+    allow,
+    limits,
+  });
 }

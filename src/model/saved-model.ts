@@ -1,4 +1,4 @@
-import { locate, notFound } from '../core/status.js';
+import { locate, notFound, unimplemented } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
 import { fromStrings } from '../core/values.js';
 import { checkOptions } from '../eager/options.js';
@@ -11,6 +11,7 @@ import { lendCheckpoint } from '../ops/io/checkpoints.js';
 import { headOf, missingFile, withOpenFile, type FileSystem } from '../platform/file-system.js';
 import type { Location, Place } from '../platform/place.js';
 import type { Session } from '../session/session.js';
+import type { TargetOptions } from '../session/target.js';
 import { arriveAt } from './arrival.js';
 import { Companions } from './companions.js';
 import { DifferentiableModel } from './differentiable.js';
@@ -162,6 +163,8 @@ export async function loadSavedModel<Signatures = Record<string, Signature>>(
   place: Place,
   options: SavedModelOptions = {},
 ): Promise<SavedModel<Signatures>> {
+  if ((options as TargetOptions | null)?.target)
+    throw unimplemented('a SavedModel runs in this process; a target is for a Session or loadMetaGraph');
   checkOptions('loadSavedModel', options, { ...LOAD_OPTIONS, tags: 'object' });
   return startSavedModel(await arriveAt(place, 'SavedModel', options), options);
 }

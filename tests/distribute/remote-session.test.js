@@ -163,6 +163,17 @@ test('a server that is silent, or does not speak TLS, is UNAVAILABLE; one that r
   await assert.rejects(run({}), { code: 'UNAUTHENTICATED' });
 });
 
+test('a MetaGraph loads onto a server, and what needs local files is refused', async (t) => {
+  const { target, requests } = await fakeTensorFlow(t);
+  const meta = new URL('../fixtures/models/meta/model.ckpt-7.meta', import.meta.url);
+  const session = await tf.loadMetaGraph(meta, { target, limits: { fileBytes: 1e6 } });
+  await session.runAsync({ targets: [session.graph.operations.find(({ type }) => type === 'Const')] });
+  await session.closeAsync();
+  assert.equal(requests('CreateSession')[0].graphDef.node.length, session.graph.operations.length);
+  await assert.rejects(tf.loadMetaGraph(meta, { target, checkpoint: 'model.ckpt-7' }), { code: 'UNIMPLEMENTED' });
+  await assert.rejects(tf.loadSavedModel('anywhere', { target }), { code: 'UNIMPLEMENTED' });
+});
+
 test('bad options are refused at once', () => {
   const open = (options) => () => new tf.Session(new tf.Graph(), { target: 'grpc://127.0.0.1:1', ...options });
   for (const target of ['grpc://host', 'http://host:1', 'host:0', 'host:99999', 'host:1/path', null, 5])

@@ -2,12 +2,14 @@ import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { connect, createSecureServer } from 'node:http2';
 import { after, before, test } from 'node:test';
 import * as tf from 'millrace';
 import { connectToCluster } from 'millrace/distribute';
 import { decodeMessage } from '../../../dist/proto/codec.js';
 import { counterGraph, eventually, valuesOf } from '../../support/remote-graphs.js';
+import { runScript } from '../../support/run-script.js';
 import { readRecords, replay } from '../../support/scenarios.js';
 import { blockingGraph } from './blocking.js';
 import { planCluster } from './tasks.js';
@@ -171,6 +173,22 @@ for (const how of ['signal', 'deadline', 'callable', 'close']) {
     assert.deepEqual([await read('size'), await read('count')], [1, 1]);
   });
 }
+
+test("the guide's examples run, and their processes end", () => {
+  const guide = readFileSync(new URL('../../../docs/clusters.md', import.meta.url), 'utf8');
+  const examples = [...guide.matchAll(/^```js\n([^]*?)^```/gm)].map((match) => match[1]);
+  assert.equal(examples.length, 2);
+  for (const example of examples) {
+    const { status, stdout, stderr } = runScript(
+      example.replaceAll('ps0:2222', ps.address).replaceAll('worker0:2222', worker.address),
+    );
+    assert.equal(status, 0, stderr);
+    assert.deepEqual(
+      stdout.trim().split('\n'),
+      [...example.matchAll(/console\.log.*\/\/ (.*)/g)].map((match) => match[1]),
+    );
+  }
+});
 
 test('TLS and metadata get through a proxy that demands them', async (t) => {
   const request = 'req -x509 -newkey rsa:2048 -nodes -keyout - -subj /CN=tf.test -addext subjectAltName=DNS:tf.test';
