@@ -23,11 +23,11 @@ const bitsIn = (mask: string): number =>
     .replaceAll('0', '').length;
 
 /** The nearest of Open MPI's launchers above this process, and the number of cores that it has to share out. */
-export function findLauncher(): { readonly path: string; readonly cores: number } | undefined {
+export function findLauncher(): { readonly pid: number; readonly path: string; readonly cores: number } | undefined {
   try {
     for (let pid = process.ppid; pid > 0; pid = Number(statusOf(pid, 'PPid'))) {
       if (LAUNCHERS.test(statusOf(pid, 'Name')))
-        return { path: readlinkSync(`/proc/${pid}/exe`), cores: bitsIn(statusOf(pid, 'Cpus_allowed')) };
+        return { pid, path: readlinkSync(`/proc/${pid}/exe`), cores: bitsIn(statusOf(pid, 'Cpus_allowed')) };
     }
   } catch {
     // The system has no /proc, or hides the launcher.

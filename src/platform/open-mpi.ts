@@ -2,6 +2,7 @@
 import type { FloatArray } from '../core/dtype.js';
 import { failedPrecondition, locate, resourceExhausted, StatusError } from '../core/status.js';
 import { decodeText } from '../core/text.js';
+import { watchingRanks } from './join-watch.js';
 import { loadKoffi, loadLibrary, type Koffi } from './koffi.js';
 import { mpiLibraries } from './launcher.js';
 
@@ -14,7 +15,7 @@ const MAX_ERROR_BYTES = 256;
 /** MPI counts in 32 bits, so longer arrays go in parts. */
 const MAX_COUNT = 2 ** 27;
 /** A wait that lasts longer than this is for a rank that is busy with something else, and leaves the core to others. */
-const SPIN_MS = 4;
+const SPIN_MS = 25;
 
 /** In Open MPI a handle is the address of one of these symbols. */
 const HANDLES = {
@@ -98,7 +99,7 @@ export class OpenMpi {
       );
     }
     const { world, returnErrors } = this.#handles;
-    this.#call('Init_thread', null, null, THREAD_SERIALIZED, this.#flag);
+    watchingRanks(() => this.#call('Init_thread', null, null, THREAD_SERIALIZED, this.#flag));
     this.#call('Comm_set_errhandler', world, returnErrors);
     [this.rank, this.size] = (['Comm_rank', 'Comm_size'] as const).map((name) => {
       this.#call(name, world, this.#flag);

@@ -47,6 +47,15 @@ test('a rank that ends early gives the others ABORTED', () => {
   assert.deepEqual(linesOf(runSource(3, source)), [line, line]);
 });
 
+test('a rank that ends without joining ends the job', () => {
+  const { status, stdout } = runSource(
+    2,
+    `if (process.env.OMPI_COMM_WORLD_RANK === '1') process.exit(0); ${JOIN} console.log('joined')`,
+  );
+  assert.notEqual(status, 0);
+  assert.doesNotMatch(stdout, /joined/);
+});
+
 test('after a rank is killed, the job resumes from its last checkpoint and ends with the same weights', () => {
   const run = (...args) => mpirun(2, ['tests/system/mpi/resumable-job.js', ...args]);
   const [unbroken] = linesOf(run(scratch())).map(JSON.parse);
