@@ -58,6 +58,8 @@ export class GpuProgram implements Executable {
   *build(): Task<void> {
     const { outputs, checks } = this.blueprint;
     for (const group of yield* fuse([...outputs.map(({ source }) => source), ...checks])) this.#plan.add(stepOf(group));
+    // Such a program never runs, and its shaders may not compile.
+    if (this.#plan.dispatches.flatMap(spacesOf).some(({ size }) => size * LANE_BYTES > this.gpu.queue.maxBytes)) return;
     for (const [i, dispatch] of this.#plan.dispatches.entries()) {
       for (const space of spacesOf(dispatch)) this.#lastUses.set(space, i);
       debugLog(3, () => `${describe(dispatch)}, for ${dispatch.step.name}`);

@@ -21,6 +21,8 @@ const ERROR_FILTERS: readonly GPUErrorFilter[] = ['out-of-memory', 'internal', '
 /** A long stretch of eager ops is submitted in parts, so that the GPU need not wait for its end. */
 const MAX_DISPATCHES = 1024;
 const MAP_READ = 1;
+/** Keeps a shader's addresses and counts within 32 bits. */
+const MAX_BYTES = 2 ** 32;
 
 interface Submission {
   readonly encoder: GPUCommandEncoder;
@@ -41,7 +43,7 @@ export class Queue {
     readonly device: GPUDevice,
     readonly name: string,
   ) {
-    this.maxBytes = Math.min(device.limits.maxBufferSize, device.limits.maxStorageBufferBindingSize);
+    this.maxBytes = Math.min(device.limits.maxBufferSize, device.limits.maxStorageBufferBindingSize, MAX_BYTES);
     this.pool = new BufferPool(device, this.maxBytes);
     void device.lost.then(({ message, reason }) => (this.#lossReason = message || reason));
   }

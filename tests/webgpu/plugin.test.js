@@ -195,6 +195,9 @@ test('a tensor past the limit of a buffer is refused', async () => {
   assert.throws(() => tf.zeros([1e6]).copyTo(GPU), tooLarge('float32'));
   const { runAsync } = open((s) => s.op('Mul', [s.input([1000, 1]), s.input([1000])], {}, { name: 'outer' }));
   await assert.rejects(runAsync(), tooLarge("'outer'"));
+  const side = new Float32Array(2 ** 16);
+  const pastTheCpuToo = () => onGpu(() => ops.mul(ops.reshape(side, [-1, 1]), side));
+  assert.throws(pastTheCpuToo, status('RESOURCE_EXHAUSTED', /17179869184 bytes.*is 2097152/));
 });
 
 test('a lost device is UNAVAILABLE', async () => {

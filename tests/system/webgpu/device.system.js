@@ -141,6 +141,19 @@ test("a wrong index gives TensorFlow's error, in a graph and in all that follows
   assert.deepEqual((await session.runAsync({ feeds: s.feeds, fetches }))[0].shape, [2, 2]);
 });
 
+test('an assertion on values that the GPU has computed holds back the results', async () => {
+  const s = new Sketch();
+  const x = s.fed(tf.tensor(0));
+  const isSmall = s.op('Less', [s.op('Exp', [x]), s.constant(tf.tensor(5))]);
+  const assertion = s.ops('Assert', [isSmall, s.constant(tf.tensor('too large'))]);
+  const fetches = [s.op('Identity', [x], {}, { controlInputs: [assertion] })];
+  const session = new tf.Session(s.graph, { device: GPU });
+  const run = (value) => observed((more) => session.runAsync({ feeds: { [x.name]: value }, fetches, ...more }));
+  const { results, onHost } = await run(1);
+  assert.deepEqual([results[0].toJS(), onHost], [1, []]);
+  await assert.rejects(run(2), status('INVALID_ARGUMENT', /too large/));
+});
+
 test('overlapping runs get their own answers', async () => {
   const s = new Sketch(seededRandom(1));
   const x = s.fed(tf.tensor([[0]]), [-1, 1]);

@@ -32,3 +32,16 @@ for (const name of ['mlp', 'cnn_batchnorm', 'mobilenet', 'unet', 'transformer'])
     model.close();
   });
 }
+
+for (const name of ['keras3_lstm_masked', 'keras3_text_vectorization', 'train_adam_mlp']) {
+  test(`${name}, with its loop, strings or changing variables, gives TensorFlow's answers`, async () => {
+    const folder = join(MODELS, name);
+    const { signatures } = await tf.loadSavedModel(join(folder, 'model'), { device: GPU });
+    for (const run of readCase(folder).runs) {
+      const inputs = await readNpz(join(folder, run.inputs));
+      const { results, onHost } = await observed((options) => signatures[run.signature].runAsync(inputs, options));
+      assert.equal(await runDifference(results, folder, run), null);
+      assert.doesNotMatch(onHost.join(), /MatMul/);
+    }
+  });
+}

@@ -38,7 +38,7 @@ test('a page runs the example model on the GPU, and is told of a wrong index', a
       const tf = await import('/millrace/index.js');
       await tf.loadPlugin(await import('/millrace/webgpu.js'));
       const device = '/device:GPU:0';
-      const model = await tf.loadSavedModel(new URL('/examples/digits/model/', globalThis.location), { device });
+      const model = await tf.loadSavedModel(new URL('/examples/digits/model/', globalThis.location.href), { device });
       const pixels = tf.tensor(Uint8Array.from(greys), { shape });
       const steps = [];
       const observe = (step) => step.compiled && steps.push(step.device);
