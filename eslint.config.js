@@ -10,6 +10,7 @@ export default defineConfig(
     languageOptions: { globals: globals.node },
     rules: { eqeqeq: 'error', 'no-eval': 'error', 'no-new-func': 'error' },
   },
+  { files: ['tests/system/browser/**'], languageOptions: { globals: globals.browser } },
   {
     files: ['**/*.ts'],
     extends: [typescript.configs.recommended],

@@ -42,3 +42,16 @@ export async function openEmptyPage(t, browser, { isolated = false, routes = {} 
   t.after(() => opened.page.close());
   return { ...opened, server };
 }
+
+/** Drops files and folders of the disk on the page, as from a file manager. */
+export async function dropFiles(page, files) {
+  const session = await page.context().newCDPSession(page);
+  for (const type of ['dragEnter', 'dragOver', 'drop'])
+    await session.send('Input.dispatchDragEvent', {
+      type,
+      x: 200,
+      y: 200,
+      data: { items: [], files, dragOperationsMask: 1 },
+    });
+  await session.detach();
+}
