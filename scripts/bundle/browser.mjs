@@ -1,6 +1,7 @@
 // The bundle for browsers, in dist/browser/. It imports nothing else, so a page needs no import map.
 import { build } from 'esbuild';
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { minify } from 'oxc-minify';
 import { browserTables } from './browser-tables.mjs';
 import { browserVariants } from './browser-variants.mjs';
@@ -8,6 +9,7 @@ import { PUBLIC_ENTRIES, WORKER_ENTRIES } from './entries.mjs';
 import { writeNotices } from './notices.mjs';
 
 const OUTPUT = 'dist/browser';
+const ENTRIES = { ...PUBLIC_ENTRIES, ...WORKER_ENTRIES };
 
 /** A second minifier takes off another 3%. */
 async function writeSmaller({ path, text }) {
@@ -16,10 +18,27 @@ async function writeSmaller({ path, text }) {
   writeFileSync(path, code);
 }
 
+/**
+ * esbuild makes a chunk for each set of entries that share code, and each chunk costs lists of names and a fresh start
+ * of gzip. With the main entry imported by the others, they share one. The small worker of the thread pool stays apart.
+ */
+const oneSharedChunk = {
+  name: 'one-shared-chunk',
+  setup(build) {
+    const importers = Object.keys(ENTRIES).flatMap((name) =>
+      /^(index|worker)$/.test(name) ? [] : resolve(ENTRIES[name]),
+    );
+    build.onLoad({ filter: /dist.*\.js$/ }, ({ path }) => {
+      if (!importers.includes(path)) return undefined;
+      return { contents: `import ${JSON.stringify(resolve(ENTRIES.index))};\n${readFileSync(path, 'utf8')}` };
+    });
+  },
+};
+
 export async function bundleForBrowsers() {
   rmSync(OUTPUT, { recursive: true, force: true });
   const { metafile, outputFiles } = await build({
-    entryPoints: { ...PUBLIC_ENTRIES, ...WORKER_ENTRIES },
+    entryPoints: ENTRIES,
     outdir: OUTPUT,
     bundle: true,
     splitting: true,
@@ -30,7 +49,7 @@ export async function bundleForBrowsers() {
     // Libraries look for Node, and some bundlers would answer with a polyfill.
     define: { process: 'undefined' },
     legalComments: 'none',
-    plugins: [browserTables, browserVariants],
+    plugins: [oneSharedChunk, browserTables, browserVariants],
     write: false,
     metafile: true,
     logLevel: 'warning',
