@@ -229,9 +229,9 @@ for (const name of NATIVE) {
       for (let i = 0; i < 30_000; i++) b.prefetch(at(b.args, 4096, b.tile));
       for (let i = 0; i < 5000; i++) b.store(at(b.args, 4100), b.float(0));
     });
-    assert.equal(permissionsAt(kernel.handle), 'r-x');
+    assert.equal(permissionsAt(kernel.stages[0]), 'r-x');
     kernel.free();
-    assert.notEqual(permissionsAt(kernel.handle), 'r-x');
+    assert.notEqual(permissionsAt(kernel.stages[0]), 'r-x');
   });
 }
 

@@ -1,6 +1,7 @@
 // How much of each axis the innermost body handles: as much as shares loads and fits in the registers.
 import type { Target } from '../ir.js';
-import { arithmeticOf, hotTerms, slotsRead, type Nest, type Schedule } from './nest.js';
+import { LINE_ELEMENTS } from './loops.js';
+import { arithmeticOf, footprintOf, hotTerms, slotsRead, volumeOf, type Nest, type Schedule } from './nest.js';
 import { chooseRegisterBlock, RESULTS_IN_FLIGHT } from './register-block.js';
 import { stepOf, type VectorizedNest } from './vectorize.js';
 
@@ -8,6 +9,7 @@ export type Blocking = Pick<Schedule, 'blocks' | 'ways' | 'sliding' | 'transpose
 
 /** Window positions that are unrolled whole. */
 const MAX_WINDOW = 11;
+const LEAST_STREAM_DEPTH = 32;
 
 function blockMap(vectorized: VectorizedNest, { lanes }: Target): Blocking {
   const { nest, vectorAxis } = vectorized;
@@ -46,17 +48,28 @@ function unrollReduction(nest: Nest, points: number, target: Target): number {
   return arithmeticOf(hotTerms(nest)) * points > 48 ? 1 : points > 12 ? 2 : 4;
 }
 
+/**
+ * Whether each packed weight is used once, as in a vector times a matrix. The cache's bandwidth then sets the pace, and
+ * it delivers one stream of whole lines nearly twice as quickly as several.
+ */
+function isOneStream({ nest, vectorAxis }: VectorizedNest, { lanes }: Target): boolean {
+  const isUsedOnce = (slot: number): boolean => footprintOf(nest, slot) === volumeOf(nest.axes);
+  if (lanes < LINE_ELEMENTS || !nest.panelSlots?.some(isUsedOnce)) return false;
+  return !nest.axes[vectorAxis].reduced && nest.axes.at(-1)!.size >= LEAST_STREAM_DEPTH;
+}
+
 function blockReduction(vectorized: VectorizedNest, target: Target): Blocking {
   const { nest } = vectorized;
   const sliding = isSliding(vectorized);
-  const widths = chooseRegisterBlock(vectorized, target, sliding);
+  const streams = isOneStream(vectorized, target);
+  const widths = streams ? [] : chooseRegisterBlock(vectorized, target, sliding);
   const blocks = nest.axes.map((_, axis) => (widths[axis] ?? 1) * stepOf(vectorized, axis, target.lanes));
   const points = widths.reduce((product, width) => product * width, 1);
   const last = nest.axes.length - 1;
   if (!nest.axes[last]?.reduced) return { blocks, ways: 1, sliding, transposeAxis: -1 };
   const step = stepOf(vectorized, last, target.lanes);
   const steps = Math.ceil(nest.axes[last].size / step);
-  const unrolling = sliding || steps <= 3 ? steps : unrollReduction(nest, points, target);
+  const unrolling = sliding || steps <= 3 ? steps : streams ? RESULTS_IN_FLIGHT : unrollReduction(nest, points, target);
   blocks[last] = unrolling * step;
   const ways = Math.max(1, Math.min(unrolling, Math.floor(RESULTS_IN_FLIGHT / points)));
   return { blocks, ways, sliding, transposeAxis: -1 };

@@ -120,12 +120,6 @@ function convolvePadded(graph: PrimitiveGraph, { tile, input, output }: Transfor
   return graph.assemble([tiles[0], ...counts.map((count) => count * tile), outputs], places, true);
 }
 
-/** A batch goes through in bands whose transformed values, in elements, about fit the caches of two cores. */
-const BAND_ELEMENTS = 2 ** 19;
-/** Fewer tiles than this would not repay reading the weights for each band; more bands, compiling them. */
-const LEAST_BAND_TILES = 96;
-const MAX_BANDS = 8;
-
 /**
  * Convolves `x`, `[batch, height, width, inputs]`, after `before` zeros on each spatial axis, with `filter`,
  * `[3, 3, inputs, outputs]`, to a result of `size` on those axes.
@@ -146,13 +140,6 @@ export function convolveInTiles(
 
   const counts = size.map((extent) => Math.ceil(extent / tile));
   const after = counts.map((count, i) => count * tile + 2 - before[i] - x.shape[i + 1]);
-  const [batch] = x.shape;
-  const bandTiles = Math.max(LEAST_BAND_TILES, BAND_ELEMENTS / (weightSpace[0] * (inputs + outputs)));
-  const images = Math.max(Math.floor(bandTiles / sizeOf(counts)), Math.ceil(batch / MAX_BANDS));
-  const bands = range(Math.ceil(batch / images)).map((band) => {
-    const part = sliced(x, 0, band * images, Math.min(images, batch - band * images));
-    const whole = convolvePadded(graph, transforms, padSpace(graph, part, before, after, 0), weights);
-    return sliced(sliced(whole, 1, 0, size[0]), 2, 0, size[1]);
-  });
-  return graph.concat(bands, 0);
+  const whole = convolvePadded(graph, transforms, padSpace(graph, x, before, after, 0), weights);
+  return sliced(sliced(whole, 1, 0, size[0]), 2, 0, size[1]);
 }

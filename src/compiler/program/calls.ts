@@ -3,22 +3,18 @@ import type { Packing } from '../../codegen/kernels/packing.js';
 import { arrangeNest } from '../../codegen/kernels/plan.js';
 import { workOf } from '../../codegen/kernels/tiling.js';
 import type { VectorizedNest } from '../../codegen/kernels/vectorize.js';
-import type { Task } from '../../core/task.js';
+import { mapInPieces, type Task } from '../../core/task.js';
 import type { Primitive, View } from '../primitives/primitive.js';
+import { intoStretches, type Stretch } from './chains/index.js';
 import type { Buffer } from './memory-plan.js';
+import type { Argument, Label, Pass } from './pass.js';
 import { kernelRecipe, tensorRecipe, type Ingredient, type Recipe } from './recipes.js';
 import type { Holder } from './shared.js';
 import type { Step } from './step.js';
-import { LANE_BYTES, type Kernel, type Workspace } from './workspace.js';
+import { ARGUMENT_BYTES, LANE_BYTES, type Kernel, type Workspace } from './workspace.js';
 
-/** A fixed address, or a place in the arena. */
-export type Argument = number | { readonly buffer: Buffer; readonly offset: number };
-
-export interface Call {
-  readonly name: string;
-  readonly kind: string;
-  readonly flops?: number;
-  readonly kernel: Kernel;
+export interface Call extends Label {
+  readonly kernel: Pick<Kernel, 'compiled' | 'tiles'>;
   readonly args: readonly Argument[];
 }
 
@@ -26,7 +22,6 @@ interface Arrangement {
   readonly packed: VectorizedNest;
   readonly packings: readonly Packing[];
   readonly work: number;
-  kernel?: Kernel;
 }
 
 /** Vector instructions in a whole program, below which waking another thread costs more than it gives. */
@@ -39,13 +34,21 @@ function describeSizes({ nest }: VectorizedNest): string {
   return `${kept.join('x') || 1}${reduced.length ? ` over ${reduced.join('x')}` : ''}`;
 }
 
+/** It has the name of the pass with the most work. */
+function labelOf(passes: readonly Pass[]): Label {
+  const { name } = passes.reduce((most, pass) => (pass.work > most.work ? pass : most));
+  const flops = passes.reduce((sum, pass) => sum + (pass.flops ?? 0), 0) || undefined;
+  return { name, kind: [...new Set(passes.map(({ kind }) => kind))].join(', '), flops };
+}
+
 export class CallBuilder {
   /** The steps that are left for each run. */
   readonly steps: Step[] = [];
   readonly #folded = new Map<Primitive, Recipe>();
   readonly #arrangements = new Map<string, Arrangement>();
   readonly #arranged = new Map<Step, Arrangement>();
-  #threads = 1;
+  readonly #kernels = new Map<VectorizedNest, Kernel>();
+  #isSmall = true;
 
   constructor(
     private readonly workspace: Workspace,
@@ -63,7 +66,7 @@ export class CallBuilder {
       this.steps.push(step);
       work += this.#arranged.get(step)!.work;
     }
-    this.#threads = work < WORK_WORTH_THREADS ? 1 : this.workspace.backend.threads;
+    this.#isSmall = work < WORK_WORTH_THREADS;
   }
 
   isConstant(primitive: Primitive): boolean {
@@ -123,30 +126,70 @@ export class CallBuilder {
     return true;
   }
 
-  /** The step's own call comes last, after any that pack its factors. `locate` finds what is not constant. */
-  callsOf(step: Step, locate: (view: View) => Argument): Call[] {
+  /** The step's own pass comes last, after any that pack its factors. `locate` finds what is not constant. */
+  passesOf(step: Step, locate: (view: View) => Argument): Pass[] {
     const { workspace, hold } = this;
     const { name, ops, flops, operands } = step;
-    const arrangement = this.#arranged.get(step)!;
-    const calls: Call[] = [];
+    const { packed, packings, work } = this.#arranged.get(step)!;
+    const passes: Pass[] = [];
     const args = operands.map((view, slot): Argument => {
-      const packing = arrangement.packings.find((candidate) => candidate.slot === slot);
+      const packing = packings.find((candidate) => candidate.slot === slot);
       if (this.isConstant(view.source)) {
         const { recipe, offset } = this.#ingredient(view, packing);
         return hold(workspace.constant(recipe)).address + offset * LANE_BYTES;
       }
       if (!packing) return locate(view);
-      const packed = { buffer: { size: packing.size }, offset: 0 };
-      const kernel = hold(workspace.kernel(packing.copy, this.#threads));
-      calls.push({
+      const { copy, size } = packing;
+      const place = { buffer: { size }, offset: 0 };
+      passes.push({
         name,
-        kind: `packing for ${ops[0]} ${describeSizes(packing.copy)}`,
-        kernel,
-        args: [locate(view), packed],
+        kind: `packing for ${ops[0]} ${describeSizes(copy)}`,
+        vectorized: copy,
+        work: workOf(copy, workspace.backend.target.lanes),
+        args: [locate(view), place],
       });
-      return packed;
+      return place;
     });
-    const kernel = (arrangement.kernel ??= hold(workspace.kernel(arrangement.packed, this.#threads)));
-    return [...calls, { name, kind: `${ops.join('+')} ${describeSizes(arrangement.packed)}`, flops, kernel, args }];
+    return [
+      ...passes,
+      { name, kind: `${ops.join('+')} ${describeSizes(packed)}`, flops, vectorized: packed, work, args },
+    ];
+  }
+
+  /** One call for each pass. */
+  singleCalls(passes: readonly Pass[]): Task<Call[]> {
+    return mapInPieces(passes, (pass) => ({ ...labelOf([pass]), kernel: this.#kernelOf(pass), args: pass.args }));
+  }
+
+  /** The passes must not change a variable. `outside` has the buffers that anything else uses. */
+  *chainedCalls(passes: readonly Pass[], outside: ReadonlySet<Buffer>): Task<Call[]> {
+    if (this.#isSmall) return yield* this.singleCalls(passes);
+    const calls: Call[] = [];
+    for (const stretch of yield* intoStretches(passes, outside, this.workspace.backend)) {
+      const links = yield* this.singleCalls(stretch.passes);
+      calls.push(stretch.bands ? this.#chained(links, stretch) : links[0]);
+    }
+    return calls;
+  }
+
+  #chained(calls: readonly Call[], { passes, bands }: Stretch): Call {
+    const args: Argument[] = [];
+    const links = calls.map((call) => ({
+      kernel: call.kernel.compiled,
+      argsOffset: (args.push(...call.args) - call.args.length) * ARGUMENT_BYTES,
+    }));
+    const label = labelOf(passes);
+    const kernel = { compiled: this.workspace.backend.chain(links), tiles: bands! };
+    return { ...label, kind: `${bands} bands of ${label.kind}`, kernel, args };
+  }
+
+  #kernelOf({ vectorized }: Pass): Kernel {
+    const { workspace } = this;
+    if (!this.#kernels.has(vectorized))
+      this.#kernels.set(
+        vectorized,
+        this.hold(workspace.kernel(vectorized, this.#isSmall ? 1 : workspace.backend.threads)),
+      );
+    return this.#kernels.get(vectorized)!;
   }
 }

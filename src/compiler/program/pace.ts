@@ -4,8 +4,8 @@ import type { DType, TypedArray } from '../../core/dtype.js';
 import type { Shape } from '../../core/shape.js';
 import type { Task } from '../../core/task.js';
 import { Tensor } from '../../core/tensor.js';
+import type { Call } from './calls.js';
 import type { Lanes } from './lanes.js';
-import type { Kernel } from './workspace.js';
 
 const PIECE_MS = 1;
 const PIECE_LANES = 2 ** 18;
@@ -16,7 +16,7 @@ export class Pace {
 
   constructor(
     private readonly backend: Backend,
-    private readonly kernel: Kernel,
+    private readonly kernel: Call['kernel'],
   ) {}
 
   /** Infinite until it has run. */

@@ -10,15 +10,16 @@ import type { StepObserver } from '../../runtime/body-call.js';
 import { Refusal, type Primitive, type View } from '../primitives/primitive.js';
 import { isWhole } from '../primitives/view.js';
 import { separateBorders } from './borders.js';
-import { CallBuilder, type Argument, type Call } from './calls.js';
+import { CallBuilder, type Call } from './calls.js';
 import { fuse } from './fusion.js';
 import { INT64_INPUT_BOUND, Lanes } from './lanes.js';
-import { planMemory, type Buffer, type MemoryPlan } from './memory-plan.js';
+import { planMemory, type MemoryPlan } from './memory-plan.js';
 import { Pace, readInPieces, writeInPieces } from './pace.js';
+import { buffersOf, type Argument, type Pass } from './pass.js';
 import { placeInPlace } from './placement.js';
 import { UpdateWatch, type Resident } from './resident.js';
 import { holderOf, releaseAll, type Lease } from './shared.js';
-import { stepOf } from './step.js';
+import { stepOf, type Step } from './step.js';
 import { ARGUMENT_BYTES, LANE_BYTES, writeAddress, type Workspace } from './workspace.js';
 
 /** A dense view that is copied out after a run. */
@@ -50,7 +51,7 @@ const dropped = new FinalizationRegistry(releaseAll);
 /** A list of generated kernels that computes some views from some inputs, all of fixed shapes. */
 export class Program {
   readonly #leases: Lease<unknown>[] = [];
-  readonly #calls: Call[] = [];
+  #calls: Call[] = [];
   readonly #residents = new Map<Primitive, Resident>();
   #homeOf!: (primitive: Primitive) => Primitive;
   #memory!: MemoryPlan;
@@ -108,25 +109,20 @@ export class Program {
         inPlace,
       );
       this.#homeOf = homeOf;
-      for (const [i, step] of others.entries()) {
-        yield;
-        if (i === firstUpdate) this.#firstUpdate = this.#calls.length;
-        this.#calls.push(...builder.callsOf(step, (view) => this.#locate(view)));
-      }
-      yield;
-      const moments = this.#calls.map(({ args }) =>
-        args.flatMap((arg): Buffer[] => (typeof arg === 'number' ? [] : [arg.buffer])),
-      );
-      this.#memory = planMemory(
-        [
-          inputs.filter((input) => touched.has(input)),
-          ...moments,
-          results.map(homeOf).filter((home) => !isFixed(home)),
-        ],
-        kinds,
-      );
-      this.#firstFill = this.#calls.length;
-      yield* mapInPieces(fills, (step) => this.#calls.push(...builder.callsOf(step, (view) => this.#locate(view))));
+      const locate = (view: View): Argument => this.#locate(view);
+      const passesOf = function* (some: readonly Step[]): Task<Pass[]> {
+        return (yield* mapInPieces(some, (step) => builder.passesOf(step, locate))).flat();
+      };
+      const fed = inputs.filter((input) => touched.has(input));
+      const kept = results.map(homeOf).filter((home) => !isFixed(home));
+      const updating = yield* builder.singleCalls(yield* passesOf(others.slice(firstUpdate)));
+      const outside = new Set([...fed, ...kept, ...kinds.keys(), ...updating.flatMap(({ args }) => buffersOf(args))]);
+      const computing = yield* builder.chainedCalls(yield* passesOf(others.slice(0, firstUpdate)), outside);
+      const calls = [...computing, ...updating];
+      if (updating.length) this.#firstUpdate = computing.length;
+      this.#memory = planMemory([fed, ...calls.map(({ args }) => buffersOf(args)), kept], kinds);
+      this.#firstFill = calls.length;
+      this.#calls = [...calls, ...(yield* builder.singleCalls(yield* passesOf(fills)))];
       debugLog(3, () =>
         this.#calls.map(({ name, kind, kernel }) => `${kind}, in ${kernel.tiles} tiles, for ${name}`).join('\n'),
       );

@@ -1,0 +1,78 @@
+// What a chain saves, against running its passes one after another. All is in vector instructions.
+import type { Backend } from '../../../codegen/backend.js';
+import { ELEMENT_BYTES } from '../../../codegen/kernels/loops.js';
+import type { Pass } from '../pass.js';
+import type { Band } from './band.js';
+
+/** For each thread, to wait for the others after a pass; and to call one kernel. */
+const WAIT_COST = 5000;
+const CALL_COST = 700;
+/** To fetch a vector from the core's own cache, and from further away. */
+const NEAR_COST = 3;
+const FAR_COST = 16;
+/** Where threads take turns in memory more often than this, each one's prefetcher takes the other's lines. */
+const FINE_INTERLEAVING_BYTES = 1024;
+/** The part of fetching that arithmetic does not hide. */
+const EXPOSED = 1 / 8;
+
+export class Gain {
+  #saved: number;
+  /** What every band reads whole, such as weights: its size, and the cost of that if it is near, or far. */
+  readonly #common = new Set<unknown>();
+  #commonBytes = 0;
+  readonly #rereading = [0, 0];
+
+  constructor(
+    private readonly backend: Backend,
+    private readonly count: number,
+  ) {
+    this.#saved = -this.#wait;
+  }
+
+  get #wait(): number {
+    const { threads } = this.backend;
+    return threads > 1 ? WAIT_COST * threads : 0;
+  }
+
+  /** `isHandedOn` says for each slot whether it is written for a later pass of the chain. */
+  add({ work, args }: Pass, { shifts, touched, isInterleaved }: Band, isHandedOn: readonly boolean[]): void {
+    const { count } = this;
+    const { threads, target } = this.backend;
+    const sumOver = (isCounted: (slot: number) => boolean): number =>
+      touched.reduce((sum, size, slot) => sum + (isCounted(slot) ? size : 0), 0);
+    const ownBytes = sumOver((slot) => shifts[slot] !== 0) * ELEMENT_BYTES;
+    // Bands may overlap in what they read.
+    const allBytes = touched.reduce(
+      (sum, size, slot) =>
+        sum + (isInterleaved[slot] ? size : Math.min(size, Math.abs(shifts[slot]))) * count * ELEMENT_BYTES,
+      0,
+    );
+    const staysNear = ownBytes <= target.l2Bytes / 3 && allBytes / threads > target.l2Bytes * 0.75;
+    const handedOn = (count * sumOver((slot) => isHandedOn[slot])) / target.lanes;
+    this.#saved += this.#wait - count * CALL_COST + handedOn * (staysNear ? FAR_COST : 1);
+    args.forEach((arg, slot) => {
+      if (typeof arg === 'number' || !isInterleaved[slot]) return;
+      // A write that is handed on makes up for the read that was charged.
+      const isFine = Math.abs(shifts[slot]) * ELEMENT_BYTES < FINE_INTERLEAVING_BYTES;
+      const cost = ((count * touched[slot]) / target.lanes) * (isFine ? 2 * FAR_COST : NEAR_COST);
+      this.#saved += isHandedOn[slot] ? cost : -cost;
+    });
+
+    const common = sumOver((slot) => shifts[slot] === 0) / target.lanes;
+    [NEAR_COST, FAR_COST].forEach((cost, i) => {
+      const excess = (readers: number): number =>
+        Math.max(0, readers * common * cost - work) + readers * common * cost * EXPOSED;
+      this.#rereading[i] += excess(count) - excess(1);
+    });
+    args.forEach((arg, slot) => {
+      const source = typeof arg === 'number' ? arg : arg.buffer;
+      if (shifts[slot] || this.#common.has(source)) return;
+      this.#common.add(source);
+      this.#commonBytes += touched[slot] * ELEMENT_BYTES;
+    });
+  }
+
+  get total(): number {
+    return this.#saved - this.#rereading[this.#commonBytes <= this.backend.target.l2Bytes / 2 ? 0 : 1];
+  }
+}

@@ -1,0 +1,118 @@
+// Finds chains: runs of passes that fall into independent bands. A thread takes a band through the whole chain, so it
+// waits for no other thread on the way, and finds what one pass wrote still in its cache for the next.
+import { MAX_LINKS, type Backend } from '../../../codegen/backend.js';
+import { MOST_TILE_WORK } from '../../../codegen/kernels/tiling.js';
+import { range } from '../../../core/shape.js';
+import type { Task } from '../../../core/task.js';
+import type { Buffer } from '../memory-plan.js';
+import type { Pass } from '../pass.js';
+import { Bands, type Band } from './band.js';
+import { Gain } from './gain.js';
+import { isContested, territoryOf, unionOf, type Territory } from './territory.js';
+
+export interface Chain {
+  /** The position of its first pass. */
+  readonly start: number;
+  readonly count: number;
+  /** For each pass. */
+  readonly bands: readonly Band[];
+  readonly territories: ReadonlyMap<Buffer, Territory>;
+  readonly gain: number;
+}
+
+const MAX_BANDS = 1024;
+/** With this many bands for each thread, it matters little whether they come out even. */
+const BANDS_THAT_EVEN_OUT = 8;
+/** In vector instructions. */
+const LEAST_BAND_WORK = 1000;
+/** A search is given up when it has fallen this share of its work behind the best that it has seen. */
+const HOPELESS_LOSS = 0.1;
+
+/** The numbers of bands that are worth trying for an axis: the least that suits the threads, and about doubling. */
+function countsFor(size: number, threads: number): number[] {
+  const counts: number[] = [];
+  for (const count of range(Math.min(size, MAX_BANDS) - 1, 2)) {
+    const isEven = count % threads === 0 || count >= BANDS_THAT_EVEN_OUT * threads;
+    if (size % count === 0 && isEven && count >= 1.7 * (counts.at(-1) ?? 0)) counts.push(count);
+  }
+  return counts;
+}
+
+class Search {
+  readonly #bands: Bands;
+
+  constructor(
+    private readonly passes: readonly Pass[],
+    private readonly backend: Backend,
+  ) {
+    this.#bands = new Bands(backend.target);
+  }
+
+  /** The band of `pass` that lines up with what the later passes of a chain touch. */
+  #matching(pass: Pass, territories: ReadonlyMap<Buffer, Territory>, count: number): Band | undefined {
+    for (const slot of new Set([...pass.vectorized.nest.stores.map((store) => store.slot), ...pass.args.keys()])) {
+      const arg = pass.args[slot];
+      const shift = typeof arg !== 'number' && territories.get(arg.buffer)?.shift;
+      const band = shift && this.#bands.shifting(pass.vectorized, slot, shift, count);
+      if (band) return band;
+    }
+    return this.#bands.outermost(pass.vectorized, count);
+  }
+
+  /** Grows a chain backwards from `last`, the band of the pass before `end`, and gives its best part. */
+  #grow(end: number, last: Band, count: number): Chain | undefined {
+    const territories = new Map<Buffer, Territory>();
+    const gain = new Gain(this.backend, count);
+    const bands: Band[] = [];
+    let best: Chain | undefined;
+    for (let start = end - 1, work = 0; start >= Math.max(0, end - MAX_LINKS); start--) {
+      const pass = this.passes[start];
+      const band = bands.length ? this.#matching(pass, territories, count) : last;
+      if (!band || (work += pass.work) > count * MOST_TILE_WORK) break;
+      const isHandedOn = pass.args.map(
+        (arg, slot) => typeof arg !== 'number' && band.accesses[slot].isWrite && !!territories.get(arg.buffer)?.isRead,
+      );
+      for (const [slot, arg] of pass.args.entries()) {
+        if (typeof arg === 'number') continue;
+        const own = territoryOf(band.accesses[slot], arg.offset, band.shifts[slot], count);
+        const territory = territories.has(arg.buffer) ? unionOf(territories.get(arg.buffer)!, own) : own;
+        if (isContested(territory)) return best;
+        territories.set(arg.buffer, territory);
+      }
+      bands.unshift(band);
+      gain.add(pass, band, isHandedOn);
+      const { total } = gain;
+      if (bands.length < 2) continue;
+      if (total > (best?.gain ?? 0) && work >= count * LEAST_BAND_WORK)
+        best = { start, count, bands: [...bands], territories: new Map(territories), gain: total };
+      else if (total < (best?.gain ?? 0) - HOPELESS_LOSS * work) break;
+    }
+    return best;
+  }
+
+  bestBefore(end: number): Chain | undefined {
+    const { vectorized } = this.passes[end - 1];
+    let best: Chain | undefined;
+    for (const [axis, { size, reduced }] of vectorized.nest.axes.entries()) {
+      for (const count of reduced ? [] : countsFor(size, this.backend.threads)) {
+        const band = this.#bands.of(vectorized, { axis, outer: 1, count });
+        const chain = band && this.#grow(end, band, count);
+        if (chain && chain.gain > (best?.gain ?? 0)) best = chain;
+      }
+    }
+    return best;
+  }
+}
+
+/** In order. No pass may write through a fixed address. */
+export function* findChains(passes: readonly Pass[], backend: Backend): Task<Chain[]> {
+  const search = new Search(passes, backend);
+  const chains: Chain[] = [];
+  for (let end = passes.length; end > 1;) {
+    yield;
+    const chain = search.bestBefore(end);
+    if (chain) chains.push(chain);
+    end = chain ? chain.start : end - 1;
+  }
+  return chains.reverse();
+}

@@ -1,0 +1,111 @@
+// Networks that run in bands give the answers of the plain path, in whatever order the bands run.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { range } from '../../dist/core/shape.js';
+import {
+  assertSameTensor,
+  BACKENDS,
+  compiledSession,
+  EFFORT,
+  observedRun,
+  plainOps,
+  plainSession,
+  SEED,
+  Sketch,
+} from '../support/fast-path.js';
+import { seededRandom } from '../support/random.js';
+
+/** A small cache makes small networks worth cutting. Its tiles run one by one, so a band that needs another shows. */
+const reordering = (backend, random) => ({
+  ...backend,
+  threads: random.int(2, 3),
+  target: { ...backend.target, l2Bytes: 2 ** random.int(14, 18) },
+  run: (kernel, args, tiles) => random.shuffled(range(tiles)).every((tile) => backend.run(kernel, args, 1, tile)),
+});
+
+/** Each takes and gives `[batch, height, width, channels]`. */
+function layersOf(s, random) {
+  const scaled = (shape, depth) => s.weights(shape, () => random.float(-1.5, 1.5) / Math.sqrt(depth));
+  const window = () => ({
+    strides: [
+      1,
+      ...random.pick([
+        [1, 1],
+        [1, 1],
+        [2, 1],
+      ]),
+      1,
+    ],
+    padding: 'SAME',
+  });
+  const dense = (x, width = 16 * random.int(1, 4)) =>
+    s.op('BatchMatMulV2', [x, scaled([x.shape[3], width], x.shape[3])]);
+  const center = (x, axes) => s.op('Sub', [x, s.op('Mean', [x, axes], { keep_dims: true })]);
+  return [
+    (x) => s.op('Tanh', [dense(x)]),
+    (x) => dense(x, random.int(3, 40)),
+    (x) => s.op('AddV2', [x, dense(s.op('Relu', [dense(x)]), x.shape[3])]),
+    (x) => s.op('Conv2D', [x, scaled([3, 3, x.shape[3], 16], 9 * x.shape[3])], window()),
+    (x) => s.op('DepthwiseConv2dNative', [x, scaled([3, 3, x.shape[3], 1], 9)], window()),
+    (x) => s.op('MaxPool', [x], { ...window(), ksize: [1, 2, 2, 1] }),
+    (x) => center(x, random.pick([[3], [1, 2], [0]])),
+    (x) => s.op('ConcatV2', [x, dense(x, 16), 3]),
+    (x) => s.op('ReverseV2', [x, [random.int(0, 3)]]),
+    (x) => s.op('Transpose', [x, [...random.shuffled([0, 1, 2]), 3]]),
+    (x) => s.op('GatherV2', [x, s.fed(s.values([6], () => random.int(0, x.shape[2] - 1), 'int32')), 2]),
+    (x) => {
+      const [gate, value] = s.ops('Split', [3, dense(x, 128)], { num_split: 2 }).outputs;
+      return s.op('Mul', [s.op('Sigmoid', [gate]), value]);
+    },
+    (x) => {
+      const scores = s.op('BatchMatMulV2', [dense(x, 16), s.op('Tanh', [dense(x, 16)])], { adj_y: true });
+      return s.op('BatchMatMulV2', [s.op('Softmax', [scores]), x]);
+    },
+  ];
+}
+
+/** A program with less work than this product is not cut at all. */
+const ballastOf = (s) => s.op('MatMul', [s.input([160, 160]), s.input([160, 160])]);
+
+test('chains of kernels give the answers of the plain path', () => {
+  const random = seededRandom(SEED);
+  let [runs, chained] = [0, 0];
+  for (let round = 0; round < 10 * EFFORT; round++) {
+    const s = new Sketch(random);
+    const layers = layersOf(s, random);
+    const pool = [s.input([random.pick([1, 2, 6]), random.pick([4, 6, 12]), random.int(3, 12), random.pick([5, 32])])];
+    for (let count = random.int(3, 7); count > 0; count--) pool.push(random.pick(layers)(pool.at(-1)));
+    const outputs = [pool.at(-1), ...pool.slice(1, -1).filter(() => random.chance(0.1)), ballastOf(s)];
+    const request = { feeds: s.feeds, fetches: outputs.map((output) => output.name) };
+    const expected = plainSession(s.graph).run(request);
+    for (const backend of BACKENDS) {
+      const session = compiledSession(s.graph, random.chance(0.3) ? backend : reordering(backend, random));
+      const { results, steps } = observedRun(session, request);
+      session.close();
+      const label = `${backend.target.name}: ${s.notes.join('')}`;
+      expected.forEach((tensor, i) => assertSameTensor(results[i], tensor, label));
+      assert.deepEqual(plainOps(steps), [], label);
+      runs++;
+      if (steps.some((step) => /^\d+ bands of/.test(step.kind))) chained++;
+    }
+  }
+  assert.ok(chained > runs / 2, `only ${chained} of ${runs} runs had a chain`);
+});
+
+test('an index that is out of range inside a chain is reported', () => {
+  const random = seededRandom(SEED);
+  const s = new Sketch(random);
+  const indices = s.fed(s.values([64], () => random.int(0, 49), 'int32'));
+  const rows = s.op('GatherV2', [s.constant(s.values([50, 128])), indices, 0]);
+  const y = s.op('Softmax', [s.op('MatMul', [rows, s.constant(s.values([128, 512]))])]);
+  const wrong = s.values([64], (_, i) => (i === 60 ? 50 : 0), 'int32');
+  for (const backend of BACKENDS) {
+    const session = compiledSession(s.graph, backend);
+    const { steps } = observedRun(session, { feeds: s.feeds, fetches: [y.name] });
+    assert.match(steps.map((step) => step.kind).join('; '), /bands of GatherV2/);
+    assert.throws(() => session.run({ feeds: { [indices.name]: wrong }, fetches: [y.name] }), {
+      code: 'INVALID_ARGUMENT',
+    });
+    session.close();
+  }
+});
