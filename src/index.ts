@@ -7,6 +7,7 @@ remoteTargets.open = openRemoteSession;
 remoteTargets.reset = resetCluster;
 
 export type { DType } from './core/dtype.js';
+export type { SessionLimits } from './core/limits.js';
 export type { TensorLike } from './core/literal.js';
 export type { PartialShape, Shape, TensorSpec } from './core/shape.js';
 export { StatusError, type StatusCode } from './core/status.js';
@@ -32,7 +33,7 @@ export type { FunctionOptions, GraphFunction } from './graph/to-function.js';
 export type { Consumer, Operation, Output } from './graph/operation.js';
 export type { RunPlan } from './graph/prune.js';
 export type { Callable } from './session/callable.js';
-export type { AsyncRunOptions, RunOptions, SessionLimits, SessionOptions } from './session/options.js';
+export type { AsyncRunOptions, RunOptions, SessionOptions } from './session/options.js';
 export type { Feeds, PartialRun, PartialRunStep } from './session/partial-run.js';
 export { Session, type RunRequest } from './session/session.js';
 export type { ConnectionOptions, ResetOptions, TlsOptions } from './session/target.js';

@@ -5,12 +5,12 @@ import { invalidArgument } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
 import { compareBytes } from '../core/text.js';
 import { numbersOf, stringsOf } from '../core/values.js';
-import { CheckpointReader } from '../formats/checkpoint/reader.js';
+import type { CheckpointReader } from '../formats/checkpoint/reader.js';
 import { diffNodes, isSameFunction } from '../graph/diff.js';
 import type { Graph } from '../graph/graph.js';
 import { functionNameOf } from '../graph/library.js';
 import { findModel } from '../model/find.js';
-import { readGraph, readMetaGraph } from '../model/load.js';
+import { readCheckpoint, readGraph, readMetaGraph } from '../model/load.js';
 import { checkAssets, openVariables } from '../model/saved-model.js';
 import { readModelSource, type ModelSource } from '../model/source.js';
 import { Sandbox } from '../platform/sandbox.js';
@@ -55,7 +55,7 @@ async function contentsOf(path: string, { tags }: DiffOptions): Promise<Contents
   }
   const found = await findModel(path);
   const { kind } = found;
-  if (kind === 'checkpoint') return { kind, tensors: new CheckpointReader(found.files, found.path) };
+  if (kind === 'checkpoint') return { kind, tensors: readCheckpoint(found) };
   if (kind !== 'SavedModel')
     return { kind, graph: kind === 'GraphDef' ? readGraph(found) : readMetaGraph(found).graph };
   const source = readModelSource(found, tags);
@@ -63,7 +63,7 @@ async function contentsOf(path: string, { tags }: DiffOptions): Promise<Contents
     kind,
     graph: source.graph,
     assets: assetsOf(source),
-    tensors: openVariables(source) ?? tensorsOf(new Map()),
+    tensors: openVariables(source, new Sandbox({}, source.home)) ?? tensorsOf(new Map()),
   };
 }
 

@@ -2,7 +2,8 @@
 // The `millrace` command. Exit status: 0 done, 1 different, 2 failed.
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
-import '../index.js';
+import { LIMIT_NAMES, type LimitName, type SessionLimits } from '../core/limits.js';
+import { configure } from '../index.js';
 import { messageOf, StatusError } from '../core/status.js';
 import { bench, type BenchOptions } from './bench.js';
 import { diff, type DiffOptions } from './diff.js';
@@ -40,6 +41,13 @@ function numberPair(text: string): number[] {
   return pair;
 }
 
+function limit(text: string, earlier: SessionLimits = {}): SessionLimits {
+  const [, name, value] = /^(\w+)=(.+)$/.exec(text) ?? [];
+  if (!LIMIT_NAMES.includes(name as LimitName) || !(Number(value) >= 0) || !value.trim())
+    throw new InvalidArgumentError(`It must be like memoryBytes=2e9. The limits are ${LIMIT_NAMES.join(', ')}.`);
+  return { ...earlier, [name]: Number(value) };
+}
+
 function print(text: string): void {
   if (text) process.stdout.write(`${text}\n`);
 }
@@ -56,7 +64,10 @@ const { version } = JSON.parse(readFileSync(new URL('../../package.json', import
 const program = new Command('millrace')
   .description('Runs, inspects, times and compares TensorFlow models.')
   .version(version)
-  .exitOverride();
+  .exitOverride()
+  .hook('preAction', (_, command) => configure({ limits: command.opts<{ limit?: SessionLimits }>().limit }));
+const limitOption = (): Option =>
+  new Option('--limit <name=number>', `set one of ${LIMIT_NAMES.join(', ')} (repeatable)`).argParser(limit);
 const tagsOption = (): Option => new Option('--tags <tags>', "the SavedModel's tags, with commas").argParser(commaList);
 
 function modelCommand(name: string, description: string, model = MODEL): Command {
@@ -65,6 +76,7 @@ function modelCommand(name: string, description: string, model = MODEL): Command
     .description(description)
     .argument('<model>', model)
     .addOption(tagsOption())
+    .addOption(limitOption())
     .option('--plugin <module>', 'load a module that adds ops or devices (repeatable)', repeated);
 }
 
@@ -123,6 +135,7 @@ program
   .option('--rtol <number>', 'floats agree where |a - b| <= atol + rtol * |b|', nonNegative, 0)
   .option('--atol <number>', 'see --rtol', nonNegative, 0)
   .addOption(tagsOption())
+  .addOption(limitOption())
   .action(async (a: string, b: string, options: DiffOptions) => {
     const { same, text } = await diff(a, b, options);
     print(text);

@@ -6,7 +6,7 @@ import type { Graph } from '../graph/graph.js';
 import type { Output } from '../graph/operation.js';
 import { findEndpoints, findOutput, neededOperations } from '../graph/prune.js';
 import { confirmKind, findModel, type FoundModel } from '../model/find.js';
-import { readGraph, sessionFor, startMetaGraph, type LoadOptions } from '../model/load.js';
+import { finishLoad, readGraph, sessionFor, startMetaGraph, type LoadOptions } from '../model/load.js';
 import { startSavedModel, type SavedModel } from '../model/saved-model.js';
 import type { SignaturePort } from '../model/signature-def.js';
 import { createSignature, type Signature, type SignatureInputs } from '../model/signature.js';
@@ -126,7 +126,7 @@ async function start(found: FoundModel, options: CallOptions): Promise<{ session
       return { session: model.session, model };
     }
     case 'GraphDef':
-      return sessionFor(readGraph(found), found, load);
+      return finishLoad(found, sessionFor(readGraph(found), found, load));
     case 'MetaGraph':
       return {
         session: await startMetaGraph(found, checkpoint ? locationOf(checkpoint) : checkpointBeside(found), load),

@@ -1,7 +1,6 @@
 // What `millrace inspect` finds out about a model, without running any of it. It is also the form of `--json`.
 import { isFloat } from '../core/dtype.js';
 import { multiplyDims, type TensorSpec } from '../core/shape.js';
-import { CheckpointReader } from '../formats/checkpoint/reader.js';
 import { isPlaceholder } from '../graph/control-flow.js';
 import type { Graph } from '../graph/graph.js';
 import { missingOpsOf, type MissingOps } from '../graph/missing-ops.js';
@@ -9,7 +8,7 @@ import type { Output } from '../graph/operation.js';
 import { missingOps } from '../graph/prune.js';
 import type { FoundModel, ModelKind } from '../model/find.js';
 import { tracesOf } from '../model/functions.js';
-import { readGraph, readMetaGraph } from '../model/load.js';
+import { readCheckpoint, readGraph, readMetaGraph } from '../model/load.js';
 import { checkAssets, openVariables } from '../model/saved-model.js';
 import { signatureLayouts } from '../model/signature-def.js';
 import { planOf, specsOf } from '../model/signature.js';
@@ -106,8 +105,9 @@ function functionsOf(source: ModelSource): NonNullable<Report['functions']> {
 function savedModelReport(found: FoundModel, tags: readonly string[] | undefined): Report {
   const source = readModelSource(found, tags);
   const { graph, metaGraph, assets, initOp, home, tagSets } = source;
-  checkAssets(source, new Sandbox({}, home));
-  const checkpoint = openVariables(source);
+  const files = new Sandbox({}, home);
+  checkAssets(source, files);
+  const checkpoint = openVariables(source, files);
   checkpoint?.close();
 
   const layouts = signatureLayouts(metaGraph);
@@ -176,8 +176,9 @@ function graphReport({ kind, path }: FoundModel, graph: Graph, metaGraph?: MetaG
   };
 }
 
-function checkpointReport({ kind, files, path }: FoundModel): Report {
-  const reader = new CheckpointReader(files, path);
+function checkpointReport(found: FoundModel): Report {
+  const { kind, path } = found;
+  const reader = readCheckpoint(found);
   reader.close();
   const variables = reader.keys().map((name) => ({ name, ...reader.spec(name) }));
   const parameters = totalSize(variables.filter(({ dtype }) => dtype !== 'string'));

@@ -1,3 +1,4 @@
+import { HEAP_COST } from './census.js';
 import {
   arrayClassOf,
   byteWidthOf,
@@ -7,6 +8,7 @@ import {
   type Opaque,
   type TypedArray,
 } from './dtype.js';
+import { allocateArray, charge } from './meter.js';
 import { resourceExhausted } from './status.js';
 
 export const EMPTY_STRING = new Uint8Array(0);
@@ -26,23 +28,22 @@ export class SerializedHandle implements Opaque {
   }
 }
 
-/** The longest typed array in Node 20, and a length past which growing a plain array can abort the engine. */
-const MAX_TYPED_LENGTH = 2 ** 32;
+/** A length past which growing a plain array can abort the engine. */
 export const MAX_ARRAY_LENGTH = 2 ** 25;
+
+/** To be called before `size` elements are made other than by `allocateElements`, as by a copy. */
+export function chargeElements(dtype: DType, size: number): void {
+  if (arrayClassOf(dtype)) charge(size * byteWidthOf(dtype), HEAP_COST.tensor);
+  else charge(0, HEAP_COST.tensor + size * (HEAP_COST.slot + HEAP_COST.view));
+}
 
 /** Storage for `size` zeros, empty strings or unset values. */
 export function allocateElements<D extends DType>(dtype: D, size: number): Elements<D> {
   const ArrayClass = arrayClassOf(dtype);
-  const length = size * slotsOf(dtype);
-  if (length > (ArrayClass ? MAX_TYPED_LENGTH : MAX_ARRAY_LENGTH)) {
-    throw resourceExhausted(`a ${dtype} tensor of ${size} elements is too large`);
-  }
-  if (!ArrayClass) return new Array(length).fill(dtype === 'string' ? EMPTY_STRING : UNSET) as Elements<D>;
-  try {
-    return new ArrayClass(length) as Elements<D>;
-  } catch {
-    throw resourceExhausted(`out of memory for a ${dtype} tensor of ${size * byteWidthOf(dtype)} bytes`);
-  }
+  if (ArrayClass) return allocateArray<TypedArray>(ArrayClass, size * slotsOf(dtype), HEAP_COST.tensor) as Elements<D>;
+  chargeElements(dtype, size);
+  if (size > MAX_ARRAY_LENGTH) throw resourceExhausted(`a ${dtype} tensor of ${size} elements is too large`);
+  return new Array(size).fill(dtype === 'string' ? EMPTY_STRING : UNSET) as Elements<D>;
 }
 
 /** The bytes of a typed array, without a copy. */
@@ -52,5 +53,6 @@ export const bytesOf = (array: TypedArray): Uint8Array =>
 /** Adds to the elements of a string tensor whose size is not known beforehand. */
 export function pushElement(strings: Uint8Array[], text: Uint8Array): void {
   if (strings.length >= MAX_ARRAY_LENGTH) throw resourceExhausted(`more than ${MAX_ARRAY_LENGTH} strings are too many`);
+  charge(0, HEAP_COST.slot + HEAP_COST.view);
   strings.push(text);
 }

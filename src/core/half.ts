@@ -1,4 +1,5 @@
 import type { HalfDType } from './dtype.js';
+import { allocateArray } from './meter.js';
 
 const float = new Float32Array(1);
 const word = new Uint32Array(float.buffer);
@@ -44,14 +45,14 @@ export const HALF_CODECS = {
 
 export function widenHalves(dtype: HalfDType, bits: Uint16Array): Float32Array {
   const { decode } = HALF_CODECS[dtype];
-  const values = new Float32Array(bits.length);
+  const values = allocateArray(Float32Array, bits.length);
   for (let i = 0; i < bits.length; i++) values[i] = decode(bits[i]);
   return values;
 }
 
 export function narrowToHalves(dtype: HalfDType, values: ArrayLike<number>): Uint16Array {
   const { encode } = HALF_CODECS[dtype];
-  const bits = new Uint16Array(values.length);
+  const bits = allocateArray(Uint16Array, values.length);
   for (let i = 0; i < bits.length; i++) bits[i] = encode(values[i]);
   return bits;
 }

@@ -1,6 +1,6 @@
 // Copying elements of any dtype. Callers check their indices first.
 import { slotsOf, type DType, type Elements, type TypedArray } from './dtype.js';
-import { MAX_ARRAY_LENGTH } from './elements.js';
+import { chargeElements, MAX_ARRAY_LENGTH } from './elements.js';
 import { broadcastStrides, sameShape, sizeOf, stridesOf, type Shape } from './shape.js';
 import { Tensor } from './tensor.js';
 
@@ -118,6 +118,7 @@ export function broadcasted(source: Tensor, shape: Shape): Tensor {
 /** A new tensor of the consecutive elements of `source` that start at `from`. */
 export function extractRun(source: Tensor, from: number, shape: Shape): Tensor {
   const slots = slotsOf(source.dtype);
+  chargeElements(source.dtype, sizeOf(shape));
   return Tensor.wrap(
     source.dtype,
     shape,
@@ -131,6 +132,7 @@ const MAX_SPREAD = 1024;
 /** A new tensor of all the elements of `parts`, one part after another. */
 export function joinRuns(dtype: DType, shape: Shape, parts: readonly Tensor[]): Tensor {
   if (dtype === 'string' && parts.length <= MAX_SPREAD && sizeOf(shape) <= MAX_ARRAY_LENGTH) {
+    chargeElements(dtype, sizeOf(shape));
     return Tensor.wrap(
       dtype,
       shape,

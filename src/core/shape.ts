@@ -1,4 +1,5 @@
 import type { DType } from './dtype.js';
+import { chargeHeap } from './meter.js';
 import { invalidArgument } from './status.js';
 
 export type Shape = readonly number[];
@@ -27,7 +28,10 @@ export function stridesOf(shape: Shape): number[] {
   return strides;
 }
 
-export const range = (length: number, start = 0): number[] => Array.from({ length }, (_, i) => start + i);
+export function range(length: number, start = 0): number[] {
+  if (length > MAX_RANK) chargeHeap(length, 'slot');
+  return Array.from({ length }, (_, i) => start + i);
+}
 
 export function sameShape(a: Shape, b: Shape): boolean {
   if (a.length !== b.length) return false;

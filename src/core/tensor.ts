@@ -150,6 +150,11 @@ export class Tensor<D extends DType = DType> {
     return this.#storage;
   }
 
+  /** @internal */
+  held(): unknown {
+    return this.#storage;
+  }
+
   /**
    * The same elements in another shape of the same size.
    * @internal

@@ -1,3 +1,5 @@
+import { allocateArray } from './meter.js';
+
 const encoder = new TextEncoder();
 // A string element is data: a leading byte-order mark is part of it.
 const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
@@ -35,7 +37,10 @@ export function compareBytes(a: Uint8Array, b: Uint8Array): number {
 }
 
 export function concatBytes(parts: readonly Uint8Array[]): Uint8Array {
-  const joined = new Uint8Array(parts.reduce((length, part) => length + part.length, 0));
+  const joined = allocateArray(
+    Uint8Array,
+    parts.reduce((length, part) => length + part.length, 0),
+  );
   let offset = 0;
   for (const part of parts) {
     joined.set(part, offset);

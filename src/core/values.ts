@@ -2,6 +2,7 @@
 import { isBigInt, isComplex, isHalf } from './dtype.js';
 import type { BigIntArray, DType, FloatArray, NumberArray, Opaque, TypedArray } from './dtype.js';
 import { narrowToHalves, widenHalves } from './half.js';
+import { allocateArray, chargeHeap } from './meter.js';
 import { formatShape, type Shape } from './shape.js';
 import { internal, invalidArgument } from './status.js';
 import { Tensor } from './tensor.js';
@@ -19,7 +20,7 @@ export function numbersOf(tensor: Tensor): NumberArray {
   if (Array.isArray(elements)) throw invalidArgument(`expected numbers, but got a ${dtype} tensor`);
   if (isHalf(dtype)) return widenHalves(dtype, elements as Uint16Array);
   if (!isBigInt(dtype)) return elements as NumberArray;
-  const numbers = new Float64Array(elements.length);
+  const numbers = allocateArray(Float64Array, elements.length);
   if (numbers.length <= MAX_INLINE_LENGTH) {
     for (let i = 0; i < numbers.length; i++) numbers[i] = Number(elements[i]);
     return numbers;
@@ -44,6 +45,7 @@ export function wordsOf(tensor: Tensor): Int32Array {
 /** The elements as a plain array, for axes, sizes and other short lists. */
 export function listOf(tensor: Tensor): number[] {
   const numbers = numbersOf(tensor);
+  chargeHeap(2 * numbers.length, 'slot');
   const list: number[] = [];
   for (let i = 0; i < numbers.length; i++) list.push(numbers[i]);
   return list;

@@ -1,6 +1,7 @@
 // Eager ops that call functions, such as `If` and `While`. They run on the executor, as they do in a session.
 import { Replayer } from '../autodiff/replay.js';
 import { createOptimizer } from '../compiler/index.js';
+import { currentMeter } from '../core/meter.js';
 import type { Tensor } from '../core/tensor.js';
 import { functionsIn } from '../graph/add-operation.js';
 import { bodyNode } from '../graph/binding.js';
@@ -8,7 +9,7 @@ import { FunctionLibrary } from '../graph/library.js';
 import type { GraphFunction } from '../graph/to-function.js';
 import type { BoundOp } from '../kernel/bound-op.js';
 import type { Environment } from '../kernel/context.js';
-import { DEFAULT_CALL_DEPTH, Execution } from '../runtime/execution.js';
+import { Execution } from '../runtime/execution.js';
 import { Program } from '../runtime/program.js';
 import { RoutineFrame } from '../runtime/routine-frame.js';
 import './symbolic-gradient.js';
@@ -46,7 +47,7 @@ function programOf(functions: readonly GraphFunction[], environment: Environment
 export function runRoutine(op: BoundOp, inputs: readonly Tensor[], environment: Environment): Tensor[] {
   const { resources, files } = environment;
   const program = programOf(calleesOf(op), environment);
-  const execution = new Execution({ program, resources, files, maxCallDepth: DEFAULT_CALL_DEPTH });
+  const execution = new Execution({ program, resources, files, meter: currentMeter() });
   execution.push(new RoutineFrame(bodyNode(op), inputs, execution));
   execution.advance();
   return [...execution.results!];

@@ -4,6 +4,7 @@ import { activeRecordings, recorderOf, withRecordings } from '../autodiff/record
 import { escaped, NOWHERE } from '../autodiff/symbolic.js';
 import { currentTrace } from '../autodiff/current-trace.js';
 import { computeCompiled } from '../compiler/single-op.js';
+import { currentMeter } from '../core/meter.js';
 import { locate } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
 import type { BoundOp } from '../kernel/bound-op.js';
@@ -47,7 +48,8 @@ function computeOnHost(op: BoundOp, inputs: readonly Tensor[], environment: Envi
 export function executeOn(chosen: Device, op: BoundOp, inputs: readonly Tensor[]): Tensor[] {
   const device = deviceWithKernel(chosen, op);
   const environment = environmentOf(device);
-  const outputs = device.compute?.(op, inputs, environment) ?? computeOnHost(op, inputs, environment);
+  const outputs =
+    device.compute?.(op, inputs, environment) ?? currentMeter().during(() => computeOnHost(op, inputs, environment));
   const isOwn = (output: Tensor): boolean => deviceOf(output) === device;
   return device.isComposite || outputs.every(isOwn)
     ? (outputs as Tensor[])

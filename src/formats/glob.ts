@@ -1,3 +1,5 @@
+import { HEAP_COST } from '../core/census.js';
+import { charge, checkDeadline } from '../core/meter.js';
 import { invalidArgument } from '../core/status.js';
 import type { FileSystem } from '../platform/file-system.js';
 import { joinPath } from '../platform/paths.js';
@@ -40,14 +42,14 @@ export function matchingPaths(files: FileSystem, pattern: string): string[] {
   let paths = [fixed ? names.slice(0, fixed).join('/') || '/' : '.'];
   for (const name of names.slice(fixed).filter(Boolean)) {
     const tokens = tokensOf(name);
-    paths = paths
-      .filter((folder) => files.kindOf(folder) === 'folder')
-      .flatMap((folder) =>
-        files
-          .list(folder)
-          .filter((entry) => entry === name || matches(tokens, [...entry]))
-          .map((entry) => joinPath(folder, entry)),
-      );
+    paths = paths.flatMap((folder) => {
+      // Links that lead back to their folder multiply the paths at every level.
+      checkDeadline();
+      if (files.kindOf(folder) !== 'folder') return [];
+      const found = files.list(folder).filter((entry) => entry === name || matches(tokens, [...entry]));
+      charge(0, found.length * (HEAP_COST.view + folder.length));
+      return found.map((entry) => joinPath(folder, entry));
+    });
   }
   return paths;
 }

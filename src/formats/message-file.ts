@@ -2,14 +2,19 @@
 import { createRegistry } from '@bufbuild/protobuf';
 import { fromText } from '@bufbuild/protobuf/txtpb';
 import { BinaryReader, WireType } from '@bufbuild/protobuf/wire';
+import { currentLimits } from '../core/meter.js';
 import { dataLoss, invalidArgument, locate, messageOf } from '../core/status.js';
-import { decodeMessage, schemaOf, type MessageName } from '../proto/codec.js';
+import { decodeMessage, refuseDeepNesting, schemaOf, type MessageName } from '../proto/codec.js';
+import { chargeTextMessage } from '../proto/footprint.js';
 import type { Messages } from '../proto/generated/messages.js';
 import { onnxFile, refuseForeignFile } from './identify.js';
 
 /** A binary message has a control character among its first tags and lengths. */
 export const isText = (bytes: Uint8Array): boolean =>
   bytes.subarray(0, 4096).every((byte) => byte >= 0x20 || (byte >= 0x09 && byte <= 0x0d));
+
+/** More kinds of fields than any message has. */
+const MAX_OUTLINED = 64;
 
 interface Outline {
   /** The wire type of each top-level field. */
@@ -23,7 +28,7 @@ function outlineOf(bytes: Uint8Array): Outline {
   try {
     while (reader.pos < reader.len) {
       const [number, type] = reader.tag();
-      fields.set(number, type);
+      if (fields.size < MAX_OUTLINED) fields.set(number, type);
       reader.skip(type, number);
     }
   } catch {
@@ -54,9 +59,18 @@ function decodeBinary<N extends MessageName>(name: N, bytes: Uint8Array, path: s
 
 function decodeTextFormat<N extends MessageName>(name: N, bytes: Uint8Array, path: string): Messages[N] {
   try {
-    const text = new TextDecoder('utf-8', { fatal: true }).decode(bytes);
-    return fromText(schemaOf(name), text, { registry: createRegistry(schemaOf('AssetFileDef')) });
+    chargeTextMessage(bytes);
   } catch (error) {
+    throw locate(error, path);
+  }
+  try {
+    const text = new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+    return fromText(schemaOf(name), text, {
+      registry: createRegistry(schemaOf('AssetFileDef')),
+      recursionLimit: currentLimits().nestingDepth,
+    });
+  } catch (error) {
+    refuseDeepNesting(error, name);
     const reason = messageOf(error);
     if (/end of input|\bEOF\b|unterminated/i.test(reason)) throw dataLoss(`${path} is truncated: ${reason}`);
     throw invalidArgument(`${path} is not a ${name} in text format: ${reason}`);

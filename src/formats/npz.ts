@@ -1,14 +1,18 @@
 // NumPy's format for named arrays: a zip of .npy files.
 import { zipSync } from 'fflate';
+import { checkDecompressedBytes } from '../core/limits.js';
+import { currentLimits } from '../core/meter.js';
 import { invalidArgument, locate, resourceExhausted } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
 import { decodeNpy, encodeNpy } from './npy.js';
-import { isZip, zipEntries } from './zip.js';
+import { isZip, unpackedSize, zipEntries } from './zip.js';
 
 export function decodeNpz(bytes: Uint8Array): Map<string, Tensor> {
   if (!isZip(bytes)) throw invalidArgument('not a NumPy .npz file');
   const arrays = new Map<string, Tensor>();
-  for (const entry of zipEntries(bytes)) {
+  const entries = zipEntries(bytes);
+  checkDecompressedBytes(unpackedSize(entries), currentLimits());
+  for (const entry of entries) {
     const name = entry.name.replace(/\.npy$/, '');
     const content = entry.read();
     try {

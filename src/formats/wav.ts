@@ -1,4 +1,5 @@
 // WAV files of 16-bit PCM, the only kind that TensorFlow reads and writes.
+import { allocateArray } from '../core/meter.js';
 import { invalidArgument } from '../core/status.js';
 import { decodeText, encodeText } from '../core/text.js';
 
@@ -50,7 +51,7 @@ export function decodeWav(bytes: Uint8Array): Audio {
     throw invalidArgument(`the WAV file states ${channels} channels in frames of ${frameBytes} bytes`);
   }
   const data = findChunk(bytes, 'data');
-  const samples = new Float32Array(Math.floor(data.byteLength / frameBytes) * channels);
+  const samples = allocateArray(Float32Array, Math.floor(data.byteLength / frameBytes) * channels);
   for (let i = 0; i < samples.length; i++) samples[i] = data.getInt16(2 * i, true) / FULL_SCALE;
   return { samples, channels, sampleRate: format.getUint32(4, true) };
 }
@@ -60,7 +61,7 @@ export function encodeWav({ samples, channels, sampleRate }: Audio): Uint8Array 
   if (channels < 1 || channels > 0xffff) throw invalidArgument(`a WAV file has 1 to 65535 channels, not ${channels}`);
   const size = HEADER_BYTES + 2 * samples.length;
   if (size >= 2 ** 32) throw invalidArgument(`${samples.length} samples do not fit in a WAV file`);
-  const bytes = new Uint8Array(size);
+  const bytes = allocateArray(Uint8Array, size);
   const file = viewOf(bytes);
   bytes.set(encodeText('RIFF'), 0);
   file.setUint32(4, size - 8, true);

@@ -1,6 +1,7 @@
 // The directory of a zip file is read here because fflate checks neither checksums nor sizes.
 import CRC32 from 'crc-32';
 import { inflateSync } from 'fflate';
+import { allocateArray, chargeHeap } from '../core/meter.js';
 import { dataLoss, messageOf, resourceExhausted, StatusError, unimplemented } from '../core/status.js';
 import { decodeText } from '../core/text.js';
 import { hasMagic, viewOf } from './bytes.js';
@@ -21,6 +22,8 @@ export interface ZipEntry {
 }
 
 export const isZip = (bytes: Uint8Array): boolean => hasMagic(bytes, 'PK\x03\x04') || hasMagic(bytes, 'PK\x05\x06');
+
+export const unpackedSize = (entries: readonly ZipEntry[]): number => entries.reduce((sum, { size }) => sum + size, 0);
 
 function findDirectory(bytes: Uint8Array): { offset: number; count: number } {
   const view = viewOf(bytes);
@@ -57,7 +60,7 @@ function guarded<T>(read: () => T): T {
 function inflate(stored: Uint8Array, size: number, name: string): Uint8Array {
   if (size > stored.length * MAX_DEFLATE_RATIO) throw dataLoss(`'${name}' is damaged: its size cannot be right`);
   if (size >= 2 ** 32) throw resourceExhausted(`'${name}' is too large to unpack in memory`);
-  return size ? inflateSync(stored, { out: new Uint8Array(size) }) : new Uint8Array(0);
+  return size ? inflateSync(stored, { out: allocateArray(Uint8Array, size) }) : new Uint8Array(0);
 }
 
 export function zipEntries(bytes: Uint8Array): ZipEntry[] {
@@ -68,6 +71,7 @@ export function zipEntries(bytes: Uint8Array): ZipEntry[] {
   function entryAt(at: number): ZipEntry {
     if (!hasMagic(bytes, 'PK\x01\x02', at)) throw new Error('its directory is not where it should be');
     const extra = at + 46 + short(at + 28);
+    chargeHeap(1, 'node');
     const name = decodeText(bytes.subarray(at + 46, extra));
     const [size, storedSize, local] = widen(
       [24, 20, 42].map((field) => long(at + field)),

@@ -1,5 +1,6 @@
 // From a NodeDef to the op that runs.
 import type { DType } from '../core/dtype.js';
+import { currentMeter } from '../core/meter.js';
 import { invalidArgument, locate } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
 import { BoundOp } from '../kernel/bound-op.js';
@@ -23,6 +24,11 @@ function decodeAttr(value: AttrValue, placeholders?: Attrs): Attr {
 
 /** Like TensorFlow, this fills in defaults, and ignores attrs that `def` does not declare. */
 export function bindNode(node: NodeDef, def: OpDef, placeholders?: Attrs): BoundOp {
+  // Its constants last as long as the graph does.
+  return currentMeter().keep(() => bind(node, def, placeholders)).value;
+}
+
+function bind(node: NodeDef, def: OpDef, placeholders?: Attrs): BoundOp {
   let place = '';
   try {
     const attrs = Object.create(null) as Record<string, Attr>;

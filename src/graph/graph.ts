@@ -1,4 +1,5 @@
 import { isDType } from '../core/dtype.js';
+import { chargeHeap, checkDeadline, metered } from '../core/meter.js';
 import { mergeShapes, type PartialShape, type TensorSpec } from '../core/shape.js';
 import { invalidArgument, locate } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
@@ -22,6 +23,9 @@ export const GRAPH_DEF_VERSION = 2129;
 
 /** No op has more outputs; this keeps a bad index from exhausting memory. */
 const MAX_OUTPUT_INDEX = 2 ** 20;
+
+/** Past a wider gap, an array no longer has a slot for each index. */
+const MAX_DENSE_GAP = 1024;
 
 /** The message refers to a copy, since constants are decoded later, when the caller may have reused `bytes`. */
 function decodeGraphDef(bytes: Uint8Array): GraphDef {
@@ -47,7 +51,7 @@ export class Graph {
 
   /** Reads a binary GraphDef. Nodes of unknown ops are kept, and fail only the runs that need them. */
   static fromGraphDef(bytes: Uint8Array): Graph {
-    return Graph.fromProto(decodeGraphDef(bytes));
+    return metered('reading the graph', () => Graph.fromProto(decodeGraphDef(bytes)));
   }
 
   /**
@@ -102,7 +106,7 @@ export class Graph {
   /** Adds the nodes and functions of a binary GraphDef. On failure the graph is as it was. */
   importGraphDef(bytes: Uint8Array, options: ImportOptions = {}): ImportResults {
     if (!isRecord(options)) throw invalidArgument('the options must be an object');
-    return importGraphDef(this, decodeGraphDef(bytes), options);
+    return metered('the import', () => importGraphDef(this, decodeGraphDef(bytes), options));
   }
 
   /** A function that computes `outputs` from `inputs`. The graph itself does not change. */
@@ -139,7 +143,7 @@ export class Graph {
   /** The value of `output`; null if it depends on a placeholder, a variable or randomness. */
   evaluateConstant(output: Output): Tensor | null {
     this.requireOutput(output, 'the tensor');
-    return this.inference.constants.valueOf(output);
+    return metered('evaluating the constant', () => this.inference.constants.valueOf(output));
   }
 
   /**
@@ -190,6 +194,7 @@ export class Graph {
    */
   insert<T>(nodes: readonly { def: NodeDef; op?: BoundOp }[], producer: number, accept: (added: Operation[]) => T): T {
     const firstId = this.#operations.size;
+    chargeHeap(nodes.length, 'node');
     const added = new Map<string, Operation>();
     for (const { def, op } of nodes) {
       if (added.has(def.name) || this.#operations.has(def.name))
@@ -197,6 +202,7 @@ export class Graph {
       added.set(def.name, new Operation(this, def, firstId + added.size, producer, op));
     }
     for (const operation of added.values()) this.#connect(operation, added);
+    checkDeadline();
     const isEarlier = ({ id, type }: Operation): boolean => id >= firstId && !isNextIteration(type);
     const answer = accept(postOrder(added.values(), (operation) => operation.sources.filter(isEarlier)));
 
@@ -212,11 +218,13 @@ export class Graph {
 
   #connect(operation: Operation, added: ReadonlyMap<string, Operation>): void {
     let controlInputs: Set<Operation> | undefined;
+    chargeHeap(operation.def.input.length, 'object');
     for (const input of operation.def.input) {
       const { node, index } = parseTensorName(input);
       const source = added.get(node) ?? this.#operations.get(node);
       if (!source || index > MAX_OUTPUT_INDEX)
         throw invalidArgument(`${operation.description} has the input '${input}', which is not in the graph`);
+      if (index > 1) chargeHeap(Math.min(index, MAX_DENSE_GAP), 'slot');
       if (index === CONTROL) (controlInputs ??= new Set()).add(source);
       else (operation.inputs as Output[]).push(source.output(index));
     }

@@ -1,5 +1,6 @@
 // Static shapes. A loaded graph pays only for those that somebody asks for.
 import type { DType } from '../core/dtype.js';
+import { metered } from '../core/meter.js';
 import { isCompatible, mergeShapes, type PartialShape } from '../core/shape.js';
 import { locate } from '../core/status.js';
 import type { ShapeInput } from '../kernel/definition.js';
@@ -36,7 +37,9 @@ export class ShapeInference {
       const pendingSources = ({ inputs }: Operation): Operation[] =>
         inputs.map((input) => input.operation).filter(({ shapes, type }) => !shapes && !isNextIteration(type));
       // A fault in a loaded node is reported by the run that needs the node.
-      for (const pending of postOrder([operation], pendingSources)) attempt(() => this.infer(pending, 'ignore'));
+      metered('inferring shapes', () => {
+        for (const pending of postOrder([operation], pendingSources)) attempt(() => this.infer(pending, 'ignore'));
+      });
     }
     return operation.shapes![index] ?? UNKNOWN;
   }

@@ -1,5 +1,6 @@
 // For kernels that are made of other kernels, and for folding constants.
 import { isHalf } from '../core/dtype.js';
+import { checkDeadline } from '../core/meter.js';
 import { internal } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
 import { fromNumbers, numbersOf } from '../core/values.js';
@@ -24,7 +25,7 @@ export const STATELESS: Environment = {
     return refuseState();
   },
   frameKey: '',
-  checkDeadline() {},
+  checkDeadline,
 };
 
 /** As `STATELESS`, but with the deadline of a run. */

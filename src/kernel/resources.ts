@@ -83,6 +83,10 @@ export class ResourceHandle implements Opaque {
     if (kind !== this.kind) throw fault(`'${this.name}' is a ${this.kind}, not a ${kind}`);
   }
 
+  held(): unknown {
+    return this.store;
+  }
+
   toTensor(): Tensor<'resource'> {
     return Tensor.wrap('resource', [], [this]);
   }
@@ -133,6 +137,10 @@ export class ResourceStore {
       throw invalidArgument(`a resource handle must be a scalar, but has shape ${formatShape(tensor.shape)}`);
     }
     return opaquesOf(tensor)[0] instanceof SerializedHandle ? handleOf(tensor, this).toTensor() : tensor;
+  }
+
+  held(): unknown {
+    return this.containers;
   }
 
   clear(): void {

@@ -1,5 +1,6 @@
 // Applies an op's signature to one use of it: its attrs, and the dtypes of its flat inputs and outputs.
 import type { DType } from '../core/dtype.js';
+import { chargeHeap } from '../core/meter.js';
 import { invalidArgument } from '../core/status.js';
 import type { ArgDef, Attr, Attrs, OpDef } from '../proto/op-def.js';
 import { canonicalAttr } from './attrs.js';
@@ -26,6 +27,7 @@ export function portsOf(args: readonly ArgDef[], attrs: Attrs): Port[] {
   for (const arg of args) {
     const length = lengthOf(arg, attrs);
     if (length > MAX_LIST_LENGTH) throw invalidArgument(`'${arg.name}' cannot be a list of ${length} tensors`);
+    if (length > 1) chargeHeap(length, 'object');
     for (let i = 0; i < length; i++) {
       const dtype = arg.typeListAttr
         ? (attrs[arg.typeListAttr] as DType[])[i]

@@ -113,6 +113,10 @@ export class VariableCell {
     return this.peek();
   }
 
+  held(): unknown {
+    return this.#value;
+  }
+
   /** Drops the value, when the variable is deleted. */
   release(): void {
     this.#value = undefined;

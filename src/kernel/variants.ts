@@ -1,6 +1,8 @@
 // Arithmetic on the values that `variant` tensors hold, as gradients need it.
 import type { Opaque } from '../core/dtype.js';
-import { UNSET } from '../core/elements.js';
+import { chargeElements, UNSET } from '../core/elements.js';
+import { overLimit } from '../core/limits.js';
+import { currentLimits } from '../core/meter.js';
 import { formatSpec, sameShape } from '../core/shape.js';
 import { internal, invalidArgument } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
@@ -16,25 +18,37 @@ export abstract class Variant implements Opaque {
   abstract plus(other: this, add: AddTensors): Variant;
   abstract zerosLike(zerosLike: ZerosLikeTensor): Variant;
 
+  held(): unknown {
+    return Object.values(this);
+  }
+
   toTensor(): Tensor<'variant'> {
     return Tensor.wrap('variant', [], [this]);
   }
 }
 
-function addPayloads(a: Opaque, b: Opaque, add: AddTensors): Opaque {
+function checkDepth(depth: number): void {
+  const limits = currentLimits();
+  if (depth > limits.nestingDepth)
+    throw overLimit(`lists or other variants nest ${depth} deep`, 'nestingDepth', limits);
+}
+
+function addPayloads(a: Opaque, b: Opaque, add: AddTensors, depth: number): Opaque {
+  checkDepth(depth);
   if (a === UNSET && b === UNSET) return UNSET;
   if (!(a instanceof Variant) || a.constructor !== b.constructor) {
     throw internal(`cannot add ${a.describe()} and ${b.describe()}`);
   }
-  return a.plus(b as Variant, (x, y) => addTensors(x, y, add));
+  return a.plus(b as Variant, (x, y) => addTensors(x, y, add, depth));
 }
 
-function addTensors(a: Tensor, b: Tensor, add: AddTensors): Tensor {
+function addTensors(a: Tensor, b: Tensor, add: AddTensors, depth = 0): Tensor {
   if (a.dtype !== b.dtype || !sameShape(a.shape, b.shape)) {
     throw invalidArgument(`cannot add tensors of ${formatSpec(a)} and ${formatSpec(b)}`);
   }
   if (a.dtype !== 'variant') return add(a, b);
-  const sums = opaquesOf(a).map((payload, i) => addPayloads(payload, opaquesOf(b)[i], add));
+  chargeElements('variant', a.size);
+  const sums = opaquesOf(a).map((payload, i) => addPayloads(payload, opaquesOf(b)[i], add, depth + 1));
   return Tensor.wrap('variant', a.shape, sums);
 }
 
@@ -50,12 +64,14 @@ export function addVariants(inputs: readonly Tensor[], add: AddTensors): Tensor 
   return inputs.reduce((sum, input) => addTensors(sum, input, add));
 }
 
-function zerosLikeTensor(tensor: Tensor, zerosLike: ZerosLikeTensor): Tensor {
+function zerosLikeTensor(tensor: Tensor, zerosLike: ZerosLikeTensor, depth = 1): Tensor {
   if (tensor.dtype !== 'variant') return zerosLike(tensor);
+  checkDepth(depth);
+  chargeElements('variant', tensor.size);
   const zeros = opaquesOf(tensor).map((payload) => {
     if (payload === UNSET) return UNSET;
     if (!(payload instanceof Variant)) throw internal(`${payload.describe()} has no zeros`);
-    return payload.zerosLike((part) => zerosLikeTensor(part, zerosLike));
+    return payload.zerosLike((part) => zerosLikeTensor(part, zerosLike, depth + 1));
   });
   return Tensor.wrap('variant', tensor.shape, zeros);
 }

@@ -1,11 +1,12 @@
 // Brings a model's files within reach, from a disk, a web server or a user's hand.
+import type { Meter } from '../core/meter.js';
 import { invalidArgument, StatusError } from '../core/status.js';
 import { Download, type DownloadProgress } from '../platform/download.js';
 import { joinPath } from '../platform/paths.js';
 import { isPicked, readPicked } from '../platform/picked-files.js';
 import { locationOf, remoteUrlOf, type Location, type Place } from '../platform/place.js';
 import type { SessionOptions } from '../session/options.js';
-import { fileBytesOf, findModelAt, type FoundModel, type ModelKind } from './find.js';
+import { findModelAt, meterOfLoad, type FoundModel, type ModelKind } from './find.js';
 import { fetchModel } from './remote-model.js';
 
 export interface ArrivalOptions extends Pick<SessionOptions, 'limits'> {
@@ -38,26 +39,27 @@ function withFolders(files: Map<string, Uint8Array>): Map<string, Uint8Array> {
 export type OpenPlace = (place: Place, kind: ModelKind, isLast?: boolean) => Promise<Location>;
 
 /** Runs `gather`, whose downloads share one signal, deadline, limit and count of progress. */
-export async function arriving<T>(options: ArrivalOptions, gather: (open: OpenPlace) => Promise<T>): Promise<T> {
+export async function arriving<T>(
+  options: ArrivalOptions,
+  gather: (open: OpenPlace, meter: Meter) => Promise<T>,
+): Promise<T> {
   const { signal, onProgress, limits } = options;
   if (signal !== undefined && !(signal instanceof AbortSignal)) throw invalidArgument('signal must be an AbortSignal');
-  const maxBytes = fileBytesOf(limits);
+  const meter = meterOfLoad(limits);
+  const { fileBytes: maxBytes, timeoutMs } = meter.limits;
   const stop = new AbortController();
   const cancel = (): void =>
     stop.abort(new StatusError('CANCELLED', 'the load was cancelled', { cause: signal?.reason }));
   const expire = (): void =>
-    stop.abort(
-      new StatusError('DEADLINE_EXCEEDED', `the download took more than limits.timeoutMs, ${limits?.timeoutMs}`),
-    );
-  const download = new Download({ signal: stop.signal, onProgress, maxBytes });
+    stop.abort(new StatusError('DEADLINE_EXCEEDED', `the download took more than limits.timeoutMs, ${timeoutMs}`));
+  const download = new Download({ signal: stop.signal, onProgress, maxBytes, meter });
   let timer: ReturnType<typeof setTimeout> | undefined;
 
   const open: OpenPlace = async (place, kind, isLast = true) => {
     if (isPicked(place)) return locationOf(withFolders(await readPicked(place, maxBytes)));
     const url = remoteUrlOf(place);
     if (!url) return locationOf(place);
-    const timeoutMs = limits?.timeoutMs ?? 0;
-    if (timeoutMs > 0) timer ??= setTimeout(expire, Math.min(timeoutMs, MAX_DELAY_MS));
+    timer ??= setTimeout(expire, Math.min(timeoutMs, MAX_DELAY_MS));
     return fetchModel(url, kind, download, isLast);
   };
 
@@ -65,7 +67,7 @@ export async function arriving<T>(options: ArrivalOptions, gather: (open: OpenPl
   signal?.addEventListener('abort', cancel);
   try {
     stop.signal.throwIfAborted();
-    const result = await gather(open);
+    const result = await gather(open, meter);
     download.finish();
     stop.signal.throwIfAborted();
     return result;
@@ -76,6 +78,4 @@ export async function arriving<T>(options: ArrivalOptions, gather: (open: OpenPl
 }
 
 export const arriveAt = (place: Place, kind: ModelKind, options: ArrivalOptions): Promise<FoundModel> =>
-  arriving(options, async (open) =>
-    findModelAt(await open(place, kind), { kind, fileBytes: options.limits?.fileBytes }),
-  );
+  arriving(options, async (open, meter) => findModelAt(await open(place, kind), { kind, meter }));

@@ -1,5 +1,7 @@
 // From what a user passes to the file that holds the model: through archives, wrapping folders and versions.
-import { invalidArgument, notFound, resourceExhausted, type StatusError } from '../core/status.js';
+import { checkFileBytes, completeLimits, type SessionLimits } from '../core/limits.js';
+import { currentLimits, Meter } from '../core/meter.js';
+import { invalidArgument, locate, notFound, StatusError } from '../core/status.js';
 import { isArchive, unpackArchive } from '../formats/archive.js';
 import { isTable } from '../formats/checkpoint/table.js';
 import { indexPath } from '../formats/checkpoint/v2-reader.js';
@@ -7,27 +9,30 @@ import { matchingPaths } from '../formats/glob.js';
 import { kerasFile, refuseForeignFile } from '../formats/identify.js';
 import { decodeMessageFile, isSavedModelFile } from '../formats/message-file.js';
 import { disk } from '../platform/disk.js';
-import { headOf, missingFile, withOpenFile } from '../platform/file-system.js';
+import { headOf, missingFile, readRange, withOpenFile } from '../platform/file-system.js';
 import { MemoryFiles } from '../platform/memory-files.js';
-import { baseName, folderOf, joinPath } from '../platform/paths.js';
+import { baseName, folderOf, isWithin, joinPath } from '../platform/paths.js';
 import { locationOf, type Location, type Place } from '../platform/place.js';
 import { recoverFolder, recoverFoldersIn } from '../platform/replace-folder.js';
 
 export type ModelKind = 'SavedModel' | 'GraphDef' | 'MetaGraph' | 'checkpoint';
 
 /** The path is that of a file, or the prefix of a checkpoint. */
-export interface FoundModel extends Location {
+interface ModelFile extends Location {
   readonly kind: ModelKind;
+}
+
+export interface FoundModel extends ModelFile {
+  /** Holds the rest of the load, and then the model's session, to the limits. */
+  readonly meter: Meter;
 }
 
 export interface Search {
   /** Anything else is refused. By default, the first kind that is there. */
   readonly kind?: ModelKind;
-  readonly fileBytes?: number;
+  readonly meter?: Meter;
 }
 
-/** For a file that is read whole, and for all that an archive holds. */
-const DEFAULT_FILE_BYTES = 2 ** 32 - 1;
 const CHECKPOINT_STATE = 'checkpoint';
 
 const KINDS: Readonly<Record<ModelKind, { names: RegExp; lacks: string; loader: string }>> = {
@@ -37,15 +42,27 @@ const KINDS: Readonly<Record<ModelKind, { names: RegExp; lacks: string; loader: 
   checkpoint: { names: /\.index$/, lacks: '.index file', loader: 'openCheckpoint' },
 };
 
-export function readWhole({ files, path }: Location, limit = DEFAULT_FILE_BYTES): Uint8Array {
-  const size = withOpenFile(files, path, (file) => file.size);
-  if (size > limit) throw resourceExhausted(`${path} has ${size} bytes, more than limits.fileBytes, which is ${limit}`);
-  return files.readFile(path);
+/** Starts the clock of a load. */
+export function meterOfLoad(limits?: SessionLimits): Meter {
+  const meter = new Meter(completeLimits(limits));
+  meter.timeTask('the load');
+  return meter;
+}
+
+export function readWhole({ files, path }: Location): Uint8Array {
+  return withOpenFile(files, path, (file) => {
+    checkFileBytes(path, file.size, currentLimits());
+    try {
+      return readRange(file, 0, file.size);
+    } catch (error) {
+      throw error instanceof StatusError && error.code === 'RESOURCE_EXHAUSTED' ? locate(error, path) : error;
+    }
+  });
 }
 
 /** The checkpoint that a `checkpoint` file names. It is looked for beside that file, as folders get moved. */
 export function latestCheckpoint({ files, path }: Location): string {
-  const { modelCheckpointPath } = decodeMessageFile('CheckpointState', files.readFile(path), path);
+  const { modelCheckpointPath } = decodeMessageFile('CheckpointState', readWhole({ files, path }), path);
   if (!modelCheckpointPath) throw notFound(`${path} names no checkpoint`);
   return joinPath(folderOf(path), baseName(modelCheckpointPath.replaceAll('\\', '/')));
 }
@@ -86,8 +103,8 @@ function chooseEntry({ files, path }: Location, wanted: ModelKind | undefined): 
   throw nothingIn(path, names, wanted);
 }
 
-function classify({ files, path }: Location, head: Uint8Array, wanted: ModelKind | undefined): FoundModel {
-  const found = (kind: ModelKind, at = path): FoundModel => ({ kind, files, path: at });
+function classify({ files, path }: Location, head: Uint8Array, wanted: ModelKind | undefined): ModelFile {
+  const found = (kind: ModelKind, at = path): ModelFile => ({ kind, files, path: at });
   const name = baseName(path);
   const prefix = /^(.*)\.(index|data-\d+-of-\d+)$/.exec(path)?.[1];
   if (prefix) return found('checkpoint', prefix);
@@ -99,7 +116,14 @@ function classify({ files, path }: Location, head: Uint8Array, wanted: ModelKind
   return found(wanted && wanted !== 'SavedModel' ? wanted : 'GraphDef');
 }
 
-async function search(start: Location, { kind, fileBytes = DEFAULT_FILE_BYTES }: Search): Promise<FoundModel> {
+/** A link may lead to a model anywhere, but not back up, which would make the folders around it the model's own. */
+function stepInto({ files, path }: Location, name: string): string {
+  const entry = joinPath(path, name);
+  if (!isWithin(files.realPath(path), files.realPath(entry))) return entry;
+  throw new StatusError('PERMISSION_DENIED', `${entry} is a link to a folder that it is in`);
+}
+
+async function search(start: Location, kind: ModelKind | undefined, meter: Meter): Promise<ModelFile> {
   let { files, path } = start;
   let unpacked = false;
   for (;;) {
@@ -113,33 +137,28 @@ async function search(start: Location, { kind, fileBytes = DEFAULT_FILE_BYTES }:
     }
     if (entry === 'folder') {
       if (files === disk) recoverFoldersIn(path);
-      path = joinPath(path, chooseEntry({ files, path }, kind));
+      path = stepInto({ files, path }, chooseEntry({ files, path }, kind));
       continue;
     }
     const head = withOpenFile(files, path, headOf);
-    if (!isArchive(head)) return classify({ files, path }, head, kind);
+    if (!isArchive(head)) return meter.during(() => classify({ files, path }, head, kind));
     if (unpacked) throw invalidArgument(`${path} is an archive within an archive: unpack the outer one first`);
-    files = new MemoryFiles(path, await unpackArchive(readWhole({ files, path }, fileBytes), path, fileBytes));
+    const bytes = meter.retaining(() => readWhole({ files, path }));
+    files = new MemoryFiles(path, await unpackArchive(bytes, path, meter));
     unpacked = true;
   }
 }
 
 /** A file is taken for a graph when it is nothing else. Before a message calls it one, reading it tells what it is. */
-export function confirmKind(found: FoundModel, fileBytes?: number): void {
-  if (found.kind === 'GraphDef') decodeMessageFile('GraphDef', readWhole(found, fileBytes), found.path);
-}
-
-export function fileBytesOf(limits: Pick<Search, 'fileBytes'> | undefined): number {
-  const { fileBytes = DEFAULT_FILE_BYTES } = limits ?? {};
-  if (typeof fileBytes !== 'number' || !(fileBytes >= 0))
-    throw invalidArgument(`limits.fileBytes must be a number of bytes, but is ${String(fileBytes)}`);
-  return fileBytes;
+export function confirmKind(found: FoundModel): void {
+  if (found.kind === 'GraphDef') found.meter.during(() => decodeMessageFile('GraphDef', readWhole(found), found.path));
 }
 
 export async function findModelAt(location: Location, options: Search = {}): Promise<FoundModel> {
-  const found = await search(location, { ...options, fileBytes: fileBytesOf(options) });
+  const { meter = meterOfLoad() } = options;
+  const found = { ...(await search(location, options.kind, meter)), meter };
   if (!options.kind || found.kind === options.kind) return found;
-  confirmKind(found, options.fileBytes);
+  confirmKind(found);
   throw invalidArgument(
     `${found.path} is a ${found.kind}, not a ${options.kind}: open it with ${KINDS[found.kind].loader}`,
   );

@@ -4,20 +4,22 @@ import type { Tensor } from '../core/tensor.js';
 import { fromStrings } from '../core/values.js';
 import { checkOptions } from '../eager/options.js';
 import { CheckpointReader } from '../formats/checkpoint/reader.js';
+import { indexPath } from '../formats/checkpoint/v2-reader.js';
+import { matchingPaths } from '../formats/glob.js';
 import { decodeMessageFile } from '../formats/message-file.js';
 import type { Graph } from '../graph/graph.js';
 import { lendCheckpoint } from '../ops/io/checkpoints.js';
 import type { FileSystem } from '../platform/file-system.js';
 import { joinPath } from '../platform/paths.js';
 import { remoteUrlOf, type Location, type Place } from '../platform/place.js';
-import { Sandbox } from '../platform/sandbox.js';
+import { homeOf, Sandbox, type Permissions } from '../platform/sandbox.js';
 import type { MetaGraphDef, SaverDef } from '../proto/generated/messages.js';
 import type { SessionOptions } from '../session/options.js';
 import { Session } from '../session/session.js';
 import { isRemote, type TargetOptions } from '../session/target.js';
 import { ARRIVAL_OPTIONS, arriveAt, arriving, type ArrivalOptions } from './arrival.js';
-import { findModelAt, readWhole } from './find.js';
-import { graphOf, homeOf } from './source.js';
+import { findModelAt, readWhole, type FoundModel } from './find.js';
+import { graphOf } from './source.js';
 import { recordOf } from './structure.js';
 
 export type LoadOptions = Pick<SessionOptions, 'device' | 'allow'> & ArrivalOptions;
@@ -29,23 +31,40 @@ export interface MetaGraphOptions extends LoadOptions, TargetOptions {
 
 export const LOAD_OPTIONS = { device: 'string', allow: 'object', ...ARRIVAL_OPTIONS } as const;
 
-export function readGraph(file: Location, fileBytes?: number): Graph {
-  return graphOf(decodeMessageFile('GraphDef', readWhole(file, fileBytes), file.path), file.path);
+export function readGraph(file: FoundModel): Graph {
+  return file.meter.retaining(() => graphOf(decodeMessageFile('GraphDef', readWhole(file), file.path), file.path));
 }
 
-export function readMetaGraph(file: Location, fileBytes?: number): { metaGraph: MetaGraphDef; graph: Graph } {
-  const metaGraph = decodeMessageFile('MetaGraphDef', readWhole(file, fileBytes), file.path);
-  return { metaGraph, graph: graphOf(metaGraph.graphDef, file.path) };
+export function readMetaGraph(file: FoundModel): { metaGraph: MetaGraphDef; graph: Graph } {
+  return file.meter.retaining(() => {
+    const metaGraph = decodeMessageFile('MetaGraphDef', readWhole(file), file.path);
+    return { metaGraph, graph: graphOf(metaGraph.graphDef, file.path) };
+  });
+}
+
+/** Its index, or else its first file, stands for it as a graph's file does: the others are not followed further. */
+export function readCheckpoint({ files, path, meter }: FoundModel, allow?: Permissions): CheckpointReader {
+  return meter.retaining(() => {
+    const [main = indexPath(path)] = files.exists(indexPath(path)) ? [] : matchingPaths(files, path);
+    return new CheckpointReader(new Sandbox(allow, homeOf({ files, path: main })), path);
+  });
+}
+
+/** Stops the clock of a load. */
+export function finishLoad<T>({ meter }: FoundModel, result: T): T {
+  meter.checkTaskDeadline();
+  meter.timeTask(undefined);
+  return result;
 }
 
 /** A session whose ops may read the folder of `file`. */
 export function sessionFor(
   graph: Graph,
-  file: Location,
+  file: FoundModel,
   { device, limits, allow }: LoadOptions,
 ): { session: Session; files: FileSystem } {
   const files = new Sandbox(allow, homeOf(file));
-  return { session: new Session(graph, { device, limits, files }), files };
+  return { session: new Session(graph, { device, limits, files, meter: file.meter }), files };
 }
 
 /** Runs the saver's restore op, which also fills tables. */
@@ -66,34 +85,38 @@ export function runRestore(
 /** Reads a GraphDef, binary or text. */
 export async function loadGraph(place: Place, options: ArrivalOptions = {}): Promise<Graph> {
   checkOptions('loadGraph', options, LOAD_OPTIONS);
-  const fileBytes = options.limits?.fileBytes;
-  return readGraph(await arriveAt(place, 'GraphDef', options), fileBytes);
+  const file = await arriveAt(place, 'GraphDef', options);
+  return finishLoad(file, readGraph(file));
 }
 
 /** Opens a checkpoint by its prefix, by any of its files, or by its folder or that of its SavedModel. */
-export async function openCheckpoint(place: Place, options: ArrivalOptions = {}): Promise<CheckpointReader> {
+export async function openCheckpoint(
+  place: Place,
+  options: Omit<LoadOptions, 'device'> = {},
+): Promise<CheckpointReader> {
   checkOptions('openCheckpoint', options, LOAD_OPTIONS);
-  const { files, path } = await arriveAt(place, 'checkpoint', options);
-  return new CheckpointReader(files, path);
+  const file = await arriveAt(place, 'checkpoint', options);
+  const reader = readCheckpoint(file, options.allow);
+  file.meter.timeTask(undefined);
+  return reader;
 }
 
 export async function startMetaGraph(
-  file: Location,
+  file: FoundModel,
   checkpoint: Location | undefined,
   options: LoadOptions,
 ): Promise<Session> {
-  const fileBytes = options.limits?.fileBytes;
-  const { metaGraph, graph } = readMetaGraph(file, fileBytes);
-  if (!checkpoint) return sessionFor(graph, file, options).session;
+  const { metaGraph, graph } = readMetaGraph(file);
+  if (!checkpoint) return finishLoad(file, sessionFor(graph, file, options).session);
   const saver = metaGraph.saverDef;
   if (!saver?.restoreOpName) throw invalidArgument(`${file.path} has no saver, so it cannot restore a checkpoint`);
-  const found = await findModelAt(checkpoint, { kind: 'checkpoint', fileBytes });
+  const found = await findModelAt(checkpoint, { kind: 'checkpoint', meter: file.meter });
   const { session, files } = sessionFor(graph, file, options);
   let reader: CheckpointReader | undefined;
   try {
-    reader = new CheckpointReader(found.files, found.path);
+    reader = readCheckpoint(found, options.allow);
     lendCheckpoint(files, { prefix: found.path, reader, defer: false }, () => runRestore(session, saver, found.path));
-    return session;
+    return finishLoad(file, session);
   } catch (error) {
     session.close();
     throw error;
@@ -111,9 +134,9 @@ export async function loadMetaGraph(place: Place, options: MetaGraphOptions = {}
   checkOptions('loadMetaGraph', rest, { ...LOAD_OPTIONS, checkpoint: 'string', target: 'string' });
   if (isRemote({ target }) && checkpoint !== undefined)
     throw unimplemented("a server reads only its own files: leave out the checkpoint, and run the saver's restore op");
-  const [file, restored] = await arriving(rest, async (open) => {
+  const [file, restored] = await arriving(rest, async (open, meter) => {
     const start = await open(place, 'MetaGraph', checkpoint === undefined);
-    const found = await findModelAt(start, { kind: 'MetaGraph', fileBytes: rest.limits?.fileBytes });
+    const found = await findModelAt(start, { kind: 'MetaGraph', meter });
     if (checkpoint === undefined) return [found, undefined];
     if (typeof checkpoint !== 'string' || typeof place === 'string')
       return [found, await open(checkpoint, 'checkpoint')];

@@ -5,7 +5,7 @@ import { indexPath, readIndex, shardLengths, shardPath } from '../formats/checkp
 import { isSavedModelFile } from '../formats/message-file.js';
 import { isHttp, mayBeAbsence, nameOfUrl, type Download, type Wanted } from '../platform/download.js';
 import { MemoryFiles } from '../platform/memory-files.js';
-import { baseName, folderOf, joinPath, normalizePath } from '../platform/paths.js';
+import { baseName, folderOf, isAbsolute, joinPath, normalizePath } from '../platform/paths.js';
 import type { Location } from '../platform/place.js';
 import { latestCheckpoint, type ModelKind } from './find.js';
 import { needsOfSavedModel } from './needed-files.js';
@@ -95,7 +95,7 @@ class RemoteModel {
 
   #asset(folder: string, name: string): RemoteFile {
     const path = normalizePath(joinPath(folder, name));
-    if (name.split('/').includes('..'))
+    if (isAbsolute(name) || name.split('/').includes('..'))
       throw new StatusError('PERMISSION_DENIED', `the asset '${name}' leads out of ${folder}`);
     return { path, url: this.#urlOf(joinPath(folder, ...name.split('/').map(encodeURIComponent))), isOptional: true };
   }

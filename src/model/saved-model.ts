@@ -1,3 +1,6 @@
+import { arrayClassOf, byteWidthOf } from '../core/dtype.js';
+import { overLimit, type Limits } from '../core/limits.js';
+import { multiplyDims, type TensorSpec } from '../core/shape.js';
 import { locate, notFound, unimplemented } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
 import { fromStrings } from '../core/values.js';
@@ -9,14 +12,15 @@ import { refuseLfsPointer } from '../formats/identify.js';
 import type { Operation } from '../graph/operation.js';
 import { lendCheckpoint } from '../ops/io/checkpoints.js';
 import { headOf, missingFile, withOpenFile, type FileSystem } from '../platform/file-system.js';
-import type { Location, Place } from '../platform/place.js';
+import type { Place } from '../platform/place.js';
 import type { Session } from '../session/session.js';
 import type { TargetOptions } from '../session/target.js';
 import { arriveAt } from './arrival.js';
 import { Companions } from './companions.js';
 import { DifferentiableModel } from './differentiable.js';
+import type { FoundModel } from './find.js';
 import { createFunctions, type ModelFunction } from './functions.js';
-import { LOAD_OPTIONS, runRestore, sessionFor, type LoadOptions } from './load.js';
+import { finishLoad, LOAD_OPTIONS, runRestore, sessionFor, type LoadOptions } from './load.js';
 import { saveLoadedModel, type SaveOptions } from './save.js';
 import { signatureLayouts } from './signature-def.js';
 import { createSignature, type Signature, type SignaturePlan } from './signature.js';
@@ -104,11 +108,11 @@ export class SavedModel<Signatures = Record<string, Signature>> implements Dispo
 }
 
 /** Undefined for a model that has nothing to restore. */
-export function openVariables(source: ModelSource): CheckpointReader | undefined {
+export function openVariables(source: ModelSource, files: FileSystem): CheckpointReader | undefined {
   const { home, metaGraph, graph } = source;
   const prefix = checkpointPrefixOf(home);
   if (!metaGraph.saverDef?.restoreOpName) return undefined;
-  if (home.files.exists(indexPath(prefix))) return new CheckpointReader(home.files, prefix);
+  if (files.exists(indexPath(prefix))) return new CheckpointReader(files, prefix);
   const hasState =
     variableNodesOf(source).length || graph.operations.some(({ type }) => /^Mutable\w*HashTable/.test(type));
   if (hasState) throw notFound(`${indexPath(prefix)} is missing: the model's variables are not there`);
@@ -132,26 +136,46 @@ function initialize(session: Session, target: string, feeds: Readonly<Record<str
   }
 }
 
+const bytesOfAll = (specs: readonly TensorSpec[]): number =>
+  specs.reduce(
+    (sum, { dtype, shape }) => sum + (arrayClassOf(dtype) ? byteWidthOf(dtype) : 0) * Math.max(0, multiplyDims(shape)),
+    0,
+  );
+
+/** Weights are read on first use, but a signature whose weights cannot fit is better refused at once. */
+function checkWeights({ checkpoint, signatures }: SavedModel, limits: Limits): void {
+  if (!checkpoint || checkpoint.fileBytes <= limits.memoryBytes) return;
+  for (const [name, { variables }] of Object.entries(signatures)) {
+    const bytes = bytesOfAll(variables);
+    if (bytes > limits.memoryBytes)
+      throw overLimit(`the weights of '${name}' take ${bytes} bytes`, 'memoryBytes', limits);
+  }
+}
+
 export function startSavedModel<Signatures = Record<string, Signature>>(
-  file: Location,
+  file: FoundModel,
   options: SavedModelOptions,
 ): SavedModel<Signatures> {
-  const source = readModelSource(file, options.tags, options.limits?.fileBytes);
+  const source = readModelSource(file, options.tags);
   const { graph, metaGraph, home, assets, initOp } = source;
   const { session, files } = sessionFor(graph, file, options);
   let reader: CheckpointReader | undefined;
+  let model: SavedModel<Signatures> | undefined;
   try {
-    checkAssets(source, files);
+    file.meter.during(() => checkAssets(source, files));
     const feeds = recordOf(assets.map(({ tensor, path }) => [tensor, fromStrings([], [path])]));
     const prefix = checkpointPrefixOf(home);
-    reader = openVariables(source);
+    reader = file.meter.retaining(() => openVariables(source, files));
     if (reader)
       lendCheckpoint(files, { prefix, reader, defer: true }, () =>
         runRestore(session, metaGraph.saverDef!, prefix, feeds),
       );
     if (initOp) initialize(session, initOp, feeds);
-    return new SavedModel(source, session, reader, files);
+    model = file.meter.during(() => new SavedModel<Signatures>(source, session, reader, files));
+    checkWeights(model as SavedModel, file.meter.limits);
+    return finishLoad(file, model);
   } catch (error) {
+    model?.close();
     session.close();
     reader?.close();
     throw error;

@@ -2,12 +2,11 @@
 import { dataLoss, invalidArgument, locate, notFound } from '../core/status.js';
 import { decodeMessageFile } from '../formats/message-file.js';
 import { Graph } from '../graph/graph.js';
-import { folderOf, joinPath } from '../platform/paths.js';
-import type { Home } from '../platform/sandbox.js';
+import { isAbsolute, joinPath } from '../platform/paths.js';
+import { homeOf, type Home } from '../platform/sandbox.js';
 import { decodeMessage } from '../proto/codec.js';
 import type { AssetFileDef, GraphDef, MetaGraphDef } from '../proto/generated/messages.js';
-import type { Location } from '../platform/place.js';
-import { readWhole } from './find.js';
+import { readWhole, type FoundModel } from './find.js';
 import { ObjectGraph } from './object-graph.js';
 import { INIT_SIGNATURE } from './signature-def.js';
 
@@ -30,13 +29,6 @@ export interface ModelSource {
   /** What fills the tables once the variables are restored. */
   readonly initOp: string | undefined;
 }
-
-/** The folder of a model's file. Where that file is a link, the folder's other links may lead to its neighbours. */
-export const homeOf = ({ files, path }: Location): Home => ({
-  files,
-  path: folderOf(path),
-  store: folderOf(files.realPath(path)),
-});
 
 export function graphOf(graphDef: GraphDef | undefined, path: string): Graph {
   if (!graphDef?.node.length) throw dataLoss(`${path} holds no graph: it has no nodes`);
@@ -81,15 +73,18 @@ function initOpOf({ signatureDef, collectionDef }: MetaGraphDef): string | undef
 
 export const checkpointPrefixOf = ({ path }: Home): string => joinPath(path, 'variables', 'variables');
 
-export function readModelSource(file: Location, tags?: readonly string[], fileBytes?: number): ModelSource {
-  const bytes = readWhole(file, fileBytes);
+export const readModelSource = (file: FoundModel, tags?: readonly string[]): ModelSource =>
+  file.meter.retaining(() => sourceOf(file, tags));
+
+function sourceOf(file: FoundModel, tags: readonly string[] | undefined): ModelSource {
+  const bytes = readWhole(file);
   const { metaGraphs } = decodeMessageFile('SavedModel', bytes, file.path);
   const metaGraph = chooseMetaGraph(metaGraphs, tags, file.path);
   const graph = graphOf(metaGraph.graphDef, file.path);
   const home = homeOf(file);
   const assets = assetDefsOf(metaGraph).map(({ tensorInfo, filename }) => ({
     tensor: tensorInfo?.encoding.case === 'name' ? tensorInfo.encoding.value : '',
-    path: joinPath(home.path, 'assets', filename),
+    path: isAbsolute(filename) ? filename : joinPath(home.path, 'assets', filename),
   }));
   const objectGraph = new ObjectGraph(metaGraph, graph);
   return {

@@ -1,5 +1,6 @@
 // Connectionist temporal classification (Graves et al., 2006). A sequence is a row of log probabilities for each
 // step, and the last class is the blank.
+import { allocateArray } from '../core/meter.js';
 import { insertRanked } from './ranked.js';
 
 function logAdd(a: number, b: number): number {
@@ -41,7 +42,7 @@ export function alignLabels(
   }
   const logProbability = forward[steps.length - 1].slice(-2).reduce(logAdd);
 
-  const occupancy = steps.map((step) => new Float64Array(step.length));
+  const occupancy = steps.map((step) => allocateArray(Float64Array, step.length));
   let backward = Float64Array.from(states, (_, state) => (state >= states.length - 2 ? 0 : -Infinity));
   for (let t = steps.length - 1; t >= 0 && logProbability !== -Infinity; t--) {
     poll();

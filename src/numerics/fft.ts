@@ -1,4 +1,5 @@
 // Discrete Fourier transforms of any length. Complex values interleave their two parts, and nothing is normalized.
+import { allocateArray } from '../core/meter.js';
 
 /** Lengths with a larger prime factor go through Bluestein's algorithm. */
 const MAX_RADIX = 61;
@@ -11,7 +12,7 @@ type Transform = (data: Float64Array) => void;
 
 /** exp(-2πik / period), for each k below `count`. */
 function rootsOfUnity(period: number, count: number): Float64Array {
-  const roots = new Float64Array(2 * count);
+  const roots = allocateArray(Float64Array, 2 * count);
   for (let k = 0; k < count; k++) {
     roots[2 * k] = Math.cos((2 * Math.PI * k) / period);
     roots[2 * k + 1] = -Math.sin((2 * Math.PI * k) / period);
@@ -124,7 +125,7 @@ function storeProduct(y: Float64Array, to: number, re: number, im: number, facto
 
 function mixedRadix(length: number, radices: readonly number[]): Transform {
   const roots = rootsOfUnity(length, length);
-  const scratch = new Float64Array(2 * length);
+  const scratch = allocateArray(Float64Array, 2 * length);
   return (data) => {
     let source = data;
     let stride = 2;
@@ -144,8 +145,8 @@ function mixedRadix(length: number, radices: readonly number[]): Transform {
 function bluestein(length: number): Transform {
   const padded = 2 ** Math.ceil(Math.log2(2 * length - 1));
   const transform = complexPlan(padded);
-  const chirp = new Float64Array(2 * length);
-  const response = new Float64Array(2 * padded);
+  const chirp = allocateArray(Float64Array, 2 * length);
+  const response = allocateArray(Float64Array, 2 * padded);
   // The square of k is kept modulo the period, so that the angle stays exact.
   for (let k = 0, square = 0; k < length; square = (square + 2 * k++ + 1) % (2 * length)) {
     const mirrored = (padded - k) % padded;
@@ -155,7 +156,7 @@ function bluestein(length: number): Transform {
     response[2 * k + 1] = response[2 * mirrored + 1] = -chirp[2 * k + 1] / padded;
   }
   transform(response);
-  const work = new Float64Array(2 * padded);
+  const work = allocateArray(Float64Array, 2 * padded);
   return (data) => {
     for (let i = 0; i < chirp.length; i += 2) storeProduct(work, i, data[i], data[i + 1], chirp, i);
     work.fill(0, chirp.length);
@@ -216,7 +217,7 @@ function evenRealFft(length: number): RealFft {
   const forward = complexFft(length / 2);
   const inverse = complexFft(length / 2, true);
   const roots = rootsOfUnity(length, length / 2);
-  const work = new Float64Array(length);
+  const work = allocateArray(Float64Array, length);
   return {
     forward(samples, bins) {
       work.set(samples);
@@ -247,7 +248,7 @@ function evenRealFft(length: number): RealFft {
 
 function oddRealFft(length: number): RealFft {
   const transform = complexFft(length);
-  const work = new Float64Array(2 * length);
+  const work = allocateArray(Float64Array, 2 * length);
   return {
     forward(samples, bins) {
       work.fill(0);

@@ -1,5 +1,6 @@
 // The plain matrix product, summed in float64.
 import type { FloatArray } from '../core/dtype.js';
+import { allocateArray } from '../core/meter.js';
 
 /** Element (i, j) is `values[offset + i * rowStride + j * columnStride]`. Swapping the strides transposes it. */
 export interface MatrixView<Values = FloatArray> {
@@ -107,8 +108,8 @@ export function multiplyMatrices(
     return;
   }
 
-  const left = new Float64Array(Math.min(BLOCK_ROWS, Math.ceil(rows / TILE) * TILE) * depth);
-  const right = new Float64Array(TILE * depth);
+  const left = allocateArray(Float64Array, Math.min(BLOCK_ROWS, Math.ceil(rows / TILE) * TILE) * depth);
+  const right = allocateArray(Float64Array, TILE * depth);
   const bColumns = transposedView(b);
   for (let first = 0; first < rows; first += BLOCK_ROWS) {
     poll?.();

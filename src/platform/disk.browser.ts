@@ -18,6 +18,7 @@ export const disk: FileSystem = {
   readFile: refusing('read'),
   open: refusing('read'),
   writeFile: refusing('write'),
+  append: refusing('write'),
   rename: refusing('rename'),
   remove: refusing('remove'),
 };

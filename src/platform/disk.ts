@@ -137,10 +137,11 @@ export async function writeStreamed(path: string, parts: AsyncIterable<Uint8Arra
 /** Whether a file is one that `writeFile` had not finished when its process died. */
 export const isDraftName = (name: string): boolean => /^\.millrace-[\da-f-]+\.tmp$/.test(name);
 
-/** Adds all of `bytes` to a file, or none, and creates the file and its folder. */
-export function appendFile(path: string, bytes: Uint8Array): void {
+function appendFile(path: string, bytes: Uint8Array): void {
   attempt('write', path, () => {
-    const size = fs.statSync(path, { throwIfNoEntry: false })?.size;
+    const stats = fs.statSync(path, { throwIfNoEntry: false });
+    if (stats?.isFile() === false) throw failedPrecondition(`cannot write ${path}: it is not a regular file`);
+    const size = stats?.size;
     if (size === undefined) fs.mkdirSync(nodePath.dirname(path), { recursive: true });
     const descriptor = fs.openSync(path, 'a');
     try {
@@ -188,6 +189,7 @@ export const disk: FileSystem = {
   open: (path) => attempt('read', path, () => new DiskFile(path)),
   writeFile: (path, content) =>
     attempt('write', path, () => writeAtomically(path, content instanceof Uint8Array ? [content] : content)),
+  append: appendFile,
   rename: (from, to) => attempt('rename', from, () => fs.renameSync(from, to)),
   remove: (path) =>
     attempt('remove', path, () => (fs.lstatSync(path).isDirectory() ? fs.rmdirSync : fs.unlinkSync)(path)),

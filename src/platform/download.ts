@@ -1,4 +1,5 @@
 // Fetches the files of one model, and keeps count of their bytes.
+import { charge, type Meter } from '../core/meter.js';
 import { dataLoss, messageOf, resourceExhausted, StatusError, type StatusCode } from '../core/status.js';
 import { concatBytes, decodeText } from '../core/text.js';
 
@@ -14,6 +15,8 @@ export interface DownloadOptions {
   readonly onProgress?: (progress: DownloadProgress) => void;
   /** For all the files together. */
   readonly maxBytes: number;
+  /** The files stay in memory for as long as the model does. */
+  readonly meter: Meter;
 }
 
 /** A file to fetch, with its least size if another file has told that. */
@@ -146,6 +149,7 @@ export class Download {
         if (!value) break;
         if (parts.push(value) === 1) refuseWebPage(url, isCalledHtml, value);
         this.#checkRoom(url, value.length);
+        this.options.meter.retaining(() => charge(value.length, 0));
         this.#count(tally, value.length);
       }
       const bytes = concatBytes(parts);

@@ -1,3 +1,4 @@
+import { allocateArray } from '../core/meter.js';
 import { notFound, type StatusError } from '../core/status.js';
 
 /** A file that stays readable, as it was, until it is closed. */
@@ -22,6 +23,8 @@ export interface FileSystem {
   open(path: string): OpenFile;
   /** Replaces the file as a whole, or not at all, and creates its folder. */
   writeFile(path: string, content: Uint8Array | Iterable<Uint8Array>): void;
+  /** Adds all of `bytes` to a file, or none, and creates the file and its folder. */
+  append(path: string, bytes: Uint8Array): void;
   rename(from: string, to: string): void;
   /** Removes a file or an empty folder. */
   remove(path: string): void;
@@ -30,7 +33,7 @@ export interface FileSystem {
 export const missingFile = (path: string): StatusError => notFound(`${path} is missing: no such file or folder`);
 
 export function readRange(file: OpenFile, offset: number, length: number): Uint8Array {
-  const bytes = new Uint8Array(length);
+  const bytes = allocateArray(Uint8Array, length);
   file.readInto(bytes, offset);
   return bytes;
 }

@@ -3,9 +3,24 @@ import { concatBytes } from '../core/text.js';
 import { missingFile, type FileSystem, type OpenFile } from './file-system.js';
 import { isWithin, joinPath, normalizePath } from './paths.js';
 
+/** The names in each folder, by its path with a slash at the end. */
+function foldersOf(paths: Iterable<string>): Map<string, Set<string>> {
+  const folders = new Map<string, Set<string>>();
+  for (const path of paths) {
+    for (let end = path.length, slash; end && (slash = path.lastIndexOf('/', end - 1)) >= 0; end = slash) {
+      const folder = path.slice(0, slash + 1);
+      const names = folders.get(folder);
+      folders.set(folder, (names ?? new Set<string>()).add(path.slice(slash + 1, end)));
+      if (names) break;
+    }
+  }
+  return folders;
+}
+
 /** Files in memory, which appear under the folder `root`. Writes do not reach the Map that it was made from. */
 export class MemoryFiles implements FileSystem {
   readonly #files = new Map<string, Uint8Array>();
+  #folders: Map<string, Set<string>> | undefined;
 
   constructor(
     private readonly root: string,
@@ -25,6 +40,7 @@ export class MemoryFiles implements FileSystem {
   /** Adds a file without copying its bytes. */
   adopt(path: string, content: Uint8Array): void {
     this.#files.set(normalizePath(path), content);
+    this.#folders = undefined;
   }
 
   resolve(path: string): string {
@@ -37,7 +53,7 @@ export class MemoryFiles implements FileSystem {
 
   kindOf(path: string): 'file' | 'folder' | undefined {
     if (this.#files.has(normalizePath(path))) return 'file';
-    return normalizePath(path) === this.root || this.#namesIn(path).length ? 'folder' : undefined;
+    return normalizePath(path) === this.root || this.#namesIn(path) ? 'folder' : undefined;
   }
 
   exists(path: string): boolean {
@@ -46,7 +62,7 @@ export class MemoryFiles implements FileSystem {
 
   list(folder: string): string[] {
     if (this.kindOf(folder) !== 'folder') throw missingFile(folder);
-    return this.#namesIn(folder);
+    return [...(this.#namesIn(folder) ?? [])].sort();
   }
 
   readFile(path: string): Uint8Array {
@@ -68,17 +84,22 @@ export class MemoryFiles implements FileSystem {
   }
 
   writeFile(path: string, content: Uint8Array | Iterable<Uint8Array>): void {
-    this.#files.set(normalizePath(path), concatBytes(content instanceof Uint8Array ? [content] : [...content]));
+    this.adopt(path, concatBytes(content instanceof Uint8Array ? [content] : [...content]));
+  }
+
+  append(path: string, bytes: Uint8Array): void {
+    this.writeFile(path, this.exists(path) ? [this.#content(path), bytes] : bytes);
   }
 
   rename(from: string, to: string): void {
     const content = this.#content(from);
     this.remove(from);
-    this.#files.set(normalizePath(to), content);
+    this.adopt(to, content);
   }
 
   remove(path: string): void {
     this.#files.delete(normalizePath(path));
+    this.#folders = undefined;
   }
 
   #content(path: string): Uint8Array {
@@ -87,9 +108,8 @@ export class MemoryFiles implements FileSystem {
     throw this.exists(path) ? failedPrecondition(`cannot read ${path}: it is a folder`) : missingFile(path);
   }
 
-  #namesIn(folder: string): string[] {
+  #namesIn(folder: string): Set<string> | undefined {
     const start = joinPath(normalizePath(folder), '');
-    const inside = [...this.#files.keys()].filter((path) => path.startsWith(start));
-    return [...new Set(inside.map((path) => path.slice(start.length).split('/')[0]))].sort();
+    return (this.#folders ??= foldersOf(this.#files.keys())).get(start);
   }
 }

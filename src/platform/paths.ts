@@ -9,6 +9,9 @@ export function folderOf(path: string): string {
   return slash < 0 ? '.' : path.slice(0, slash || 1);
 }
 
+/** On any system. */
+export const isAbsolute = (path: string): boolean => /^([a-z]:)?[/\\]/i.test(path);
+
 export const isWithin = (path: string, folder: string): boolean =>
   path === folder || path.startsWith(joinPath(folder, ''));
 

@@ -1,8 +1,10 @@
 // What a model's ops may read and write.
+import { checkFileBytes } from '../core/limits.js';
+import { currentLimits } from '../core/meter.js';
 import { invalidArgument, StatusError } from '../core/status.js';
 import { disk } from './disk.js';
-import type { FileSystem, OpenFile } from './file-system.js';
-import { isWithin } from './paths.js';
+import { readRange, withOpenFile, type FileSystem, type OpenFile } from './file-system.js';
+import { folderOf, isWithin } from './paths.js';
 import { diskPathOf, type Location } from './place.js';
 
 /** Folders or files that ops may reach, beyond reading the model's own folder. What may be written may be read. */
@@ -13,8 +15,22 @@ export interface Permissions {
 
 /** A model's own folder. */
 export interface Home extends Location {
-  /** Where links in the folder may lead: a download cache keeps the real files together, somewhere else. */
+  /** Where the model's main file really is: a download cache keeps the real files together, somewhere else. */
   readonly store?: string;
+}
+
+/** The folder of a model's main file. A store that holds that folder is just the user's own files, and is not one. */
+export function homeOf({ files, path }: Location): Home {
+  const [folder, store] = [folderOf(path), folderOf(files.realPath(path))];
+  return { files, path: folder, store: isWithin(files.realPath(folder), store) ? undefined : store };
+}
+
+function* withinFileLimit(path: string, parts: Iterable<Uint8Array>): Generator<Uint8Array> {
+  let size = 0;
+  for (const part of parts) {
+    checkFileBytes(path, (size += part.length), currentLimits());
+    yield part;
+  }
 }
 
 function rootsOf(allow: Permissions, access: keyof Permissions): string[] {
@@ -54,15 +70,31 @@ export class Sandbox implements FileSystem {
   }
 
   readFile(path: string): Uint8Array {
-    return this.#read(path, 'readFile');
+    return withOpenFile(this, path, (file) => readRange(file, 0, file.size));
   }
 
   open(path: string): OpenFile {
-    return this.#read(path, 'open');
+    const file = this.#read(path, 'open');
+    try {
+      checkFileBytes(path, file.size, currentLimits());
+      return file;
+    } catch (error) {
+      file.close();
+      throw error;
+    }
   }
 
   writeFile(path: string, content: Uint8Array | Iterable<Uint8Array>): void {
-    disk.writeFile(this.#allowed(path, 'write'), content);
+    const parts = content instanceof Uint8Array ? [content] : content;
+    disk.writeFile(this.#allowed(path, 'write'), withinFileLimit(path, parts));
+  }
+
+  append(path: string, bytes: Uint8Array): void {
+    const real = this.#allowed(path, 'write');
+    // Writing it whole replaces a link that leads nowhere, where appending would follow it.
+    if (!disk.exists(real)) return this.writeFile(path, bytes);
+    checkFileBytes(path, withOpenFile(disk, real, (file) => file.size) + bytes.length, currentLimits());
+    disk.append(real, bytes);
   }
 
   rename(from: string, to: string): void {
@@ -73,7 +105,7 @@ export class Sandbox implements FileSystem {
     disk.remove(this.#allowed(path, 'write'));
   }
 
-  #read<M extends 'realPath' | 'kindOf' | 'exists' | 'list' | 'readFile' | 'open'>(
+  #read<M extends 'realPath' | 'kindOf' | 'exists' | 'list' | 'open'>(
     path: string,
     method: M,
   ): ReturnType<FileSystem[M]> {
@@ -89,7 +121,10 @@ export class Sandbox implements FileSystem {
     const resolved = files.resolve(path);
     if (!isWithin(resolved, folder)) return undefined;
     const real = files.realPath(resolved);
-    return isWithin(real, files.realPath(folder)) || (store && isWithin(real, store)) ? resolved : undefined;
+    if (isWithin(real, files.realPath(folder))) return resolved;
+    if (!store) return undefined;
+    const isMirrored = real === store + resolved.slice(folder.length);
+    return isMirrored || (folderOf(real) === store && files.kindOf(real) === 'file') ? resolved : undefined;
   }
 
   #allowed(path: string, access: keyof Permissions): string {

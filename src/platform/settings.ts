@@ -1,7 +1,9 @@
 // The choices that hold for the whole process. `configure` comes before the environment, and that before the defaults.
+import { checkedLimits, describeMachine, setDefaultLimits, type SessionLimits } from '../core/limits.js';
 import { failedPrecondition, invalidArgument } from '../core/status.js';
 import { usableCores } from './cores.js';
 import { environmentVariable, sharesMemory } from './host.js';
+import { measureMachine } from './machine.js';
 import { print } from './print.js';
 
 const BACKEND_NAMES = ['plain', 'wasm', 'avx2', 'avx512', 'neon'] as const;
@@ -22,6 +24,8 @@ export interface Configuration {
   readonly softPlacement?: boolean;
   /** Makes random ops that have no seeds of their own repeat from one process to the next. */
   readonly seed?: number;
+  /** The limits of eager ops, and the defaults of every session and load. */
+  readonly limits?: SessionLimits;
 }
 
 export interface Settings extends Configuration {
@@ -52,12 +56,15 @@ const CHECKS: { [K in keyof Configuration]-?: (value: unknown, name: string) => 
   cpuDevices: (value, name) => checkInteger(value, name, 1, MAX_CPU_DEVICES),
   softPlacement: checkBoolean,
   seed: (value, name) => checkInteger(value, name, Number.MIN_SAFE_INTEGER, Number.MAX_SAFE_INTEGER),
+  limits: checkedLimits,
 };
 
 function fromEnvironment<T>(name: string, check: (value: unknown, name: string) => T): T | undefined {
   const text = environmentVariable(name)?.trim().toLowerCase();
   return text ? check(/^\d+$/.test(text) ? Number(text) : text, name) : undefined;
 }
+
+describeMachine(measureMachine);
 
 let configured: Configuration = {};
 let fixed: Settings | undefined;
@@ -79,6 +86,7 @@ export function configure(configuration: Configuration): void {
   });
   if (fixed) throw failedPrecondition('configure must be called before the first op or model runs');
   configured = { ...configured, ...Object.fromEntries(checked) };
+  setDefaultLimits(configured.limits ?? {});
 }
 
 /** The first call fixes the settings for good. */

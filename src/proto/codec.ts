@@ -4,7 +4,10 @@ import type { DescFile, MessageInitShape } from '@bufbuild/protobuf';
 import type { GenMessage } from '@bufbuild/protobuf/codegenv2';
 import { base64Decode } from '@bufbuild/protobuf/wire';
 import { FileDescriptorProtoSchema } from '@bufbuild/protobuf/wkt';
+import { overLimit } from '../core/limits.js';
+import { currentLimits } from '../core/meter.js';
 import { messageOf, StatusError, type StatusCode } from '../core/status.js';
+import { chargeMessage } from './footprint.js';
 import { FILE_DESCRIPTORS, MESSAGE_HOMES } from './generated/descriptors.js';
 import type { Messages } from './generated/messages.js';
 
@@ -36,15 +39,23 @@ export function encodeMessage<N extends MessageName>(name: N, fields: MessageIni
   return toBinary(schemaOf(name), createMessage(name, fields));
 }
 
+/** Gives the decoders' own refusal the limit's name. */
+export function refuseDeepNesting(error: unknown, name: MessageName): void {
+  if (/maximum recursion depth|^recursion limit of \d+ reached/.test(messageOf(error)))
+    throw overLimit(`the ${name} nests its messages deeply`, 'nestingDepth', currentLimits());
+}
+
 /** Bytes fields of the result are views of `bytes`, often unaligned. */
 export function decodeMessage<N extends MessageName>(
   name: N,
   bytes: Uint8Array,
   codeOnFailure: StatusCode = 'INVALID_ARGUMENT',
 ): Messages[N] {
+  chargeMessage(schemaOf(name), bytes);
   try {
-    return fromBinary(schemaOf(name), bytes);
+    return fromBinary(schemaOf(name), bytes, { recursionLimit: currentLimits().nestingDepth });
   } catch (error) {
+    refuseDeepNesting(error, name);
     throw new StatusError(codeOnFailure, `not a valid ${name} (${messageOf(error)})`, { cause: error });
   }
 }

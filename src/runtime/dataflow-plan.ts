@@ -101,6 +101,11 @@ export class DataflowFrame extends Frame {
     return key;
   }
 
+  override held(): unknown {
+    const deliveries = this.#loops.flatMap((loop) => (loop ? [...loop.invariants, ...loop.carried] : []));
+    return [this.#slots, this.#awaited, this.#deadInputs, this.#ready, deliveries.map(({ outputs }) => outputs)];
+  }
+
   supply(index: number, arg: Tensor): void {
     this.#deliver(this.#layout.parameters[index], [arg]);
   }

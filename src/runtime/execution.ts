@@ -1,4 +1,5 @@
 // The executor: a stack of frames that can be left at any step, and taken up again.
+import { tooSlow, type Meter } from '../core/meter.js';
 import { invalidArgument, locate, resourceExhausted, StatusError } from '../core/status.js';
 import { isTask, type Task } from '../core/task.js';
 import type { Tensor } from '../core/tensor.js';
@@ -18,14 +19,17 @@ import { WaitFrame } from './wait-frame.js';
 import { computeAside, type Trial } from './workers/compute-aside.js';
 import { OpCost } from './workers/cost.js';
 
-export const DEFAULT_CALL_DEPTH = 10_000;
+/** Under the default time limit, a run reads the clock only once in this many checks, and a short run never. */
+const CHECKS_PER_READING = 64;
+
+const FRAME_BYTES_PER_NODE = 32;
 
 /** What the runs of one session share. */
 export interface Host {
   readonly program: Program;
   readonly resources: ResourceStore;
   readonly files: FileSystem;
-  readonly maxCallDepth: number;
+  readonly meter: Meter;
 }
 
 export type Progress = 'done' | Pause;
@@ -46,8 +50,11 @@ export class Execution implements Environment {
   #callDepth = 0;
   #callCount = 0;
   #stepResources: ResourceStore | undefined = undefined;
-  // Times are as `performance.now()`. Without them, a run never reads the clock.
-  #timeout: { readonly ms: number; readonly deadline: number } | undefined = undefined;
+  #checks = 0;
+  #unfollow: (() => void) | undefined = undefined;
+  // Times are as `performance.now()`.
+  #timeout: { readonly ms: number; readonly deadline: number; readonly option?: string } | undefined = undefined;
+  #defaultDeadline: number | undefined = undefined;
   #yieldAt: number | undefined = undefined;
 
   constructor(host: Host) {
@@ -77,16 +84,30 @@ export class Execution implements Environment {
     return `${(frame.callId ||= ++this.#callCount)}${frame.loopKey}${loops}`;
   }
 
-  /** Counts from now; undefined for no limit. */
-  setTimeout(ms: number | undefined): void {
-    this.#timeout = ms === undefined ? undefined : { ms, deadline: performance.now() + ms };
+  /** Counts from now; undefined for the default limit. `option` is what set it, if not the session's limits. */
+  setTimeout(ms: number | undefined, option?: string): void {
+    this.#timeout = ms === undefined ? undefined : { ms, deadline: performance.now() + ms, option };
+    this.#defaultDeadline = undefined;
   }
 
   checkDeadline(): void {
     if (this.signal?.aborted) throw new StatusError('CANCELLED', 'the run was aborted', { cause: this.signal.reason });
-    if (this.#timeout && performance.now() > this.#timeout.deadline)
-      throw new StatusError('DEADLINE_EXCEEDED', `the run took longer than its limit of ${this.#timeout.ms} ms`);
+    const { meter } = this.#host;
+    meter.checkTaskDeadline();
+    if (this.#timeout) {
+      if (performance.now() > this.#timeout.deadline) throw tooSlow('the run', this.#timeout.ms, this.#timeout.option);
+    } else if (++this.#checks === CHECKS_PER_READING) {
+      this.#checks = 0;
+      const [now, { timeoutMs }] = [performance.now(), meter.limits];
+      if (now > (this.#defaultDeadline ??= now + timeoutMs)) throw tooSlow('the run', timeoutMs);
+    }
     this.trial?.check();
+  }
+
+  held(): unknown {
+    const frames: Frame[] = [];
+    for (let frame = this.#top; frame; frame = frame.parent) frames.push(frame);
+    return [frames, this.#returned, this.#stepResources];
   }
 
   get deadline(): number {
@@ -101,6 +122,7 @@ export class Execution implements Environment {
   /** To be called when the run has thrown, or is not to go on. */
   abandon(): void {
     for (; this.#top; this.#top = this.#top.parent) this.#top.abandon();
+    this.#unfollow?.();
   }
 
   push(frame: Frame): void {
@@ -111,12 +133,22 @@ export class Execution implements Environment {
 
   /** Runs until the end, until a feed is needed, or until the first step that ends past `budgetMs` from now. */
   advance(budgetMs?: number): Progress {
+    const { meter } = this.#host;
+    const outerRun = meter.run;
+    const outerMeter = meter.enter();
+    meter.run = this;
     this.#yieldAt = budgetMs === undefined ? undefined : performance.now() + budgetMs;
     try {
-      return this.#advance();
+      const progress = this.#advance();
+      if (progress === 'done') this.#unfollow?.();
+      else this.#unfollow ??= meter.follow(this);
+      return progress;
     } catch (error) {
       this.abandon();
       throw error;
+    } finally {
+      meter.run = outerRun;
+      meter.leave(outerMeter);
     }
   }
 
@@ -151,6 +183,7 @@ export class Execution implements Environment {
   /** Gives the step's outputs, or a frame that will. It may overwrite `values`. */
   perform(step: Step, values: Value[]): readonly Value[] | Frame {
     const { kind, node } = step;
+    this.#host.meter.beginStep(values);
     if (kind === 'cluster') return this.#performCluster(node as ClusterNode, values);
     if (kind === 'missing') throw missingStepError(step);
     const startMs = this.observe ? performance.now() : 0;
@@ -201,7 +234,7 @@ export class Execution implements Environment {
     }
     const answer = cluster.run(values as Tensor[], this, this.observe);
     if (typeof answer === 'function') return new WaitFrame(`the output of node '${cluster.name}'`, answer);
-    if (isTask(answer)) return new TaskFrame(this.#followTask(answer, values as Tensor[]));
+    if (isTask(answer)) return new TaskFrame(this.#followTask(answer, values as Tensor[]), values);
     return this.#follow(answer, values as Tensor[]);
   }
 
@@ -219,7 +252,8 @@ export class Execution implements Environment {
 
   /** The frame of a function call, yet to be pushed. */
   call({ callee, args }: FunctionCall): Frame {
-    const { program, maxCallDepth } = this.#host;
+    const { program, meter } = this.#host;
+    const maxCallDepth = meter.limits.callDepth;
     if (this.#callDepth >= maxCallDepth)
       throw resourceExhausted(`calling '${callee.name}' would nest more than ${maxCallDepth} calls (limits.callDepth)`);
     const plan = program.planOfFunction(callee);
@@ -231,6 +265,8 @@ export class Execution implements Environment {
       const given = args.map((arg) => arg.dtype).join(', ');
       throw invalidArgument(`function '${callee.name}' takes (${wanted}), but was given (${given})`);
     }
+    meter.beginStep(args);
+    meter.charge(0, FRAME_BYTES_PER_NODE * plan.body.nodes.length);
     const frame = plan.start(args);
     frame.callee = callee;
     return frame;

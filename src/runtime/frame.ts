@@ -34,6 +34,11 @@ export abstract class Frame {
   /** Lets go of what it holds, when its run has failed. */
   abandon(): void {}
 
+  /** The values that it keeps, for a census of memory. */
+  held(): unknown {
+    return undefined;
+  }
+
   /** Names the loop and iteration that it is in. */
   get loopKey(): string {
     return '';

@@ -99,6 +99,10 @@ class ListFrame extends Frame {
     return tensors;
   }
 
+  override held(): unknown {
+    return this.#slots;
+  }
+
   #store(targets: readonly number[], values: readonly Value[]): void {
     for (let i = 0; i < targets.length; i++) if (targets[i] !== UNUSED) this.#slots[targets[i]] = values[i];
   }

@@ -1,9 +1,11 @@
-import { internal, unimplemented } from '../core/status.js';
+import { chargeHeap, currentMeter } from '../core/meter.js';
+import { internal, StatusError, unimplemented } from '../core/status.js';
 import type { Body } from '../graph/body.js';
 import { flowRoleOf } from '../graph/control-flow.js';
 import { instanceKey, instantiate } from '../graph/instantiate.js';
 import { FunctionLibrary, functionNameOf } from '../graph/library.js';
 import type { GraphFunction } from '../graph/to-function.js';
+import { debugLog } from '../platform/settings.js';
 import type { FunctionAttr } from '../proto/op-def.js';
 import type { DeviceOptimizer, FunctionResolver, Optimizer } from './body-call.js';
 import { DataflowPlan } from './dataflow-plan.js';
@@ -13,6 +15,9 @@ import type { Plan } from './frame.js';
 import { ListPlan } from './list-plan.js';
 
 export type OptimizerFactory = (resolve: FunctionResolver) => Optimizer | undefined;
+
+const LARGE_PLAN_BYTES = 2 ** 24;
+const dropped = new FinalizationRegistry((release: () => void) => release());
 
 /** The code of one session: its function instances, its optimizer, and a plan for each body that has run. */
 export class Program {
@@ -52,11 +57,22 @@ export class Program {
     if (placed !== body || this.placer.isHostOnly) return this.planOf(placed);
     this.#optimizer ??= { value: this.#createOptimizer((callee) => this.#resolve(callee)) };
     try {
-      const rest = this.#deviceOptimizerOf(body)?.optimize(body, isGraph) ?? body;
-      return this.planOf(this.#optimizer.value?.optimize(rest) ?? rest);
+      const { value, bytes, release } = currentMeter().keep(() => {
+        const rest = this.#deviceOptimizerOf(body)?.optimize(body, isGraph) ?? body;
+        return this.#optimizer!.value?.optimize(rest) ?? rest;
+      });
+      // A function's plan lasts as long as the session. A graph's may be one of very many that come and go.
+      if (isGraph && bytes < LARGE_PLAN_BYTES) release();
+      else if (isGraph) dropped.register(value, release);
+      return this.planOf(value);
     } catch (error) {
       // A function that cannot be instantiated fails only the runs that call it.
       if (this.#refusals.has(error as object)) return this.planOf(body);
+      if (error instanceof StatusError && error.code === 'RESOURCE_EXHAUSTED') {
+        debugLog(1, () => `${body.name} takes the plain path: ${error.message}`);
+        currentMeter().forgetStep();
+        return this.planOf(body);
+      }
       throw error;
     }
   }
@@ -106,7 +122,11 @@ export class Program {
   #instanceOf(callee: FunctionAttr): { readonly body: Body; plan?: Plan } {
     const library = this.#derived.has(callee.name) ? this.#derived : this.library;
     const key = instanceKey(library, callee);
-    if (!this.#instances.has(key)) this.#instances.set(key, { body: instantiate(library, callee) });
+    if (!this.#instances.has(key)) {
+      const body = instantiate(library, callee);
+      currentMeter().keep(() => chargeHeap(body.nodes.length, 'node'));
+      this.#instances.set(key, { body });
+    }
     return this.#instances.get(key)!;
   }
 

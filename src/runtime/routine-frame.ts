@@ -10,21 +10,30 @@ import { Frame } from './frame.js';
 export class RoutineFrame extends Frame {
   readonly #node: BodyNode;
   readonly #calls: ReturnType<Routine>;
+  readonly #inputs: readonly Value[];
+  #args: readonly Tensor[] | undefined = undefined;
 
   constructor(node: BodyNode, values: readonly Value[], execution: Execution) {
     super();
     const { op } = node;
     this.#node = node;
+    this.#inputs = values;
     this.#calls = op.implementation!.routine!(new KernelContext(op, values, execution), op.tensorsOf(values));
   }
 
   resume(execution: Execution, returned: readonly Tensor[] | undefined): readonly Tensor[] | Frame {
     try {
       const next = this.#calls.next(returned!);
-      return next.done ? this.#checked(next.value) : execution.call(next.value);
+      if (next.done) return this.#checked(next.value);
+      this.#args = next.value.args;
+      return execution.call(next.value);
     } catch (error) {
       throw execution.locate(error, this.#node);
     }
+  }
+
+  override held(): unknown {
+    return [this.#inputs, this.#args];
   }
 
   #checked(results: readonly Tensor[]): readonly Tensor[] {

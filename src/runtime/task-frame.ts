@@ -7,7 +7,10 @@ import { Frame, type Pause } from './frame.js';
 export class TaskFrame extends Frame {
   readonly #task: Task<readonly Tensor[] | Frame>;
 
-  constructor(task: Task<readonly Tensor[] | Frame>) {
+  constructor(
+    task: Task<readonly Tensor[] | Frame>,
+    private readonly inputs?: unknown,
+  ) {
     super();
     this.#task = task;
   }
@@ -21,6 +24,10 @@ export class TaskFrame extends Frame {
       if (next.value instanceof Promise) return this.waitFor(next.value);
       if (execution.shouldYield()) return 'yielded';
     }
+  }
+
+  override held(): unknown {
+    return this.inputs;
   }
 
   override abandon(): void {

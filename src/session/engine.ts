@@ -1,7 +1,9 @@
 // What a session, its callables and its partial runs share: state, lifetime, and the two ways to drive a run.
 import { createOptimizer } from '../compiler/index.js';
+import { chosenLimits, completeLimits } from '../core/limits.js';
 import { toTensor, type TensorLike } from '../core/literal.js';
-import { invalidArgument, locate, StatusError, unimplemented } from '../core/status.js';
+import { Meter } from '../core/meter.js';
+import { invalidArgument, locate, StatusError } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
 import { opaquesOf } from '../core/values.js';
 import type { Graph } from '../graph/graph.js';
@@ -13,7 +15,7 @@ import { Sandbox } from '../platform/sandbox.js';
 import type { StepRecord } from '../runtime/body-call.js';
 import { deviceOf, host } from '../runtime/devices/device.js';
 import { Placer } from '../runtime/devices/placer.js';
-import { DEFAULT_CALL_DEPTH, Execution, type Host } from '../runtime/execution.js';
+import { Execution, type Host } from '../runtime/execution.js';
 import type { Plan } from '../runtime/frame.js';
 import { Program } from '../runtime/program.js';
 import { WaitFrame } from '../runtime/wait-frame.js';
@@ -43,7 +45,7 @@ export class Engine implements Host {
   readonly program: Program;
   readonly resources = new ResourceStore();
   readonly files: FileSystem;
-  readonly maxCallDepth: number;
+  readonly meter: Meter;
   pruner: Pruner;
   readonly #graph: Graph;
   readonly #timeoutMs: number | undefined;
@@ -54,17 +56,14 @@ export class Engine implements Host {
   readonly #asyncRuns = new Set<AsyncRun>();
   readonly #onIdle: (() => void)[] = [];
 
-  constructor(graph: Graph, { files, allow, limits, device, optimizer = createOptimizer }: SessionOptions) {
+  constructor(graph: Graph, { files, allow, limits, meter, device, optimizer = createOptimizer }: SessionOptions) {
     this.#graph = graph;
     this.program = new Program(graph.library, optimizer, new Placer(device));
     this.pruner = new Pruner(graph);
     this.files = files ?? new Sandbox(allow);
-    if (limits && 'memoryBytes' in limits)
-      throw unimplemented('limits.memoryBytes is not enforced, and so cannot be set');
-    this.#timeoutMs = checkedTimeout(limits?.timeoutMs);
-    this.maxCallDepth = limits?.callDepth ?? DEFAULT_CALL_DEPTH;
-    if (!Number.isInteger(this.maxCallDepth) || this.maxCallDepth < 0)
-      throw invalidArgument(`limits.callDepth must be a whole number, but is ${String(this.maxCallDepth)}`);
+    this.meter = meter ?? new Meter(completeLimits(limits));
+    this.meter.state = this.resources;
+    this.#timeoutMs = chosenLimits(limits).timeoutMs || undefined;
     sessionStores.add(this.resources);
   }
 
@@ -79,7 +78,8 @@ export class Engine implements Host {
   }
 
   prepare(endpoints: Endpoints): PreparedRun {
-    return { feeds: endpoints.feeds, plan: this.program.optimizedPlanOf(this.pruner.prune(endpoints)) };
+    const plan = this.meter.during(() => this.program.optimizedPlanOf(this.pruner.prune(endpoints)));
+    return { feeds: endpoints.feeds, plan };
   }
 
   /** Shapes go unchecked, as in TensorFlow. */
@@ -153,8 +153,9 @@ export class Engine implements Host {
 
   /** Gives the list that will hold the run's steps, if metadata is wanted. */
   #configure(execution: Execution, options: RunOptions | undefined): StepRecord[] | undefined {
-    const timeoutMs = checkedTimeout(options?.timeoutMs) ?? this.#timeoutMs;
-    execution.setTimeout(timeoutMs && Math.min(timeoutMs, this.#timeoutMs ?? Infinity));
+    const timeoutMs = checkedTimeout(options?.timeoutMs);
+    if (timeoutMs && timeoutMs <= (this.#timeoutMs ?? Infinity)) execution.setTimeout(timeoutMs, 'timeoutMs');
+    else execution.setTimeout(this.#timeoutMs);
     execution.observe = options?.observe;
     if (options?.onMetadata === undefined) return undefined;
     if (typeof options.onMetadata !== 'function') throw invalidArgument('onMetadata must be a function');

@@ -1,18 +1,11 @@
+import type { SessionLimits } from '../core/limits.js';
+import type { Meter } from '../core/meter.js';
 import { invalidArgument } from '../core/status.js';
 import type { FileSystem } from '../platform/file-system.js';
 import type { Permissions } from '../platform/sandbox.js';
 import type { StepObserver } from '../runtime/body-call.js';
 import type { OptimizerFactory } from '../runtime/program.js';
 import type { TargetOptions } from './target.js';
-
-export interface SessionLimits {
-  /** How deeply calls, branches and loop bodies may nest; more is `RESOURCE_EXHAUSTED`. The default is 10,000. */
-  readonly callDepth?: number;
-  /** The longest that any one run may take. */
-  readonly timeoutMs?: number;
-  /** For loaders: the most bytes in a graph's file, an archive, or all that it unpacks to. The default is 4 GiB. */
-  readonly fileBytes?: number;
-}
 
 export interface SessionOptions extends TargetOptions {
   /** Where nodes run that ask for no device, if it has kernels for them. By default the CPU. */
@@ -26,6 +19,11 @@ export interface SessionOptions extends TargetOptions {
    */
   readonly files?: FileSystem;
   /**
+   * The meter of the load that made the graph.
+   * @internal
+   */
+  readonly meter?: Meter;
+  /**
    * Takes the place of the compiler for the default back end.
    * @internal
    */
@@ -33,7 +31,7 @@ export interface SessionOptions extends TargetOptions {
 }
 
 export interface RunOptions {
-  /** A run that takes longer is `DEADLINE_EXCEEDED`. 0 means no limit. */
+  /** A run that takes longer is `DEADLINE_EXCEEDED`. 0 leaves it to the session's limit. */
   readonly timeoutMs?: number;
   /** After a successful run, receives a binary `RunMetadata` with the time of each step. */
   readonly onMetadata?: (runMetadata: Uint8Array) => void;

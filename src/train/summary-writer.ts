@@ -7,7 +7,7 @@ import { numbersOf } from '../core/values.js';
 import type { Input } from '../eager/execute.js';
 import { isLiteral, tensorOf } from '../eager/variable.js';
 import { frameRecord } from '../formats/tfrecord.js';
-import { appendFile } from '../platform/disk.js';
+import { disk } from '../platform/disk.js';
 import { joinPath } from '../platform/paths.js';
 import { diskPathOf } from '../platform/place.js';
 import { encodeMessage, type MessageInit } from '../proto/codec.js';
@@ -106,7 +106,7 @@ export class SummaryWriter {
   }
 
   #write(): void {
-    if (this.#unwritten.length) appendFile(this.#path, concatBytes(this.#unwritten));
+    if (this.#unwritten.length) disk.append(this.#path, concatBytes(this.#unwritten));
     this.#unwritten = [];
   }
 }

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { Meter } from '../../dist/core/meter.js';
 import { test } from 'node:test';
 import { toTensor } from '../../dist/core/literal.js';
 import { findEndpoints, Pruner } from '../../dist/graph/prune.js';
@@ -16,7 +17,7 @@ const bodyOf = (graph, plan) => new Pruner(graph).prune(findEndpoints(graph, pla
 
 function start(graph, body, args, createOptimizer = () => undefined) {
   const program = new Program(graph.library, createOptimizer);
-  const execution = new Execution({ program, resources: new ResourceStore(), maxCallDepth: 100 });
+  const execution = new Execution({ program, resources: new ResourceStore(), meter: new Meter() });
   execution.push(program.optimizedPlanOf(body).start(args));
   return execution;
 }

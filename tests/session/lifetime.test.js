@@ -223,5 +223,5 @@ test('malformed arguments are refused', async () => {
 });
 
 test('a limit that would not be enforced is refused', () => {
-  assert.throws(() => new Session(new Graph(), { limits: { memoryBytes: 1e9 } }), { code: 'UNIMPLEMENTED' });
+  assert.throws(() => new Session(new Graph(), { limits: { memory: 1e9 } }), { code: 'INVALID_ARGUMENT' });
 });

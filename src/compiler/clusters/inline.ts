@@ -1,4 +1,6 @@
 // Replaces calls by the functions that they call, so that clusters can span them.
+import { HEAP_COST } from '../../core/census.js';
+import { charge } from '../../core/meter.js';
 import { dtypeOfEdge, type Body, type BodyNode, type Edge } from '../../graph/body.js';
 import type { FunctionAttr } from '../../proto/op-def.js';
 import type { FunctionResolver } from '../../runtime/body-call.js';
@@ -34,6 +36,7 @@ class Inliner {
   constructor(private readonly resolve: FunctionResolver) {}
 
   #add(node: BodyNode): BodyNode {
+    charge(0, HEAP_COST.node + node.name.length);
     this.nodes.push(node);
     return node;
   }

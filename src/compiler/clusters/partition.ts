@@ -1,4 +1,5 @@
 // Replaces each stretch of eligible nodes in a body by one node.
+import { charge } from '../../core/meter.js';
 import { dtypeOfEdge, type Body, type BodyNode, type Edge } from '../../graph/body.js';
 import { sortTopologically } from '../../graph/order.js';
 import type { ClusterNode } from '../../runtime/body-call.js';
@@ -19,6 +20,8 @@ export interface Partitioner {
 
 /** Fewer operations on integers and booleans than this are as quick on the plain path. */
 const LEAST_INTEGER_OPS = 4;
+/** What a cluster and each of its nodes take of the engine's heap, once it is compiled. */
+const [BYTES_PER_CLUSTER, BYTES_PER_MEMBER] = [10_000, 2_000];
 const SOURCES = new Set(['Const', 'VarHandleOp', 'ReadVariableOp', 'Identity', 'NoOp']);
 
 function isWorthCompiling(nodes: readonly BodyNode[], originOf: (node: BodyNode) => Origin): boolean {
@@ -93,6 +96,7 @@ export function partition(body: Body, partitioner: Partitioner): Body {
   const stretches = findStretches(body, partitioner.isEligible).filter((nodes) =>
     isWorthCompiling(nodes, partitioner.originOf),
   );
+  for (const { length } of stretches) charge(0, BYTES_PER_CLUSTER + length * BYTES_PER_MEMBER);
   const extractions = stretches.map((members) => new Extraction(members));
   const extractionOf = new Map(
     stretches.flatMap((members, i) => members.map((member) => [member, extractions[i]] as const)),

@@ -1,12 +1,17 @@
 // Constants that are computed once, and keep their identity, however often a cluster is specialised.
+import { chargeElements } from '../../core/elements.js';
+import { currentMeter } from '../../core/meter.js';
 import { extractBox } from '../../core/movement.js';
 import { isTask, type Task } from '../../core/task.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { BoundOp } from '../../kernel/bound-op.js';
 import { statelessWithin } from '../../kernel/compose.js';
 import type { Environment } from '../../kernel/context.js';
-import type { View } from './primitive.js';
+import { Refusal, type View } from './primitive.js';
 import { isWhole, layoutKey } from './view.js';
+
+const MAX_SHARE_OF_MEMORY = 1 / 4;
+const MAX_ENTRIES = 2 ** 18;
 
 interface Memo {
   next?: WeakMap<object, Memo>;
@@ -15,12 +20,15 @@ interface Memo {
 
 /** An entry lasts as long as its op and all its inputs do. */
 export class ConstantCache {
-  readonly #folded: Memo = {};
-  readonly #extracted = new WeakMap<Tensor, Map<string, Tensor>>();
+  #folded: Memo = {};
+  #extracted = new WeakMap<Tensor, Map<string, Tensor>>();
+  #bytes = 0;
+  readonly #releases: (() => void)[] = [];
 
   /** Runs a stateless op's plain kernel. */
   fold(op: BoundOp, inputs: readonly Tensor[], environment: Environment): readonly Tensor[] {
-    return (this.#memoOf(op, inputs).outputs ??= op.compute(inputs, statelessWithin(environment)) as Tensor[]);
+    const memo = this.#memoOf(op, inputs);
+    return (memo.outputs ??= this.#kept(() => op.compute(inputs, statelessWithin(environment)) as Tensor[]));
   }
 
   /** Spares `fold` a long op, by having a worker compute it first. An op that fails is left for `fold` to report. */
@@ -29,7 +37,9 @@ export class ConstantCache {
     try {
       const answer = memo.outputs ?? environment.computeAside?.(op, inputs);
       const outputs = answer && isTask(answer) ? yield* answer : answer;
-      memo.outputs ??= outputs;
+      if (!outputs || memo.outputs) return;
+      this.#kept(() => outputs.forEach(({ dtype, size }) => chargeElements(dtype, size)));
+      memo.outputs = outputs;
     } catch {
       environment.checkDeadline();
     }
@@ -52,7 +62,28 @@ export class ConstantCache {
     if (!this.#extracted.has(tensor)) this.#extracted.set(tensor, new Map());
     const [views, key] = [this.#extracted.get(tensor)!, layoutKey(view)];
     if (!views.has(key))
-      views.set(key, isWhole(view) ? tensor.reshaped(view.shape) : extractBox(tensor, view.shape, view));
+      views.set(
+        key,
+        isWhole(view) ? tensor.reshaped(view.shape) : this.#kept(() => extractBox(tensor, view.shape, view)),
+      );
     return views.get(key);
+  }
+
+  /** Nothing tells when an entry has gone, so all count against the memory limit until the cache starts afresh. */
+  #kept<T>(make: () => T): T {
+    const meter = currentMeter();
+    const room = MAX_SHARE_OF_MEMORY * meter.limits.memoryBytes;
+    const { value, bytes, release } = meter.keep(make);
+    if (bytes > room) {
+      release();
+      throw new Refusal('its value is too large to keep');
+    }
+    if (this.#bytes + bytes > room || this.#releases.length >= MAX_ENTRIES) {
+      for (const releaseOld of this.#releases.splice(0)) releaseOld();
+      [this.#folded, this.#extracted, this.#bytes] = [{}, new WeakMap(), 0];
+    }
+    this.#bytes += bytes;
+    if (bytes) this.#releases.push(release);
+    return value;
   }
 }

@@ -191,9 +191,12 @@ export class Program {
       if (!backend.run(kernel.compiled, this.#tables[i], kernel.tiles)) return 'index out of range';
       observe?.({ name, kind, compiled: true, startMs, durationMs: performance.now() - startMs, flops });
     }
-    const outputs = this.blueprint.outputs.map(({ dtype, shape }, i) => this.#outputs[i].read(dtype, shape));
-    this.#commit();
-    return outputs;
+    try {
+      return this.blueprint.outputs.map(({ dtype, shape }, i) => this.#outputs[i].read(dtype, shape));
+    } finally {
+      // Even if there is no room for the outputs: some variables have changed already.
+      this.#commit();
+    }
   }
 
   #enter(arena: Block): void {

@@ -1,6 +1,7 @@
 import type { Backend, Block, CompiledKernel } from '../../codegen/backend.js';
 import { generateKernel } from '../../codegen/kernels/plan.js';
 import type { VectorizedNest } from '../../codegen/kernels/vectorize.js';
+import { charge, currentMeter } from '../../core/meter.js';
 import { finish, Gate, type Task } from '../../core/task.js';
 import type { VariableCell } from '../../kernel/variable-cell.js';
 import { debugLog } from '../../platform/settings.js';
@@ -45,6 +46,19 @@ export class Workspace {
 
   constructor(readonly backend: Backend) {}
 
+  /** A block that counts against the memory limit until it is freed. */
+  #allocate(byteLength: number): Block {
+    const { value: block, release } = currentMeter().keep(() => {
+      charge(byteLength);
+      return this.backend.allocate(byteLength);
+    });
+    const free = (): void => {
+      release();
+      block.free();
+    };
+    return { address: block.address, byteLength: block.byteLength, words: block.words, free };
+  }
+
   keyOf(owner: object): string {
     if (!this.#keys.has(owner)) this.#keys.set(owner, `${this.#nextKey++}`);
     return this.#keys.get(owner)!;
@@ -53,7 +67,7 @@ export class Workspace {
   /** At least `size` lanes that every program runs in. Growing it moves it. */
   arena(size: number): Block {
     if (!this.#arena || this.#arena.byteLength < size * LANE_BYTES) {
-      const grown = this.backend.allocate(Math.max(1, size) * LANE_BYTES);
+      const grown = this.#allocate(Math.max(1, size) * LANE_BYTES);
       this.#arena?.free();
       this.#arena = grown;
     }
@@ -82,7 +96,7 @@ export class Workspace {
 
   /** Memory that is not shared. */
   allocate(byteLength: number): Lease<Block> {
-    return this.#blocks.acquire(`${this.#nextKey++}`, () => this.backend.allocate(Math.max(1, byteLength)));
+    return this.#blocks.acquire(`${this.#nextKey++}`, () => this.#allocate(Math.max(1, byteLength)));
   }
 
   /** Room for `size` lanes while a constant is made. It is reused, since fresh pages cost more than filling them. */
@@ -90,7 +104,7 @@ export class Workspace {
     let block = this.#scratch.pop();
     if (!block || block.byteLength < size * LANE_BYTES) {
       block?.free();
-      block = this.backend.allocate(size * LANE_BYTES);
+      block = this.#allocate(size * LANE_BYTES);
     }
     return {
       value: { address: block.address, words: block.words.subarray(0, size) },
@@ -119,7 +133,7 @@ export class Workspace {
     let block: Block | undefined;
     let lease: Lease<Block> | undefined;
     try {
-      if (!this.#blocks.has(key)) yield* fill((block = this.backend.allocate(size * LANE_BYTES)));
+      if (!this.#blocks.has(key)) yield* fill((block = this.#allocate(size * LANE_BYTES)));
       return (lease = this.#blocks.acquire(key, () => block!));
     } finally {
       // It was given up, or another program has made the same meanwhile.
@@ -131,7 +145,7 @@ export class Workspace {
     const { size } = cell.peek();
     return this.#residents.acquire(
       `${this.keyOf(cell)} ${size}`,
-      () => new Resident(cell, this.backend.allocate(size * LANE_BYTES)),
+      () => new Resident(cell, this.#allocate(size * LANE_BYTES)),
     );
   }
 

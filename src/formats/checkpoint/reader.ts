@@ -1,4 +1,5 @@
 import type { DType, Elements } from '../../core/dtype.js';
+import { checkDeadline, currentMeter } from '../../core/meter.js';
 import { copyBox } from '../../core/movement.js';
 import { formatShape, sameShape, sizeOf, stridesOf, type Shape } from '../../core/shape.js';
 import { dataLoss, failedPrecondition, invalidArgument, locate, notFound } from '../../core/status.js';
@@ -43,8 +44,10 @@ function assemble(
     return shared ? [{ piece, held, shared }] : [];
   });
   const size = sizeOf(lengthsOf(wanted));
-  if (parts.some((a, i) => parts.some((b, j) => j < i && intersect(a.shared, b.shared))))
-    throw dataLoss(`the slices of '${key}' overlap`);
+  parts.forEach((a, i) => {
+    checkDeadline();
+    if (parts.some((b, j) => j < i && intersect(a.shared, b.shared))) throw dataLoss(`the slices of '${key}' overlap`);
+  });
   if (parts.reduce((sum, { shared }) => sum + sizeOf(lengthsOf(shared)), 0) !== size)
     throw invalidArgument(`the checkpoint holds only some slices of '${key}'`);
 
@@ -65,6 +68,8 @@ export class CheckpointReader implements Disposable {
   readonly #prefix: string;
   readonly #files: OpenFile[] = [];
   readonly #tensors: ReadonlyMap<string, StoredTensor>;
+  /** Whoever opens a checkpoint sets the limits of later reads. */
+  readonly #meter = currentMeter();
   #closed = false;
 
   /**
@@ -81,6 +86,11 @@ export class CheckpointReader implements Disposable {
       this.close();
       throw error;
     }
+  }
+
+  /** @internal */
+  get fileBytes(): number {
+    return this.#files.reduce((sum, { size }) => sum + size, 0);
   }
 
   /** The names of the tensors, sorted. A partitioned variable is there once. */
@@ -120,7 +130,7 @@ export class CheckpointReader implements Disposable {
     const wanted = boundSlice(part ?? { shape, slice: wholeSlice(shape) });
     const read = (room?: Float32Array): Elements => {
       if (this.#closed) throw failedPrecondition(`cannot read '${key}': ${this.#prefix} has been closed`);
-      return assemble(key, this.#stored(key), dtype, wanted, room).elements;
+      return this.#meter.unlessMetered(() => assemble(key, this.#stored(key), dtype, wanted, room).elements);
     };
     const storage = new CheckpointStorage(read, part ? undefined : (room) => this.#readInPieces(key, room));
     return Tensor.wrap(dtype, lengthsOf(wanted), storage);

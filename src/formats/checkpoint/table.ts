@@ -1,6 +1,9 @@
 // LevelDB's sorted table of keys and values, in which checkpoints are kept.
 import { BinaryReader, BinaryWriter } from '@bufbuild/protobuf/wire';
 import Snappy from 'snappyjs';
+import { HEAP_COST } from '../../core/census.js';
+import { checkDecompressedBytes } from '../../core/limits.js';
+import { charge, checkDeadline, currentLimits } from '../../core/meter.js';
 import { dataLoss, messageOf, StatusError } from '../../core/status.js';
 import { byteString, concatBytes, fromByteString } from '../../core/text.js';
 import { headOf, readRange, type OpenFile } from '../../platform/file-system.js';
@@ -41,10 +44,19 @@ function entriesOf(block: Uint8Array): TableEntry[] {
   for (let key = ''; reader.pos < end;) {
     const [shared, own, valueLength] = [reader.uint32(), reader.uint32(), reader.uint32()];
     if (shared > key.length || reader.pos + own + valueLength > end) throw new Error('an entry overruns its block');
+    // A key may repeat most of the one before for a few bytes, so keys can take far more than their file.
+    charge(0, shared + own + 2 * HEAP_COST.view);
     key = key.slice(0, shared) + byteString(take(own));
     entries.push([key, take(valueLength)]);
   }
   return entries;
+}
+
+function uncompress(block: Uint8Array): Uint8Array {
+  const size = Math.min(new BinaryReader(block).uint32(), block.length * MAX_SNAPPY_RATIO);
+  checkDecompressedBytes(size, currentLimits());
+  charge(size);
+  return Snappy.uncompress(block, size);
 }
 
 export function isTable(file: OpenFile): boolean {
@@ -88,12 +100,13 @@ export class Table {
   }
 
   #read({ offset, size }: BlockHandle): TableEntry[] {
+    checkDeadline();
     if (offset + size + TRAILER_SIZE > this.file.size) throw new Error('a block lies past the end of the file');
     const stored = readRange(this.file, offset, size + TRAILER_SIZE);
     if (maskCrc(crc32c(stored.subarray(0, size + 1))) !== viewOf(stored).getUint32(size + 1, true))
       throw new Error(`the checksum of the block at byte ${offset} does not match`);
     const block = stored.subarray(0, size);
-    if (stored[size] === SNAPPY) return entriesOf(Snappy.uncompress(block, size * MAX_SNAPPY_RATIO));
+    if (stored[size] === SNAPPY) return entriesOf(uncompress(block));
     if (stored[size] !== UNCOMPRESSED) throw new Error(`a block has the unknown compression ${stored[size]}`);
     return entriesOf(block);
   }

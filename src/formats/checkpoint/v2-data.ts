@@ -2,6 +2,7 @@
 import { BinaryReader, BinaryWriter } from '@bufbuild/protobuf/wire';
 import { arrayClassOf, byteWidthOf, type DType, type TypedArray } from '../../core/dtype.js';
 import { bytesOf } from '../../core/elements.js';
+import { allocateArray } from '../../core/meter.js';
 import { checkedSize, formatSpec, type Shape } from '../../core/shape.js';
 import { dataLoss, unimplemented, type StatusError } from '../../core/status.js';
 import type { Task } from '../../core/task.js';
@@ -21,7 +22,7 @@ function readStrings(file: OpenFile, entry: BundleEntryProto, shape: Shape): Ten
   if (count + 4 > entry.size) throw dataLoss(`${entry.size} bytes do not hold ${count} strings`);
   const bytes = readRange(file, Number(entry.offset), Number(entry.size));
   const reader = new BinaryReader(bytes);
-  const lengths = new Uint32Array(count);
+  const lengths = allocateArray(Uint32Array, count);
   try {
     for (let i = 0; i < count; i++) lengths[i] = reader.uint32();
   } catch {

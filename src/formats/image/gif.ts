@@ -3,7 +3,7 @@ import { allocateElements } from '../../core/elements.js';
 import { invalidArgument, StatusError } from '../../core/status.js';
 import { concatBytes } from '../../core/text.js';
 import { viewOf } from '../bytes.js';
-import { checkImageSize, type Image, type Poll } from './image.js';
+import { checkImageSize, checkPixelCount, type Image, type Poll } from './image.js';
 
 /** The frames follow each other in `samples`. */
 export interface Animation extends Image {
@@ -120,6 +120,7 @@ export function decodeGif(bytes: Uint8Array, maxFrames: number, poll: Poll): Ani
       poll();
       [height, width] = [Math.max(height, frame.height), Math.max(width, frame.width)];
       if (frames.length < maxFrames) frames.push(frame);
+      checkPixelCount('GIF', frames.length * height * width);
     }
   } catch (error) {
     // TensorFlow keeps the frames that come before a fault.

@@ -1,4 +1,6 @@
 // What the image codecs share.
+import { overLimit } from '../../core/limits.js';
+import { currentLimits } from '../../core/meter.js';
 import { invalidArgument } from '../../core/status.js';
 import { hasMagic } from '../bytes.js';
 
@@ -28,5 +30,11 @@ const MAX_SIZE = 2 ** 29;
 export function checkImageSize(format: ImageFormat, height: number, width: number, depth = 1): void {
   if (height < 1 || width < 1) throw invalidArgument(`a ${format} image cannot be ${width} by ${height} pixels`);
   if (height * width * depth >= MAX_SIZE)
-    throw invalidArgument(`a ${format} image of ${width} by ${height} pixels is too large`);
+    throw invalidArgument(`a ${format} image of ${width} by ${height} pixels is too large for any limits.imagePixels`);
+  checkPixelCount(format, height * width);
+}
+
+export function checkPixelCount(format: ImageFormat, count: number): void {
+  const limits = currentLimits();
+  if (count > limits.imagePixels) throw overLimit(`a ${format} image has ${count} pixels`, 'imagePixels', limits);
 }

@@ -1,5 +1,6 @@
 // Ops that round floats to the levels of an integer type, and leave them floats.
 import type { DType } from '../../core/dtype.js';
+import { allocateArray } from '../../core/meter.js';
 import { mergeShapes, range, sizeOf, withRank, withRankAtLeast, type PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -71,7 +72,7 @@ function rangeGradients(
   mergeShapes(gradients.shape, input.shape, 'the shapes of gradients and inputs');
   const [upstream, values] = [floatsOf(gradients), floatsOf(input)];
   const inside = upstream.slice();
-  const [below, above] = [new Float64Array(ranges.length), new Float64Array(ranges.length)];
+  const [below, above] = [allocateArray(Float64Array, ranges.length), allocateArray(Float64Array, ranges.length)];
   forEachChannelRun(input.shape, axis, (channel, start, end) => {
     const bounds = ranges[channel];
     for (let i = start; bounds && i < end; i++) {
@@ -150,8 +151,8 @@ function observedRanges(input: Tensor, axis: number): Float64Array[] {
   const depth = sizeOf(rangeShape(input, [], axis));
   const [values, mins, maxes] = [
     floatsOf(input),
-    new Float64Array(depth).fill(Infinity),
-    new Float64Array(depth).fill(-Infinity),
+    allocateArray(Float64Array, depth).fill(Infinity),
+    allocateArray(Float64Array, depth).fill(-Infinity),
   ];
   forEachChannelRun(input.shape, axis, (channel, start, end) => {
     for (let i = start; i < end; i++) {

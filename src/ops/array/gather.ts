@@ -1,5 +1,6 @@
 // Ops that pick elements by index, or find the indices of elements.
 import { slotsOf } from '../../core/dtype.js';
+import { allocateArray } from '../../core/meter.js';
 import { copyRun } from '../../core/movement.js';
 import { formatShape, mergeShapes, normalizeAxis, sizeOf, unknownShape, withRankAtLeast } from '../../core/shape.js';
 import type { PartialShape } from '../../core/shape.js';
@@ -133,10 +134,12 @@ function nonzeroPositions(input: Tensor): Uint32Array {
   const flags =
     values instanceof Uint8Array
       ? values
-      : new Uint8Array(input.size).map((_, i) => Number(values[slots * i] !== 0 || values[slots * (i + 1) - 1] !== 0));
+      : allocateArray(Uint8Array, input.size).map((_, i) =>
+          Number(values[slots * i] !== 0 || values[slots * (i + 1) - 1] !== 0),
+        );
   let count = 0;
   for (let i = 0, end = flags.length; i < end; i++) if (flags[i] !== 0) count++;
-  const positions = new Uint32Array(count);
+  const positions = allocateArray(Uint32Array, count);
   for (let i = 0, found = 0; found < count; i++) if (flags[i] !== 0) positions[found++] = i;
   return positions;
 }

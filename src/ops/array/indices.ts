@@ -1,5 +1,6 @@
 // Checking indices that come from data, and turning them into row numbers.
 import type { NumberArray } from '../../core/dtype.js';
+import { allocateArray } from '../../core/meter.js';
 import { formatShape, stridesOf, sizeOf, type Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
@@ -38,7 +39,7 @@ export function sliceNumbers(indices: Tensor, shape: Shape, ignoreBad = false): 
   const outer = indices.shape.slice(0, -1);
   const depth = indices.shape[outer.length];
   const coordinates = numbersOf(indices);
-  const numbers = new Float64Array(sizeOf(outer));
+  const numbers = allocateArray(Float64Array, sizeOf(outer));
   for (let i = 0; i < numbers.length; i++) {
     let number = 0;
     for (let axis = 0; axis < depth && number >= 0; axis++) {

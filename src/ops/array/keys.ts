@@ -1,5 +1,6 @@
 // Comparing the elements of tensors of any dtype.
 import { isBigInt, isComplex } from '../../core/dtype.js';
+import { chargeHeap } from '../../core/meter.js';
 import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import { byteString } from '../../core/text.js';
@@ -11,6 +12,8 @@ export type Key = number | bigint | string;
 export function keysOf(tensor: Tensor): ArrayLike<Key> {
   const { dtype } = tensor;
   if (dtype === 'resource' || dtype === 'variant') throw invalidArgument(`${dtype} elements cannot be compared`);
+  // Whoever compares keys goes on to keep some of them in a list or a Map.
+  chargeHeap(tensor.size, dtype === 'string' || isComplex(dtype) ? 'object' : 'slot');
   if (dtype === 'string') return stringsOf(tensor).map(byteString);
   if (isBigInt(dtype)) return bigIntsOf(tensor);
   const numbers = numbersOf(tensor);

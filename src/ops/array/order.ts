@@ -1,5 +1,6 @@
 // Ops that rank elements along the last dimension.
 import { integerRange, type DType } from '../../core/dtype.js';
+import { allocateArray } from '../../core/meter.js';
 import { mergeDims, sizeOf, withRank, withRankAtLeast, type PartialShape, type Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -43,7 +44,7 @@ function selectGreatest(keys: ArrayLike<Key>, start: number, end: number, best: 
 /** The flat positions of each row's `k` greatest elements. */
 function topPositions(input: Tensor, k: number): Uint32Array {
   const [keys, width] = [orderedKeysOf(input), input.shape.at(-1)!];
-  const positions = new Uint32Array(k && (input.size / width) * k);
+  const positions = allocateArray(Uint32Array, k && (input.size / width) * k);
   for (let row = 0; row * k < positions.length; row++) {
     selectGreatest(keys, row * width, (row + 1) * width, positions.subarray(row * k, (row + 1) * k));
   }
@@ -143,7 +144,7 @@ for (const name of ['LowerBound', 'UpperBound'] as const) {
     kernel({ attrs }, [sorted, values]) {
       const shape = searchShape([sorted, values]);
       const [bounds, keys, width] = [orderedKeysOf(sorted), orderedKeysOf(values), sorted.shape[1]];
-      const places = new Uint32Array(sizeOf(shape)).map((_, i) => {
+      const places = allocateArray(Uint32Array, sizeOf(shape)).map((_, i) => {
         const start = Math.floor(i / shape[1]) * width;
         let [low, high] = [0, width];
         while (low < high) {

@@ -1,5 +1,5 @@
 // Reading and writing boxes of a tensor.
-import { copyBox, denseLayout, extractBox, type Layout } from '../../core/movement.js';
+import { copyBox, denseLayout, extractBox, extractRun, type Layout } from '../../core/movement.js';
 import { formatShape, mergeDims, mergeShapes, sameShape, stridesOf, unknownShape, withRank } from '../../core/shape.js';
 import type { PartialShape, Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
@@ -90,8 +90,7 @@ export function assignStridedSlice(target: Tensor, bounds: readonly Tensor[], va
 }
 
 /** A copy that the caller may write. */
-export const writableCopy = (tensor: Tensor): Tensor =>
-  Tensor.wrap(tensor.dtype, tensor.shape, tensor.elements.slice());
+export const writableCopy = (tensor: Tensor): Tensor => extractRun(tensor, 0, tensor.shape);
 
 implementOp('TensorStridedSliceUpdate', {
   shape({ inputs: [input, begin, end, strides], attrs }) {

@@ -1,4 +1,5 @@
 // Ops that find equal elements.
+import { allocateArray } from '../../core/meter.js';
 import { transposed } from '../../core/movement.js';
 import { normalizeAxis, range, unknownShape, withRank, type PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
@@ -43,7 +44,7 @@ implementOp(['Unique', 'UniqueV2', 'UniqueWithCounts', 'UniqueWithCountsV2'], {
     const keys = sliceKeys(inputs[0], axis);
     const numbers = new Map<Key, number>();
     const [firsts, counts]: number[][] = [[], []];
-    const positions = new Int32Array(keys.length);
+    const positions = allocateArray(Int32Array, keys.length);
     for (let i = 0; i < keys.length; i++) {
       let number = numbers.get(keys[i]);
       if (number === undefined) {

@@ -1,4 +1,5 @@
 // A box is [top, left, bottom, right], in fractions of the distance from the image's first pixel to its last.
+import { allocateArray } from '../../core/meter.js';
 import { mergeDims, sizeOf, withRank, type PartialShape, type Shape } from '../../core/shape.js';
 import { invalidArgument, outOfRange } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -148,7 +149,7 @@ implementShapeChecked('CropAndResizeGradBoxes', {
   ],
   kernel(context, [gradient, image, boxes, boxImages], [shape]) {
     const [, height, width] = image.shape;
-    const sums = new Float64Array(sizeOf(shape));
+    const sums = allocateArray(Float64Array, sizeOf(shape));
     const [x, dy] = [image, gradient].map(numbersOf);
     const spacing: Crops['spacing'] = (extent, last, intervals) => extent * fround(last / intervals);
     const crops = { imageShape: image.shape, cropShape: gradient.shape, boxes, boxImages, spacing };

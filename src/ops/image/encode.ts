@@ -1,5 +1,6 @@
 // Image encoders, and the summary that holds images for TensorBoard.
 import type { NumberArray } from '../../core/dtype.js';
+import { allocateArray } from '../../core/meter.js';
 import { formatShape, sizeOf, withRank } from '../../core/shape.js';
 import { internal, invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
@@ -82,7 +83,7 @@ implementShapeChecked('EncodePng', {
 function normalize(values: NumberArray, channels: number, badColor: NumberArray): Uint8Array {
   if (badColor.length < channels)
     throw invalidArgument(`bad_color has ${badColor.length} values for ${channels} channels`);
-  const isBad = new Uint8Array(values.length / channels);
+  const isBad = allocateArray(Uint8Array, values.length / channels);
   for (let i = 0; i < values.length; i++) if (!Number.isFinite(values[i])) isBad[Math.floor(i / channels)] = 1;
   let [isSigned, largest] = [false, 0];
   for (let i = 0; i < values.length; i++) {
@@ -92,7 +93,7 @@ function normalize(values: NumberArray, channels: number, badColor: NumberArray)
   }
   const scale = largest < 1e-6 ? 0 : Math.fround((isSigned ? 127 : 255) / largest);
   const offset = isSigned ? 128 : 0;
-  return new Uint8Array(values.length).map((_, i) =>
+  return allocateArray(Uint8Array, values.length).map((_, i) =>
     isBad[Math.floor(i / channels)] ? badColor[i % channels] : Math.fround(Math.fround(values[i] * scale) + offset),
   );
 }

@@ -1,5 +1,6 @@
 // Picks boxes in order of score, passing over those that overlap one already picked. A box is two opposite corners.
 import type { FloatArray } from '../../core/dtype.js';
+import { allocateArray } from '../../core/meter.js';
 import { mergeDims, multiplyDims, range, withRank, type Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -175,7 +176,7 @@ implementShapeChecked('CombinedNonMaxSuppression', {
     for (let image = 0; image < batch && anchors; image++) {
       const detections = range(classes).flatMap((label) => {
         const offsetOf = (anchor: number): number => 4 * ((image * anchors + anchor) * variants + (label % variants));
-        const classScores = new Float32Array(anchors).map(
+        const classScores = allocateArray(Float32Array, anchors).map(
           (_, anchor) => allScores[(image * anchors + anchor) * classes + label],
         );
         const overlapOf = (a: number, b: number): number => intersectionOverUnion(corners, offsetOf(a), offsetOf(b));

@@ -1,6 +1,7 @@
 // Nearest-neighbour and bilinear resizing. Coordinates are rounded to float32 at each step, as TensorFlow's are,
 // because that decides which pixel a position on a boundary reads.
 import type { DType } from '../../core/dtype.js';
+import { allocateArray } from '../../core/meter.js';
 import { withRank, type PartialShape, type Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -42,7 +43,11 @@ export function resizeSources(
 ): ResizeSources {
   const scale = resizeScale(attrs, input, output);
   const inside = (index: number): number => Math.max(0, Math.min(index, input - 1));
-  const [lower, upper, weight] = [new Int32Array(output), new Int32Array(output), new Float32Array(output)];
+  const [lower, upper, weight] = [
+    allocateArray(Int32Array, output),
+    allocateArray(Int32Array, output),
+    allocateArray(Float32Array, output),
+  ];
   for (let i = 0; i < output; i++) {
     if (method === 'nearest') {
       const source = fround((attrs.half_pixel_centers ? i + 0.5 : i) * scale);

@@ -146,8 +146,9 @@ implementOp('MergeV2Checkpoints', {
     withRank(prefixes.shape, 1, 'checkpoint_prefixes');
     const [prefix] = textsOf(destination, 1, 'destination_prefix');
     const named = stringsOf(prefixes).map(decodeText);
-    const sources = named.filter((source) => files.exists(indexPath(source)));
-    const missing = named.find((source) => !sources.includes(source));
+    const isThere = named.map((source) => files.exists(indexPath(source)));
+    const sources = named.filter((_, i) => isThere[i]);
+    const missing = named.find((_, i) => !isThere[i]);
     if (missing !== undefined && !attrs.allow_missing_files) throw invalidArgument(`${indexPath(missing)} is missing`);
     if (!sources.length) throw invalidArgument('there is no checkpoint to merge');
     mergeV2(files, sources, prefix);

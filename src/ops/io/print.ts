@@ -1,6 +1,6 @@
 import { withRank } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
-import { decodeText, encodeText } from '../../core/text.js';
+import { concatBytes, decodeText, encodeText } from '../../core/text.js';
 import { scalar, stringOf } from '../../core/values.js';
 import { implementOp } from '../../kernel/registry.js';
 import { scalarShapes, unchangedShapes } from '../../kernel/shapes.js';
@@ -29,8 +29,7 @@ implementOp('PrintV2', {
   kernel({ attrs: { output_stream: stream, end }, environment }, [input]) {
     const text = stringOf(input, 'the input');
     if (stream.startsWith(FILE_PREFIX)) {
-      const [{ files }, path] = [environment, stream.slice(FILE_PREFIX.length)];
-      files.writeFile(path, [...(files.exists(path) ? [files.readFile(path)] : []), text, encodeText(end)]);
+      environment.files.append(stream.slice(FILE_PREFIX.length), concatBytes([text, encodeText(end)]));
     } else if (/^(stdout|stderr|log\((info|warning|error)\))$/.test(stream)) {
       print(stream === 'stdout' ? stream : 'stderr', decodeText(text) + end);
     } else {

@@ -1,4 +1,5 @@
 // Padding does not count toward an average.
+import { allocateArray } from '../../core/meter.js';
 import { Tensor } from '../../core/tensor.js';
 import { floatsOf } from '../../core/values.js';
 import { implementGradient } from '../../kernel/registry.js';
@@ -15,7 +16,7 @@ implementShapeChecked(['AvgPool', 'AvgPool3D'], {
     const result = pooling.allocate(input.dtype, 'output');
     const x = floatsOf(pooling.operand(input));
     const y = floatsOf(result);
-    const sums = new Float64Array(walk.windows && channels);
+    const sums = allocateArray(Float64Array, walk.windows && channels);
     for (let window = 0; window < walk.windows; window++) {
       const count = walk.moveTo(window);
       sums.fill(0);

@@ -1,4 +1,5 @@
 import { isFloat, type FloatArray } from '../../core/dtype.js';
+import { allocateArray } from '../../core/meter.js';
 import { sizeOf, withRank, type Shape } from '../../core/shape.js';
 import { unimplemented } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -23,7 +24,7 @@ const imageShape = ({ shape }: ShapeInput, dataFormat: string): Shape =>
   withRank(shape, shape?.length === 4 || shape?.length === 5 ? shape.length : dataFormat.length, 'x');
 
 function channelSums(values: FloatArray, channels: number): Float64Array {
-  const sums = new Float64Array(channels);
+  const sums = allocateArray(Float64Array, channels);
   for (let at = 0; at < values.length; at += channels) for (let c = 0; c < channels; c++) sums[c] += values[at + c];
   return sums;
 }
@@ -31,7 +32,7 @@ function channelSums(values: FloatArray, channels: number): Float64Array {
 /** For each channel, the sum of `(a - aCenter) * (b - bCenter)`. */
 function centeredProducts(a: FloatArray, aCenter: FloatArray, b: FloatArray, bCenter: FloatArray): Float64Array {
   const channels = aCenter.length;
-  const sums = new Float64Array(channels);
+  const sums = allocateArray(Float64Array, channels);
   for (let at = 0; at < a.length; at += channels) {
     for (let c = 0; c < channels; c++) sums[c] += (a[at + c] - aCenter[c]) * (b[at + c] - bCenter[c]);
   }
@@ -104,7 +105,7 @@ implementShapeChecked(['FusedBatchNormGrad', 'FusedBatchNormGradV2', 'FusedBatch
     const gradient = toChannelsLast(upstream, channelsFirst);
     const dy = floatsOf(gradient);
     const x = floatsOf(toChannelsLast(input, channelsFirst));
-    const zeros = new Float64Array(channels);
+    const zeros = allocateArray(Float64Array, channels);
     const inverse = inverseDeviations(variance, attrs.epsilon);
     const factor = inverse.map((value, c) => value * scale[c]);
     const dOffset = channelSums(dy, channels);

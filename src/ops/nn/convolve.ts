@@ -1,5 +1,6 @@
 // The arithmetic of a convolution and its two backprops, with the channels last.
 import { isFloat, type DType, type FloatArray } from '../../core/dtype.js';
+import { allocateArray } from '../../core/meter.js';
 import { extractRun, transposed } from '../../core/movement.js';
 import type { Shape } from '../../core/shape.js';
 import { Tensor } from '../../core/tensor.js';
@@ -81,7 +82,7 @@ function convolveDepthwise(convolution: Convolution, x: FloatArray, filter: Floa
   const { walk, groups, outputs } = convolution;
   const { positions, taps } = walk;
   const depth = groups * outputs;
-  const sums = new Float64Array(depth);
+  const sums = allocateArray(Float64Array, depth);
   for (let window = 0; window < walk.windows; window++) {
     sums.fill(0);
     for (let k = walk.moveTo(window) - 1; k >= 0; k--) {

@@ -1,4 +1,5 @@
 // The loss and the decoders of connectionist temporal classification. Logits are [steps, batch, classes].
+import { allocateArray } from '../../core/meter.js';
 import { mergeDims, normalizeAxis, range, withRank, type Shape } from '../../core/shape.js';
 import { failedPrecondition, invalidArgument, type StatusError } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -40,7 +41,7 @@ function logSoftmaxAt(logits: Tensor, offsets: readonly number[]): Float64Array[
   const row = new SoftmaxRow(floatsOf(logits), classes);
   return offsets.map((offset) => {
     row.moveTo(offset);
-    return new Float64Array(classes).map((_, i) => row.logProbability(i));
+    return allocateArray(Float64Array, classes).map((_, i) => row.logProbability(i));
   });
 }
 
@@ -133,7 +134,7 @@ implementShapeChecked('CTCGreedyDecoder', {
     const [, batch, classes] = logits.shape;
     const blank = normalizeAxis(attrs.blank_index, classes, 'blank_index');
     const values = floatsOf(logits);
-    const costs = new Float64Array(batch);
+    const costs = allocateArray(Float64Array, batch);
     const rows = stepOffsets(logits, lengths, failedPrecondition).map((offsets, b) => {
       const path = offsets.map((offset) => {
         let best = 0;

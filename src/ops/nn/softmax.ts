@@ -1,5 +1,6 @@
 // Softmax, and the losses.
 import type { FloatArray } from '../../core/dtype.js';
+import { allocateArray } from '../../core/meter.js';
 import { broadcasted } from '../../core/movement.js';
 import { broadcastShapes, mergeDims, withRank, withRankAtLeast } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
@@ -22,7 +23,7 @@ export class SoftmaxRow {
 
   constructor(logits: FloatArray, classes: number) {
     this.#logits = logits;
-    this.#exponentials = new Float64Array(Math.min(classes, logits.length));
+    this.#exponentials = allocateArray(Float64Array, Math.min(classes, logits.length));
   }
 
   moveTo(start: number): void {

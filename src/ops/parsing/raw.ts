@@ -1,5 +1,7 @@
 import { byteWidthOf, slotsOf, type DType, type TypedArray } from '../../core/dtype.js';
 import { bytesOf } from '../../core/elements.js';
+import { checkDecompressedBytes } from '../../core/limits.js';
+import { currentLimits } from '../../core/meter.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { stringsOf } from '../../core/values.js';
@@ -62,10 +64,12 @@ implementOp('DecodeCompressed', {
     if (!type) return [input];
     if (type !== 'GZIP' && type !== 'ZLIB')
       throw invalidArgument(`compression_type must be '', 'GZIP' or 'ZLIB', not '${type}'`);
+    let size = 0;
     const result = mapStrings(input, (bytes, output) => {
       if (!bytes.length) return;
       inflate(type === 'GZIP' ? 'gzip' : 'zlib', bytes, (piece) => {
         environment.checkDeadline();
+        checkDecompressedBytes((size += piece.length), currentLimits());
         output.append(piece);
       });
     });

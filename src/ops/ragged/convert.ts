@@ -1,5 +1,6 @@
 // Ragged tensors as sparse and dense ones.
 import type { NumberArray } from '../../core/dtype.js';
+import { allocateArray } from '../../core/meter.js';
 import { formatShape, mergeShapes, multiplyDims, range, sizeOf, stridesOf, unknownShape } from '../../core/shape.js';
 import { withRank, withRankAtLeast, type PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
@@ -84,7 +85,7 @@ function partitionOf(type: string, tensor: Tensor, itemCount: number): Partition
   const length = splits ? splits.at(-1)! : tensor.size;
   if (length > itemCount) throw invalidArgument(`${type} divides ${length} items, but there are ${itemCount}`);
   const rows = splits ? rowIdsOf(splits) : numbersOf(tensor);
-  const columns = new Float64Array(rows.length);
+  const columns = allocateArray(Float64Array, rows.length);
   for (let i = 1; i < rows.length; i++) columns[i] = rows[i] === rows[i - 1] ? columns[i - 1] + 1 : 0;
   return { rows, columns };
 }

@@ -1,5 +1,6 @@
 // Row splits: where each row of a ragged dimension starts, and where the last one ends.
 import type { NumberArray } from '../../core/dtype.js';
+import { allocateArray } from '../../core/meter.js';
 import { withRank, withRankAtLeast } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -52,7 +53,7 @@ export function rowIdsOf(splits: NumberArray): Float64Array {
 }
 
 export function splitsFromLengths(lengths: ArrayLike<number>): Float64Array {
-  const splits = new Float64Array(lengths.length + 1);
+  const splits = allocateArray(Float64Array, lengths.length + 1);
   for (let row = 0; row < lengths.length; row++) splits[row + 1] = splits[row] + lengths[row];
   return splits;
 }

@@ -1,4 +1,5 @@
 // Choosing among classes, and shuffling.
+import { allocateArray } from '../../core/meter.js';
 import { withRank } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { numbersOf } from '../../core/values.js';
@@ -44,7 +45,7 @@ const multinomial: Distribution = {
     const [[rows, each], [, classes]] = [sampling.shape, logits.shape];
     if (!classes) throw invalidArgument('logits must have at least one class');
     const uniform = uniforms(sampling.open(rows * Math.ceil(each / 4) * 8 * BLOCKS_PER_OUTPUT), 'float64');
-    const [values, sums] = [numbersOf(logits), new Float64Array(rows && classes)];
+    const [values, sums] = [numbersOf(logits), allocateArray(Float64Array, rows && classes)];
     let drawn = 0;
     return drawAll(sampling, () => {
       if (drawn % each === 0) accumulateWeights(values, (drawn / each) * classes, sums);
@@ -63,7 +64,7 @@ const shuffle: Distribution = {
     const moves = size > 1 ? length - 1 : 0;
     const stream = open(Math.ceil(moves / 4));
     if (!moves) return value;
-    const order = new Uint32Array(length).map((_, i) => i);
+    const order = allocateArray(Uint32Array, length).map((_, i) => i);
     for (let i = 0; i < moves; i++) {
       const other = i + (stream.word() % (length - i));
       const row = order[other];

@@ -1,3 +1,4 @@
+import { allocateArray } from '../../core/meter.js';
 import { withRank } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -55,9 +56,11 @@ implementShapeChecked('AudioSpectrogram', {
     const result = Tensor.allocate('float32', shape);
     if (!result.size) return [result];
     const [samples, target] = [input, result].map(floatsOf);
-    const hann = new Float64Array(window_size).map((_, i) => 0.5 - 0.5 * Math.cos((2 * Math.PI * i) / window_size));
-    const padded = new Float64Array(2 * (bins - 1));
-    const spectrum = new Float64Array(2 * bins);
+    const hann = allocateArray(Float64Array, window_size).map(
+      (_, i) => 0.5 - 0.5 * Math.cos((2 * Math.PI * i) / window_size),
+    );
+    const padded = allocateArray(Float64Array, 2 * (bins - 1));
+    const spectrum = allocateArray(Float64Array, 2 * bins);
     const fft = realFft(padded.length);
     for (let channel = 0, to = 0; channel < channels; channel++) {
       for (let frame = 0; frame < frames; frame++) {

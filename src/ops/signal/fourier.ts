@@ -1,5 +1,6 @@
 // Transforms over the last one, two or three axes, computed in float64 one axis at a time.
 import type { DType } from '../../core/dtype.js';
+import { allocateArray } from '../../core/meter.js';
 import { denseLayout, extractBox } from '../../core/movement.js';
 import { sameShape, sizeOf, withRankAtLeast, type PartialShape, type Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
@@ -24,7 +25,7 @@ function transformAxis(input: Tensor, axis: number, inverse: boolean, dtype: DTy
   const step = 2 * sizeOf(input.shape, axis + 1);
   const transform = complexFft(length, inverse);
   const scale = inverse ? 1 / length : 1;
-  const line = new Float64Array(2 * length);
+  const line = allocateArray(Float64Array, 2 * length);
   for (let block = 0; block < source.length; block += length * step) {
     for (let start = block; start < block + step; start += 2) {
       environment.checkDeadline();
@@ -68,8 +69,8 @@ function mapRows(
   const source = floatsOf(input);
   const target = floatsOf(result);
   const rows = sizeOf(input.shape, 0, input.shape.length - 1);
-  const from = new Float64Array(source.length / rows);
-  const to = new Float64Array(target.length / rows);
+  const from = allocateArray(Float64Array, source.length / rows);
+  const to = allocateArray(Float64Array, target.length / rows);
   for (let row = 0; row < rows; row++) {
     environment.checkDeadline();
     for (let i = 0, at = row * from.length; i < from.length; i++) from[i] = source[at + i];

@@ -1,4 +1,5 @@
 // Mel-frequency cepstral coefficients of a power spectrogram.
+import { allocateArray } from '../../core/meter.js';
 import { withRank } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -70,7 +71,7 @@ implementShapeChecked('Mfcc', {
     const shares = melShares(attrs, bins, numberOf(sampleRate, 'sample_rate'));
     const cosines = cosineTransform(coefficients, bands);
     const [power, target] = [spectrogram, result].map(floatsOf);
-    const energies = new Float64Array(bands);
+    const energies = allocateArray(Float64Array, bands);
     for (let from = 0, to = 0; from < power.length; from += bins) {
       environment.checkDeadline();
       energies.fill(0);

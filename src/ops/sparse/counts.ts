@@ -1,4 +1,5 @@
 // Counting how often each number occurs in each row.
+import { allocateArray } from '../../core/meter.js';
 import {
   checkedSize,
   formatShape,
@@ -120,7 +121,7 @@ implementOp('SparseCountSparseOutput', {
 
 function denseOccurrences(values: Tensor, weights: Tensor, outer: Shape): Occurrences {
   const rowLength = outer.length ? values.shape[1] : values.size;
-  return { values, weights, outer, rows: new Uint32Array(values.size).map((_, i) => i / rowLength) };
+  return { values, weights, outer, rows: allocateArray(Uint32Array, values.size).map((_, i) => i / rowLength) };
 }
 
 implementOp('Bincount', {

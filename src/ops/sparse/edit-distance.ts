@@ -1,4 +1,5 @@
 // The Levenshtein distance between the rows of two sparse tensors.
+import { allocateArray } from '../../core/meter.js';
 import { formatShape, mergeDims, type PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -10,7 +11,7 @@ import { knownSizes, type Operand } from '../array/operands.js';
 import { SparseTensor, requireRank, sparseSizes } from './sparse-tensor.js';
 
 function levenshtein(a: readonly Key[], b: readonly Key[], environment: Environment): number {
-  const distances = new Int32Array(b.length + 1).map((_, j) => j);
+  const distances = allocateArray(Int32Array, b.length + 1).map((_, j) => j);
   for (let i = 0; i < a.length; i++) {
     if (i % 256 === 255) environment.checkDeadline();
     let diagonal = distances[0]++;

@@ -1,5 +1,6 @@
 // Sums and means of chosen rows, as embedding lookups need them, and their gradients.
 import { isFloat, type NumberArray } from '../../core/dtype.js';
+import { allocateArray } from '../../core/meter.js';
 import { mergeDims, sizeOf, withRank, withRankAtLeast, type PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -16,7 +17,7 @@ const DIVISORS = { Sum: null, Mean: (count: number) => count, SqrtN: Math.sqrt }
 /** Divides each row of a float tensor by a function of how many `segments` name it. */
 function averaged(rows: Tensor, segments: NumberArray, divisorOf: ((count: number) => number) | null): Tensor {
   if (!divisorOf || !rows.size) return rows;
-  const counts = new Float64Array(rows.shape[0]);
+  const counts = allocateArray(Float64Array, rows.shape[0]);
   for (const segment of segments) counts[segment]++;
   const [values, width] = [floatsOf(rows).slice(), rows.size / counts.length];
   counts.forEach((count, row) => {

@@ -52,6 +52,10 @@ function packedBytes(tensor: Tensor): Uint8Array {
 class WrappedTensor implements Opaque {
   constructor(readonly tensor: Tensor) {}
 
+  held(): unknown {
+    return this.tensor;
+  }
+
   describe(): string {
     return `<tensor ${formatSpec(this.tensor)}>`;
   }

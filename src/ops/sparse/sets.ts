@@ -1,4 +1,5 @@
 // Ops that read each row along the last dimension as a set.
+import { allocateArray } from '../../core/meter.js';
 import { checkedSize, mergeDims, mergeShapes, range, stridesOf } from '../../core/shape.js';
 import type { PartialShape, Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
@@ -26,7 +27,7 @@ function rowsOf(inputs: readonly Tensor[], validates: boolean): Rows {
   if (inputs.length === 1) {
     const [{ shape, size }] = inputs;
     requireRank(shape.length, 2);
-    const numbers = new Float64Array(size).map((_, i) => Math.floor(i / shape.at(-1)!));
+    const numbers = allocateArray(Float64Array, size).map((_, i) => Math.floor(i / shape.at(-1)!));
     return { shape: shape.slice(0, -1), values: inputs[0].reshaped([size]), numbers };
   }
   const sparse = new SparseTensor(inputs);

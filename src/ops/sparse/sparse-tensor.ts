@@ -1,5 +1,6 @@
 // The three tensors that make a sparse one, and the checks and orderings that its ops share.
 import type { NumberArray } from '../../core/dtype.js';
+import { allocateArray } from '../../core/meter.js';
 import { mergeDims, range, withRank, type PartialShape } from '../../core/shape.js';
 import { invalidArgument, unimplemented } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
@@ -58,7 +59,7 @@ export class Entries {
 
   /** A matrix of indices, made of what `coordinate` gives for each of `entries`. */
   static build(entries: readonly number[], rank: number, coordinate: (entry: number, axis: number) => number): Tensor {
-    const coordinates = new Float64Array(entries.length * rank);
+    const coordinates = allocateArray(Float64Array, entries.length * rank);
     entries.forEach((entry, row) => {
       for (let axis = 0; axis < rank; axis++) coordinates[row * rank + axis] = coordinate(entry, axis);
     });
@@ -117,7 +118,7 @@ export class SparseTensor extends Entries {
   /** For each entry, the row-major number of its row along the last dimension. */
   rowNumbers(shape = this.shape): Float64Array {
     this.checkBounds(shape);
-    return new Float64Array(this.count).map((_, entry) => {
+    return allocateArray(Float64Array, this.count).map((_, entry) => {
       let number = 0;
       for (let axis = 0; axis < this.rank - 1; axis++) number = number * shape[axis] + this.at(entry, axis);
       return number;
@@ -143,7 +144,7 @@ export function mergeEntries(a: Entries, b: Entries): [number[], number[]] {
 
 /** Numbers the distinct indices in row-major order. Gives the first entry with each, and every entry's number. */
 export function groupEntries(entries: Entries): { firsts: number[]; groups: Int32Array } {
-  const [firsts, groups]: [number[], Int32Array] = [[], new Int32Array(entries.count)];
+  const [firsts, groups]: [number[], Int32Array] = [[], allocateArray(Int32Array, entries.count)];
   for (const entry of entries.sortedOrder()) {
     if (!firsts.length || entries.compare(firsts.at(-1)!, entries, entry)) firsts.push(entry);
     groups[entry] = firsts.length - 1;

@@ -60,6 +60,10 @@ export class DenseHashTable implements LookupTable {
     this.#allocate(options.buckets);
   }
 
+  held(): unknown {
+    return [this.#keys, this.#values];
+  }
+
   find(keys: Tensor, fallback: Tensor, result: Tensor): void {
     const width = this.#valueWidth;
     for (let i = 0, count = this.#countKeys(keys); i < count; i++) {

@@ -1,4 +1,5 @@
 // Lookup tables with scalar keys, and what every table offers.
+import type { Holder } from '../../core/census.js';
 import { isInteger, slotsOf, type DType } from '../../core/dtype.js';
 import { copyRun, extractRun } from '../../core/movement.js';
 import { range, sizeOf, type Shape } from '../../core/shape.js';
@@ -11,7 +12,7 @@ import { combineRows } from '../array/scatter.js';
 import { KeyIndex } from './key-index.js';
 
 /** Ops check dtypes and shapes before they call a table. */
-export interface LookupTable {
+export interface LookupTable extends Holder {
   readonly keyType: DType;
   readonly valueType: DType;
   readonly keyShape: Shape;
@@ -90,6 +91,10 @@ export class MutableHashTable implements LookupTable {
   export(): [Tensor, Tensor] {
     const rows = range(this.#index.count).filter((row) => !this.#removed.has(row));
     return [this.#index.keysOf(rows), takeRows(this.#values, rows)];
+  }
+
+  held(): unknown {
+    return [this.#index, this.#values];
   }
 
   protected replace(index: KeyIndex, values: Tensor): void {

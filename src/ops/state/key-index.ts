@@ -62,6 +62,10 @@ export class KeyIndex {
     return keys;
   }
 
+  held(): unknown {
+    return [this.#slots, this.#hashes, this.#starts, this.#pool];
+  }
+
   #find(bytes: Uint8Array, from: number, to: number, add: boolean): number {
     const hash = hashOf(bytes, from, to);
     const slots = this.#slots;

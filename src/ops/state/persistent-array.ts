@@ -1,3 +1,5 @@
+import { chargeHeap } from '../../core/meter.js';
+
 type Node = readonly unknown[];
 
 const BITS = 4;
@@ -52,7 +54,12 @@ export class PersistentArray<T> {
     return new PersistentArray(length, root, shift);
   }
 
+  held(): unknown {
+    return this.root;
+  }
+
   toArray(length = this.length): (T | undefined)[] {
+    chargeHeap(3 * length, 'slot');
     const items: (T | undefined)[] = [];
     for (let i = 0; i < length; i++) items.push(this.get(i));
     return items;

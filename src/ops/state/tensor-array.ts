@@ -55,6 +55,10 @@ export class TensorArray {
     return (this.options.isGradient ? this.splitSize : undefined) ?? this.size;
   }
 
+  held(): unknown {
+    return [this.#slots, this.#gradients];
+  }
+
   refuse(reason: string): StatusError {
     return invalidArgument(`tensor array '${this.options.name}' ${reason}`);
   }

@@ -1,5 +1,6 @@
 // The text files from which tables are filled: one entry on each line.
 import { integerRange, type DType } from '../../core/dtype.js';
+import { pushElement } from '../../core/elements.js';
 import { invalidArgument, outOfRange } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { byteString, decodeText } from '../../core/text.js';
@@ -82,7 +83,7 @@ function linesOf(bytes: Uint8Array, limit: number): Uint8Array[] {
   for (let start = 0, end = 0; start < bytes.length && lines.length !== limit; start = ++end) {
     while (end < bytes.length && bytes[end] !== LINE_FEED) end++;
     const line = bytes.subarray(start, end > start && bytes[end - 1] === CARRIAGE_RETURN ? end - 1 : end);
-    if (line.length) lines.push(line);
+    if (line.length) pushElement(lines, line);
     else if (end < bytes.length) throw invalidArgument(`line ${lines.length + 1} is empty`);
   }
   return lines;

@@ -1,6 +1,7 @@
 // Feature crosses: for each row, every way to take one value from each column.
 import type { DType } from '../../core/dtype.js';
 import { allocateElements } from '../../core/elements.js';
+import { allocateArray } from '../../core/meter.js';
 import { addDims, formatShape, mergeDims, withRank } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -68,7 +69,7 @@ class Crosses {
     const rows = columns.length ? columns[0].splits.length - 1 : 0;
     const other = columns.find(({ splits }) => splits.length !== rows + 1);
     if (other) throw invalidArgument(`the inputs have batch sizes ${rows} and ${other.splits.length - 1}`);
-    this.splits = new Float64Array(rows + 1);
+    this.splits = allocateArray(Float64Array, rows + 1);
     for (let row = 0; row < rows; row++) {
       let product = 1;
       for (const { splits } of columns) product = Math.min(product * (splits[row + 1] - splits[row]), 2 ** 53);
@@ -121,7 +122,7 @@ class Crosses {
   /** Gives the position of each column's value. The last column varies fastest. */
   #forEach(visit: (picks: Float64Array, index: number) => void): void {
     const { columns, splits } = this;
-    const picks = new Float64Array(columns.length);
+    const picks = allocateArray(Float64Array, columns.length);
     for (let row = 0; row < splits.length - 1; row++) {
       for (let i = 0; i < picks.length; i++) picks[i] = columns[i].splits[row];
       for (let index = splits[row]; index < splits[row + 1]; index++) {

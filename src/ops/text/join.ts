@@ -1,3 +1,4 @@
+import { allocateArray } from '../../core/meter.js';
 import { transposed } from '../../core/movement.js';
 import {
   formatShape,
@@ -93,7 +94,7 @@ implementOp('UnsortedSegmentJoin', {
     const [strings, ids, width] = [stringsOf(inputs[0]), numbersOf(inputs[1]), sizeOf(shape, 1)];
     // The rows of each segment form a linked list.
     const first = Tensor.allocate('int32', [width && shape[0]]).elements.fill(-1);
-    const next = new Int32Array(ids.length);
+    const next = allocateArray(Int32Array, ids.length);
     for (let row = ids.length - 1; row >= 0; row--) {
       const id = ids[row];
       if (id < 0 || id >= shape[0]) throw invalidArgument(`segment id ${id} is not in [0, ${shape[0]})`);

@@ -1,4 +1,5 @@
 import { pushElement } from '../../core/elements.js';
+import { allocateArray } from '../../core/meter.js';
 import { withRank } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -17,7 +18,7 @@ type Splitter = (text: Uint8Array, tokens: Uint8Array[]) => void;
 function splitAll(input: Tensor, split: Splitter): Tensor[] {
   withRank(input.shape, 1, 'the input');
   const tokens: Uint8Array[] = [];
-  const splits = new Float64Array(input.size + 1);
+  const splits = allocateArray(Float64Array, input.size + 1);
   stringsOf(input).forEach((text, row) => {
     split(text, tokens);
     splits[row + 1] = tokens.length;
@@ -121,7 +122,7 @@ implementOp('StringNGrams', {
     if (rows.length && rows.at(-1) !== tokens.length) {
       throw invalidArgument(`the splits end at ${rows.at(-1)}, but there are ${tokens.length} tokens`);
     }
-    const splits = new Float64Array(rows.length);
+    const splits = allocateArray(Float64Array, rows.length);
     for (let row = 1; row < rows.length && tokens.length; row++) {
       splits[row] = splits[row - 1];
       forEachNGramRun(attrs, rows[row] - rows[row - 1], (_width, _padding, count) => (splits[row] += count));

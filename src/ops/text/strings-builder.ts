@@ -10,7 +10,8 @@ const MAX_BYTES = 2 ** 31 - 1;
 const SHORT = 32;
 
 export function checkStringBytes(length: number): void {
-  if (length > MAX_BYTES) throw resourceExhausted(`the strings would take more than ${MAX_BYTES} bytes`);
+  if (length > MAX_BYTES)
+    throw resourceExhausted(`the strings would take more than ${MAX_BYTES} bytes, the most for one op`);
 }
 
 /** Writes the elements of a string tensor, one after another, into a buffer that they share. */

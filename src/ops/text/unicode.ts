@@ -1,4 +1,5 @@
 import { allocateElements } from '../../core/elements.js';
+import { allocateArray } from '../../core/meter.js';
 import { addDims, multiplyDims, withRank } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -46,7 +47,7 @@ implementOp(['UnicodeDecode', 'UnicodeDecodeWithOffsets'], {
     const [decode, strings] = [decoderFor(attrs, false), stringsOf(input)];
     const capacity = strings.reduce((sum, text) => sum + text.length, 0);
     const [codes, starts] = [allocateElements('int32', capacity), allocateElements('uint32', capacity)];
-    const splits = new Float64Array(strings.length + 1);
+    const splits = allocateArray(Float64Array, strings.length + 1);
     let count = 0;
     const add = (code: number, start: number): void => {
       codes[count] = code;

@@ -1,4 +1,5 @@
 // The workers that compute long plain ops. They start on need, and keep the process alive only while a run uses them.
+import { currentMeter } from '../../core/meter.js';
 import { messageOf, StatusError } from '../../core/status.js';
 import { Gate, type Task } from '../../core/task.js';
 import type { Tensor } from '../../core/tensor.js';
@@ -89,10 +90,11 @@ export class OpPool {
   *#compute({ type, attrs }: BoundOp, tensors: readonly Tensor[]): Task<Computed | undefined> {
     if (!this.#script) yield this.#loadScript().then((script) => (this.#script = script));
     const inputs = yield* packAll(tensors);
+    const { limits, inUse: usedBytes } = currentMeter();
     const worker = this.#take();
     let reply: OpReply | undefined;
     try {
-      reply = worker && (yield* worker.ask({ type, attrs, inputs }));
+      reply = worker && (yield* worker.ask({ type, attrs, inputs, limits, usedBytes }));
     } finally {
       if (worker) this.#unused.push(worker);
     }

@@ -2,6 +2,8 @@
 // handed over and not copied.
 import { arrayClassOf, type DType, type TypedArray } from '../../core/dtype.js';
 import { bytesOf } from '../../core/elements.js';
+import type { Limits } from '../../core/limits.js';
+import { allocateArray, charge } from '../../core/meter.js';
 import type { Shape } from '../../core/shape.js';
 import type { StatusCode } from '../../core/status.js';
 import type { Task } from '../../core/task.js';
@@ -21,6 +23,9 @@ export interface OpRequest {
   readonly type: string;
   readonly attrs: Attrs;
   readonly inputs: readonly Parcel[];
+  readonly limits: Limits;
+  /** How much of `limits.memoryBytes` the session has taken. */
+  readonly usedBytes: number;
 }
 
 export type OpReply =
@@ -40,7 +45,10 @@ function* pack(tensor: Tensor): Task<Parcel> {
   const { dtype, shape } = tensor;
   const runs = dtype === 'string' ? stringsOf(tensor) : [bytesOf(tensor.elements as TypedArray)];
   const lengths = dtype === 'string' ? new Uint32Array(runs.length) : undefined;
-  const bytes = new Uint8Array(runs.reduce((sum, run) => sum + run.length, 0));
+  const bytes = allocateArray(
+    Uint8Array,
+    runs.reduce((sum, run) => sum + run.length, 0),
+  );
   for (let i = 0, end = 0; i < runs.length; end += runs[i++].length) {
     const run = runs[i];
     if (lengths) lengths[i] = run.length;
@@ -54,6 +62,7 @@ function* pack(tensor: Tensor): Task<Parcel> {
 }
 
 function* unpack({ dtype, shape, bytes, lengths }: Parcel): Task<Tensor> {
+  charge(bytes.byteLength);
   if (!lengths) return Tensor.wrap(dtype, shape, new (arrayClassOf(dtype)!)(bytes));
   const tensor = Tensor.allocate('string', shape);
   for (let i = 0, end = 0; i < lengths.length; end += lengths[i++]) {
