@@ -144,8 +144,8 @@ export async function loadMetaGraph(place: Place, options: MetaGraphOptions = {}
     return [found, { ...start, path: start.files.resolve(joinPath(start.path, checkpoint)) }];
   });
   if (!isRemote({ target })) return startMetaGraph(file, restored, rest);
-  const { device, allow, limits: { fileBytes, ...limits } = {} } = rest;
-  return new Session(readMetaGraph(file, fileBytes).graph, {
+  const { device, allow, limits } = rest;
+  return new Session(readMetaGraph(file).graph, {
     target,
     tls,
     metadata,

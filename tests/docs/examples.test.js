@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { test } from 'node:test';
+import { transformSync } from 'esbuild';
 import { runScript } from '../support/run-script.js';
 
 const ROOT = new URL('../../', import.meta.url);
@@ -20,7 +21,7 @@ test('the docs have examples', () => assert.ok(blocks.length));
 
 for (const { place, source } of blocks) {
   test(`the example at ${place} runs`, () => {
-    const { status, stderr } = runScript(source);
+    const { status, stderr } = runScript(transformSync(source, { loader: 'ts' }).code);
     assert.equal(status, 0, stderr);
   });
 }
