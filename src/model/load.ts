@@ -144,7 +144,9 @@ export async function loadMetaGraph(place: Place, options: MetaGraphOptions = {}
     return [found, { ...start, path: start.files.resolve(joinPath(start.path, checkpoint)) }];
   });
   if (!isRemote({ target })) return startMetaGraph(file, restored, rest);
-  const { device, allow, limits } = rest;
+  // The limits on files have been applied here, and are none of the server's business.
+  const { device, allow } = rest;
+  const limits = { ...rest.limits, fileBytes: undefined, decompressedBytes: undefined, nestingDepth: undefined };
   return new Session(readMetaGraph(file).graph, {
     target,
     tls,
