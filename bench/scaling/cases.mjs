@@ -21,7 +21,7 @@ function checkpointCase(weightsOf, input, compute, check) {
     },
     async use(folder) {
       const { signatures, variables } = await tf.loadSavedModel(folder);
-      for (const _ of range(2)) check(signatures.serving_default({ x: input }).y.data(), variables);
+      for (let run = 0; run < 2; run++) check(signatures.serving_default({ x: input }).y.data(), variables);
     },
   };
 }
@@ -45,7 +45,7 @@ function vocabularyCase(initialize) {
       const session = new tf.Session(await tf.loadGraph(folder), { allow: { read: [folder] } });
       session.run({ targets: ['init'] });
       const feeds = { x: range(size).map(wordAt) };
-      for (const _ of range(2)) {
+      for (let run = 0; run < 2; run++) {
         const [ids] = session.run({ feeds, fetches: ['y'] });
         assert.ok(ids.data().every((id, i) => id === BigInt(i)));
       }
@@ -69,7 +69,7 @@ function graphCase(nodesOf, answerOf) {
     },
     async use(folder, size) {
       const session = new tf.Session(await tf.loadGraph(folder));
-      for (const _ of range(2)) {
+      for (let run = 0; run < 2; run++) {
         const [y] = session.run({ feeds: { x: tf.ones([4, 4]) }, fetches: ['y'] });
         assert.equal(y.data()[0], answerOf(size));
       }
