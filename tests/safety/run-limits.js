@@ -38,7 +38,7 @@ test("so is a kernel's scratch, and a constant that expands", () => {
   // The input and the output take 2.4 MB, and a transform of a prime length needs several times that.
   const transform = graphOf('RFFT', [tf.ones([300_007]), ints([300_007])]);
   assert.throws(() => run(transform, SMALL), past('memoryBytes'));
-  const value = { tensor: { dtype: 'DT_FLOAT', tensorShape: { dim: [{ size: '1000000' }] }, floatVal: [1] } };
+  const value = { tensor: { dtype: 'DT_FLOAT', tensor_shape: { dim: [{ size: '1000000' }] }, float_val: [1] } };
   const names = ['a', 'b', 'c'];
   const constants = names.map((name) => node(name, 'Const', [], { value }));
   const graph = tf.Graph.fromGraphDef(graphDef({ node: [...constants, node('y', 'AddN', names, { N: { i: 3 } })] }));
