@@ -9,7 +9,7 @@ import { PUBLIC_ENTRIES, WORKER_ENTRIES } from './entries.mjs';
 import { writeNotices } from './notices.mjs';
 
 const OUTPUT = 'dist/browser';
-const ENTRIES = { ...PUBLIC_ENTRIES, ...WORKER_ENTRIES };
+const { worker: POOL_WORKER, ...ENTRIES } = { ...PUBLIC_ENTRIES, ...WORKER_ENTRIES };
 
 /** A second minifier takes off another 3%. */
 async function writeSmaller({ path, text }) {
@@ -20,14 +20,12 @@ async function writeSmaller({ path, text }) {
 
 /**
  * esbuild makes a chunk for each set of entries that share code, and each chunk costs lists of names and a fresh start
- * of gzip. With the main entry imported by the others, they share one. The small worker of the thread pool stays apart.
+ * of gzip. With the main entry imported by the others, they share one.
  */
 const oneSharedChunk = {
   name: 'one-shared-chunk',
   setup(build) {
-    const importers = Object.keys(ENTRIES).flatMap((name) =>
-      /^(index|worker)$/.test(name) ? [] : resolve(ENTRIES[name]),
-    );
+    const importers = Object.keys(ENTRIES).flatMap((name) => (name === 'index' ? [] : resolve(ENTRIES[name])));
     build.onLoad({ filter: /dist.*\.js$/ }, ({ path }) => {
       if (!importers.includes(path)) return undefined;
       return { contents: `import ${JSON.stringify(resolve(ENTRIES.index))};\n${readFileSync(path, 'utf8')}` };
@@ -35,10 +33,9 @@ const oneSharedChunk = {
   },
 };
 
-export async function bundleForBrowsers() {
-  rmSync(OUTPUT, { recursive: true, force: true });
-  const { metafile, outputFiles } = await build({
-    entryPoints: ENTRIES,
+const bundle = (entryPoints) =>
+  build({
+    entryPoints,
     outdir: OUTPUT,
     bundle: true,
     splitting: true,
@@ -54,8 +51,12 @@ export async function bundleForBrowsers() {
     metafile: true,
     logLevel: 'warning',
   });
+
+export async function bundleForBrowsers() {
+  rmSync(OUTPUT, { recursive: true, force: true });
+  // The pool's small worker shares no code with the rest, which starts workers: Vite refuses two that lead to each other.
+  const [main, pool] = await Promise.all([bundle(ENTRIES), bundle({ worker: POOL_WORKER })]);
   mkdirSync(OUTPUT);
-  await Promise.all(outputFiles.map(writeSmaller));
-  writeNotices(OUTPUT, metafile);
-  return metafile;
+  await Promise.all([...main.outputFiles, ...pool.outputFiles].map(writeSmaller));
+  writeNotices(OUTPUT, { inputs: { ...main.metafile.inputs, ...pool.metafile.inputs } });
 }

@@ -3,7 +3,7 @@ import type { Machine } from '../core/limits.js';
 /** The young generation counts towards the engine's figure, but nothing stays there. */
 const YOUNG_HEAP_BYTES = 48 * 2 ** 20;
 
-/** What the host tells of its memory. Browsers, and Node before 20.16, tell nothing. */
+/** What the host tells of its memory. Node before 20.16 tells nothing. */
 export function measureMachine(): Partial<Machine> {
   const host = (globalThis as { process?: Partial<NodeJS.Process> }).process;
   if (!host?.getBuiltinModule) return {};

@@ -19,6 +19,10 @@ test('all that a page can come to download for the main entry, workers included,
   assert.ok(bytes < 400_000, `it has ${bytes} bytes`);
 });
 
+test("the thread pool's worker leads to no other file, since Vite cannot build workers that start each other", () => {
+  assert.doesNotMatch(codeOf('worker.js'), /new Worker|\.js["'`]/);
+});
+
 test('it holds nothing of Node, of machine code or of clusters', () => {
   for (const name of readdirSync(FOLDER).filter((name) => name.endsWith('.js'))) {
     const stray = /\bnode:[a-z_]+["'`]|\bprocess\.[a-z]|aligned_alloc|ompi_|MasterService/.exec(codeOf(name));

@@ -53,6 +53,8 @@ export async function checkApp(browser, url, isolated) {
   assert.ok(progress.loaded > 0 && progress.loaded === progress.total);
   assert.deepEqual(await page.evaluate(() => window.app.lookUp(['e-l-m!', 'no tree'])), [2n, -1n]);
   assertStep(await page.evaluate(() => window.app.train(1e-3)), 1e-3);
+  assertNear(await page.evaluate(() => window.app.decompose(200)), 200);
+  assert.ok(page.workers().some((worker) => /op-worker/.test(worker.url())));
   if (!isolated)
     assert.deepEqual(
       page.workers().filter((worker) => /\/worker/.test(worker.url())),

@@ -41,6 +41,12 @@ window.app = {
     return { x: x.toJS(), before, loss: step({ x }).loss.toJS(), after: w.read().toJS() };
   },
 
+  /** The largest singular value of a matrix of ones: a plain op that is long enough to be sent to a worker. */
+  async decompose(size) {
+    const svd = tf.trace({ x: { dtype: 'float64', shape: [-1, -1] } }, ({ x }) => ({ s: tf.ops.svd(x).s }));
+    return (await svd.runAsync({ x: tf.ones([size, size], { dtype: 'float64' }) })).s.data()[0];
+  },
+
   /** Multiplies matrices until a worker tells that it has taken part, and gives every distinct element. */
   async multiplyUntilHelped() {
     const channel = new BroadcastChannel('kernels');
