@@ -1,4 +1,6 @@
 // Builds the nodes of a graph or function again through the op builder, so that tapes and traces see inside it.
+import type { Limits } from '../core/limits.js';
+import { checkDeadline, Meter } from '../core/meter.js';
 import { invalidArgument, locate, notFound, unimplemented } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
 import { decodeText } from '../core/text.js';
@@ -75,6 +77,8 @@ export class Replayer {
   constructor(
     private readonly library: FunctionLibrary,
     private readonly savedGradient: (name: string) => SavedGradient | undefined = () => undefined,
+    /** For a loaded model's functions, whose calls may multiply without end as they are inlined. */
+    private readonly limits?: Limits,
   ) {}
 
   /** Builds a function of the library. */
@@ -92,6 +96,14 @@ export class Replayer {
 
   /** `definitions` are those of the body's nodes. */
   replay(body: Body, definitions: readonly NodeDef[], args: readonly Tensor[], outer: Scope): Tensor[] {
+    if (!this.limits || depth) return this.#replay(body, definitions, args, outer);
+    const meter = new Meter(this.limits);
+    meter.timeTask('tracing the model');
+    return meter.during(() => this.#replay(body, definitions, args, outer));
+  }
+
+  #replay(body: Body, definitions: readonly NodeDef[], args: readonly Tensor[], outer: Scope): Tensor[] {
+    checkDeadline();
     checkBody(body, args);
     const gradientNames = new Map(definitions.map((node) => [node.name, customGradientName(node)]));
     const values = new Map<BodyNode, readonly Tensor[]>(body.parameters.map((node, i) => [node, [args[i]]]));

@@ -64,10 +64,14 @@ function symbolicTarget(name: string, target: string): string {
 /** A link to a file is another name for it. Links to folders, and those that lead nowhere, are left out. */
 function filesOf(entries: Entries): Map<string, Uint8Array> {
   const files = new Map<string, Uint8Array>();
-  for (const path of entries.keys()) {
+  let linkedBytes = 0;
+  for (const [path, entry] of entries) {
     let content: Uint8Array | string | undefined = path;
     for (let links = 0; typeof content === 'string' && links <= MAX_LINKS; links++) content = entries.get(content);
-    if (content instanceof Uint8Array && !/(^|\/)(__MACOSX\/|\._|\.DS_Store$)/.test(path)) files.set(path, content);
+    if (!(content instanceof Uint8Array) || /(^|\/)(__MACOSX\/|\._|\.DS_Store$)/.test(path)) continue;
+    // A link takes no memory, but saving the model would write a copy for each.
+    if (content !== entry) checkDecompressedBytes((linkedBytes += content.length), currentLimits());
+    files.set(path, content);
   }
   return files;
 }

@@ -1,6 +1,7 @@
 // gzip and zlib, synchronously and in pieces, with the checksums that fflate does not check.
 import CRC32 from 'crc-32';
-import { Gunzip, Unzlib } from 'fflate';
+import { Gunzip, Inflate, Unzlib } from 'fflate';
+import { checkDeadline } from '../core/meter.js';
 import { dataLoss, messageOf, StatusError } from '../core/status.js';
 import { viewOf } from './bytes.js';
 
@@ -10,7 +11,7 @@ const STEP = 16 * 1024;
 /** Takes each piece of the output. It may throw a `StatusError` to stop. */
 type Sink = (piece: Uint8Array) => void;
 
-function feed(stream: Gunzip | Unzlib, bytes: Uint8Array, end = (): number => bytes.length): void {
+function feed(stream: Gunzip | Inflate | Unzlib, bytes: Uint8Array, end = (): number => bytes.length): void {
   for (let at = 0; at < end(); at += STEP) stream.push(bytes.subarray(at, at + STEP), at + STEP >= bytes.length);
 }
 
@@ -51,4 +52,19 @@ export function inflate(format: 'gzip' | 'zlib', bytes: Uint8Array, sink: Sink):
       ? error
       : dataLoss(`the data is not ${format}, or is damaged (${messageOf(error)})`);
   }
+}
+
+/**
+ * Fills `out`, and gives the length of the output. Unlike fflate, it stops soon after that is more than `out` holds.
+ * It checks no checksum, and throws fflate's errors.
+ */
+export function inflateInto(format: 'raw' | 'zlib', bytes: Uint8Array, out: Uint8Array): number {
+  let length = 0;
+  const stream = new (format === 'raw' ? Inflate : Unzlib)((piece) => {
+    checkDeadline();
+    if (length < out.length) out.set(piece.subarray(0, out.length - length), length);
+    length += piece.length;
+  });
+  feed(stream, bytes, () => (length > out.length ? 0 : bytes.length));
+  return length;
 }

@@ -1,10 +1,10 @@
 // The directory of a zip file is read here because fflate checks neither checksums nor sizes.
 import CRC32 from 'crc-32';
-import { inflateSync } from 'fflate';
 import { allocateArray, chargeHeap } from '../core/meter.js';
 import { dataLoss, messageOf, resourceExhausted, StatusError, unimplemented } from '../core/status.js';
 import { decodeText } from '../core/text.js';
 import { hasMagic, viewOf } from './bytes.js';
+import { inflateInto } from './inflate.js';
 
 const END_SIZE = 22;
 const MAX_COMMENT = 0xffff;
@@ -60,7 +60,9 @@ function guarded<T>(read: () => T): T {
 function inflate(stored: Uint8Array, size: number, name: string): Uint8Array {
   if (size > stored.length * MAX_DEFLATE_RATIO) throw dataLoss(`'${name}' is damaged: its size cannot be right`);
   if (size >= 2 ** 32) throw resourceExhausted(`'${name}' is too large to unpack in memory`);
-  return size ? inflateSync(stored, { out: allocateArray(Uint8Array, size) }) : new Uint8Array(0);
+  const content = allocateArray(Uint8Array, size);
+  if (inflateInto('raw', stored, content) !== size) throw dataLoss(`'${name}' is damaged: its size is not as stated`);
+  return content;
 }
 
 export function zipEntries(bytes: Uint8Array): ZipEntry[] {

@@ -1,6 +1,7 @@
 // Lets tapes and traces see into a loaded model.
 import { Replayer, scopeOfCall, type Scope } from '../autodiff/replay.js';
 import { outsideTrace } from '../autodiff/current-trace.js';
+import { completeLimits } from '../core/limits.js';
 import { Tensor } from '../core/tensor.js';
 import { GraphCall } from '../eager/graph-call.js';
 import type { Variable } from '../eager/variable.js';
@@ -39,6 +40,7 @@ export class DifferentiableModel {
     this.#replayer = new Replayer(
       session.graph.library,
       (name) => source && savedGradientOf(source.metaGraph, name, valueOf),
+      completeLimits(session.restrictions.limits),
     );
   }
 

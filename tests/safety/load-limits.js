@@ -11,12 +11,9 @@ import { encodeTable } from '../../dist/formats/checkpoint/table.js';
 import * as tf from '../../dist/index.js';
 import { encodeMessage } from '../../dist/proto/codec.js';
 import { constant } from '../support/graphs.js';
-import { addLoop, modelOf, tarOf } from '../support/hostile-files.js';
+import { addLoop, late, modelOf, past, tarOf, withFastClock } from '../support/hostile-files.js';
 import { copyOf, fixture, scratch, scratchFile, status } from '../support/model-files.js';
 import { serve } from '../support/static-server.js';
-
-const past = (name) => status('RESOURCE_EXHAUSTED', new RegExp(`limits\\.${name}`));
-const late = status('DEADLINE_EXCEEDED', /limits\.timeoutMs/);
 
 test('a file that is too large is not read', async () => {
   for (const name of ['saved_model.pb', 'variables/variables.data-00000-of-00001', 'variables/variables.index']) {
@@ -70,6 +67,23 @@ test('an archive unpacks no further than the limits', async () => {
   }
 });
 
+test('links in an archive count as the copies that a save would make of them', async () => {
+  const links = Array.from({ length: 11 }, (_, i) => [`assets/${i}`, 'blob', '1']);
+  const archive = scratchFile('model.tar', tarOf([['blob', Buffer.alloc(1e5)], ...links]));
+  await assert.rejects(tf.loadSavedModel(archive, { limits: { decompressedBytes: 1e6 } }), past('decompressedBytes'));
+});
+
+test('a zip entry that understates its size is not unpacked to its end', async () => {
+  const zip = Buffer.from(
+    zipSync({ 'saved_model.pb': Buffer.from(Array.from({ length: 30_000 }, (_, i) => i * i).join()) }, { level: 1 }),
+  );
+  const entry = zip.lastIndexOf('PK\x01\x02');
+  zip.writeUInt32LE(1, entry + 24);
+  // Its data ends too soon, which only a reader that got so far would tell.
+  zip.writeUInt32LE(zip.readUInt32LE(entry + 20) - 100, entry + 20);
+  await assert.rejects(tf.loadSavedModel(scratchFile('model.zip', zip)), status('DATA_LOSS', /size is not as stated/));
+});
+
 test('weights that cannot fit are refused by the load, from a disk or a server', async () => {
   const weights = new tf.Variable(tf.ones([1000, 1000]));
   const folder = scratch();
@@ -102,10 +116,8 @@ test('the time limit covers the load, and then starts afresh for each run', asyn
 });
 
 test('by default, a run ends after ten minutes', () => {
-  let minutes = 0;
-  performance.now = () => 60_000 * minutes++;
-  assert.throws(() => new tf.Session(endless).run({ fetches: ['y'] }), status('DEADLINE_EXCEEDED', /600000 ms/));
-  delete performance.now;
+  const session = new tf.Session(endless);
+  withFastClock(() => assert.throws(() => session.run({ fetches: ['y'] }), status('DEADLINE_EXCEEDED', /600000 ms/)));
 });
 
 test('the command line sets limits', () => {

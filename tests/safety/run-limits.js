@@ -6,10 +6,9 @@ import { test } from 'node:test';
 import { gzipSync } from 'node:zlib';
 import * as tf from '../../dist/index.js';
 import { add, constant, FLOAT, functionDef, graphDef, node, placeholder } from '../support/graphs.js';
-import { addLoop, addY } from '../support/hostile-files.js';
+import { addLoop, addY, late, modelOf, past, withFastClock, X_TO_Y } from '../support/hostile-files.js';
 import { scratch, status } from '../support/model-files.js';
 
-const past = (name) => status('RESOURCE_EXHAUSTED', new RegExp(`limits\\.${name}`));
 const ints = (values) => tf.tensor(values, { dtype: 'int32' });
 const run = (graph, limits, more) => new tf.Session(graph, { limits, ...more }).run({ fetches: ['y'] })[0];
 const SMALL = { memoryBytes: 8e6 };
@@ -128,27 +127,51 @@ test('variables count from one run to the next, and so does a run that waits', (
   assert.ok(waiting);
 });
 
-test('calls that multiply are run without being inlined, and endless ones are stopped', () => {
-  const call = (name, input, callee) =>
-    node(name, 'PartitionedCall', [input], {
-      Tin: { list: { type: [FLOAT.type] } },
-      Tout: { list: { type: [FLOAT.type] } },
-      f: { func: { name: callee } },
-    });
+const call = (name, input, callee) =>
+  node(name, 'PartitionedCall', [input], {
+    Tin: { list: { type: [FLOAT.type] } },
+    Tout: { list: { type: [FLOAT.type] } },
+    f: { func: { name: callee } },
+  });
+
+/** Calls `F0` on `x`. */
+const graphWith = (functions) =>
+  tf.Graph.fromGraphDef(
+    graphDef({
+      node: [node('x', 'Const', [], { value: { tensor: { dtype: FLOAT.type } } }), call('y', 'x', 'F0')],
+      library: { function: functions },
+    }),
+  );
+
+/** Makes 2^40 calls of a function with these nodes. */
+function doubling(nodes, result) {
   const twice = (i) =>
     functionDef(`F${i}`, [call('a', 'x', `F${i + 1}`), call('b', 'a:output:0', `F${i + 1}`)], 'b:output:0');
-  const graphWith = (functions) =>
-    tf.Graph.fromGraphDef(
-      graphDef({
-        node: [node('x', 'Const', [], { value: { tensor: { dtype: FLOAT.type } } }), call('y', 'x', 'F0')],
-        library: { function: functions },
-      }),
-    );
-  const doubling = graphWith([...Array.from({ length: 40 }, (_, i) => twice(i)), functionDef('F40', [], 'x')]);
-  assert.throws(() => run(doubling, { ...SMALL, timeoutMs: 300 }), status('DEADLINE_EXCEEDED', /limits\.timeoutMs/));
+  return graphWith([...Array.from({ length: 40 }, (_, i) => twice(i)), functionDef('F40', nodes, result)]);
+}
+
+test('calls that multiply are run without being inlined, and endless ones are stopped', () => {
+  assert.throws(() => run(doubling([], 'x'), { ...SMALL, timeoutMs: 300 }), late);
   const endless = graphWith([functionDef('F0', [call('a', 'x', 'F0')], 'a:output:0')]);
   assert.throws(() => run(endless), past('callDepth'));
   assert.throws(() => run(endless, { ...SMALL, callDepth: Infinity }), past('memoryBytes'));
+});
+
+test("a trace, which does inline them, is held to the model's limits", async () => {
+  const trace = ({ signatures }) => tf.trace({ x: { dtype: 'float32', shape: [] } }, signatures.f)({ x: 1 });
+  const negating = doubling([node('n', 'Neg', ['x'], { T: FLOAT })], 'n:y:0');
+  const large = await tf.loadSavedModel(modelOf(negating, X_TO_Y), { limits: { memoryBytes: 1e6 } });
+  assert.throws(() => trace(large), past('memoryBytes'));
+  const long = await tf.loadSavedModel(modelOf(doubling([], 'x'), X_TO_Y), { limits: { timeoutMs: 1e6 } });
+  withFastClock(() => assert.throws(() => trace(long), status('DEADLINE_EXCEEDED', /tracing.*limits\.timeoutMs/)));
+});
+
+test('one op whose time is quadratic in its input is stopped halfway', () => {
+  const graphs = [
+    graphOf('StringSplitV2', [['a'.repeat(1e6)], `${'a'.repeat(5e5)}b`]),
+    graphOf('LRN', [tf.ones([1, 1, 1, 1e6], { dtype: 'float16' })], { depth_radius: 1e6 }),
+  ];
+  for (const graph of graphs) assert.throws(() => run(graph, { timeoutMs: 100 }), late);
 });
 
 test('lists within lists are stopped before they fill the stack', () => {
@@ -201,7 +224,7 @@ test('the files that ops read, write and list are held to the limits', () => {
   mkdirSync(join(folder, 'maze'));
   for (const name of 'abcd') symlinkSync('.', join(folder, 'maze', name));
   const listing = graphOf('MatchingFiles', [`${folder}/maze${'/*'.repeat(30)}`]);
-  assert.throws(() => run(listing, { timeoutMs: 50 }, within), status('DEADLINE_EXCEEDED'));
+  assert.throws(() => run(listing, { timeoutMs: 50 }, within), late);
   assert.throws(() => run(listing, { memoryBytes: 1e5 }, within), past('memoryBytes'));
 });
 

@@ -1,16 +1,18 @@
 // Run by refusals.test.js. Every file that a model aims at here is a decoy in a temporary folder.
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
+import { fileURLToPath } from 'node:url';
 import { zipSync } from 'fflate';
 import * as tf from '../../dist/index.js';
 import { add, placeholder } from '../support/graphs.js';
-import { addY, modelOf, tarOf } from '../support/hostile-files.js';
+import { addY, modelOf, tarOf, X_TO_Y } from '../support/hostile-files.js';
 import { answers, assertNear, copyOf, filesOf, fixture, scratch, scratchFile, status } from '../support/model-files.js';
 
 const denied = status('PERMISSION_DENIED', /allow\.(read|write)/);
+const INT = { dtype: 'int32' };
 const SHARD = 'variables/variables.data-00000-of-00001';
 
 function link(target, path) {
@@ -92,19 +94,38 @@ test('ops write only where allow.write says', async () => {
 
 test('a tape, a trace and constant folding give no way out', async () => {
   const { home, decoys } = setting();
-  const graph = new tf.Graph();
-  const text = add(graph, 'ReadFile', [tf.tensor(join(decoys, 'secret'))]);
-  const length = add(graph, 'Cast', [add(graph, 'StringLength', [text])], { DstT: 'float32' });
-  addY(graph, 'Mul', [placeholder(graph, 'x'), length]);
-  assert.equal(graph.evaluateConstant(text), null);
-  const port = (name) => ({ encoding: { case: 'name', value: name }, dtype: 1, tensorShape: {} });
-  const signatureDef = { f: { inputs: { x: port('x:0') }, outputs: { y: port('y:0') } } };
-  const { f } = (await tf.loadSavedModel(modelOf(graph, { signatureDef }, home))).signatures;
-  const [x, tape] = [tf.tensor(1), new tf.GradientTape()];
-  tape.watch(x);
-  assert.throws(() => tape.record(() => f({ x })), denied);
-  assert.throws(() => tf.trace({ x: { dtype: 'float32', shape: [] } }, f)({ x }), denied);
-  await assert.rejects(f.runAsync({ x }), denied);
+  // MatchingFiles is not marked as stateful.
+  for (const type of ['ReadFile', 'MatchingFiles']) {
+    const graph = new tf.Graph();
+    const text = add(graph, 'Reshape', [add(graph, type, [tf.tensor(join(decoys, 'secret'))]), tf.tensor([], INT)]);
+    const length = add(graph, 'Cast', [add(graph, 'StringLength', [text])], { DstT: 'float32' });
+    addY(graph, 'Mul', [placeholder(graph, 'x'), length]);
+    assert.equal(graph.evaluateConstant(text), null);
+    const { f } = (await tf.loadSavedModel(modelOf(graph, X_TO_Y, home))).signatures;
+    const [x, tape] = [tf.tensor(1), new tf.GradientTape()];
+    tape.watch(x);
+    assert.throws(() => tape.record(() => f({ x })), denied);
+    assert.throws(() => tf.trace({ x: { dtype: 'float32', shape: [] } }, f)({ x }), denied);
+    await assert.rejects(f.runAsync({ x }), denied);
+  }
+});
+
+test('a link that leads nowhere makes no folder outside', async () => {
+  const { home, out, decoys } = setting();
+  link(join(decoys, 'new'), join(out, 'dangling'));
+  for (const write of Object.values(WRITERS)) {
+    const build = (graph) => write(graph, join(out, 'dangling/file'));
+    await assert.rejects(runIn(home, build, { write: [out] }), tf.StatusError);
+  }
+  assert.equal(fs.existsSync(join(decoys, 'new')), false);
+});
+
+test('a save copies no file that a link among the assets leads out to', async () => {
+  const home = copyOf('keras3');
+  link(scratchFile('secret', 'decoy'), join(home, 'assets.extra/link'));
+  const copy = join(scratch(), 'copy');
+  await assert.rejects((await tf.loadSavedModel(home)).save(copy), denied);
+  assert.equal(fs.existsSync(copy), false);
 });
 
 test('the name of an asset cannot lead out', async () => {
@@ -222,4 +243,16 @@ test('a pipe is refused, not waited for', { skip: process.platform === 'win32' }
     execFileSync('mkfifo', [join(folder, name)]);
     await assert.rejects(tf.loadSavedModel(folder), irregular);
   }
+});
+
+test('the command line keeps the sandbox, and widens it on request', () => {
+  const { home, out, decoys } = setting();
+  const graph = new tf.Graph();
+  addY(graph, 'WriteFile', [join(out, 'copy'), add(graph, 'ReadFile', [tf.tensor(join(decoys, 'secret'))])]);
+  const cli = fileURLToPath(new URL('../../dist/bundle/cli.js', import.meta.url));
+  const command = [cli, 'run', modelOf(graph, {}, home), '--target', 'y', '--allow-read', decoys];
+  const run = (...flags) => spawnSync(process.execPath, [...command, ...flags], { encoding: 'utf8' });
+  assert.match(run().stderr, /may not write.*PERMISSION_DENIED/);
+  assert.equal(run('--allow-write', out).status, 0);
+  assert.equal(fs.readFileSync(join(out, 'copy'), 'utf8'), 'decoy\n');
 });

@@ -4,7 +4,25 @@ import { join } from 'node:path';
 import * as tf from '../../dist/index.js';
 import { decodeMessage, encodeMessage } from '../../dist/proto/codec.js';
 import { add, constant } from './graphs.js';
-import { scratch } from './model-files.js';
+import { scratch, status } from './model-files.js';
+
+export const past = (name) => status('RESOURCE_EXHAUSTED', new RegExp(`limits\\.${name}`));
+export const late = status('DEADLINE_EXCEEDED', /limits\.timeoutMs/);
+
+/** While `work` runs, a minute passes each time that the clock is read. */
+export function withFastClock(work) {
+  let now = performance.now();
+  performance.now = () => (now += 60_000);
+  try {
+    work();
+  } finally {
+    delete performance.now;
+  }
+}
+
+const port = (name) => ({ encoding: { case: 'name', value: name }, dtype: 1, tensorShape: {} });
+/** For `modelOf`: the signature `f`, from the scalar `x` to the scalar `y`. */
+export const X_TO_Y = { signatureDef: { f: { inputs: { x: port('x:0') }, outputs: { y: port('y:0') } } } };
 
 /** Each entry is `[name, bytes]`, or `[name, target, kind]` for a link: '1' is hard, and '2' symbolic. */
 export function tarOf(entries) {

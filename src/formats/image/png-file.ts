@@ -1,11 +1,11 @@
 // From a PNG file to the samples that it stores. fast-png only writes for us: its reader inflates without a bound,
 // pads short data with zeros, and misreads interlaced images of fewer than 8 bits.
 import CRC32 from 'crc-32';
-import { unzlibSync } from 'fflate';
 import { allocateElements } from '../../core/elements.js';
-import { invalidArgument, messageOf, type StatusError } from '../../core/status.js';
+import { invalidArgument, messageOf, StatusError } from '../../core/status.js';
 import { byteString, concatBytes } from '../../core/text.js';
 import { viewOf } from '../bytes.js';
+import { inflateInto } from '../inflate.js';
 import { checkImageSize, type Image, type Poll, type Samples } from './image.js';
 
 export interface StoredPng extends Image<Samples> {
@@ -55,9 +55,9 @@ function inflate(data: Uint8Array, size: number): Uint8Array {
   const out = allocateElements('uint8', size);
   let length: number;
   try {
-    length = unzlibSync(data, { out }).length;
+    length = inflateInto('zlib', data, out);
   } catch (error) {
-    throw damaged(messageOf(error));
+    throw error instanceof StatusError ? error : damaged(messageOf(error));
   }
   if (length < size) throw damaged('it has too little data for its size');
   return out;

@@ -13,6 +13,8 @@ import { expectShape } from './operands.js';
 
 type Attrs = AttrsOf<'LRN'>;
 
+const ELEMENTS_PER_CHECK = 64;
+
 function shape({ attrs, inputs }: ShapeContext<Attrs>): Shape[] {
   if (attrs.depth_radius < 0) throw invalidArgument(`depth_radius must not be negative, but is ${attrs.depth_radius}`);
   const first = withRank(inputs[0].shape, 4, 'the input');
@@ -27,8 +29,8 @@ function forEachNeighbourhood(
   visit: (index: number, base: number, first: number, end: number) => void,
 ): void {
   for (let pixel = 0; pixel < x.length; pixel += channels) {
-    environment.checkDeadline();
     for (let index = pixel; index < pixel + channels; index++) {
+      if (index % ELEMENTS_PER_CHECK === 0) environment.checkDeadline();
       const first = Math.max(pixel, index - attrs.depth_radius);
       const end = Math.min(pixel + channels, index + attrs.depth_radius + 1);
       let energy = 0;

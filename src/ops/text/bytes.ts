@@ -1,4 +1,5 @@
 // Small facts about strings of bytes.
+import { checkDeadline } from '../../core/meter.js';
 import { resourceExhausted } from '../../core/status.js';
 
 /** Space, tab, line feed, vertical tab, form feed and carriage return. */
@@ -18,12 +19,16 @@ export function substring(text: Uint8Array, from: number, to: number): Uint8Arra
   return to > from ? singleBytes[text[from]] : EMPTY;
 }
 
+const LONG_MATCH = 256;
+
 /** The first place from `from` on where `part`, which is not empty, occurs in `text`; -1 if there is none. */
 export function indexOfBytes(text: Uint8Array, part: Uint8Array, from: number): number {
   for (let at = from; at + part.length <= text.length; at++) {
     let i = 0;
     while (i < part.length && text[at + i] === part[i]) i++;
     if (i === part.length) return at;
+    // Long matches that come to nothing make the search quadratic.
+    if (i > LONG_MATCH) checkDeadline();
   }
   return -1;
 }
