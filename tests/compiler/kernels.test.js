@@ -267,6 +267,38 @@ property('resizing', 6, (s, { random, size }) => {
   return s.op(random.pick(['ResizeBilinear', 'ResizeNearestNeighbor']), [images, [size(20), size(20)]], attrs);
 });
 
+property('gradients of repeated pixels', 3, (s, { random, size }) => {
+  const space = [size(6), size(6)];
+  const dy = s.input([size(2), ...space.map((extent) => extent * random.int(1, 3)), size(20)]);
+  return s.op('ResizeNearestNeighborGrad', [dy, space], { half_pixel_centers: random.chance(0.5) });
+});
+
+property('positions of extremes', 12, (s, { random, size }) => {
+  const shape = repeat(random.int(1, 3), () => size(40));
+  const x = s.input(shape, () => (random.chance(0.5) ? random.pick(SPECIAL) : random.int(-3, 3)));
+  const attrs = { output_type: random.pick(['int32', 'int64']) };
+  return s.op(random.pick(['ArgMax', 'ArgMin']), [x, random.int(-shape.length, shape.length - 1)], attrs);
+});
+
+property('patches, and local response normalization', 5, (s, { random, size }) => {
+  const [ksizes, strides, rates] = repeat(3, () => [1, random.int(1, 3), random.int(1, 3), 1]);
+  const x = s.input([size(2), 6 + size(6), 6 + size(6), size(20)]);
+  return [
+    s.op('ExtractImagePatches', [x], { ksizes, strides, rates, padding: random.pick(['SAME', 'VALID']) }),
+    s.op('LRN', [x], { depth_radius: random.int(0, 6), bias: 2, alpha: 0.1, beta: random.pick([0.5, 0.75]) }),
+  ];
+});
+
+property('rolls, bands and squared norms', 5, (s, { random, size }) => {
+  const shape = [size(3), size(20), size(20)];
+  const [x, count] = [s.input(shape), random.int(1, 3)];
+  return [
+    s.op('Neg', [s.op('Roll', [x, repeat(count, () => random.int(-30, 30)), repeat(count, () => random.int(-3, 2))])]),
+    s.op('MatrixBandPart', [x, random.int(-2, shape[1]), random.int(-2, shape[2])]),
+    s.op('L2Loss', [x]),
+  ];
+});
+
 property('blocks of space', 5, (s, { random, size }) => {
   const [blocks, block_size] = [repeat(random.int(1, 2), () => random.int(1, 3)), random.int(2, 3)];
   const paddings = blocks
@@ -290,7 +322,7 @@ const UNARY =
   Relu Relu6 LeakyRelu Elu Selu Softplus Softsign IsNan IsInf IsFinite`.split(/\s+/);
 const BINARY =
   `Add AddV2 Sub Mul Div RealDiv DivNoNan MulNoNan Xlogy Maximum Minimum SquaredDifference Pow ReluGrad Relu6Grad
-  LeakyReluGrad EluGrad SoftplusGrad TanhGrad SigmoidGrad SqrtGrad RsqrtGrad Equal NotEqual Less LessEqual Greater GreaterEqual`.split(
+  LeakyReluGrad EluGrad SeluGrad SoftsignGrad ReciprocalGrad SoftplusGrad TanhGrad SigmoidGrad SqrtGrad RsqrtGrad Equal NotEqual Less LessEqual Greater GreaterEqual`.split(
     /\s+/,
   );
 

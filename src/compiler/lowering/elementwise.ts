@@ -85,6 +85,10 @@ const FLOAT_FORMULAS: Partial<Record<OpName, Formula>> = {
   Relu6Grad: (g, [dy, x]) => masked(g, dy, g.map('and', isPositive(g, x), g.map('less', x, g.float(6)))),
   LeakyReluGrad: (g, [dy, x], { alpha }) => g.map('select', isPositive(g, x), dy, times(g, dy, alpha as number)),
   EluGrad: (g, [dy, y]) => g.map('select', isNegative(g, y), g.map('multiply', dy, plus(g, y, 1)), dy),
+  SeluGrad: (g, [dy, y]) =>
+    g.map('multiply', dy, g.map('select', isNegative(g, y), plus(g, y, SELU_SCALE_ALPHA), g.float(SELU_SCALE))),
+  SoftsignGrad: (g, [dy, x]) => g.map('divide', dy, square(g, plus(g, g.map('abs', x), 1))),
+  ReciprocalGrad: (g, [y, dy]) => zeroWhereZero(g, dy, g.map('multiply', g.map('multiply', g.map('negate', dy), y), y)),
   SoftplusGrad: (g, [dy, x]) => g.map('multiply', dy, g.map('sigmoid', x)),
   TanhGrad: (g, [y, dy]) => g.map('multiply', dy, g.map('subtract', g.float(1), square(g, y))),
   SigmoidGrad: (g, [y, dy]) => g.map('multiply', g.map('multiply', dy, y), g.map('subtract', g.float(1), y)),

@@ -1,6 +1,6 @@
 // Runs ops on operands that are only partly known: folds what is known, and lowers the rest to primitives.
-import { byteWidthOf, isInteger } from '../../core/dtype.js';
-import { isCompatible, isFullyDefined, type PartialShape } from '../../core/shape.js';
+import { byteWidthOf, isInteger, type DType } from '../../core/dtype.js';
+import { isCompatible, isFullyDefined, type PartialShape, type Shape } from '../../core/shape.js';
 import type { Task } from '../../core/task.js';
 import { Tensor } from '../../core/tensor.js';
 import { listOf, numbersOf } from '../../core/values.js';
@@ -40,6 +40,29 @@ export const callsFunctions = ({ type }: BoundOp): boolean =>
 
 const isKnown = (input: Operand): boolean =>
   input instanceof Tensor || (input instanceof Pending && input.view.source.kind === 'constant');
+
+/** An operand as a shape function sees it. Its value is extracted only if that is asked for. */
+class OperandInput implements ShapeInput {
+  readonly dtype: DType;
+  readonly shape: Shape;
+  readonly handleData = null;
+
+  constructor(
+    private readonly evaluator: Evaluator,
+    private readonly operand: Operand,
+  ) {
+    this.dtype = operand.dtype;
+    this.shape = operand.shape;
+  }
+
+  get value(): Tensor | null {
+    return this.evaluator.valueOf(this.operand) ?? null;
+  }
+
+  get valueAsShape(): PartialShape {
+    return valueAsShape(this.operand, this.value);
+  }
+}
 
 export class Evaluator {
   readonly graph: PrimitiveGraph;
@@ -153,25 +176,10 @@ export class Evaluator {
     return operand instanceof Tensor ? this.graph.constant(operand) : (operand as Pending).view;
   }
 
-  #shapeInput(operand: Operand): ShapeInput {
-    const valueOf = (): Tensor | null => this.valueOf(operand) ?? null;
-    return {
-      dtype: operand.dtype,
-      shape: operand.shape,
-      get value() {
-        return valueOf();
-      },
-      get valueAsShape() {
-        return valueAsShape(operand, valueOf());
-      },
-      handleData: null,
-    };
-  }
-
   #lower(op: BoundOp, lowering: Lowering, inputs: readonly Operand[]): readonly Operand[] {
     const shapes: PartialShape[] = inferOutputs(
       op,
-      inputs.map((input) => this.#shapeInput(input)),
+      inputs.map((input) => new OperandInput(this, input)),
     ).map((output) => output.shape);
     if (!lowering.isFree && shapes[0]?.includes(0)) throw new Refusal('its result is empty');
     let bound = 0;

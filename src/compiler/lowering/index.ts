@@ -2,7 +2,9 @@
 import './convolutions.js';
 import './elementwise.js';
 import './movement.js';
+import './neighbourhoods.js';
 import './pools.js';
 import './products.js';
 import './reductions.js';
+import './resizing.js';
 import './state.js';

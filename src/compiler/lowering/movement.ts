@@ -144,6 +144,35 @@ function concat({ graph, view, ints }: LoweringContext<unknown>, values: readonl
 defineLowering('ConcatV2', { lower: (context, inputs) => concat(context, inputs.slice(0, -1), inputs.at(-1)!) });
 defineLowering('Concat', { lower: (context, [axis, ...values]) => concat(context, values, axis) });
 
+defineLowering('Roll', {
+  lower({ graph, view, ints }, [x, shifts, axes]) {
+    const amounts = ints(shifts);
+    if (!amounts.every(Number.isSafeInteger)) throw new Refusal('a shift is too large');
+    const roll = (y: View, dim: number, i: number): View => {
+      const axis = normalizeAxis(dim, y.shape.length);
+      const size = y.shape[axis];
+      const shift = ((amounts[i] % size) + size) % size;
+      return shift ? graph.concat([sliced(y, axis, size - shift, shift), sliced(y, axis, 0, size - shift)], axis) : y;
+    };
+    return [ints(axes).reduce(roll, view(x))];
+  },
+});
+
+defineLowering('MatrixBandPart', {
+  lower({ graph, view, ints }, [x, numLower, numUpper]) {
+    const [rows, columns] = x.shape.slice(-2);
+    const [[lower], [upper]] = [ints(numLower), ints(numUpper)];
+    if (numLower.shape.length || numUpper.shape.length || lower > rows || upper > columns)
+      throw new Refusal('the band does not fit');
+    // One mask for each diagonal, from the lowest on.
+    const diagonals = range(rows + columns - 1, 1 - rows).map((k) =>
+      (lower < 0 || k >= -lower) && (upper < 0 || k <= upper) ? -1 : 0,
+    );
+    const band = withLayout(graph.constant(vector('int32', diagonals)), [rows, columns], [-1, 1], rows - 1);
+    return [graph.map('and', band, view(x))];
+  },
+});
+
 defineLowering('Pack', {
   lower: ({ attrs, graph, view }, values) => [
     graph.stack(values.map(view), normalizeAxis(attrs.axis, values[0].shape.length + 1)),

@@ -1,17 +1,14 @@
-// Pools, their gradients, and resizing.
+// Pools and their gradients.
 import type { Combiner } from '../../codegen/kernels/lane-ops.js';
-import { range, sameShape, sizeOf } from '../../core/shape.js';
-import { fromNumbers, vector } from '../../core/values.js';
-import { resizeSources } from '../../ops/image/resize.js';
+import { range, sizeOf } from '../../core/shape.js';
+import { fromNumbers } from '../../core/values.js';
+import { lowestOf } from '../../ops/nn/operands.js';
 import { poolGeometry, type WindowAxis } from '../../ops/nn/window.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { broadcastTo, expanded, indexed, sliced } from '../primitives/view.js';
-import { alongAxis } from './elementwise.js';
 import { defineLowering, withT } from './lowering.js';
 import { assemblePhases, channelsLast, inDataFormat, padSpace, windowsOf } from './windows.js';
-
-const LOWEST_FLOAT = -(2 - 2 ** -23) * 2 ** 127;
 
 const accepts = withT('float32');
 
@@ -28,7 +25,7 @@ defineLowering(['MaxPool', 'MaxPool3D'], {
     const { axes } = geometry;
     const windows = windowsOf(graph, channelsLast(view(input), geometry), axes, -Infinity);
     // As in the plain kernel, NaN is passed over, and a planar pool gives no less than the lowest finite value.
-    const floor = graph.float(axes.length === 2 ? LOWEST_FLOAT : -Infinity);
+    const floor = graph.float(axes.length === 2 ? lowestOf('float32') : -Infinity);
     return [
       inDataFormat(
         graph.map('maximumOrFirst', floor, reduceWindows(graph, 'maximumOrFirst', windows, axes.length)),
@@ -158,21 +155,3 @@ function firstMaxima(graph: PrimitiveGraph, windows: View, axes: readonly Window
   }
   return winner;
 }
-
-defineLowering(['ResizeNearestNeighbor', 'ResizeBilinear'], {
-  accepts,
-  lower({ op, attrs, graph, view, outputShape }, [images]) {
-    const shape = outputShape();
-    if (sameShape(shape, images.shape)) return [images];
-    const method = op.type === 'ResizeBilinear' ? 'bilinear' : 'nearest';
-    const resizeAxis = (x: View, axis: number): View => {
-      const { lower, upper, weight } = resizeSources(method, attrs, images.shape[axis], shape[axis]);
-      const take = (indices: Int32Array): View => graph.gather(x, axis, graph.constant(vector('int32', indices)));
-      const near = take(lower);
-      if (method === 'nearest') return near;
-      const weights = alongAxis(graph.constant(vector('float32', weight)), axis, shape.length);
-      return graph.map('add', near, graph.map('multiply', graph.map('subtract', take(upper), near), weights));
-    };
-    return [[2, 1].reduce(resizeAxis, view(images))];
-  },
-});

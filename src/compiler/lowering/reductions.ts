@@ -40,6 +40,31 @@ defineLowering(Object.keys(COMBINERS) as (keyof typeof COMBINERS)[], {
   },
 });
 
+defineLowering(['ArgMax', 'ArgMin'], {
+  accepts: (op) => op.attrs.T === 'float32' && ['int32', 'int64'].includes(op.outputs[0].dtype),
+  lower({ op, attrs, graph, view, ints, outputShape }, [input, dimension]) {
+    const rank = input.shape.length;
+    const axis = normalizeAxis(ints(dimension)[0], rank);
+    const count = input.shape[axis];
+    const x = op.type === 'ArgMax' ? view(input) : graph.map('negate', view(input));
+    // The first of the greatest wins. Where all are NaN or minus infinity, that is the very first.
+    const greatest = graph.reduce('maximumOrFirst', x, [axis]);
+    const positions = alongAxis(graph.constant(vector('int32', range(count))), axis, rank);
+    const candidates = graph.map('select', graph.map('equal', x, greatest), positions, graph.int(count));
+    const first = graph.reduce('minimumInt', candidates, [axis]);
+    const winner = graph.map('and', graph.map('less', graph.float(-Infinity), greatest), first);
+    return [new Pending(attrs.output_type, graph.reshape(winner, outputShape()), count)];
+  },
+});
+
+defineLowering('L2Loss', {
+  accepts: withT('float32'),
+  lower({ graph, view }, [x]) {
+    const flat = graph.reshape(view(x), [x.size]);
+    return [graph.map('multiply', graph.dot(flat, flat, 0), graph.float(0.5))];
+  },
+});
+
 const otherAxes = (rank: number, axis: number): number[] => range(rank).toSpliced(axis, 1);
 
 defineLowering('BiasAddGrad', {

@@ -37,7 +37,7 @@ export class PrimitiveGraph {
   #create(operation: Operation, size: number, args: readonly View[] = []): Primitive {
     if (operation.kind !== 'input' && (size < 1 || this.#isTooLarge(size)))
       throw new Refusal(`a tensor has ${size} elements`);
-    return { ...operation, id: this.#count++, size, args, provenance: this.provenance };
+    return { id: this.#count++, size, args, provenance: this.provenance, ...operation };
   }
 
   #intern(key: string | Tensor, create: () => Primitive): Primitive {

@@ -11,7 +11,7 @@ import { spatialExtents, windowedShape, windowGeometry, type WindowAxis, type Wi
 
 type Attrs = AttrsOf<'ExtractVolumePatches'> & { readonly rates?: readonly number[] };
 
-function geometryOf({ ksizes, strides, rates, padding }: Attrs, input: Shape): WindowGeometry {
+export function patchGeometry({ ksizes, strides, rates, padding }: Attrs, input: Shape): WindowGeometry {
   return windowGeometry(
     { strides, dilations: rates, padding },
     input,
@@ -31,12 +31,12 @@ for (const [name, rank] of [
   implementShapeChecked(name, {
     shape({ attrs, inputs }) {
       const input = withRank(inputs[0].shape, rank, 'the input');
-      return [windowedShape(geometryOf(attrs, input), input[0], multiplyDims([...attrs.ksizes, input[rank - 1]]))];
+      return [windowedShape(patchGeometry(attrs, input), input[0], multiplyDims([...attrs.ksizes, input[rank - 1]]))];
     },
     kernel({ attrs, environment }, [input], [shape]) {
       const result = Tensor.allocate(input.dtype, shape);
       const channels = input.shape[rank - 1];
-      const { axes } = geometryOf(attrs, input.shape);
+      const { axes } = patchGeometry(attrs, input.shape);
       const placed = rank === 5 && attrs.padding === 'SAME' ? axes.map(centered) : axes;
       const walk = new WindowWalk(placed, channels && shape[0], environment);
       for (let window = 0; window < walk.windows; window++) {
