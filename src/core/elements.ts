@@ -50,6 +50,18 @@ export function allocateElements<D extends DType>(dtype: D, size: number): Eleme
 export const bytesOf = (array: TypedArray): Uint8Array =>
   new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
 
+/** V8 keeps an array this short inside its object. Asking for its buffer moves it out, which is slow. */
+export const MAX_INLINE_BYTES = 64;
+const staging = new Uint8Array(new ArrayBuffer(MAX_INLINE_BYTES));
+const stagingViews = new Map<DType, TypedArray>();
+
+export function copyOfBytes(dtype: DType, array: TypedArray): Uint8Array {
+  if (array.byteLength > MAX_INLINE_BYTES) return bytesOf(array).slice();
+  if (!stagingViews.has(dtype)) stagingViews.set(dtype, new (arrayClassOf(dtype)!)(staging.buffer));
+  stagingViews.get(dtype)!.set(array as never);
+  return staging.slice(0, array.byteLength);
+}
+
 /** Adds to the elements of a string tensor whose size is not known beforehand. */
 export function pushElement(strings: Uint8Array[], text: Uint8Array): void {
   if (strings.length >= MAX_ARRAY_LENGTH) throw resourceExhausted(`more than ${MAX_ARRAY_LENGTH} strings are too many`);

@@ -1,7 +1,7 @@
 import { debugString } from './debug-string.js';
 import { arrayClassOf, byteWidthOf, isComplex, isDType, isHalf, slotsOf } from './dtype.js';
 import type { DType, Elements, HalfDType, Opaque, TypedArray } from './dtype.js';
-import { allocateElements, bytesOf, SerializedHandle } from './elements.js';
+import { allocateElements, bytesOf, copyOfBytes, SerializedHandle } from './elements.js';
 import { widenHalves } from './half.js';
 import { checkedSize, formatShape, formatSpec, multiplyDims, sizeOf, type PartialShape, type Shape } from './shape.js';
 import { internal, invalidArgument, resourceExhausted, unimplemented } from './status.js';
@@ -201,7 +201,7 @@ export class Tensor<D extends DType = DType> {
   /** A copy of the little-endian, row-major bytes; for strings, one byte array for each element. */
   bytes(): TensorBytes<D> {
     const { elements } = this as Tensor;
-    if (!Array.isArray(elements)) return bytesOf(elements).slice() as TensorBytes<D>;
+    if (!Array.isArray(elements)) return copyOfBytes(this.dtype, elements) as TensorBytes<D>;
     const items = this.data() as Uint8Array[];
     if (this.dtype === 'string') return items as TensorBytes<D>;
     if (this.shape.length) throw invalidArgument(`only a scalar ${this.dtype} tensor has bytes`);

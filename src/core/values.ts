@@ -1,6 +1,7 @@
 // Between tensors and the JavaScript values that kernels compute with.
 import { isBigInt, isComplex, isHalf } from './dtype.js';
 import type { BigIntArray, DType, FloatArray, NumberArray, Opaque, TypedArray } from './dtype.js';
+import { MAX_INLINE_BYTES } from './elements.js';
 import { narrowToHalves, widenHalves } from './half.js';
 import { allocateArray, chargeHeap } from './meter.js';
 import { formatShape, type Shape } from './shape.js';
@@ -8,8 +9,8 @@ import { internal, invalidArgument } from './status.js';
 import { Tensor } from './tensor.js';
 import { encodeText } from './text.js';
 
-/** V8 keeps a 64-bit array this short inside its object. Asking for its buffer moves it out, which is slow. */
-export const MAX_INLINE_LENGTH = 8;
+/** For an array of 64-bit values. */
+export const MAX_INLINE_LENGTH = MAX_INLINE_BYTES / 8;
 
 /**
  * The elements as numbers, to read and not to write. Half types widen, complex types interleave, and 64-bit
