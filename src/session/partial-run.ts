@@ -57,6 +57,14 @@ interface OpenRun {
   readonly frame: DataflowFrame;
 }
 
+/** One call of a partial run, ready to be driven. */
+interface Call {
+  readonly execution: Execution;
+  readonly collect: () => Tensor[];
+  /** Without its results collected, the call has failed, and the partial run is over. */
+  readonly end: () => void;
+}
+
 /** One run that is fed and fetched in several calls, and keeps its values between them. */
 export class PartialRun implements Disposable {
   readonly #engine: Engine;
@@ -81,32 +89,21 @@ export class PartialRun implements Disposable {
 
   /** Runs all that the feeds so far allow. A refused call changes nothing; a failed op ends the partial run. */
   run(step: PartialRunStep & RunOptions = {}): Tensor[] {
-    const { open, fetches } = this.#begin(step);
+    const { execution, collect, end } = this.#begin(step);
     try {
-      this.#engine.drive(open.execution, step);
-      return this.#collect(open, fetches);
-    } catch (error) {
-      this.close();
-      throw error;
+      this.#engine.drive(execution, step);
+      return collect();
     } finally {
-      this.#isRunning = false;
+      end();
     }
   }
 
   async runAsync(step: PartialRunStep & AsyncRunOptions = {}): Promise<Tensor[]> {
-    const { open, fetches } = this.#begin(step);
-    try {
-      await this.#engine.driveAsync(open.execution, step);
-      return this.#collect(open, fetches);
-    } catch (error) {
-      this.close();
-      throw error;
-    } finally {
-      this.#isRunning = false;
-    }
+    const { execution, collect, end } = this.#begin(step);
+    return this.#engine.driveAsync(execution, step).then(collect).finally(end);
   }
 
-  #begin({ feeds = {}, fetches = [] }: PartialRunStep): { open: OpenRun; fetches: number[] } {
+  #begin({ feeds = {}, fetches = [] }: PartialRunStep): Call {
     this.#engine.requireOpen();
     const open = this.#open;
     if (!open) throw invalidArgument('the partial run is over');
@@ -127,7 +124,15 @@ export class PartialRun implements Disposable {
       open.frame.supply(position, tensor);
     }
     this.#isRunning = true;
-    return { open, fetches: positions };
+    let results: Tensor[] | undefined;
+    return {
+      execution: open.execution,
+      collect: () => (results = this.#collect(open, positions)),
+      end: () => {
+        this.#isRunning = false;
+        if (!results) this.close();
+      },
+    };
   }
 
   #requireFeeds(fetch: number, unfed: readonly number[]): void {
