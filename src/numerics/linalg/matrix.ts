@@ -1,6 +1,9 @@
 import type { Complex } from '../../core/tensor.js';
 import { allocateElements } from '../../core/elements.js';
+import { checkDeadline } from '../../core/meter.js';
 import * as complex from '../complex.js';
+
+const ROWS_PER_CHECK = 64;
 
 /** Called between the steps of a long computation, which it can stop by throwing. */
 export type Poll = () => void;
@@ -25,7 +28,10 @@ export class Matrix {
   /** A new matrix, complex if this one is. */
   build(rows: number, columns: number, entry: (row: number, column: number) => Complex): Matrix {
     const result = new Matrix(rows, columns, this.isComplex);
-    for (let i = 0; columns && i < rows; i++) for (let j = 0; j < columns; j++) result.set(i, j, entry(i, j));
+    for (let i = 0; columns && i < rows; i++) {
+      if (i % ROWS_PER_CHECK === ROWS_PER_CHECK - 1) checkDeadline();
+      for (let j = 0; j < columns; j++) result.set(i, j, entry(i, j));
+    }
     return result;
   }
 

@@ -1,6 +1,6 @@
 // Ops that rank elements along the last dimension.
 import { integerRange, type DType } from '../../core/dtype.js';
-import { allocateArray } from '../../core/meter.js';
+import { allocateArray, checkDeadline } from '../../core/meter.js';
 import { mergeDims, sizeOf, withRank, withRankAtLeast, type PartialShape, type Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -13,6 +13,8 @@ import { ungather } from './gather.js';
 import { orderedKeysOf, type Key } from './keys.js';
 import { knownNumber, type Operand } from './operands.js';
 
+const SINKS_PER_CHECK = 2 ** 12;
+
 /** Fills `best` with the positions of the greatest keys from `start` to `end`: descending, and earlier ones first. */
 function selectGreatest(keys: ArrayLike<Key>, start: number, end: number, best: Uint32Array): void {
   // NaN counts as the greatest, which makes the order total.
@@ -21,8 +23,10 @@ function selectGreatest(keys: ArrayLike<Key>, start: number, end: number, best: 
     if (x < y || x > y) return x < y;
     return Number.isNaN(x) === Number.isNaN(y) ? a > b : Number.isNaN(y);
   };
+  let sinks = 0;
   // `best` is a heap with the lowest-ranking position on top.
   const sink = (position: number, from: number, size: number): void => {
+    if (++sinks % SINKS_PER_CHECK === 0) checkDeadline();
     let parent = from;
     for (let child = 2 * parent + 1; child < size; parent = child, child = 2 * child + 1) {
       if (child + 1 < size && ranksBelow(best[child + 1], best[child])) child++;
