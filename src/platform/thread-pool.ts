@@ -1,9 +1,10 @@
 // Worker threads that share a step's tiles with the caller. They start on first need and never keep the process alive.
-import { internal, locate, messageOf } from '../core/status.js';
+import { range } from '../core/shape.js';
+import { internal, locate, messageOf, StatusError } from '../core/status.js';
 import { onExit } from './host.js';
 import { debugLog } from './settings.js';
-import { runStages, THREW, TileBoard, type RunTile, type Stages } from './tile-board.js';
-import type { WorkerScript } from './worker-api.js';
+import { runStages, THREW, TileBoard, WORKER_DIED, type RunTile, type Stages } from './tile-board.js';
+import type { WorkerScript, WorkerThread } from './worker-api.js';
 import { serveWorker, startWorker } from './workers.js';
 
 interface WorkerData<Setup> {
@@ -32,6 +33,10 @@ function exitGate(): Int32Array {
 }
 
 export class ThreadPool<Setup> {
+  readonly #workers = new Map<number, WorkerThread>();
+  /** The threads that the next step is to start. */
+  readonly #vacancies: number[];
+  #buffer: SharedArrayBuffer | undefined;
   #board: TileBoard | undefined;
 
   /** `script` calls `serveTiles`, which is handed a copy of `setup`. */
@@ -40,17 +45,17 @@ export class ThreadPool<Setup> {
     private readonly runTile: RunTile,
     private readonly script: WorkerScript,
     private readonly setup: Setup,
-  ) {}
+  ) {
+    this.#vacancies = range(threads).slice(1);
+  }
 
   /** Gives false if a tile failed at an index. */
   run(stages: Stages, args: number, tiles: number, first = 0): boolean {
     if (tiles <= 1 || this.threads === 1) return this.#runAlone(stages, args, tiles, first);
-    const board = (this.#board ??= this.#start());
-    const faults = board.lead(stages, args, tiles, first);
-    if (!(faults & THREW)) return faults === 0;
-    const { error } = board;
-    board.error = undefined;
-    throw error ? locate(error, 'A kernel failed') : internal('A kernel failed on a worker thread');
+    if (this.#vacancies.length) this.#recruit();
+    const faults = this.#board!.lead(stages, args, tiles, first);
+    if (faults & (THREW | WORKER_DIED)) throw this.#errorOf(faults);
+    return faults === 0;
   }
 
   #runAlone(stages: Stages, args: number, tiles: number, first: number): boolean {
@@ -64,19 +69,37 @@ export class ThreadPool<Setup> {
     return succeeded;
   }
 
-  /** A worker that starts late, or never, only leaves its share to the others. */
-  #start(): TileBoard {
-    const board = TileBoard.allocate(this.threads);
-    const report = (error: unknown): void => debugLog(1, () => `a worker thread did not start: ${messageOf(error)}`);
-    try {
-      for (let thread = 1; thread < this.threads; thread++) {
-        const data: WorkerData<Setup> = { board, thread, gate: exitGate(), setup: this.setup };
-        startWorker(this.script, data, { onError: report });
+  /** Starts the workers that are missing. One that starts late, or never, only leaves its share to the others. */
+  #recruit(): void {
+    const buffer = (this.#buffer ??= TileBoard.allocate(this.threads));
+    this.#board ??= new TileBoard(buffer, 0, this.runTile, (thread) => this.#workers.get(thread)!.hasEnded());
+    for (const thread of this.#vacancies.splice(0)) {
+      const data: WorkerData<Setup> = { board: buffer, thread, gate: exitGate(), setup: this.setup };
+      try {
+        const worker = startWorker(this.script, data, { onError: (error) => this.#lose(thread, worker, error) });
+        this.#workers.set(thread, worker);
+      } catch (error) {
+        debugLog(1, () => `a worker thread did not start: ${messageOf(error)}`);
       }
-    } catch (error) {
-      report(error);
     }
-    return new TileBoard(board, 0, this.runTile);
+  }
+
+  /** A worker that never got as far as the board is not replaced, since the next would fare no better. */
+  #lose(thread: number, worker: WorkerThread, error: unknown): void {
+    if (this.#workers.get(thread) !== worker) return;
+    this.#workers.delete(thread);
+    const hadJoined = this.#board!.dismiss(thread);
+    debugLog(1, () => `a worker thread ${hadJoined ? 'stopped' : 'did not start'}: ${messageOf(error)}`);
+    if (hadJoined) this.#vacancies.push(thread);
+  }
+
+  #errorOf(faults: number): StatusError {
+    const { error } = this.#board!;
+    this.#board!.error = undefined;
+    if (error) return locate(error, 'A kernel failed');
+    if (!(faults & WORKER_DIED)) return internal('A kernel failed on a worker thread');
+    for (const [thread, worker] of this.#workers) if (worker.hasEnded()) this.#lose(thread, worker, 'it was in a step');
+    return new StatusError('ABORTED', 'a worker thread stopped in the middle of a kernel');
   }
 }
 

@@ -16,18 +16,26 @@ export const MAX_STAGES = 22;
 /** What can go wrong in a step, as bits. */
 export const BAD_INDEX = 1;
 export const THREW = 2;
+export const WORKER_DIED = 4;
 
 /** In words. A multiple of two cache lines, because processors fetch lines in pairs. */
 const SHARE = 96;
 /** The board starts with the step's faults. */
 const FAULTS = 0;
-const shareOf = (thread: number): number => (1 + thread) * SHARE;
+/** After each share comes its owner's state, on lines that no other thread reads while all goes well. */
+const STRIDE = SHARE + 32;
+const shareOf = (thread: number): number => (1 + thread) * STRIDE;
+const stateOf = (thread: number): number => shareOf(thread) + SHARE;
+/** A worker holds tiles only while it is helping. */
+const [ABSENT, IDLE, HELPING] = [0, 1, 2];
 // The words of a share. From `STAGES` on they are doubles.
 const [RANGE, OWNER_SLEEPS, DONE, CALLER_SLEEPS, STAGE_COUNT, STAGES] = [0, 1, 2, 3, 4, 8];
 
 /** Long enough to bridge the gaps between steps, and between calls that come back to back. */
 const SPIN_MILLISECONDS = 0.4;
 const SPINS_PER_CLOCK_READ = 256;
+/** How long the caller sleeps before it asks whether its workers are still there. */
+const ROLL_CALL_MILLISECONDS = 1000;
 
 /** Runs one tile on the calling thread. Gives false if it failed at an index. */
 export function runStages(runTile: RunTile, stages: Stages, args: number, tile: number): boolean {
@@ -41,6 +49,7 @@ export class TileBoard {
   readonly #threads: number;
   readonly #thread: number;
   readonly #runTile: RunTile;
+  readonly #hasDied: (thread: number) => boolean;
   /** What each share's `DONE` will hold once the workers have reported all that they took. It wraps. */
   readonly #expected: Int32Array;
   /** The last thing that a tile threw on this thread. */
@@ -51,12 +60,18 @@ export class TileBoard {
   }
 
   /** One thread's view of the board. The caller is thread 0. */
-  constructor(buffer: SharedArrayBuffer, thread: number, runTile: RunTile) {
+  constructor(
+    buffer: SharedArrayBuffer,
+    thread: number,
+    runTile: RunTile,
+    hasDied: (thread: number) => boolean = () => false,
+  ) {
     this.#words = new Int32Array(buffer);
     this.#doubles = new Float64Array(buffer);
-    this.#threads = this.#words.length / SHARE - 1;
+    this.#threads = this.#words.length / STRIDE - 1;
     this.#thread = thread;
     this.#runTile = runTile;
+    this.#hasDied = hasDied;
     this.#expected = new Int32Array(this.#threads);
   }
 
@@ -81,9 +96,26 @@ export class TileBoard {
     for (let owner = 0; owner < threads; owner++) {
       const share = shareOf(owner);
       for (let done; (done = Atomics.load(words, share + DONE)) !== expected[owner];)
-        this.#awaitChange(share + DONE, done, share + CALLER_SLEEPS);
+        if (!this.#awaitChange(share + DONE, done, share + CALLER_SLEEPS, ROLL_CALL_MILLISECONDS)) this.#callRoll();
     }
     return words[FAULTS] && Atomics.exchange(words, FAULTS, 0);
+  }
+
+  /** Gives up the tiles that the dead hold, but only once no other worker writes to the step's memory any more. */
+  #callRoll(): void {
+    const words = this.#words;
+    for (let thread = 1; thread < this.#threads; thread++)
+      if (Atomics.load(words, stateOf(thread)) === HELPING && !this.#hasDied(thread)) return;
+    for (let owner = 0; owner < this.#threads; owner++) {
+      const done = Atomics.load(words, shareOf(owner) + DONE);
+      if (done !== this.#expected[owner]) Atomics.or(words, FAULTS, WORKER_DIED);
+      this.#expected[owner] = done;
+    }
+  }
+
+  /** Clears the place of a worker that has ended, and says whether it had ever taken it. */
+  dismiss(thread: number): boolean {
+    return Atomics.exchange(this.#words, stateOf(thread), ABSENT) !== ABSENT;
   }
 
   #offer(share: number, stages: Stages, args: number, range: number): void {
@@ -100,8 +132,11 @@ export class TileBoard {
   /** A worker's life. */
   follow(): never {
     const share = shareOf(this.#thread);
+    const state = stateOf(this.#thread);
     for (;;) {
-      this.#awaitChange(share + RANGE, 0, share + OWNER_SLEEPS);
+      Atomics.store(this.#words, state, IDLE);
+      this.#awaitChange(share + RANGE, 0, share + OWNER_SLEEPS, Infinity);
+      Atomics.store(this.#words, state, HELPING);
       this.#help();
     }
   }
@@ -153,17 +188,18 @@ export class TileBoard {
     Atomics.or(this.#words, FAULTS, THREW);
   }
 
-  /** Spins, and then sleeps with the word at `flag` set. It may return early. */
-  #awaitChange(index: number, value: number, flag: number): void {
+  /** Spins, and then sleeps with the word at `flag` set. It may return early. Gives false if the time ran out. */
+  #awaitChange(index: number, value: number, flag: number, milliseconds: number): boolean {
     const words = this.#words;
     for (let deadline = 0; ;) {
-      for (let spin = 0; spin < SPINS_PER_CLOCK_READ; spin++) if (Atomics.load(words, index) !== value) return;
+      for (let spin = 0; spin < SPINS_PER_CLOCK_READ; spin++) if (Atomics.load(words, index) !== value) return true;
       const now = performance.now();
       if (now > (deadline ||= now + SPIN_MILLISECONDS)) break;
     }
-    if (!mayBlock) return;
+    if (!mayBlock) return true;
     Atomics.store(words, flag, 1);
-    Atomics.wait(words, index, value);
+    const outcome = Atomics.wait(words, index, value, milliseconds);
     Atomics.store(words, flag, 0);
+    return outcome !== 'timed-out';
   }
 }

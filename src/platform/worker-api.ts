@@ -10,6 +10,8 @@ export interface WorkerThread extends WorkerPort {
   /** Whether the worker keeps Node's process alive. At first it does not. */
   keepAlive(keep: boolean): void;
   terminate(): void;
+  /** For a thread that cannot wait for `onError`. Ask seldom. It is false wherever the runtime does not tell. */
+  hasEnded(): boolean;
 }
 
 export interface WorkerOptions {

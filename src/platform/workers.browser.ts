@@ -21,7 +21,7 @@ export const startWorker: typeof node.startWorker = (script, data, { onError }) 
     onError(new Error(event.message || "the worker's script did not load"));
   });
   worker.postMessage(data);
-  return { ...portOf(worker), keepAlive() {}, terminate: () => worker.terminate() };
+  return { ...portOf(worker), keepAlive() {}, terminate: () => worker.terminate(), hasEnded: () => false };
 };
 
 export const serveWorker: typeof node.serveWorker = (serve) =>

@@ -1,5 +1,5 @@
 // Worker threads in Node.
-import { parentPort, Worker, workerData } from 'node:worker_threads';
+import { MessageChannel, parentPort, Worker, workerData } from 'node:worker_threads';
 import { codeLocation } from './location.js';
 import type { WorkerOptions, WorkerPort, WorkerScript, WorkerThread } from './worker-api.js';
 
@@ -10,8 +10,17 @@ const LIMITS = { codeRangeSizeMb: 16 };
 export function startWorker(script: WorkerScript, data: unknown, { onError }: WorkerOptions): WorkerThread {
   const isText = typeof script === 'string';
   const code = isText ? `'use strict';const parentLocation=${JSON.stringify(codeLocation())};${script}` : script;
+  // A port closes with the thread that holds it, and from then on Node answers a message to it with false.
+  const { port1: pulse, port2: lifeline } = new MessageChannel();
   // The process's own options, such as --input-type or a preloaded script, are not meant for these threads.
-  const worker = new Worker(code, { eval: isText, workerData: data, execArgv: [], env: {}, resourceLimits: LIMITS });
+  const worker = new Worker(code, {
+    eval: isText,
+    workerData: { data, lifeline },
+    transferList: [lifeline],
+    execArgv: [],
+    env: {},
+    resourceLimits: LIMITS,
+  });
   let isKept = false;
   const keepAlive = (keep: boolean): void => void ((isKept = keep) ? worker.ref() : worker.unref());
   worker.on('error', onError).on('exit', (status) => onError(new Error(`it exited with status ${status}`)));
@@ -25,12 +34,13 @@ export function startWorker(script: WorkerScript, data: unknown, { onError }: Wo
     },
     keepAlive,
     terminate: () => void worker.terminate(),
+    hasEnded: () => (pulse.postMessage(0) as unknown) === false,
   };
 }
 
 /** In a worker: calls `serve` once, with what `startWorker` was given. */
 export function serveWorker<Data>(serve: (data: Data, parent: WorkerPort) => void): void {
-  serve(workerData as Data, {
+  serve((workerData as { data: Data }).data, {
     post: (message, transfer) => parentPort!.postMessage(message, transfer),
     onMessage: (listener) => void parentPort!.on('message', listener),
   });

@@ -17,10 +17,35 @@ test('the caller does the share of a worker that never starts', async () => {
 });
 
 test('a tile that throws on a worker fails the step instead of hanging it', () => {
-  const nap = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5);
-  const pool = new ThreadPool(2, nap, FAILING_WORKER, 'tile');
+  const pool = new ThreadPool(2, () => nap(5), FAILING_WORKER, 'tile');
   const runUntilWorkerStarts = () => {
     for (let step = 0; step < 3000; step++) pool.run([0, 0], 0, 2);
   };
   assert.throws(runUntilWorkerStarts, { code: 'INTERNAL', message: /on a worker thread/ });
+});
+
+const nap = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+
+test('a worker that dies in a tile fails that step, once the others have left it, and is replaced', () => {
+  const counts = new Int32Array(new SharedArrayBuffer(4 * 6));
+  const [begun, ended] = [0, 1].map((word) => (thread) => Atomics.load(counts, 2 * thread + word));
+  let mayGoOn = () => true;
+  function ownTile() {
+    do nap(2);
+    while (!mayGoOn());
+    return 1;
+  }
+  const pool = new ThreadPool(3, ownTile, FAILING_WORKER, counts);
+  function runUntilBothHelp() {
+    counts.fill(0);
+    while (!ended(1) || !ended(2)) assert.ok(pool.run([0, 0], 0, 3));
+  }
+  runUntilBothHelp();
+  // The caller holds back, and thread 2 is slow, so that thread 1 gets a tile.
+  counts.fill(0);
+  mayGoOn = () => begun(1) && begun(2);
+  assert.throws(() => pool.run([1, 0], 0, 3), { code: 'ABORTED', message: /worker thread stopped/ });
+  assert.deepEqual([ended(1), ended(2)], [0, begun(2)]);
+  mayGoOn = () => true;
+  runUntilBothHelp();
 });

@@ -100,7 +100,7 @@ test("ops with state, ops that read files and users' ops stay on the calling thr
 test('a worker that dies fails its own op, and not the next', async () => {
   const pool = new OpPool(async () => new URL('../support/dying-op-worker.js', import.meta.url));
   const compute = (type) => complete(pool.compute(BoundOp.of(type, ['float32']), [tf.tensor([-2])]));
-  await assert.rejects(compute('Neg'), failure('INTERNAL', /worker thread stopped.*3/));
+  await assert.rejects(compute('Neg'), failure('ABORTED', /worker thread stopped.*3/));
   assert.deepEqual((await compute('Abs')).outputs[0].toJS(), [2]);
 });
 

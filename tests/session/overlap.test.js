@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { setImmediate } from 'node:timers/promises';
 import * as tf from '../../dist/index.js';
-import { BACKENDS, compiledSession } from '../support/fast-path.js';
+import { BACKENDS, compiledSession, observedRun, plainOps, plainSession } from '../support/fast-path.js';
 import { add, constant, failure, placeholder } from '../support/graphs.js';
 
 const SIDE = 96;
@@ -169,6 +169,18 @@ test('closing at any moment cancels the runs, and frees all that they held', asy
   }
 });
 
+test('closing frees the weights that an aborted run had half packed', async () => {
+  const graph = new tf.Graph();
+  const product = add(graph, 'MatMul', [placeholder(graph, 'x'), constant(graph, tf.ones([1024, 512]))]);
+  const controller = new AbortController();
+  const aliveBefore = best.alive.size;
+  const session = compiledSession(graph, { ...best, run: (...call) => (controller.abort(), best.run(...call)) });
+  const run = session.runAsync({ feeds: { x: tf.ones([64, 1024]) }, fetches: [product], signal: controller.signal });
+  await assert.rejects(run, failure('CANCELLED'));
+  session.close();
+  assert.equal(best.alive.size, aliveBefore);
+});
+
 test('a timeout stops a synchronous run between the tiles of one step', () => {
   const graph = new tf.Graph();
   const x = placeholder(graph, 'x');
@@ -235,3 +247,55 @@ test('a large weight is read in pieces, and damage to it is still found', async 
   writeFileSync(shard, bytes);
   await assert.rejects(firstAnswer(), failure('DATA_LOSS', /checksum/));
 });
+
+/** Its call number `failAt` loses a thread, and so leaves its first tile out. */
+function mortal(backend) {
+  const dying = { ...backend, failAt: -1 };
+  dying.run = (kernel, args, tiles, first = 0) => {
+    if (dying.failAt-- !== 0) return backend.run(kernel, args, tiles, first);
+    backend.run(kernel, args, tiles - 1, first + 1);
+    throw new tf.StatusError('ABORTED', 'a worker thread stopped');
+  };
+  return dying;
+}
+
+for (const method of ['run', 'runAsync']) {
+  test(`${method}: a thread that dies at any moment fails that run, and the next is compiled and right`, async () => {
+    const graph = new tf.Graph();
+    const convolve = (image) =>
+      add(graph, 'Conv2D', [image, constant(graph, tf.ones([3, 3, 8, 8]))], { strides: [1, 1, 1, 1], padding: 'SAME' });
+    const request = { feeds: { x: tf.ones([1, 9, 9, 8]) }, fetches: [convolve(convolve(placeholder(graph, 'x')))] };
+    const [expected] = plainSession(graph).run(request);
+    const backend = mortal(best);
+    for (let call = 0; ; call++) {
+      const session = compiledSession(graph, backend);
+      backend.failAt = call;
+      const [{ reason }] = await Promise.allSettled([(async () => session[method](request))()]);
+      const hasDied = backend.failAt < 0;
+      assert.equal(reason?.code, hasDied ? 'ABORTED' : undefined);
+      backend.failAt = -1;
+      const { steps, results } = observedRun(session, request);
+      assert.deepEqual([results[0].data(), plainOps(steps)], [expected.data(), []]);
+      session.close();
+      if (!hasDied) return assert.ok(call > 2);
+    }
+  });
+
+  test(`${method}: after a thread has died in an update, runs see the variables as reads do`, async () => {
+    const backend = mortal(best);
+    const session = open(backend);
+    session.run(step(1));
+    for (let call = 0, hasDied = true; hasDied; call++) {
+      session.run({ feeds: { x: filled(0) }, targets: ['setA', 'setB'] });
+      backend.failAt = call;
+      await Promise.allSettled([(async () => session[method](step(1)))()]);
+      hasDied = backend.failAt < 0;
+      backend.failAt = -1;
+      const read = () => session.run({ fetches: ['readA', 'readB'] }).map((tensor) => tensor.data());
+      const [a, b] = read();
+      session.run(step(1));
+      assert.deepEqual(read(), [a.map((value) => value + 1), b.map((value) => value - 1)]);
+    }
+    session.close();
+  });
+}

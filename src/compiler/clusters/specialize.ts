@@ -29,7 +29,7 @@ export interface Refused {
   readonly isTemporary: boolean;
 }
 
-const ENDS_THE_RUN = new Set(['CANCELLED', 'DEADLINE_EXCEEDED', 'DATA_LOSS']);
+const ENDS_THE_RUN = new Set(['ABORTED', 'CANCELLED', 'DEADLINE_EXCEEDED', 'DATA_LOSS']);
 
 /** Any other fault leaves the node to its plain kernel, which either copes or reports it properly. */
 function rethrowIfFinal(error: unknown): void {

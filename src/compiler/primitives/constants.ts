@@ -2,6 +2,7 @@
 import { chargeElements } from '../../core/elements.js';
 import { currentMeter } from '../../core/meter.js';
 import { extractBox } from '../../core/movement.js';
+import { StatusError } from '../../core/status.js';
 import { isTask, type Task } from '../../core/task.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { BoundOp } from '../../kernel/bound-op.js';
@@ -40,7 +41,9 @@ export class ConstantCache {
       if (!outputs || memo.outputs) return;
       this.#kept(() => outputs.forEach(({ dtype, size }) => chargeElements(dtype, size)));
       memo.outputs = outputs;
-    } catch {
+    } catch (error) {
+      // The op is not to blame for the death of its worker, and `fold` would compute it on this thread.
+      if (error instanceof StatusError && error.code === 'ABORTED') throw error;
       environment.checkDeadline();
     }
   }

@@ -1,6 +1,7 @@
 import type { Block } from '../../codegen/backend.js';
 import type { DType } from '../../core/dtype.js';
 import { sizeOf } from '../../core/shape.js';
+import { locate } from '../../core/status.js';
 import { finish, mapInPieces, type Task } from '../../core/task.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { Environment } from '../../kernel/context.js';
@@ -109,9 +110,9 @@ export class Program {
         inPlace,
       );
       this.#homeOf = homeOf;
-      const locate = (view: View): Argument => this.#locate(view);
+      const argumentOf = (view: View): Argument => this.#locate(view);
       const passesOf = function* (some: readonly Step[]): Task<Pass[]> {
-        return (yield* mapInPieces(some, (step) => builder.passesOf(step, locate))).flat();
+        return (yield* mapInPieces(some, (step) => builder.passesOf(step, argumentOf))).flat();
       };
       const fed = inputs.filter((input) => touched.has(input));
       const kept = results.map(homeOf).filter((home) => !isFixed(home));
@@ -188,7 +189,11 @@ export class Program {
       const { name, kind, flops, kernel } = this.#calls[i];
       if (i <= this.#firstUpdate) environment.checkDeadline();
       const startMs = observe ? performance.now() : 0;
-      if (!backend.run(kernel.compiled, this.#tables[i], kernel.tiles)) return 'index out of range';
+      try {
+        if (!backend.run(kernel.compiled, this.#tables[i], kernel.tiles)) return 'index out of range';
+      } catch (error) {
+        throw this.#interrupted(i, error);
+      }
       observe?.({ name, kind, compiled: true, startMs, durationMs: performance.now() - startMs, flops });
     }
     try {
@@ -202,10 +207,20 @@ export class Program {
   #enter(arena: Block): void {
     const { backend } = this.workspace;
     if (arena !== this.#arena) this.#link(arena);
-    if (!this.workspace.claimArena(arena, this.#table)) return;
+    if (this.workspace.userOf(arena) === this.#table) return;
+    // Until the borders are whole, the arena is no one's.
+    this.workspace.claimArena(arena, undefined);
     this.#calls.forEach(
       ({ kernel }, i) => i >= this.#firstFill && backend.run(kernel.compiled, this.#tables[i], kernel.tiles),
     );
+    this.workspace.claimArena(arena, this.#table);
+  }
+
+  /** A call that lost a thread may have left its update half made, and later runs must not take that for whole. */
+  #interrupted(call: number, error: unknown): unknown {
+    if (call < this.#firstUpdate) return error;
+    for (const { resident } of this.#updates) resident.detach();
+    return locate(error, 'variables may be partly updated');
   }
 
   #commit(): void {
@@ -263,7 +278,11 @@ export class Program {
       if (i === this.#firstUpdate) updates.begin((canLeave = expectedMsFrom(i) > LONGEST_UPDATE_MS));
       const startMs = observe ? performance.now() : 0;
       for (let tile: number | undefined = 0; tile < kernel.tiles;) {
-        tile = pace.runPiece(this.#tables[i], tile);
+        try {
+          tile = pace.runPiece(this.#tables[i], tile);
+        } catch (error) {
+          throw this.#interrupted(i, error);
+        }
         if (tile === undefined) return 'index out of range';
         if (canLeave && (yield) && !resume()) return 'disturbed';
       }

@@ -35,9 +35,11 @@ export class Workspace {
   readonly #keys = new WeakMap<object, string>();
   /** The scratch blocks that are not in use. */
   readonly #scratch: Block[] = [];
+  /** Frees each block, among them those in the hands of a compilation that no run has finished. */
+  readonly #unfreed = new Set<() => void>();
   #nextKey = 0;
   #arena: Block | undefined;
-  readonly #arenaUsers = new WeakMap<Block, object>();
+  readonly #arenaUsers = new WeakMap<Block, object | undefined>();
   /** The other arenas, while runs overlap. */
   readonly #spareArenas: Block[] = [];
   #borrowed = 0;
@@ -53,9 +55,11 @@ export class Workspace {
       return this.backend.allocate(byteLength);
     });
     const free = (): void => {
+      if (!this.#unfreed.delete(free)) return;
       release();
       block.free();
     };
+    this.#unfreed.add(free);
     return { address: block.address, byteLength: block.byteLength, words: block.words, free };
   }
 
@@ -87,11 +91,13 @@ export class Workspace {
     return { value: arena, release };
   }
 
-  /** Says whether the arena has been another's since `user` last claimed it. */
-  claimArena(arena: Block, user: object): boolean {
-    if (this.#arenaUsers.get(arena) === user) return false;
+  /** Who claimed the arena last. */
+  userOf(arena: Block): object | undefined {
+    return this.#arenaUsers.get(arena);
+  }
+
+  claimArena(arena: Block, user: object | undefined): void {
     this.#arenaUsers.set(arena, user);
-    return true;
   }
 
   /** Memory that is not shared. */
@@ -154,7 +160,7 @@ export class Workspace {
     this.#kernels.clear();
     this.#blocks.clear();
     this.#residents.clear();
-    this.#arena?.free();
+    for (const free of this.#unfreed) free();
     this.#arena = undefined;
   }
 }

@@ -38,7 +38,7 @@ class OpWorker {
     const message = `a worker thread stopped: ${messageOf(error)}`;
     debugLog(1, () => message);
     const isOutOfMemory = (error as { code?: string } | undefined)?.code === 'ERR_WORKER_OUT_OF_MEMORY';
-    this.#reply = { code: isOutOfMemory ? 'RESOURCE_EXHAUSTED' : 'INTERNAL', message };
+    this.#reply = { code: isOutOfMemory ? 'RESOURCE_EXHAUSTED' : 'ABORTED', message };
     this.state = 'ended';
     this.#onChange();
   }
