@@ -6,7 +6,9 @@ export const baseName = (path: string): string => path.slice(path.lastIndexOf('/
 
 export function folderOf(path: string): string {
   const slash = path.lastIndexOf('/');
-  return slash < 0 ? '.' : path.slice(0, slash || 1);
+  if (slash < 0) return '.';
+  // A root keeps its slash: on Windows, `C:` alone is the working directory.
+  return path.slice(0, slash === 0 || (slash === 2 && path[1] === ':') ? slash + 1 : slash);
 }
 
 /** On any system. */

@@ -3,6 +3,7 @@
 // A full folder cannot be renamed over. So the new one is written beside it as a draft, the old one is moved aside, and
 // the draft takes its name. A death between those two renames is repaired by the next load or save.
 import * as fs from 'node:fs';
+import { isAbsolute } from 'node:path';
 import { failedPrecondition, StatusError } from '../core/status.js';
 import { attempt, codeOf, disk } from './disk.js';
 import { baseName, folderOf, joinPath } from './paths.js';
@@ -67,7 +68,7 @@ export function recoverFoldersIn(folder: string): void {
 function linkTargetOf(path: string): string {
   try {
     const target = fs.readlinkSync(path);
-    return disk.realPath(target.startsWith('/') ? target : joinPath(disk.realPath(folderOf(path)), target));
+    return disk.realPath(isAbsolute(target) ? target : joinPath(disk.realPath(folderOf(path)), target));
   } catch {
     return path;
   }

@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
-import { mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import * as tf from '../../dist/index.js';
+import { scratch } from '../support/model-files.js';
 
 const SCRIPT = fileURLToPath(new URL('../../examples/server/server.js', import.meta.url));
 
@@ -29,8 +29,7 @@ function damageWeights(model) {
 }
 
 test('the server swaps in a new version under load, and loses no request', { timeout: 120_000 }, async (t) => {
-  const folder = mkdtempSync(join(tmpdir(), 'millrace-server-'));
-  t.after(() => rmSync(folder, { recursive: true }));
+  const folder = scratch();
   await publish(folder, 1);
   const server = spawn(process.execPath, [SCRIPT, folder, '--port=0', '--poll-ms=20'], {
     stdio: ['ignore', 'pipe', 'inherit'],

@@ -8,13 +8,14 @@ import { fileURLToPath } from 'node:url';
 import * as tf from '../../dist/index.js';
 import { fromDLPack, toDLPack } from '../../dist/io.js';
 import { assertRecorded, collectUntil, inFreshProcess, RECORDED, status } from '../support/eager.js';
+import { IS_WINDOWS } from '../support/platform.js';
 
 const koffi = await import('koffi').then(
   (module) => module.default,
   () => undefined,
 );
 const withoutKoffi = !koffi && 'the optional package koffi is not installed';
-const withoutCompiler = spawnSync('cc', ['--version']).status !== 0 && 'there is no C compiler named cc';
+const withoutCompiler = (IS_WINDOWS || spawnSync('cc', ['--version']).status !== 0) && 'there is no Unix C compiler';
 const invalid = (message) => status('INVALID_ARGUMENT', message);
 const FLOAT32 = { code: 2, bits: 32, lanes: 1 };
 

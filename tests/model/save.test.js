@@ -5,6 +5,7 @@ import { test } from 'node:test';
 import * as tf from '../../dist/index.js';
 import { beforeEachChange, diskFull } from '../support/faults.js';
 import { answers, copyOf, filesOf, fixture, scratch, status } from '../support/model-files.js';
+import { REPLACES_OPEN_FILES } from '../support/platform.js';
 import { runScript } from '../support/run-script.js';
 
 const target = () => join(scratch(), 'model');
@@ -64,7 +65,7 @@ test('a mutable table is saved, and a model from a Map', async () => {
   assert.equal(functions.read().toJS(), 'oak\nash\nelm\n');
 });
 
-test('a model can be saved over itself, and after its folder is gone', async () => {
+test('a model can be saved over itself, and after its folder is gone', REPLACES_OPEN_FILES, async () => {
   const folder = copyOf('tf2');
   const model = await changed(folder);
   await model.save(folder, { overwrite: true });
@@ -123,7 +124,7 @@ test('a link from the assets to a file outside the model is not copied', async (
   await assert.rejects((await tf.loadSavedModel(folder)).save(target()), status('PERMISSION_DENIED', /other\.txt/));
 });
 
-test('at every moment of a save, the disk holds the old model or the new one', async () => {
+test('at every moment of a save, the disk holds the old model or the new one', REPLACES_OPEN_FILES, async () => {
   const folder = copyOf('tf2');
   writeFileSync(join(folder, 'notes.txt'), 'mine');
   const model = await changed(folder);
@@ -146,7 +147,7 @@ test('at every moment of a save, the disk holds the old model or the new one', a
   assert.match(counts.join(''), /^0+1+$/);
 });
 
-test('a disk that fills at any write leaves the old model, and nothing else', async () => {
+test('a disk that fills at any write leaves the old model, and nothing else', REPLACES_OPEN_FILES, async () => {
   const folder = copyOf('tf2');
   const model = await changed(folder);
   for (let room = 0, isSaved = false; !isSaved; room++) {
@@ -176,7 +177,7 @@ function killSave(folder, condition) {
   assert.equal(signal, 'SIGKILL', stderr);
 }
 
-test('after a process is killed while it writes, the next save removes its draft', async () => {
+test('after a process is killed while it writes, the next save removes its draft', REPLACES_OPEN_FILES, async () => {
   const folder = copyOf('tf2');
   killSave(folder, "name === 'writeSync'");
   assert.equal(readdirSync(dirname(folder)).length, 2);
@@ -185,12 +186,16 @@ test('after a process is killed while it writes, the next save removes its draft
   assert.deepEqual(readdirSync(dirname(folder)), ['model']);
 });
 
-test('after a process is killed between its renames, a load recovers the newest version', async () => {
-  const versions = scratch();
-  mkdirSync(join(versions, '1'));
-  const folder = copyOf('tf2', join(versions, '2'));
-  killSave(folder, "name === 'renameSync' && args[1] === folder");
-  assert.ok(!existsSync(folder));
-  assert.equal(await countIn(versions), 0n);
-  assert.ok(existsSync(folder));
-});
+test(
+  'after a process is killed between its renames, a load recovers the newest version',
+  REPLACES_OPEN_FILES,
+  async () => {
+    const versions = scratch();
+    mkdirSync(join(versions, '1'));
+    const folder = copyOf('tf2', join(versions, '2'));
+    killSave(folder, "name === 'renameSync' && args[1] === folder");
+    assert.ok(!existsSync(folder));
+    assert.equal(await countIn(versions), 0n);
+    assert.ok(existsSync(folder));
+  },
+);

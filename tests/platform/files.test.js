@@ -5,11 +5,13 @@ import { test } from 'node:test';
 import * as tf from '../../dist/index.js';
 import { disk } from '../../dist/platform/disk.js';
 import { MemoryFiles } from '../../dist/platform/memory-files.js';
+import { folderOf } from '../../dist/platform/paths.js';
 import { copyOf, filesOf, fixture, scratch, scratchFile, status } from '../support/model-files.js';
+import { REPLACES_OPEN_FILES } from '../support/platform.js';
 
 const DENIED = status('PERMISSION_DENIED', /allow\.(read|write)/);
 
-test('the disk and a Map behave alike', () => {
+test('the disk and a Map behave alike', REPLACES_OPEN_FILES, () => {
   const folder = disk.resolve(scratch());
   for (const files of [disk, new MemoryFiles(folder, new Map())]) {
     const at = (name) => `${folder}/${name}`;
@@ -36,6 +38,10 @@ test('the disk and a Map behave alike', () => {
     files.remove(at('a/c'));
     assert.throws(() => files.readFile(at('a/c')), status('NOT_FOUND', /a\/c is missing/));
   }
+});
+
+test('the folder of a file at a root is that root, on a Windows drive too', () => {
+  assert.deepEqual(['/a', '/a/b', 'C:/a', 'C:/', 'C:/a/b', 'a'].map(folderOf), ['/', '/a', 'C:/', 'C:/', 'C:/a', '.']);
 });
 
 test('a write that fails leaves the old file, and nothing else', () => {

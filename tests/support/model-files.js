@@ -10,7 +10,7 @@ export const fixture = (name) => fileURLToPath(new URL(`../fixtures/models/${nam
 /** TensorFlow's outputs for the input `answers.x`. */
 export const answers = JSON.parse(readFileSync(fixture('answers.json'), 'utf8'));
 
-const root = realpathSync(mkdtempSync(join(tmpdir(), 'millrace-')));
+const root = realpathSync.native(mkdtempSync(join(tmpdir(), 'millrace-')));
 process.on('exit', () => rmSync(root, { recursive: true, force: true }));
 
 /** A new, empty folder that lasts as long as this process. */

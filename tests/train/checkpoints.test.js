@@ -8,6 +8,7 @@ import * as tf from '../../dist/index.js';
 import { Adam, Checkpoints, layers } from '../../dist/train.js';
 import { beforeEachChange, diskFull } from '../support/faults.js';
 import { change, filesOf, fixture, flipped, scratch, status } from '../support/model-files.js';
+import { KILLED } from '../support/platform.js';
 import { assertFails } from '../support/status.js';
 
 const namesOf = (...steps) => [
@@ -108,7 +109,7 @@ test('a run that is killed and resumed ends with the same bytes, dropout include
     return `${stderr}${stdout.trim()}: ${signal ?? status}`;
   };
   const [whole, resumed] = [scratch(), scratch()];
-  assert.deepEqual([run(whole), run(resumed, '15'), run(resumed)], ['from 0: 0', 'from 0: SIGKILL', 'from 10: 0']);
+  assert.deepEqual([run(whole), run(resumed, '15'), run(resumed)], ['from 0: 0', `from 0: ${KILLED}`, 'from 10: 0']);
   assert.deepEqual(readdirSync(resumed), namesOf(30, 35));
   assert.deepEqual(filesOf(resumed), filesOf(whole));
 });
