@@ -206,7 +206,7 @@ test('TLS and metadata get through a proxy that demands them', async (t) => {
     });
   });
   await once(proxy.listen(0, '127.0.0.1'), 'listening');
-  t.after(() => [proxy.close(), upstream.unref()]);
+  t.after(() => [proxy.close(), upstream.destroy()]);
   const address = `127.0.0.1:${proxy.address().port}`;
   const tls = { ca: pem, cert: pem, key: Buffer.from(pem), servername: 'tf.test' };
   const metadata = { Authorization: 'Bearer open' };
