@@ -1,3 +1,5 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+
 /** @internal */
 import './ops/index.js';
 import { openRemoteSession, resetCluster } from './distribute/remote/session.js';
@@ -7,11 +9,11 @@ remoteTargets.open = openRemoteSession;
 remoteTargets.reset = resetCluster;
 
 export type { DType } from './core/dtype.js';
-export type { SessionLimits } from './core/limits.js';
-export type { TensorLike } from './core/literal.js';
+export type { LimitOptions } from './core/limits.js';
+export type { Literal, TensorLike } from './core/literal.js';
 export type { PartialShape, Shape, TensorSpec } from './core/shape.js';
 export { StatusError, type StatusCode } from './core/status.js';
-export { Tensor } from './core/tensor.js';
+export { Tensor, type Complex } from './core/tensor.js';
 export { fill, ones, onesLike, tensor, zeros, zerosLike } from './eager/create.js';
 export type { FillOptions, Layout, TensorOptions } from './eager/create.js';
 export { executeOp, type Input } from './eager/execute.js';
@@ -38,6 +40,8 @@ export type { Feeds, PartialRun, PartialRunStep } from './session/partial-run.js
 export { Session, type RunRequest } from './session/session.js';
 export type { ConnectionOptions, ResetOptions, TlsOptions } from './session/target.js';
 export type { CheckpointReader } from './formats/checkpoint/reader.js';
+export type { Attr, Attrs, FunctionAttr } from './proto/op-def.js';
+export type { ReadOptions } from './model/arrival.js';
 export type { ModelFunction } from './model/functions.js';
 export { loadGraph, loadMetaGraph, openCheckpoint, type LoadOptions, type MetaGraphOptions } from './model/load.js';
 export { saveSavedModel } from './model/export.js';

@@ -1,4 +1,5 @@
 // `millrace/webgpu`: the plug-in that adds `GPU:0`.
+/// <reference lib="esnext.disposable" preserve="true" />
 import type { Plugin } from './runtime/devices/plugin.js';
 import { GpuDevice } from './webgpu/device.js';
 import { openDevice } from './webgpu/open.js';

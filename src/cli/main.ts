@@ -2,7 +2,7 @@
 // The `millrace` command. Exit status: 0 done, 1 different, 2 failed.
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
-import { LIMIT_NAMES, type LimitName, type SessionLimits } from '../core/limits.js';
+import { LIMIT_NAMES, type LimitName, type LimitOptions } from '../core/limits.js';
 import { configure } from '../index.js';
 import { messageOf, StatusError } from '../core/status.js';
 import { bench, type BenchOptions } from './bench.js';
@@ -41,7 +41,7 @@ function numberPair(text: string): number[] {
   return pair;
 }
 
-function limit(text: string, earlier: SessionLimits = {}): SessionLimits {
+function limit(text: string, earlier: LimitOptions = {}): LimitOptions {
   const [, name, value] = /^(\w+)=(.+)$/.exec(text) ?? [];
   if (!LIMIT_NAMES.includes(name as LimitName) || !(Number(value) >= 0) || !value.trim())
     throw new InvalidArgumentError(`It must be like memoryBytes=2e9. The limits are ${LIMIT_NAMES.join(', ')}.`);
@@ -65,7 +65,7 @@ const program = new Command('millrace')
   .description('Runs, inspects, times and compares TensorFlow models.')
   .version(version)
   .exitOverride()
-  .hook('preAction', (_, command) => configure({ limits: command.opts<{ limit?: SessionLimits }>().limit }));
+  .hook('preAction', (_, command) => configure({ limits: command.opts<{ limit?: LimitOptions }>().limit }));
 const limitOption = (): Option =>
   new Option('--limit <name=number>', `set one of ${LIMIT_NAMES.join(', ')} (repeatable)`).argParser(limit);
 const tagsOption = (): Option => new Option('--tags <tags>', "the SavedModel's tags, with commas").argParser(commaList);

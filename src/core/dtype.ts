@@ -2,7 +2,10 @@
 export interface Opaque {
   /** A few words for debug strings and errors. */
   describe(): string;
-  /** The bytes that stand for this value outside the runtime, where there are any. */
+  /**
+   * The bytes that stand for this value outside the runtime, where there are any.
+   * @internal
+   */
   serialize?(): Uint8Array;
 }
 
@@ -33,8 +36,32 @@ export interface ElementsByDType {
   variant: Opaque[];
 }
 
+// Spelt out, since `keyof` would put a name that users cannot import into their hovers and declarations.
 /** Element types, named as in Python. */
-export type DType = keyof ElementsByDType;
+export type DType =
+  | 'float16'
+  | 'bfloat16'
+  | 'float32'
+  | 'float64'
+  | 'complex64'
+  | 'complex128'
+  | 'int8'
+  | 'int16'
+  | 'int32'
+  | 'int64'
+  | 'uint8'
+  | 'uint16'
+  | 'uint32'
+  | 'uint64'
+  | 'qint8'
+  | 'qint16'
+  | 'qint32'
+  | 'quint8'
+  | 'quint16'
+  | 'bool'
+  | 'string'
+  | 'resource'
+  | 'variant';
 export type HalfDType = 'float16' | 'bfloat16';
 export type Elements<D extends DType = DType> = ElementsByDType[D];
 export type BigIntArray = BigInt64Array | BigUint64Array;

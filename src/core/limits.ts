@@ -2,7 +2,7 @@
 import { invalidArgument, resourceExhausted, type StatusError } from './status.js';
 
 /** Past a limit, the load or the run fails. `Infinity` lifts one. */
-export interface SessionLimits {
+export interface LimitOptions {
   /** For all that a session holds at once. By default 16 GiB, or three quarters of the machine's memory if less. */
   readonly memoryBytes?: number;
   /** For the load, and for each run. By default ten minutes; 0 means no limit. */
@@ -19,8 +19,8 @@ export interface SessionLimits {
   readonly nestingDepth?: number;
 }
 
-export type LimitName = keyof SessionLimits;
-export type Limits = Required<SessionLimits>;
+export type LimitName = keyof LimitOptions;
+export type Limits = Required<LimitOptions>;
 
 export interface Machine {
   readonly memoryBytes: number;
@@ -45,13 +45,13 @@ export const LIMIT_NAMES = Object.keys(STANDARD) as LimitName[];
 
 let measure = (): Partial<Machine> => ({});
 let measured: Machine | undefined;
-let configured: SessionLimits = {};
+let configured: LimitOptions = {};
 let defaults: Limits | undefined;
 
 const machine = (): Machine => (measured ??= { memoryBytes: Infinity, heapBytes: 2 * GIB, ...measure() });
 
 /** Leaves out what is undefined. */
-export function checkedLimits(given: unknown = {}): SessionLimits {
+export function checkedLimits(given: unknown = {}): LimitOptions {
   if (typeof given !== 'object' || given === null || Array.isArray(given))
     throw invalidArgument('limits must be an object, as in { memoryBytes: 1e9 }');
   const entries = Object.entries(given).filter(([, value]) => value !== undefined);
@@ -68,10 +68,10 @@ export function checkedLimits(given: unknown = {}): SessionLimits {
 }
 
 /** Those that the caller or `configure` has set. */
-export const chosenLimits = (given?: SessionLimits): SessionLimits => ({ ...configured, ...checkedLimits(given) });
+export const chosenLimits = (given?: LimitOptions): LimitOptions => ({ ...configured, ...checkedLimits(given) });
 
 /** Fills in the defaults. */
-export function completeLimits(given?: SessionLimits): Limits {
+export function completeLimits(given?: LimitOptions): Limits {
   const chosen = chosenLimits(given);
   const limits = {
     ...STANDARD,
@@ -85,7 +85,7 @@ export function completeLimits(given?: SessionLimits): Limits {
 /** The limits of eager ops, and of sessions that set none. */
 export const defaultLimits = (): Limits => (defaults ??= completeLimits());
 
-export function setDefaultLimits(limits: SessionLimits): void {
+export function setDefaultLimits(limits: LimitOptions): void {
   configured = limits;
   defaults = undefined;
 }

@@ -48,6 +48,10 @@ export class Tensor<D extends DType = DType> {
    */
   static copier: (tensor: Tensor, device: string) => Tensor;
 
+  /** Tensors come from `tf.tensor`, `Tensor.fromBytes` and ops. */
+  protected constructor(...none: never);
+  /** @internal */
+  protected constructor(dtype: D, shape: Shape, size: number, storage: Elements | Storage);
   protected constructor(dtype: D, shape: Shape, size: number, storage: Elements | Storage) {
     this.dtype = dtype;
     this.shape = shape;

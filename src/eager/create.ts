@@ -114,12 +114,14 @@ function filled<D extends DType>(caller: 'zeros' | 'ones', shape: Shape, options
 }
 
 /** Zeros, `false` or empty strings; float32 by default. */
-export const zeros = <D extends DType = 'float32'>(shape: Shape, options: FillOptions<D> = {}): Tensor<NoInfer<D>> =>
-  filled('zeros', shape, options);
+export function zeros<D extends DType = 'float32'>(shape: Shape, options: FillOptions<D> = {}): Tensor<NoInfer<D>> {
+  return filled('zeros', shape, options);
+}
 
 /** Ones or `true`; float32 by default. */
-export const ones = <D extends DType = 'float32'>(shape: Shape, options: FillOptions<D> = {}): Tensor<NoInfer<D>> =>
-  filled('ones', shape, options);
+export function ones<D extends DType = 'float32'>(shape: Shape, options: FillOptions<D> = {}): Tensor<NoInfer<D>> {
+  return filled('ones', shape, options);
+}
 
 function filledLike(caller: 'zerosLike' | 'onesLike', value: Input, options: Pick<FillOptions, 'layout'>): Tensor {
   const layout = layoutOf(caller, options, {});
@@ -132,13 +134,17 @@ function filledLike(caller: 'zerosLike' | 'onesLike', value: Input, options: Pic
 }
 
 /** Zeros of the dtype and shape of `value`, and in its layout unless another is given. */
-export const zerosLike = <D extends DType>(
+export function zerosLike<D extends DType>(
   value: Input<D>,
   options: Pick<FillOptions, 'layout'> = {},
-): Tensor<NoInfer<D>> => filledLike('zerosLike', value, options) as Tensor<D>;
+): Tensor<NoInfer<D>> {
+  return filledLike('zerosLike', value, options) as Tensor<D>;
+}
 
 /** Ones of the dtype and shape of `value`, and in its layout unless another is given. */
-export const onesLike = <D extends DType>(
+export function onesLike<D extends DType>(
   value: Input<D>,
   options: Pick<FillOptions, 'layout'> = {},
-): Tensor<NoInfer<D>> => filledLike('onesLike', value, options) as Tensor<D>;
+): Tensor<NoInfer<D>> {
+  return filledLike('onesLike', value, options) as Tensor<D>;
+}

@@ -16,18 +16,18 @@ export function contentOf(file: OpenFile, onProgress?: (bytes: number) => void):
 }
 
 /** The records of a TFRecord file, plain or gzip, one at a time. A wrong checksum is `DATA_LOSS`. */
-export async function* readRecords(place: string | URL): AsyncGenerator<Uint8Array, void> {
-  const path = diskPathOf(place);
-  const file = disk.open(path);
+export async function* readRecords(file: string | URL): AsyncGenerator<Uint8Array, void> {
+  const path = diskPathOf(file);
+  const opened = disk.open(path);
   try {
-    if (file.size && !startsWithRecord(headOf(file))) refuseFailedDownload(headOf(file), path);
+    if (opened.size && !startsWithRecord(headOf(opened))) refuseFailedDownload(headOf(opened), path);
     try {
-      yield* unframeRecords(contentOf(file));
+      yield* unframeRecords(contentOf(opened));
     } catch (error) {
       throw locate(error, path);
     }
   } finally {
-    file.close();
+    opened.close();
   }
 }
 
@@ -36,11 +36,11 @@ export async function* readRecords(place: string | URL): AsyncGenerator<Uint8Arr
  * at all.
  */
 export async function writeRecords(
-  place: string | URL,
+  file: string | URL,
   records: Iterable<Uint8Array> | AsyncIterable<Uint8Array>,
   options?: { readonly gzip?: boolean },
 ): Promise<void> {
-  const path = diskPathOf(place);
+  const path = diskPathOf(file);
   if (!(Symbol.iterator in Object(records) || Symbol.asyncIterator in Object(records)))
     throw invalidArgument('writeRecords takes an array, or any iterable, of Uint8Arrays');
   async function* framed(): AsyncGenerator<Uint8Array> {

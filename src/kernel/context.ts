@@ -7,7 +7,7 @@ import { Tensor } from '../core/tensor.js';
 import type { FileSystem } from '../platform/file-system.js';
 import type { Attrs } from '../proto/op-def.js';
 import type { BoundOp } from './bound-op.js';
-import type { Value } from './definition.js';
+import type { Reference, Value } from './definition.js';
 import { handleOf, ResourceStore, type ResourceHandle } from './resources.js';
 import { copyOf, NoValue, VariableCell } from './variable-cell.js';
 import { VariableLock } from './variable-lock.js';
@@ -152,7 +152,11 @@ export class KernelContext<A = Attrs> {
   }
 
   /** Sets a reference variable, and gives the reference for the kernel to return. */
-  assignRef(index: number, value: Tensor, { validateShape = true, useLocking = true } = {}): Value[] {
+  assignRef(
+    index: number,
+    value: Tensor,
+    { validateShape = true, useLocking = true }: { validateShape?: boolean; useLocking?: boolean } = {},
+  ): Reference[] {
     const cell = this.#reference(index);
     if (value.storage instanceof NoValue) throw internal(`the source, '${value.storage.name}', is not initialized`);
     if (value.dtype !== cell.dtype) {
@@ -166,12 +170,12 @@ export class KernelContext<A = Attrs> {
   }
 
   /** Gives a reference for the kernel to return, and nothing for a resource. */
-  forwardRef(index: number): Value[] {
+  forwardRef(index: number): Reference[] {
     return this.#value(index).dtype === 'resource' && !this.isRef(index) ? [] : [this.#reference(index)];
   }
 
   /** Gives a reference to zeros that live until the run ends. Each iteration of a loop has its own names. */
-  temporaryVariable(name: string, { dtype, shape }: { dtype: DType; shape: Shape }): Value[] {
+  temporaryVariable(name: string, { dtype, shape }: { dtype: DType; shape: Shape }): Reference[] {
     const handle = this.#temporary(name);
     if (handle.resource) throw new StatusError('ALREADY_EXISTS', `temporary variable '${name}' already exists`);
     const cell = new VariableCell(name, dtype);

@@ -5,7 +5,7 @@ import { internal, invalidArgument, locate, StatusError } from '../core/status.j
 import { Tensor } from '../core/tensor.js';
 import { builtInOpDef, type Attrs, type OpDef } from '../proto/op-def.js';
 import type { KernelContext } from './context.js';
-import type { Kernel, ShapeFunction, Value } from './definition.js';
+import type { Kernel, Reference, ShapeFunction, Value } from './definition.js';
 import type { GradientFunction } from './gradient.js';
 import { parseOpDef, type OpSignature } from './op-spec.js';
 import { findImplementation, registerUserOp } from './registry.js';
@@ -13,7 +13,7 @@ import { unknownShapes } from './shapes.js';
 import { VariableCell } from './variable-cell.js';
 
 /** One for each output. A literal takes the output's dtype, and what the context gives may be nested as it is. */
-export type KernelResults = readonly (TensorLike | Value | readonly Value[])[] | void;
+export type KernelResults = readonly (TensorLike | Reference | readonly (Tensor | Reference)[])[] | void;
 
 export interface OpDefinition<A = Attrs> extends OpSignature {
   /** Without it, the outputs' shapes are unknown until they are computed. */

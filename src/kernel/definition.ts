@@ -10,6 +10,19 @@ import type { VariableCell } from './variable-cell.js';
 /** What flows along an edge: a tensor, or the variable itself on a reference edge. */
 export type Value = Tensor | VariableCell;
 
+/** A reference variable, for a kernel to return as an output of type `Ref`. */
+export interface Reference {
+  readonly name: string;
+  readonly dtype: DType;
+}
+
+/**
+ * Within the package, it is the variable's cell.
+ * @internal
+ */
+// eslint-disable-next-line @typescript-eslint/no-empty-object-type
+export interface Reference extends VariableCell {}
+
 /** What is known of one input before it is computed. */
 export interface ShapeInput extends TensorSpec {
   /** Its value, where that is a constant. Reading this may evaluate part of the graph. */

@@ -6,6 +6,7 @@ import { emit } from './builder.js';
 
 /** A gradient that is zero outside some rows. Row `indices[i]` is `values[i]`, and rows that repeat add up. */
 export class IndexedSlices {
+  /** @internal */
   constructor(
     readonly values: Tensor,
     /** A vector of int32 or int64. */

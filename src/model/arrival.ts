@@ -9,14 +9,14 @@ import type { SessionOptions } from '../session/options.js';
 import { findModelAt, meterOfLoad, type FoundModel, type ModelKind } from './find.js';
 import { fetchModel } from './remote-model.js';
 
-export interface ArrivalOptions extends Pick<SessionOptions, 'limits'> {
+export interface ReadOptions extends Pick<SessionOptions, 'limits'> {
   /** Stops the load with `CANCELLED`, while its files are being fetched. */
   readonly signal?: AbortSignal;
   /** Called as the bytes of a download arrive. */
   readonly onProgress?: (progress: DownloadProgress) => void;
 }
 
-export const ARRIVAL_OPTIONS = { limits: 'object', signal: 'object', onProgress: 'function' } as const;
+export const READ_OPTIONS = { limits: 'object', signal: 'object', onProgress: 'function' } as const;
 
 /** Timers fire at once when asked for more. */
 const MAX_DELAY_MS = 2 ** 31 - 1;
@@ -40,7 +40,7 @@ export type OpenPlace = (place: Place, kind: ModelKind, isLast?: boolean) => Pro
 
 /** Runs `gather`, whose downloads share one signal, deadline, limit and count of progress. */
 export async function arriving<T>(
-  options: ArrivalOptions,
+  options: ReadOptions,
   gather: (open: OpenPlace, meter: Meter) => Promise<T>,
 ): Promise<T> {
   const { signal, onProgress, limits } = options;
@@ -77,5 +77,5 @@ export async function arriving<T>(
   }
 }
 
-export const arriveAt = (place: Place, kind: ModelKind, options: ArrivalOptions): Promise<FoundModel> =>
+export const arriveAt = (place: Place, kind: ModelKind, options: ReadOptions): Promise<FoundModel> =>
   arriving(options, async (open, meter) => findModelAt(await open(place, kind), { kind, meter }));

@@ -1,5 +1,5 @@
 // From what a user passes to the file that holds the model: through archives, wrapping folders and versions.
-import { checkFileBytes, completeLimits, type SessionLimits } from '../core/limits.js';
+import { checkFileBytes, completeLimits, type LimitOptions } from '../core/limits.js';
 import { currentLimits, Meter } from '../core/meter.js';
 import { invalidArgument, locate, notFound, StatusError } from '../core/status.js';
 import { isArchive, unpackArchive } from '../formats/archive.js';
@@ -43,7 +43,7 @@ const KINDS: Readonly<Record<ModelKind, { names: RegExp; lacks: string; loader: 
 };
 
 /** Starts the clock of a load. */
-export function meterOfLoad(limits?: SessionLimits): Meter {
+export function meterOfLoad(limits?: LimitOptions): Meter {
   const meter = new Meter(completeLimits(limits));
   meter.timeTask('the load');
   return meter;

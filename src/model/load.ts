@@ -17,19 +17,19 @@ import type { MetaGraphDef, SaverDef } from '../proto/generated/messages.js';
 import type { SessionOptions } from '../session/options.js';
 import { Session } from '../session/session.js';
 import { isRemote, type TargetOptions } from '../session/target.js';
-import { ARRIVAL_OPTIONS, arriveAt, arriving, type ArrivalOptions } from './arrival.js';
+import { READ_OPTIONS, arriveAt, arriving, type ReadOptions } from './arrival.js';
 import { findModelAt, readWhole, type FoundModel } from './find.js';
 import { graphOf } from './source.js';
 import { recordOf } from './structure.js';
 
-export type LoadOptions = Pick<SessionOptions, 'device' | 'allow'> & ArrivalOptions;
+export type LoadOptions = Pick<SessionOptions, 'device' | 'allow'> & ReadOptions;
 
 export interface MetaGraphOptions extends LoadOptions, TargetOptions {
   /** The checkpoint to restore. Where the MetaGraph is in a Map, a string is a name in that Map; beside a URL object, it is relative to that. */
   readonly checkpoint?: Place;
 }
 
-export const LOAD_OPTIONS = { device: 'string', allow: 'object', ...ARRIVAL_OPTIONS } as const;
+export const LOAD_OPTIONS = { device: 'string', allow: 'object', ...READ_OPTIONS } as const;
 
 export function readGraph(file: FoundModel): Graph {
   return file.meter.retaining(() => graphOf(decodeMessageFile('GraphDef', readWhole(file), file.path), file.path));
@@ -83,7 +83,7 @@ export function runRestore(
 }
 
 /** Reads a GraphDef, binary or text. */
-export async function loadGraph(place: Place, options: ArrivalOptions = {}): Promise<Graph> {
+export async function loadGraph(place: Place, options: ReadOptions = {}): Promise<Graph> {
   checkOptions('loadGraph', options, LOAD_OPTIONS);
   const file = await arriveAt(place, 'GraphDef', options);
   return finishLoad(file, readGraph(file));

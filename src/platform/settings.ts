@@ -1,17 +1,17 @@
 // The choices that hold for the whole process. `configure` comes before the environment, and that before the defaults.
-import { checkedLimits, describeMachine, setDefaultLimits, type SessionLimits } from '../core/limits.js';
+import { checkedLimits, describeMachine, setDefaultLimits, type LimitOptions } from '../core/limits.js';
 import { failedPrecondition, invalidArgument } from '../core/status.js';
 import { usableCores } from './cores.js';
 import { environmentVariable, sharesMemory } from './host.js';
 import { measureMachine } from './machine.js';
 import { print } from './print.js';
 
-const BACKEND_NAMES = ['plain', 'wasm', 'avx2', 'avx512', 'neon'] as const;
+const BACKEND_NAMES: readonly BackendName[] = ['plain', 'wasm', 'avx2', 'avx512', 'neon'];
 const MAX_THREADS = 256;
 const MAX_CPU_DEVICES = 1024;
 const MAX_DEBUG = 4;
 
-export type BackendName = (typeof BACKEND_NAMES)[number];
+export type BackendName = 'plain' | 'wasm' | 'avx2' | 'avx512' | 'neon';
 
 export interface Configuration {
   /** By default the fastest that the machine has. */
@@ -25,7 +25,7 @@ export interface Configuration {
   /** Makes random ops that have no seeds of their own repeat from one process to the next. */
   readonly seed?: number;
   /** The limits of eager ops, and the defaults of every session and load. */
-  readonly limits?: SessionLimits;
+  readonly limits?: LimitOptions;
 }
 
 export interface Settings extends Configuration {

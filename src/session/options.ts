@@ -1,4 +1,4 @@
-import type { SessionLimits } from '../core/limits.js';
+import type { LimitOptions } from '../core/limits.js';
 import type { Meter } from '../core/meter.js';
 import { invalidArgument } from '../core/status.js';
 import type { FileSystem } from '../platform/file-system.js';
@@ -10,7 +10,7 @@ import type { TargetOptions } from './target.js';
 export interface SessionOptions extends TargetOptions {
   /** Where nodes run that ask for no device, if it has kernels for them. By default the CPU. */
   readonly device?: string;
-  readonly limits?: SessionLimits;
+  readonly limits?: LimitOptions;
   /** What the graph's ops may read and write; by default, nothing. */
   readonly allow?: Permissions;
   /**

@@ -86,7 +86,7 @@ export abstract class Optimizer {
   /** Assign to it at any time: traced steps read it on each call. */
   readonly learningRate: Variable;
   /** The number of steps so far, an int64. */
-  readonly iterations = new Variable<DType>(0n, { name: 'iterations', trainable: false });
+  readonly iterations: Variable<'int64'> = new Variable<'int64'>(0n, { name: 'iterations', trainable: false });
   /**
    * What a checkpoint must hold to resume it.
    * @internal

@@ -7,8 +7,8 @@ import { floatsOf, fromNumbers, fromStrings, stringsOf } from '../../core/values
 import { emit } from '../../kernel/builder.js';
 import type { OpenMpi } from '../../platform/open-mpi.js';
 
+export type Reduction = 'sum' | 'mean' | 'min' | 'max' | 'prod';
 export const REDUCTIONS = { sum: 'Sum', mean: 'Mean', min: 'Min', max: 'Max', prod: 'Prod' } as const;
-export type Reduction = keyof typeof REDUCTIONS;
 
 const rawBytes = (tensor: Tensor): Uint8Array => bytesOf(tensor.elements as TypedArray);
 

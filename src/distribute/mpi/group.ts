@@ -28,7 +28,7 @@ function checkReduction(reduction: string, dtype: DType): asserts reduction is R
 }
 
 /** The processes of a parallel job. All must make the same calls in the same order, and each call waits for them. */
-export class Group {
+export class Group implements Disposable {
   /** This process's number, from 0. */
   readonly rank: number;
   /** The number of processes. */

@@ -13,7 +13,10 @@ import type { StoredTensor } from './stored.js';
 import { readV1 } from './v1.js';
 import { indexPath, readV2 } from './v2-reader.js';
 
-/** Elements that are still in their checkpoint. Each `read` fetches them anew and checks their checksum. */
+/**
+ * Elements that are still in their checkpoint. Each `read` fetches them anew and checks their checksum.
+ * @internal
+ */
 export class CheckpointStorage extends Storage {
   constructor(
     readonly read: (room?: Float32Array) => Elements,

@@ -4,10 +4,10 @@ import { bytesOf } from '../../core/elements.js';
 import { checkedSize, formatShape, stridesOf } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
-import { Lender, readManagedTensor, type Description, type DLDataType, type ForeignTensor } from './managed-tensor.js';
+import { Lender, readManagedTensor, type DLLayout, type DLDataType, type ForeignTensor } from './managed-tensor.js';
 
 /** A DLPack tensor in JavaScript. Whoever takes it calls `deleter`, once. */
-export interface DLPackTensor extends Description {
+export interface DLPackTensor extends DLLayout {
   readonly data: ArrayBufferLike | ArrayBufferView;
   readonly byteOffset?: number;
   deleter?(): void;
@@ -51,7 +51,7 @@ export function toDLPack(tensor: Tensor): DLPackExport {
   const dtype = dataTypeOf(tensor.dtype);
   if (!dtype) throw invalidArgument(`DLPack has no type for ${tensor.dtype}`);
   const bytes = bytesOf(tensor.elements as TypedArray);
-  const describe = (): Description & { strides: number[] } => ({
+  const describe = (): DLLayout & { strides: number[] } => ({
     dtype: { ...dtype },
     shape: [...tensor.shape],
     strides: stridesOf(tensor.shape),
@@ -100,7 +100,7 @@ function borrow(source: DLPackTensor): ForeignTensor {
   };
 }
 
-function checkRowMajor({ shape, strides }: Description): void {
+function checkRowMajor({ shape, strides }: DLLayout): void {
   if (strides === undefined || strides === null) return;
   const isRowMajor = (stride: number, axis: number): boolean =>
     strides[axis] === stride || shape[axis] === 1 || shape.includes(0);

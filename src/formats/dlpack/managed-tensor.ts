@@ -11,14 +11,14 @@ export interface DLDataType {
 }
 
 /** What a struct says of its tensor. */
-export interface Description {
+export interface DLLayout {
   readonly dtype: DLDataType;
   readonly shape: readonly number[];
   /** In elements. Null stands for row-major. */
   readonly strides?: readonly number[] | null;
 }
 
-export interface ForeignTensor extends Description {
+export interface ForeignTensor extends DLLayout {
   /** A view of the owner's memory, valid until `release`. */
   bytes(length: number): Uint8Array;
   release(): void;
@@ -55,7 +55,7 @@ export class Lender {
   #address: bigint | undefined;
 
   constructor(
-    readonly description: Required<Description>,
+    readonly description: Required<DLLayout>,
     data: Uint8Array,
   ) {
     this.#data = data;

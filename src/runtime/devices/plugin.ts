@@ -6,7 +6,7 @@ import { findDevice, registerDevice } from './placement.js';
 import { PluginDevice, type PluginDevices } from './plugin-device.js';
 
 /** The default export of a plug-in's module. `B` is its own type of buffer. */
-export type Plugin<B> = () => PluginDevices<B> | Promise<PluginDevices<B>>;
+export type Plugin<B = unknown> = () => PluginDevices<B> | Promise<PluginDevices<B>>;
 
 const MAX_DEVICES = 1024;
 const loads = new WeakMap<object, Promise<void>>();

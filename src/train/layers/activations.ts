@@ -4,8 +4,9 @@ import { ops } from '../../eager/ops.js';
 import type { Layer } from './layer.js';
 
 type Elementwise = (x: Tensor) => Tensor;
+type ActivationName = 'linear' | 'relu' | 'elu' | 'gelu' | 'swish' | 'sigmoid' | 'tanh' | 'softmax';
 
-const NAMED = {
+const NAMED: Record<ActivationName, Elementwise> = {
   linear: (x) => x,
   relu: (x) => ops.relu(x),
   elu: (x) => ops.elu(x),
@@ -14,10 +15,10 @@ const NAMED = {
   sigmoid: (x) => ops.sigmoid(x),
   tanh: (x) => ops.tanh(x),
   softmax: (x) => ops.softmax(x),
-} satisfies Record<string, Elementwise>;
+};
 
 /** A name, or a function that keeps the shape of its input. */
-export type Activation = keyof typeof NAMED | Elementwise;
+export type Activation = ActivationName | Elementwise;
 
 export function activationOf(given: Activation = 'linear'): Elementwise {
   if (typeof given === 'function') return given;
