@@ -6,8 +6,8 @@ export interface Holder {
   held(): unknown;
 }
 
-/** What things take of the engine's heap, roughly. */
-export const HEAP_COST = { slot: 8, object: 64, view: 104, tensor: 320, node: 600 } as const;
+/** What things take of the engine's heap, roughly. A step is a node that has been made ready to run. */
+export const HEAP_COST = { slot: 8, object: 64, view: 104, tensor: 320, node: 750, step: 1500 } as const;
 
 /** Smaller buffers are counted each time that they are met, which is cheaper than remembering them. */
 const MIN_SHARED_BYTES = 256;

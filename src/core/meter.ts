@@ -104,19 +104,25 @@ export class Meter {
   }
 
   /** All that `make` charges counts as in use until `release` is called. */
-  keep<T>(make: () => T): { readonly value: T; readonly bytes: number; release(): void } {
+  keep<T>(make: () => T): { readonly value: T; readonly bytes: number; readonly heapBytes: number; release(): void } {
     const [totalBefore, heapBefore] = [this.#total - this.#totalAtStep, this.#heap - this.#heapAtStep];
     const value = make();
     const total = Math.max(0, this.#total - this.#totalAtStep - totalBefore);
     const heap = Math.max(0, this.#heap - this.#heapAtStep - heapBefore);
     this.#totalAtStep += total;
     this.#heapAtStep += heap;
-    return { value, bytes: total, release: this.#hold(total, heap) };
+    return { value, bytes: total, heapBytes: heap, release: this.#hold(total, heap) };
   }
 
   /** As `during`, for what is never let go of, such as a model's graph. */
   retaining<T>(make: () => T): T {
     return this.during(() => this.keep(make).value);
+  }
+
+  /** Leaves room in the heap for what is there already, and is no part of `limits.memoryBytes`. */
+  spareHeap(bytes: number): void {
+    this.#heapKept += bytes;
+    this.#heapMark -= bytes;
   }
 
   // Apart from `keep`, so that the function that it gives does not keep the value alive.

@@ -1,5 +1,5 @@
 import { isDType } from '../core/dtype.js';
-import { chargeHeap, checkDeadline, metered } from '../core/meter.js';
+import { chargeHeap, checkDeadline, currentMeter, metered } from '../core/meter.js';
 import { mergeShapes, type PartialShape, type TensorSpec } from '../core/shape.js';
 import { invalidArgument, locate } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
@@ -44,6 +44,11 @@ export class Graph {
   readonly library = new FunctionLibrary();
   /** @internal */
   readonly inference = new ShapeInference();
+  /**
+   * What reading it put in the engine's heap.
+   * @internal
+   */
+  heapBytes = 0;
   readonly #operations = new Map<string, Operation>();
   readonly #defaultNames = new UniqueNames((name) => this.#operations.has(name));
   #listed: readonly Operation[] | undefined;
@@ -51,7 +56,17 @@ export class Graph {
 
   /** Reads a binary GraphDef. Nodes of unknown ops are kept, and fail only the runs that need them. */
   static fromGraphDef(bytes: Uint8Array): Graph {
-    return metered('reading the graph', () => Graph.fromProto(decodeGraphDef(bytes)));
+    return metered('reading the graph', () => Graph.measured(() => Graph.fromProto(decodeGraphDef(bytes))));
+  }
+
+  /**
+   * Sets the `heapBytes` of the graph that `read` gives, for the sessions that will be opened on it.
+   * @internal
+   */
+  static measured(read: () => Graph): Graph {
+    const { value: graph, heapBytes } = currentMeter().keep(read);
+    graph.heapBytes = heapBytes;
+    return graph;
   }
 
   /**

@@ -1,4 +1,5 @@
 // From a FunctionDef and its attrs to a body.
+import { chargeHeap } from '../core/meter.js';
 import { invalidArgument, locate } from '../core/status.js';
 import { byteString } from '../core/text.js';
 import { completeAttrs, lengthOf, portsOf } from '../kernel/signature.js';
@@ -108,7 +109,9 @@ function buildBody(library: FunctionLibrary, signature: OpDef, attrs: Attrs): Bo
 /** A new body, with state of its own. It fails if the function is sure to need an op that Millrace lacks. */
 export function instantiate(library: FunctionLibrary, callee: FunctionAttr): Body {
   const signature = library.signatureOf(callee.name);
-  requireOps(library, library.runningNodesOf(callee.name));
+  const nodes = library.runningNodesOf(callee.name);
+  requireOps(library, nodes);
+  chargeHeap(nodes.length, 'step');
   try {
     return buildBody(library, signature, completeAttrs(signature, callee.attrs));
   } catch (error) {

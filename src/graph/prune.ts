@@ -1,4 +1,5 @@
 // From a graph and what a caller feeds and fetches to the body that runs.
+import { chargeHeap, currentMeter } from '../core/meter.js';
 import { invalidArgument, notFound, outOfRange } from '../core/status.js';
 import { BoundOp } from '../kernel/bound-op.js';
 import { asCall, assembleBody, bodyNode, parameterNode } from './binding.js';
@@ -105,6 +106,18 @@ export class Pruner {
 
   prune(endpoints: Endpoints): Body {
     const needed = neededOperations(endpoints);
+    const added = needed.filter((operation) => !this.#ops.has(operation));
+    const { release } = currentMeter().keep(() => chargeHeap(added.length, 'step'));
+    try {
+      return this.#bodyOf(needed, endpoints);
+    } catch (error) {
+      release();
+      for (const operation of added) this.#ops.delete(operation);
+      throw error;
+    }
+  }
+
+  #bodyOf(needed: readonly Operation[], endpoints: Endpoints): Body {
     requireOps(
       this.graph.library,
       needed.map((operation) => operation.def),

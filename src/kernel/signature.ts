@@ -35,7 +35,8 @@ export function portsOf(args: readonly ArgDef[], attrs: Attrs): Port[] {
       ports.push({ arg, dtype });
     }
   }
-  return ports;
+  // An array that grew has room to spare, and a large graph holds many.
+  return ports.slice();
 }
 
 /** How many of `count` flat inputs each argument takes. */

@@ -7,7 +7,7 @@ import { CheckpointReader } from '../formats/checkpoint/reader.js';
 import { indexPath } from '../formats/checkpoint/v2-reader.js';
 import { matchingPaths } from '../formats/glob.js';
 import { decodeMessageFile } from '../formats/message-file.js';
-import type { Graph } from '../graph/graph.js';
+import { Graph } from '../graph/graph.js';
 import { lendCheckpoint } from '../ops/io/checkpoints.js';
 import type { FileSystem } from '../platform/file-system.js';
 import { joinPath } from '../platform/paths.js';
@@ -32,7 +32,8 @@ export interface MetaGraphOptions extends LoadOptions, TargetOptions {
 export const LOAD_OPTIONS = { device: 'string', allow: 'object', ...READ_OPTIONS } as const;
 
 export function readGraph(file: FoundModel): Graph {
-  return file.meter.retaining(() => graphOf(decodeMessageFile('GraphDef', readWhole(file), file.path), file.path));
+  const read = (): Graph => graphOf(decodeMessageFile('GraphDef', readWhole(file), file.path), file.path);
+  return file.meter.during(() => Graph.measured(read));
 }
 
 export function readMetaGraph(file: FoundModel): { metaGraph: MetaGraphDef; graph: Graph } {

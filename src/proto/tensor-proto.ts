@@ -4,6 +4,7 @@ import { checkedSize, formatSpec, type PartialShape } from '../core/shape.js';
 import { EMPTY_STRING } from '../core/elements.js';
 import { invalidArgument, unimplemented } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
+import { concatBytes } from '../core/text.js';
 import { BinaryReader } from '@bufbuild/protobuf/wire';
 import { createMessage } from './codec.js';
 import type { TensorProto, TensorShapeProto } from './generated/messages.js';
@@ -54,10 +55,12 @@ const VALUE_FIELDS: Partial<Record<DType, ValueField>> = {
 /** The field in which a `TensorProto` lists values of `dtype`. */
 export const valueFieldOf = (dtype: DType): ValueField => VALUE_FIELDS[dtype] ?? 'intVal';
 
-const copyOf = (bytes: Uint8Array): Uint8Array => (bytes.length ? new Uint8Array(bytes) : EMPTY_STRING);
-
-const listedValues = (proto: TensorProto, dtype: DType): readonly unknown[] =>
-  dtype === 'string' ? proto.stringVal.map(copyOf) : proto[valueFieldOf(dtype)];
+/** Views of one copy take half the heap that a copy of each would. */
+function copiesOf(strings: readonly Uint8Array[]): Uint8Array[] {
+  const pool = concatBytes(strings);
+  let end = 0;
+  return strings.map(({ length }) => (length ? pool.subarray(end, (end += length)) : EMPTY_STRING));
+}
 
 /** Packed strings are all their lengths, as varints, and then all their bytes. */
 function unpackStrings(content: Uint8Array, count: number): Uint8Array[] {
@@ -86,12 +89,13 @@ export function tensorFromProto(proto: TensorProto): Tensor {
     return Tensor.fromBytes(dtype, shape, dtype === 'string' ? unpackStrings(tensorContent, size) : tensorContent);
   }
   // A short list repeats its last element; an empty one means zeros.
-  const values = listedValues(proto, dtype);
+  const listed = proto[valueFieldOf(dtype)];
   const slots = slotsOf(dtype);
-  if (values.length % slots) throw invalidArgument(`a ${formatSpec({ dtype, shape })} tensor lacks an imaginary part`);
+  if (listed.length % slots) throw invalidArgument(`a ${formatSpec({ dtype, shape })} tensor lacks an imaginary part`);
   const tensor = Tensor.allocate(dtype, shape);
   const elements = tensor.elements as unknown[];
-  if (!values.length) return tensor;
+  if (!listed.length) return tensor;
+  const values = dtype === 'string' ? copiesOf(proto.stringVal.slice(0, size)) : listed;
   for (let i = 0; i < elements.length; i++)
     elements[i] = values[i < values.length ? i : values.length - slots + (i % slots)];
   return tensor;

@@ -1,4 +1,4 @@
-import { chargeHeap, currentMeter } from '../core/meter.js';
+import { currentMeter } from '../core/meter.js';
 import { internal, StatusError, unimplemented } from '../core/status.js';
 import type { Body } from '../graph/body.js';
 import { flowRoleOf } from '../graph/control-flow.js';
@@ -123,8 +123,7 @@ export class Program {
     const library = this.#derived.has(callee.name) ? this.#derived : this.library;
     const key = instanceKey(library, callee);
     if (!this.#instances.has(key)) {
-      const body = instantiate(library, callee);
-      currentMeter().keep(() => chargeHeap(body.nodes.length, 'node'));
+      const { value: body } = currentMeter().keep(() => instantiate(library, callee));
       this.#instances.set(key, { body });
     }
     return this.#instances.get(key)!;

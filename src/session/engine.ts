@@ -62,6 +62,7 @@ export class Engine implements Host {
     this.pruner = new Pruner(graph);
     this.files = files ?? new Sandbox(allow);
     this.meter = meter ?? new Meter(completeLimits(limits));
+    if (!meter) this.meter.spareHeap(graph.heapBytes);
     this.meter.state = this.resources;
     this.#timeoutMs = chosenLimits(limits).timeoutMs || undefined;
     sessionStores.add(this.resources);

@@ -4,7 +4,9 @@ import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { gzipSync } from 'node:zlib';
+import { describeMachine } from '../../dist/core/limits.js';
 import * as tf from '../../dist/index.js';
+import { measureMachine } from '../../dist/platform/machine.js';
 import { add, constant, FLOAT, functionDef, graphDef, node, placeholder } from '../support/graphs.js';
 import { addLoop, addY, late, modelOf, past, withFastClock, X_TO_Y } from '../support/hostile-files.js';
 import { scratch, status } from '../support/model-files.js';
@@ -108,6 +110,17 @@ test("by default, small objects are stopped before they fill the engine's heap",
   const list = add(graph, 'TensorListFromTensor', [filled(graph, 4e6), ints([])]);
   addY(graph, 'TensorListLength', [list]);
   assert.throws(() => run(graph), status('RESOURCE_EXHAUSTED', /memoryBytes.*max-old-space-size/));
+});
+
+test('the plan of a large graph counts, and shares the heap with the graph', (t) => {
+  const chain = Array.from({ length: 1000 }, (_, i) => node(`n${i}`, 'Neg', [i ? `n${i - 1}` : 'x'], { T: FLOAT }));
+  const x = node('x', 'Const', [], { value: { tensor: { dtype: FLOAT.type } } });
+  const graph = tf.Graph.fromGraphDef(graphDef({ node: [x, ...chain, node('y', 'Neg', ['n999'], { T: FLOAT })] }));
+  assert.throws(() => run(graph, { memoryBytes: 1e6 }), past('memoryBytes'));
+  run(graph, { memoryBytes: 2e6 });
+  t.after(() => describeMachine(measureMachine));
+  describeMachine(() => ({ heapBytes: 2e6 / 0.6 }));
+  assert.throws(() => run(graph), status('RESOURCE_EXHAUSTED', /max-old-space-size/));
 });
 
 test('variables count from one run to the next, and so does a run that waits', () => {

@@ -21,7 +21,7 @@ export interface Partitioner {
 /** Fewer operations on integers and booleans than this are as quick on the plain path. */
 const LEAST_INTEGER_OPS = 4;
 /** What a cluster and each of its nodes take of the engine's heap, once it is compiled. */
-const [BYTES_PER_CLUSTER, BYTES_PER_MEMBER] = [10_000, 2_000];
+const [BYTES_PER_CLUSTER, BYTES_PER_MEMBER] = [14_000, 2_000];
 const SOURCES = new Set(['Const', 'VarHandleOp', 'ReadVariableOp', 'Identity', 'NoOp']);
 
 function isWorthCompiling(nodes: readonly BodyNode[], originOf: (node: BodyNode) => Origin): boolean {
