@@ -90,7 +90,14 @@ function platformDecoder(name: string): Decoder {
   }
   return (bytes, visit) => {
     for (let start = 0, end = 1; end <= bytes.length; end++) {
-      const characters = [...decoder.decode(bytes.subarray(end - 1, end), { stream: true })];
+      let characters: string[];
+      try {
+        characters = [...decoder.decode(bytes.subarray(end - 1, end), { stream: true })];
+      } catch {
+        // Node has room for two characters from one byte, and one that spoils a longer sequence gives more.
+        decoder = new TextDecoder(name);
+        characters = [...decoder.decode(bytes.subarray(start, end), { stream: true })];
+      }
       if (end === bytes.length) characters.push(...decoder.decode());
       characters.forEach((character, i) =>
         visit(character === '\ufffd' ? MALFORMED : character.codePointAt(0)!, i ? end - 1 : start),

@@ -142,3 +142,14 @@ test('Node loads the regular expression engine on first use, and a bundler gets 
   assert.equal(runScript(script).stdout, 'false true true\n');
   assert.equal(runScript(script, { flags: ['--conditions=module'] }).stdout, 'false true false\n');
 });
+
+test('a byte that spoils a long sequence of another encoding is not lost', () => {
+  for (const [inputEncoding, bytes, text] of [
+    ['gb18030', [0x81, 0x39, 0x41, 0x42], '\ufffd9AB'],
+    ['ISO-2022-JP', [0x1b, 0x24, 0x39], '\ufffd$9'],
+  ]) {
+    const input = Tensor.fromBytes('string', [], [Uint8Array.from(bytes)]);
+    const attrs = { input_encoding: inputEncoding, output_encoding: 'UTF-8' };
+    assert.equal(executeOp('UnicodeTranscode', [input], attrs)[0].toJS(), text);
+  }
+});

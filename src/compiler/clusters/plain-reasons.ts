@@ -1,8 +1,10 @@
 // Why a node is left to the plain path, for profiles and the debug log.
+import { messageOf, StatusError } from '../../core/status.js';
 import type { BodyNode } from '../../graph/body.js';
 import type { BoundOp } from '../../kernel/bound-op.js';
 import { debugLog } from '../../platform/settings.js';
 import { hasLowering } from '../lowering/lowering.js';
+import { Refusal } from '../primitives/primitive.js';
 import { fitsInLanes } from '../program/lanes.js';
 
 export const PlainReason = {
@@ -15,7 +17,14 @@ export const PlainReason = {
   failedCheck: 'an index was out of range, or an assertion failed',
   wideInt64: 'an int64 did not fit in 32 bits',
   list: 'another op on its list could not be compiled',
+  fault: 'a fault in the compiler',
 } as const;
+
+/** Tells the compiler's own faults from what it declines to compile, and from what is wrong with the model. */
+export function whyRefused(error: unknown, preface = ''): string {
+  const isExpected = error instanceof Refusal || (error instanceof StatusError && error.code !== 'INTERNAL');
+  return `${isExpected ? preface : `${PlainReason.fault}: `}${messageOf(error)}`;
+}
 
 /** For an op that has no lowering, or none that accepts it. */
 export function whyNotLowered(op: BoundOp): string {

@@ -1,5 +1,5 @@
 // Compiles a cluster for the inputs at hand, or finds the nodes that stand in the way.
-import { messageOf, StatusError } from '../../core/status.js';
+import { StatusError } from '../../core/status.js';
 import type { Task } from '../../core/task.js';
 import { Tensor } from '../../core/tensor.js';
 import type { Body, BodyNode, Edge } from '../../graph/body.js';
@@ -13,7 +13,7 @@ import type { ConstantCache } from '../primitives/constants.js';
 import type { Accelerator } from '../program/accelerator.js';
 import { INT64_INPUT_BOUND } from '../program/lanes.js';
 import type { Workspace } from '../program/workspace.js';
-import { leavePlain } from './plain-reasons.js';
+import { leavePlain, whyRefused } from './plain-reasons.js';
 import { Specialization } from './specialization.js';
 
 /** What all the clusters of one session share. */
@@ -51,7 +51,7 @@ function* evaluateBody(evaluator: Evaluator, body: Body, args: readonly Operand[
     } catch (error) {
       rethrowIfFinal(error);
       if (error instanceof Uninitialized) return { nodes, isTemporary: true };
-      refuse(node, messageOf(error));
+      refuse(node, whyRefused(error));
     }
   }
   for (const edge of body.results) {
@@ -88,7 +88,7 @@ export function* specialize(
       return specialization;
     } catch (error) {
       rethrowIfFinal(error);
-      leavePlain(body.nodes, () => `its cluster did not compile: ${messageOf(error)}`);
+      leavePlain(body.nodes, () => whyRefused(error, 'its cluster did not compile: '));
       return { nodes: new Set(body.nodes), isTemporary: false };
     }
   }
