@@ -46,7 +46,7 @@ export function histogramOf(values: ArrayLike<number>): Histogram {
     result.sumSquares += value * value;
   }
   counts.forEach((count, i) => {
-    if (!count && counts[i + 1] === 0) return;
+    if (!count && i + 1 < counts.length && !counts[i + 1]) return;
     result.bucketLimit.push(limits[i]);
     result.bucket.push(count);
   });

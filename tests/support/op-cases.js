@@ -23,7 +23,7 @@ function withDeclaredNames(value) {
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [declared(key), withDeclaredNames(item)]));
 }
 
-function decodeCase(record) {
+export function decodeCase(record) {
   const attrs = Object.entries(record.attrs).map(([name, value]) => [
     name,
     attrFromProto(fromJson(schemaOf('AttrValue'), withDeclaredNames(value))),

@@ -42,7 +42,8 @@ function sparseColumn(indices: Tensor, values: Tensor, shape: Tensor): Column {
   const [[rows], positions] = [numbersOf(shape), numbersOf(indices)];
   if (rows < 0) throw invalidArgument(`a sparse input cannot have ${rows} rows`);
   const splits = allocateElements('float64', rows + 1);
-  for (let row = 0, next = 0; row < rows; splits[++row] = next) while (positions[2 * next] === row) next++;
+  for (let row = 0, next = 0; row < rows; splits[++row] = next)
+    while (next < count && positions[2 * next] === row) next++;
   return { values, splits };
 }
 
