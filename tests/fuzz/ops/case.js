@@ -9,15 +9,15 @@ import { differentiableInputs, runEagerly, runGradients, runInGraph, runKernels,
 
 /** Garbage counts too, so this is well above the limit. */
 const MAX_GROWTH = 40 * LIMITS.memoryBytes;
-const LOOSELY = { tolerance: { rtol: 1e-2, atol: 1e-2 } };
+export const LOOSELY = { tolerance: { rtol: 1e-2, atol: 1e-2 } };
 
 const isLimit = (refusal) => ['RESOURCE_EXHAUSTED', 'DEADLINE_EXCEEDED'].includes(refusal?.code);
 const hasKernel = ({ op }) => findImplementation(op).kernel;
-const runsEagerly = ({ op, def }) =>
+export const runsEagerly = ({ op, def }) =>
   (hasKernel({ op }) ?? findImplementation(op).routine) && !def.outputs.some((arg) => arg.isRef);
 
 /** Generated kernels round differently, flush subnormals and order NaNs differently, so odd numbers are not compared. */
-const isOrdinary = (tensor) =>
+export const isOrdinary = (tensor) =>
   !isFractional(tensor.dtype) || tensor.data().every((x) => x === 0 || (Math.abs(x) > 1e-4 && Math.abs(x) < 1e4));
 
 export const isRepeatable = ({ steps }) =>
