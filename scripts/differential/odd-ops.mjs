@@ -26,7 +26,11 @@ TF_PYTHON  a Python that has TensorFlow 2.19
 const MAX_OUTPUT_SIZE = 20_000;
 /** Functions and tensor attrs are not sent, and TensorFlow keeps stacks and tensor arrays only in a graph. */
 const LEFT_OUT = /^(Const|Print|Stack|TensorArray|ImageSummary)|If$|Case$|While$|Call$|^For$|SymbolicGradient/;
-const NO_KERNEL = /Could not find device for node|No registered .* OpKernel/;
+const NO_KERNEL = /Could not find device for node|No registered .* OpKernel|No OpKernel|only supports|Wrong types for/;
+/** TensorFlow cannot hold the number, or NumPy the shape. */
+const TOO_LARGE = /out of range for an int32|is too large|Failed to create numpy array/;
+/** The order of a table, a sign, the bytes of a compressed file, or memory that TensorFlow leaves unset. */
+const UNSPECIFIED = /LookupTableExport|Svd|SelfAdjointEig|Encode(Png|Jpeg)|FakeParam|^Empty$|BlockLSTM|FusedBatchNorm/;
 
 const { values: options } = parseArgs({
   options: {
@@ -61,11 +65,10 @@ function encodeAttr(def, value, seed) {
 function encodeProgram(program, answers, seed) {
   const steps = [];
   const apply = (step, inputs, attrs) => {
-    const given = step.def.attrs.filter(({ name }) => attrs[name] !== undefined);
     steps.push({
       op: step.op,
       inputs: inputs.map((input) => (input instanceof Tensor ? encodeTensor(input) : input)),
-      attrs: given.map((def) => encodeAttr(def, attrs[def.name], seed)),
+      attrs: step.def.attrs.map((def) => encodeAttr(def, def.name in attrs ? attrs[def.name] : def.default, seed)),
       outputs: answers.get(step).length,
     });
     return answers.get(step).map(({ dtype }, index) => ({ step: steps.length - 1, index, dtype }));
@@ -82,7 +85,8 @@ function answeredCase(seed) {
   const { answer } = attempt('in kernels', () => runKernels(program));
   if (!answer || [...answer.values()].flat().some(({ size }) => size > MAX_OUTPUT_SIZE)) return [];
   const outputs = fetched(answer).filter(({ dtype }) => !isOpaque(dtype));
-  const hasValues = isRepeatable(program) && inputs.every(isOrdinary);
+  const hasValues =
+    isRepeatable(program) && !program.steps.some(({ op }) => UNSPECIFIED.test(op)) && inputs.every(isOrdinary);
   return [{ seed, program, outputs, hasValues, line: encodeProgram(program, answer, seed) }];
 }
 
@@ -90,11 +94,14 @@ function answeredCase(seed) {
 function judge({ outputs, hasValues }, theirs) {
   if (theirs.skipped) return [`no answer: ${theirs.skipped}`];
   if (theirs.error === 'UnimplementedError' || NO_KERNEL.test(theirs.message)) return ['no answer: no kernel'];
+  if (TOO_LARGE.test(theirs.message)) return ['no answer: too large'];
   if (theirs.error) return ['TensorFlow refuses', theirs.message.replace(/^\{\{.*?\}\} /, '').split('\n')[0]];
   for (const [i, ours] of outputs.entries()) {
     const { shape } = theirs.outputs[i];
-    if (String(shape) !== String(ours.shape)) return ['shapes differ', `output ${i}: got [${ours.shape}], want [${shape}]`];
-    const difference = hasValues && isOrdinary(ours) && tensorDifference(ours, decodeTensor(theirs.outputs[i]), LOOSELY);
+    if (String(shape) !== String(ours.shape))
+      return ['shapes differ', `output ${i}: got [${ours.shape}], want [${shape}]`];
+    const difference =
+      hasValues && isOrdinary(ours) && tensorDifference(ours, decodeTensor(theirs.outputs[i]), LOOSELY);
     if (difference) return ['values differ', `output ${i}: ${difference}`];
   }
   return ['agree'];

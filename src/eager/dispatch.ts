@@ -4,7 +4,7 @@ import { activeRecordings, recorderOf, withRecordings } from '../autodiff/record
 import { escaped, NOWHERE } from '../autodiff/symbolic.js';
 import { currentTrace } from '../autodiff/current-trace.js';
 import { computeCompiled } from '../compiler/single-op.js';
-import { currentMeter } from '../core/meter.js';
+import { checkDeadline, currentMeter } from '../core/meter.js';
 import { locate } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
 import type { BoundOp } from '../kernel/bound-op.js';
@@ -30,7 +30,7 @@ function environmentOf(device: Device): Environment {
       stepResources: resources,
       files: disk,
       frameKey: '',
-      checkDeadline() {},
+      checkDeadline,
     };
     environments.set(device, environment);
   }

@@ -14,8 +14,8 @@ import { readData, readDataInPieces } from './v2-data.js';
 export const BUNDLE_VERSION = 1;
 const BIG_ENDIAN = 1;
 
-export const shardSuffix = (shard: number, count: number): string =>
-  `-${String(shard).padStart(5, '0')}-of-${String(count).padStart(5, '0')}`;
+const padded = (n: number): string => (n < 0 ? `-${String(-n).padStart(4, '0')}` : String(n).padStart(5, '0'));
+export const shardSuffix = (shard: number, count: number): string => `-${padded(shard)}-of-${padded(count)}`;
 export const indexPath = (prefix: string): string => `${prefix}.index`;
 export const shardPath = (prefix: string, shard: number, count: number): string =>
   `${prefix}.data${shardSuffix(shard, count)}`;

@@ -1,5 +1,6 @@
 // Arithmetic on shapes. What is known now is worked out now, so real tensors cost no ops.
 import { isFullyDefined, range, sizeOf } from '../../core/shape.js';
+import { unimplemented } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import { listOf, vector } from '../../core/values.js';
 import { emit, shapeVector, staticShape, staticValue } from '../../kernel/builder.js';
@@ -29,10 +30,16 @@ export function knownInts(x: Tensor): number[] | null {
 /** The one element of an integer tensor. */
 export const int = (x: Tensor): Size => knownInts(x)?.[0] ?? emit('Reshape', [cast(x, 'int32'), ints()]);
 
+function int32Vector(values: readonly number[]): Tensor {
+  const large = values.find((value) => value !== (value | 0));
+  if (large !== undefined) throw unimplemented(`gradients need sizes and indices that fit int32, unlike ${large}`);
+  return vector('int32', values);
+}
+
 /** An int32 vector of numbers, and of the elements of integer tensors. */
 export function ints(...parts: Size[]): Tensor {
   const lists = parts.map((part) => (isKnown(part) ? [part] : knownInts(part)));
-  if (lists.every((list) => list !== null)) return vector('int32', lists.flat());
+  if (lists.every((list) => list !== null)) return int32Vector(lists.flat());
   const vectors = parts.map((part) => {
     if (isKnown(part)) return ints(part);
     const rank = staticShape(part)?.length;
@@ -58,7 +65,7 @@ export function axisOf(x: Tensor, axis: Size): Size {
 export function dims(x: Tensor, from: Size = 0, to?: Size): Tensor {
   if (isKnown(from) && (to === undefined || isKnown(to))) {
     const known = staticShape(x)?.slice(from, to) ?? null;
-    if (isFullyDefined(known)) return vector('int32', known);
+    if (isFullyDefined(known)) return int32Vector(known);
   }
   if (from === 0 && to === undefined) return shapeVector(x);
   return emit('StridedSlice', [shapeVector(x), ints(from), ints(to ?? 0), ints(1)], {

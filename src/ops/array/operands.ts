@@ -1,4 +1,5 @@
 // Reading the small integer operands of array ops, in kernels and shape functions alike.
+import { isInteger } from '../../core/dtype.js';
 import { formatShape, withRank, type PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -31,6 +32,7 @@ export function knownSingle(operand: Operand, what: string): number | undefined 
 
 /** What is known of a vector of sizes. Unlike `valueAsShape`, it refuses a constant -1. */
 export function knownSizes(operand: Operand, what: string): PartialShape {
+  if (!isInteger(operand.dtype)) throw invalidArgument(`${what} must be integers, but is ${operand.dtype}`);
   const sizes = knownList(operand, what);
   if (sizes?.some((size) => size < 0))
     throw invalidArgument(`${what} must not be negative, but is [${sizes.join(', ')}]`);

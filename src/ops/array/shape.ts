@@ -1,6 +1,6 @@
 // Ops that report shapes, or compute with them.
 import type { DType } from '../../core/dtype.js';
-import { broadcastShapes, formatShape, isCompatible, mergeShapes, range, sameShape } from '../../core/shape.js';
+import { formatShape, isCompatible, mergeShapes, range, sameShape } from '../../core/shape.js';
 import { withRank, type PartialShape, type Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
@@ -47,12 +47,22 @@ implementOp('EnsureShape', {
   },
 });
 
+/** In a value, a negative size does not stand for an unknown one: it goes with 1 and with itself. */
+function broadcastValues(a: Shape, b: Shape): Shape {
+  const rank = Math.max(a.length, b.length);
+  return range(rank).map((axis) => {
+    const [x, y] = [a[axis - rank + a.length] ?? 1, b[axis - rank + b.length] ?? 1];
+    if (x === y || x === 1 || y === 1) return x === 1 ? y : x;
+    throw invalidArgument(`incompatible shapes: [${a.join(', ')}] and [${b.join(', ')}]`);
+  });
+}
+
 implementOp('BroadcastArgs', {
   shape({ inputs }) {
     const lengths = inputs.map(({ shape }, i) => withRank(shape, 1, `s${i}`)[0]);
     return [[lengths.includes(-1) ? -1 : Math.max(...lengths)]];
   },
-  kernel: (_, [s0, s1]) => [vector(s0.dtype, broadcastShapes(vectorOf(s0, 's0'), vectorOf(s1, 's1')))],
+  kernel: (_, [s0, s1]) => [vector(s0.dtype, broadcastValues(vectorOf(s0, 's0'), vectorOf(s1, 's1')))],
 });
 
 implementOp('BroadcastGradientArgs', {
@@ -63,7 +73,7 @@ implementOp('BroadcastGradientArgs', {
     }),
   kernel(_, inputs) {
     const [a, b] = inputs.map((input, i) => vectorOf(input, `s${i}`));
-    const rank = broadcastShapes(a, b).length;
+    const rank = broadcastValues(a, b).length;
     const summedAxes = (shape: Shape): number[] =>
       sameShape(a, b) ? [] : range(rank).filter((axis) => (shape[axis - rank + shape.length] ?? 1) === 1);
     return [a, b].map((shape) => vector(inputs[0].dtype, summedAxes(shape)));

@@ -5,7 +5,7 @@ import type { PartialShape, Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { listOf, vectorOf } from '../../core/values.js';
-import { shapeVector } from '../../kernel/builder.js';
+import { shapeVector, staticShape } from '../../kernel/builder.js';
 import type { ShapeInput } from '../../kernel/definition.js';
 import { implementGradient, implementOp } from '../../kernel/registry.js';
 import * as ops from '../algebra/index.js';
@@ -140,6 +140,7 @@ implementGradient('TensorStridedSliceUpdate', (call, [dy]) => {
     call,
     () => ops.related('TensorStridedSliceUpdate', [dy, ...bounds, ops.zerosLike(slice)], call.attrs)[0],
     ...bounds.map(() => null),
-    () => ops.unbroadcast(slice, value),
+    // An empty slice takes a value of any shape.
+    () => (staticShape(slice)?.includes(0) ? ops.zerosLike(value) : ops.unbroadcast(slice, value)),
   );
 });

@@ -86,7 +86,10 @@ function partitionOf(type: string, tensor: Tensor, itemCount: number): Partition
   if (length > itemCount) throw invalidArgument(`${type} divides ${length} items, but there are ${itemCount}`);
   const rows = splits ? rowIdsOf(splits) : numbersOf(tensor);
   const columns = allocateArray(Float64Array, rows.length);
-  for (let i = 1; i < rows.length; i++) columns[i] = rows[i] === rows[i - 1] ? columns[i - 1] + 1 : 0;
+  for (let i = 1; i < rows.length; i++) {
+    if (rows[i] < rows[i - 1]) throw invalidArgument(`${type} must be sorted, but ${rows[i]} follows ${rows[i - 1]}`);
+    columns[i] = rows[i] === rows[i - 1] ? columns[i - 1] + 1 : 0;
+  }
   return { rows, columns };
 }
 

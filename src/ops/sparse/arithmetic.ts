@@ -4,7 +4,7 @@ import { broadcastStrides, formatShape, mergeDims, mergeShapes, range, unknownSh
 import type { PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
-import { numberOf, numbersOf } from '../../core/values.js';
+import { listOf, numberOf, numbersOf } from '../../core/values.js';
 import { runOp } from '../../kernel/compose.js';
 import { implementOp } from '../../kernel/registry.js';
 import { takeRows } from '../array/gather.js';
@@ -80,6 +80,7 @@ for (const [name, how] of [
     shape: ({ inputs }) => sparseShapes(-1, sharedRank(inputs)).slice(0, 2),
     kernel(_, inputs) {
       const { indices, values } = combineSparse(inputs, how);
+      new Entries(indices).checkBounds(listOf(inputs[2]));
       return [indices, values];
     },
   });

@@ -124,11 +124,11 @@ const signAgreement: RealRule =
   };
 
 /** Moves `value` towards zero by `amount`, but not past it. */
-const shrink = (value: number, amount: number): number =>
-  amount > 0 ? Math.sign(value) * Math.max(Math.abs(value) - amount, 0) : value;
+const shrink = (value: number, amount: number, isOn = amount > 0): number =>
+  isOn ? Math.sign(value) * Math.max(Math.abs(value) - amount, 0) : value;
 
 const proximalStep = (w: number, g: number, rate: number, l1: number, l2: number): number =>
-  (l1 > 0 ? shrink(w - g * rate, rate * l1) : w - g * rate) / (1 + l2 * rate);
+  shrink(w - g * rate, rate * l1, l1 > 0) / (1 + l2 * rate);
 
 function checkSigns(parameters: Readonly<Record<string, number>>, allowZeroRate = false): void {
   const { lr, lr_power = 0 } = parameters;
@@ -160,7 +160,7 @@ const adagradDualAveraging: RealRule =
   (i, g) => {
     sum[i] += g;
     sumOfSquares[i] += g * g;
-    w[i] = (-lr * shrink(sum[i], l1 * global_step)) / (l2 * global_step * lr + Math.sqrt(sumOfSquares[i]));
+    w[i] = (-lr * shrink(sum[i], l1 * global_step, l1 > 0)) / (l2 * global_step * lr + Math.sqrt(sumOfSquares[i]));
   };
 
 /** The first version has no shrinkage. */

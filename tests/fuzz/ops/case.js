@@ -43,11 +43,12 @@ function checkBounds(program) {
   if (stray && isAnswered) throw new Finding(`it answers after ${stray.message}`, { cause: stray });
 }
 
+const canRunEagerly = (program) => program.steps.every(runsEagerly) && !usesFiles(program);
+
 function runEveryWay(program, random) {
   const inputs = program.slots().map(({ list, at }) => list[at]);
   const checkUnchanged = watchForChange(inputs);
-  const eager =
-    program.steps.every(runsEagerly) && !usesFiles(program) && attempt('eagerly', () => runEagerly(program, random));
+  const eager = canRunEagerly(program) && attempt('eagerly', () => runEagerly(program, random));
   const graph = (!eager || random.chance(0.4)) && attempt('in a graph', () => runInGraph(program, random));
   if (eager && graph) compare(program, inputs, eager, graph);
   const { refusal } = eager || graph;
@@ -59,7 +60,8 @@ function runEveryWay(program, random) {
 }
 
 /** `Print` and `PrintV2` write to the process's own streams. */
-function silently(work) {
+function silently({ op }, work) {
+  if (!op.startsWith('Print')) return work();
   const streams = [process.stdout, process.stderr];
   for (const stream of streams) stream.write = () => true;
   try {
@@ -77,9 +79,14 @@ function bytesInUse() {
 /** Gives the refusal, if there was one. Throws a finding. */
 export function examine(program, random) {
   const before = bytesInUse();
-  const run = () => runEveryWay(program, random);
-  const refusal = program.op.startsWith('Print') ? silently(run) : run();
+  const refusal = silently(program, () => runEveryWay(program, random));
   const growth = bytesInUse() - before;
   if (growth > MAX_GROWTH) throw new Finding(`${growth} bytes were allocated, past the limit`);
   return refusal;
+}
+
+/** Runs a program in the cheapest way alone. Gives the refusal, if there was one. */
+export function tryOnce(program, random) {
+  const run = () => (program.steps.every(hasKernel) ? runKernels(program) : runInGraph(program, random));
+  return silently(program, () => attempt('on a valid call', run).refusal);
 }

@@ -4,7 +4,7 @@ import { formatShape, formatSpec, isCompatible } from '../../../dist/core/shape.
 import { StatusError, Tensor } from '../../../dist/index.js';
 import { sizeOf } from './values.js';
 
-export const LIMITS = { memoryBytes: 2 ** 23, timeoutMs: 1000, imagePixels: 2 ** 20, callDepth: 50 };
+export const LIMITS = { memoryBytes: 2 ** 23, timeoutMs: 500, imagePixels: 2 ** 20, callDepth: 50 };
 
 /** The refusals to which TensorFlow itself gives the code `INTERNAL`. */
 const INTERNAL_IN_TENSORFLOW = [

@@ -60,6 +60,11 @@ function hollow(program, random) {
   for (let n = random.int(1, 2); n--;) replaceSize(program, random, values.hugeDimension(random));
 }
 
+/** Large enough that work which grows faster than its input meets the deadline. */
+function inflate(program, random) {
+  for (let n = random.int(1, 3); n--;) replaceSize(program, random, random.pick([128, 1000, 4096]));
+}
+
 function retype(program, random) {
   const { def, args, attrs } = program.subject;
   const attr = random.pick(def.attrs.filter((candidate) => attrKindOf(candidate) === 'type'));
@@ -180,7 +185,8 @@ export const MUTATIONS = [
   [1, relist],
   [1, substitute],
   [1, reorder],
-].flatMap(([weight, mutation]) => new Array(weight).fill(mutation));
+  [0.25, inflate],
+].flatMap(([weight, mutation]) => new Array(4 * weight).fill(mutation));
 
 export function mutate(program, random) {
   for (let n = random.pick([1, 1, 1, 2, 2, 3, 5]); n--;) random.pick(MUTATIONS)(program, random);

@@ -2,7 +2,7 @@
 import '../../../dist/index.js';
 import { implementedOps } from '../../../dist/kernel/registry.js';
 import { seededRandom } from '../../support/random.js';
-import { examine } from '../ops/case.js';
+import { examine, tryOnce } from '../ops/case.js';
 import { mutate } from '../ops/mutations.js';
 import { validProgram } from '../ops/starts.js';
 
@@ -25,7 +25,7 @@ export function drawCase(seed) {
 export async function runCase(seed) {
   const { program, random, isValid } = drawCase(seed);
   try {
-    const refusal = examine(program, random);
+    const refusal = (isValid ? tryOnce : examine)(program, random);
     if (refusal && isValid && refusal.code !== 'DEADLINE_EXCEEDED' && !NEVER_ANSWER.includes(program.op))
       throw new Error(`a valid call is refused, so its cases would test little: ${refusal.message}`);
     return refusal ? `refused: ${refusal.code}` : 'answered';

@@ -1,0 +1,74 @@
+// One input for each kind of fault that fuzzing the ops has found.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { completeLimits } from '../../dist/core/limits.js';
+import { Meter } from '../../dist/core/meter.js';
+import { executeOp, GradientTape, Tensor, tensor, Variable } from '../../dist/index.js';
+import { functionNamed } from './ops/functions.js';
+import { floats, int32, int64, text } from './ops/values.js';
+
+const empty = (...shape) => Tensor.allocate('float32', shape);
+const refuses = (work, code, message) => assert.throws(work, { name: 'StatusError', code, message });
+
+/** With respect to the input at `source`. */
+function gradientOf(op, inputs, source = 0, attrs = {}) {
+  const tape = new GradientTape();
+  tape.watch(inputs[source]);
+  return tape.gradient(
+    tape.record(() => executeOp(op, inputs, attrs)[0]),
+    inputs[source],
+  )[0];
+}
+
+test('a negative size in a value does not broadcast as an unknown one would', () => {
+  for (const op of ['BroadcastArgs', 'BroadcastGradientArgs'])
+    refuses(() => executeOp(op, [int32([0]), int32([1, -256])]), 'INVALID_ARGUMENT', /incompatible shapes/);
+  assert.deepEqual(executeOp('BroadcastArgs', [int32([-1, 1]), int32([1, 3])])[0].toJS(), [-1, 3]);
+});
+
+test('the extreme of two sparse tensors refuses an entry outside their shape', () => {
+  const operand = (row) => [int64([[row, 0]]), floats(1), int64([2, 2])];
+  refuses(() => executeOp('SparseSparseMaximum', [...operand(0), ...operand(2)]), 'INVALID_ARGUMENT', /outside shape/);
+});
+
+test('row ids out of order are refused, where they would overwrite each other', () => {
+  const inputs = [int64([-1, -1]), floats(3), floats(), int32(2), int32([0, 1, 0])];
+  const attrs = { row_partition_types: ['FIRST_DIM_SIZE', 'VALUE_ROWIDS'] };
+  refuses(() => executeOp('RaggedTensorToTensor', inputs, attrs), 'INVALID_ARGUMENT', /must be sorted/);
+});
+
+test('a shape that is not made of integers is refused', () => {
+  const state = new Variable(int64([1, 2, 3]));
+  const call = () => executeOp('StatefulUniform', [state, int64(1), tensor([3, 2], { dtype: 'bfloat16' })]);
+  refuses(call, 'INVALID_ARGUMENT', /must be integers/);
+});
+
+test("odd arguments get TensorFlow's answer", () => {
+  const weights = new Variable([0.5]);
+  executeOp('ResourceApplyProximalGradientDescent', [weights, -1, 0.5, 0.5, [0.5]]);
+  assert.deepEqual(weights.read().toJS(), [3]);
+  assert.equal(executeOp('ShardedFilename', [text('a'), 5, -2])[0].toJS(), 'a-00005-of--0002');
+});
+
+test('a gradient refuses a size that would wrap in int32', () => {
+  refuses(() => gradientOf('MatrixSquareRoot', [empty(0, 2 ** 40, 2 ** 40)]), 'UNIMPLEMENTED', /fit int32/);
+});
+
+test('what is written to an empty slice has a gradient of zero, whatever its shape', () => {
+  const inputs = [floats(2), int32([1]), int32([1]), int32([1]), floats(3)];
+  assert.deepEqual(gradientOf('TensorStridedSliceUpdate', inputs, 4).toJS(), [0, 0, 0]);
+});
+
+test('SymbolicGradient blames a seed that does not fit its result', () => {
+  const attrs = { f: functionNamed('square'), Tout: ['float32'] };
+  refuses(() => executeOp('SymbolicGradient', [floats(), floats(2)], attrs), 'INVALID_ARGUMENT', /cannot broadcast/);
+  refuses(() => executeOp('SymbolicGradient', [floats(), int32(1)], attrs), 'INVALID_ARGUMENT', /gradient is int32/);
+  assert.deepEqual(executeOp('SymbolicGradient', [tensor([1, 2]), tensor(3)], attrs)[0].toJS(), [6, 12]);
+});
+
+test('an eager op keeps the deadline of the task that it is part of', () => {
+  const meter = new Meter(completeLimits({ timeoutMs: 1e-9 }));
+  meter.timeTask('the task');
+  const call = () => executeOp('NonMaxSuppression', [floats(4, 4), floats(4), 4]);
+  refuses(() => meter.during(call), 'DEADLINE_EXCEEDED', /limits.timeoutMs/);
+});
