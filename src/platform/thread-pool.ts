@@ -18,6 +18,9 @@ interface WorkerData<Setup> {
 const [CLOSED, STARTING] = [0, 1];
 const MAX_EXIT_WAIT_MILLISECONDS = 2000;
 
+/** Past this many, workers that never got as far as the board are not replaced: the next would fare no better. */
+const MAX_FAILED_STARTS = 3;
+
 let sharedGate: Int32Array | undefined;
 
 /** Stopping a worker while it loads a native addon aborts the process, so an exit waits for those that are. */
@@ -36,6 +39,7 @@ export class ThreadPool<Setup> {
   readonly #workers = new Map<number, WorkerThread>();
   /** The threads that the next step is to start. */
   readonly #vacancies: number[];
+  #failedStarts = 0;
   #buffer: SharedArrayBuffer | undefined;
   #board: TileBoard | undefined;
 
@@ -84,13 +88,12 @@ export class ThreadPool<Setup> {
     }
   }
 
-  /** A worker that never got as far as the board is not replaced, since the next would fare no better. */
   #lose(thread: number, worker: WorkerThread, error: unknown): void {
     if (this.#workers.get(thread) !== worker) return;
     this.#workers.delete(thread);
     const hadJoined = this.#board!.dismiss(thread);
     debugLog(1, () => `a worker thread ${hadJoined ? 'stopped' : 'did not start'}: ${messageOf(error)}`);
-    if (hadJoined) this.#vacancies.push(thread);
+    if (hadJoined || this.#failedStarts++ < MAX_FAILED_STARTS) this.#vacancies.push(thread);
   }
 
   #errorOf(faults: number): StatusError {

@@ -22,7 +22,11 @@ export function startWorker(script: WorkerScript, data: unknown, { onError }: Wo
     resourceLimits: LIMITS,
   });
   let isKept = false;
-  const keepAlive = (keep: boolean): void => void ((isKept = keep) ? worker.ref() : worker.unref());
+  const keepAlive = (keep: boolean): void => {
+    isKept = keep;
+    if (keep) worker.ref();
+    else worker.unref();
+  };
   worker.on('error', onError).on('exit', (status) => onError(new Error(`it exited with status ${status}`)));
   worker.unref();
   return {

@@ -130,7 +130,8 @@ export class PartialRun implements Disposable {
       collect: () => (results = this.#collect(open, positions)),
       end: () => {
         this.#isRunning = false;
-        if (!results) this.close();
+        if (!results) this.#open = undefined;
+        if (!this.#open) open.execution.abandon();
       },
     };
   }
@@ -153,6 +154,7 @@ export class PartialRun implements Disposable {
 
   /** Drops the values that it holds. It closes by itself once everything is fed and fetched. */
   close(): void {
+    if (!this.#isRunning) this.#open?.execution.abandon();
     this.#open = undefined;
   }
 

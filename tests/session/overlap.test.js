@@ -174,7 +174,7 @@ test('closing frees the weights that an aborted run had half packed', async () =
   const product = add(graph, 'MatMul', [placeholder(graph, 'x'), constant(graph, tf.ones([1024, 512]))]);
   const controller = new AbortController();
   const aliveBefore = best.alive.size;
-  const session = compiledSession(graph, { ...best, run: (...call) => (controller.abort(), best.run(...call)) });
+  const session = compiledSession(graph, { ...best, compile: (code) => (controller.abort(), best.compile(code)) });
   const run = session.runAsync({ feeds: { x: tf.ones([64, 1024]) }, fetches: [product], signal: controller.signal });
   await assert.rejects(run, failure('CANCELLED'));
   session.close();

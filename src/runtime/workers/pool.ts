@@ -17,11 +17,13 @@ export interface Computed {
   readonly ms: number;
 }
 
+const ignore = (): void => {};
+
 class OpWorker {
   state: 'starting' | 'idle' | 'busy' | 'ended' = 'starting';
   readonly #thread: WorkerThread;
   #reply: OpReply | undefined;
-  #onChange = (): void => {};
+  #onChange = ignore;
 
   constructor(script: WorkerScript) {
     this.#thread = startWorker(script, undefined, { onError: (error) => this.#end(error) });
@@ -48,6 +50,8 @@ class OpWorker {
     try {
       while (this.state === state) yield new Promise<void>((resolve) => (this.#onChange = resolve));
     } finally {
+      // A promise that is never resolved would keep its run, and so its whole model, alive.
+      this.#onChange = ignore;
       this.#thread.keepAlive(false);
     }
   }

@@ -1,10 +1,12 @@
 // What a process holds, once the collector has taken all that it can. It needs Linux and --expose-gc.
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
+import { getHeapCodeStatistics } from 'node:v8';
 import { defaultBackend } from '../../../dist/codegen/backends.js';
 
-/** What one finalizer lets go of may have a finalizer of its own. */
-const COLLECTIONS = 3;
+/** Each registry of finalizers has a turn of its own, and what one lets go of may wait for another collection. */
+const FINALIZER_TURNS = 10;
+const MAX_COLLECTIONS = 20;
 
 // Blocks and kernels are counted, since small ones would hide in the resident set's noise.
 const backend = defaultBackend();
@@ -25,26 +27,34 @@ let graphs = [];
 export const watchGraph = (graph) => void graphs.push(new WeakRef(graph));
 
 export async function collect() {
-  for (let i = 0; i < COLLECTIONS; i++) {
-    await setTimeout(1);
-    globalThis.gc();
-  }
   await setTimeout(1);
+  globalThis.gc();
+  for (let turn = 0; turn < FINALIZER_TURNS; turn++) await setTimeout(1);
 }
 
-export async function footprint() {
-  await collect();
-  const { heapUsed: heap, external, rss } = process.memoryUsage();
+function count() {
   graphs = graphs.filter((graph) => graph.deref());
   return {
-    heap,
-    external,
-    rss,
     descriptors: readdirSync('/proc/self/fd').length,
-    mappings: readFileSync('/proc/self/maps', 'utf8').split('\n').length,
     threads: readdirSync('/proc/self/task').length,
     blocks: alive.allocate,
     kernels: alive.compile,
     graphs: graphs.length,
   };
+}
+
+/** It collects until the counts stand still, and for some time longer while they are above those of `hoped`. */
+export async function footprint(hoped = { graphs: 0 }) {
+  let counts = {};
+  for (let round = 0; round < MAX_COLLECTIONS; round++) {
+    await collect();
+    const last = counts;
+    counts = count();
+    if (Object.entries(counts).every(([name, value]) => value === last[name] && !(value > hoped[name]))) break;
+  }
+  const { heapUsed, external, rss } = process.memoryUsage();
+  // The engine goes on optimizing the same functions for thousands of cycles.
+  const code = getHeapCodeStatistics();
+  const heap = heapUsed - code.code_and_metadata_size - code.bytecode_and_metadata_size;
+  return { heap, external, rss, mappings: readFileSync('/proc/self/maps', 'utf8').split('\n').length, ...counts };
 }

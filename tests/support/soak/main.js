@@ -13,14 +13,15 @@ process.on('worker', (worker) => starting.push(once(worker, 'online')));
 const keepAlive = setInterval(() => {}, 1e6);
 const cycle = await prepareCycle(folder, (model) => ending === 'closed' && model.close());
 
-async function footprintAfter(count) {
+async function footprintAfter(count, hoped) {
   for (let n = 0; n < count; n++) {
     await cycle(n);
     if (ending === 'dropped' && n % DROPPED_PER_COLLECTION === DROPPED_PER_COLLECTION - 1) await collect();
   }
   await Promise.all(starting.splice(0));
-  return footprint();
+  return footprint(hoped);
 }
 
-console.log(JSON.stringify({ before: await footprintAfter(+warmUp), after: await footprintAfter(+cycles) }));
+const before = await footprintAfter(+warmUp);
+console.log(JSON.stringify({ before, after: await footprintAfter(+cycles, before) }));
 clearInterval(keepAlive);
