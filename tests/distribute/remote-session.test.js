@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { defaultLimits } from '../../dist/core/limits.js';
 import * as tf from '../../dist/index.js';
 import { FAKE_DEVICE, fakeTensorFlow, hang } from '../support/fake-tensorflow.js';
 import { counterGraph, eventually, valuesOf } from '../support/remote-graphs.js';
@@ -125,6 +126,7 @@ test('a signal, a deadline and closing each cancel the call', async (t) => {
   for (const [options, end, code] of [
     [{ signal: controller.signal }, () => controller.abort(), 'CANCELLED'],
     [{ timeoutMs: 50 }, () => t.mock.timers.tick(50), 'DEADLINE_EXCEEDED'],
+    [{}, () => t.mock.timers.tick(defaultLimits().timeoutMs), 'DEADLINE_EXCEEDED'],
     [{}, () => session.close(), 'CANCELLED'],
   ]) {
     const { reached, cancelled } = hang(server, 'RunStep');

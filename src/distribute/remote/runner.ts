@@ -26,7 +26,7 @@ export class Runner {
   constructor(
     private readonly address: string,
     readonly master: MasterSession,
-    private readonly maxTimeoutMs = Infinity,
+    private readonly maxTimeoutMs: number,
   ) {}
 
   requireOpen(): void {

@@ -1,11 +1,12 @@
 // Sessions whose graph runs on a TensorFlow cluster. Nothing connects before the first run.
+import { completeLimits } from '../../core/limits.js';
 import { unimplemented } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import { checkOptions } from '../../eager/options.js';
 import type { Graph } from '../../graph/graph.js';
 import { findEndpoints } from '../../graph/prune.js';
 import { parseDeviceName } from '../../runtime/devices/name.js';
-import { checkedTimeout, type SessionOptions } from '../../session/options.js';
+import type { SessionOptions } from '../../session/options.js';
 import { feedNamesOf } from '../../session/partial-run.js';
 import type { RemoteSession, ResetOptions } from '../../session/target.js';
 import { connectionOptionTypes, serverAt } from './address.js';
@@ -29,7 +30,7 @@ export function openRemoteSession(graph: Graph, options: SessionOptions): Remote
   const place = serverAt(options.target, options);
   const { device = '', limits } = options;
   parseDeviceName(device);
-  const runner = new Runner(place.address, new MasterSession(place, graph, device), checkedTimeout(limits?.timeoutMs));
+  const runner = new Runner(place.address, new MasterSession(place, graph, device), completeLimits(limits).timeoutMs);
   return {
     run: () => runner.refuseToWait(),
     async runAsync(request): Promise<Tensor[]> {
