@@ -13,7 +13,8 @@ export type { LimitOptions } from './core/limits.js';
 export type { Literal, TensorLike } from './core/literal.js';
 export type { PartialShape, Shape, TensorSpec } from './core/shape.js';
 export { StatusError, type StatusCode } from './core/status.js';
-export { Tensor, type Complex } from './core/tensor.js';
+export { Tensor } from './core/tensor.js';
+export type { Complex, Nested, Scalar, TensorBytes, TensorData } from './core/tensor.js';
 export { fill, ones, onesLike, tensor, zeros, zerosLike } from './eager/create.js';
 export type { FillOptions, Layout, TensorOptions } from './eager/create.js';
 export { executeOp, type Input } from './eager/execute.js';
@@ -47,7 +48,7 @@ export { loadGraph, loadMetaGraph, openCheckpoint, type LoadOptions, type MetaGr
 export { saveSavedModel } from './model/export.js';
 export type { SaveOptions } from './model/save.js';
 export { loadSavedModel, type SavedModel, type SavedModelOptions } from './model/saved-model.js';
-export type { Signature } from './model/signature.js';
+export type { Signature, SignatureInputs, SignatureOutputs } from './model/signature.js';
 export { trace } from './model/trace.js';
 export type { DownloadProgress } from './platform/download.js';
 export type { Place } from './platform/place.js';
