@@ -1,39 +1,62 @@
-// Installs the packed tarball outside the checkout, and checks that the library, its types and the command work there.
-import { execFileSync } from 'node:child_process';
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+// Installs the package outside the checkout, from its tarball and from a git URL, and uses it there as a user would.
+// It expects the package to be built.
+import assert from 'node:assert/strict';
+import { mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { pathToFileURL } from 'node:url';
+import { inProject, npm, run, scratch } from './package/commands.mjs';
+import { checkRuns, checkTypes } from './package/consumer.mjs';
 
-const inProject = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
-const folder = mkdtempSync(join(tmpdir(), 'millrace-package-'));
-const run = (command, ...args) =>
-  execFileSync(command, args, { cwd: folder, stdio: ['ignore', 'pipe', 'inherit'], encoding: 'utf8' });
+const MOST_INSTALLED_BYTES = 20e6;
 
-const entries = Object.keys(JSON.parse(readFileSync(inProject('package.json'), 'utf8')).exports);
-const model = inProject('examples/digits/model');
-const consumer = `${entries.map((entry, i) => `import * as entry${i} from 'millrace${entry.slice(1)}';`).join('\n')}
-const { signatures } = await entry0.loadSavedModel(${JSON.stringify(model)});
-const { probabilities } = signatures.serving_default({ pixels: entry0.zeros([64, 28, 28, 1], { dtype: 'uint8' }) });
-const matches = entry0.ops.regexFullMatch('oak', 'o.*').toJS();
-if (probabilities.shape[1] !== 10 || !matches) throw new Error('a wrong answer');
-console.log(${entries.map((_, i) => `Object.keys(entry${i}).length`).join(' + ')}, 'names are exported');
-`;
-
-try {
-  const [{ filename }] = JSON.parse(run('npm', 'pack', '--json', '--ignore-scripts', inProject('')));
-  writeFileSync(join(folder, 'package.json'), '{ "type": "module" }');
-  writeFileSync(join(folder, 'consumer.ts'), consumer);
-  for (const omitted of [['--omit=optional'], []]) {
-    run('npm', 'install', '--ignore-scripts', ...omitted, `./${filename}`);
-    const strict = ['--strict', '--module', 'nodenext', '--target', 'esnext'];
-    process.stdout.write(run(process.execPath, inProject('node_modules/typescript/bin/tsc'), ...strict, 'consumer.ts'));
-    process.stdout.write(run(process.execPath, 'consumer.js'));
-    run(join(folder, 'node_modules/.bin/millrace'), 'inspect', model);
-  }
-} catch (error) {
-  console.error(error.stdout || error.message);
-  process.exitCode = 1;
-} finally {
-  rmSync(folder, { recursive: true });
+function bytesIn(folder) {
+  const entries = readdirSync(folder, { recursive: true }).map((name) => statSync(join(folder, name)));
+  return entries.reduce((sum, entry) => sum + (entry.isFile() ? entry.size : 0), 0);
 }
+
+/** Gives a new project that depends on `source`, after running a model in it. */
+function install(name, source, ...flags) {
+  console.log(`\nInstalled from ${[name, ...flags].join(' ')}:`);
+  const project = join(scratch, name + flags.join(''));
+  mkdirSync(project);
+  writeFileSync(join(project, 'package.json'), '{ "type": "module" }');
+  npm(project, 'install', '--prefer-offline', '--no-audit', '--no-fund', ...flags, source);
+  const bytes = bytesIn(join(project, 'node_modules'));
+  console.log(`  ${(bytes / 1e6).toFixed(1)} MB, with its dependencies`);
+  assert.ok(bytes < MOST_INSTALLED_BYTES, 'the install is too large');
+  const hasKoffi = readdirSync(join(project, 'node_modules')).includes('koffi');
+  assert.equal(hasKoffi, !flags.includes('--omit=optional'));
+  checkRuns(project, { hasKoffi });
+  return project;
+}
+
+/** The URL of a repository with the checkout's files as they are now, committed or not. */
+function gitUrl() {
+  const repository = join(scratch, 'millrace.git');
+  const git = (...args) => run(inProject(''), 'git', `--git-dir=${repository}`, '--work-tree=.', ...args);
+  run(scratch, 'git', 'init', '--quiet', '--bare', repository);
+  git('add', '--all');
+  git('-c', 'user.name=check', '-c', 'user.email=', '-c', 'commit.gpgsign=false', 'commit', '--quiet', '-m', 'Check');
+  return `git+${pathToFileURL(repository)}`;
+}
+
+const [{ filename }] = JSON.parse(npm(scratch, 'pack', '--json', '--ignore-scripts', inProject('')));
+const tarball = join(scratch, filename);
+const tool = (...args) => console.log(npm(inProject(''), 'exec', '--no', '--', ...args));
+tool('publint', 'run', tarball, '--strict', '--level', 'warning');
+tool(
+  'attw',
+  tarball,
+  '--profile',
+  'esm-only',
+  '--format',
+  'ascii',
+  '--no-summary',
+  '--no-color',
+  '--no-definitely-typed',
+);
+
+checkTypes(install('tarball', tarball));
+install('tarball', tarball, '--ignore-scripts');
+install('tarball', tarball, '--omit=optional');
+checkTypes(install('git', gitUrl()));
