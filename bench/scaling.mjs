@@ -1,5 +1,5 @@
 // Shows that time and memory grow in proportion to a model's size. Each case runs in a process of its own, at a usual
-// size and at ten times that. The large checkpoints need 4 GB in the temporary folder, and 8 GB of memory.
+// size and at ten times that. The large checkpoints need 4 GB in the temporary folder, and as much memory.
 //   node bench/scaling.mjs [PATTERN] [--scale 0.1]
 import { spawnSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';

@@ -14,8 +14,8 @@ function checkpointCase(weightsOf, input, compute, check) {
   return {
     size: 3200,
     unit: 'MB',
-    write(folder, megabytes) {
-      const weights = weightsOf(megabytes * 1e6).map((weightShape) => new tf.Variable(tf.ones(weightShape)));
+    write(folder, size) {
+      const weights = weightsOf(size).map((weightShape) => new tf.Variable(tf.ones(weightShape)));
       const serve = tf.trace({ x: { dtype, shape } }, ({ x }) => ({ y: compute(weights, x) }));
       return tf.saveSavedModel(folder, { serving_default: serve });
     },
@@ -54,18 +54,25 @@ function vocabularyCase(initialize) {
 }
 
 const FLOAT = { value: { case: 'type', value: 1 } };
+const FALSE = {
+  dtype: { value: { case: 'type', value: 10 } },
+  value: { value: { case: 'tensor', value: { dtype: 10 } } },
+};
 const node = (name, op, input, attr = {}) => ({ name, op, input, attr: { T: FLOAT, ...attr } });
 const count = (n) => ({ N: { value: { case: 'i', value: BigInt(n) } } });
 
 /** The graph takes ones as `x`. Its last node gives `answerOf(size)`. */
-function graphCase(nodesOf, answerOf) {
+function graphCase(nodesOf, answerOf, functionsOf = () => []) {
   return {
     size: 500_000,
     unit: 'nodes',
     write(folder, size) {
       const nodes = [{ name: 'x', op: 'Placeholder', attr: { dtype: FLOAT } }, ...nodesOf(size)];
       nodes.push(node('y', 'Identity', [nodes.at(-1).name]));
-      writeFileSync(join(folder, 'graph.pb'), encodeMessage('GraphDef', { node: nodes }));
+      writeFileSync(
+        join(folder, 'graph.pb'),
+        encodeMessage('GraphDef', { node: nodes, library: { function: functionsOf(size) } }),
+      );
     },
     async use(folder, size) {
       const session = new tf.Session(await tf.loadGraph(folder));
@@ -79,19 +86,35 @@ function graphCase(nodesOf, answerOf) {
 
 const before = (i) => (i ? `n${i - 1}` : 'x');
 
+const functionOf = (name, nodeDef, result) => ({
+  signature: { name, inputArg: [{ name: 'x', type: 1 }], outputArg: [{ name: 'y', type: 1 }] },
+  nodeDef,
+  ret: { y: result },
+});
+
 export const CASES = {
   'checkpoint of many layers': checkpointCase(
-    (bytes) => range(Math.ceil(bytes / 16e6)).map(() => [2000, 2000]),
+    (megabytes) => range(Math.ceil(megabytes / 16)).map(() => [2000, 2000]),
     tf.ones([1, 2000]),
     (weights, x) => weights.map((weight) => tf.ops.matMul(x, weight)).reduce((a, b) => tf.ops.add(a, b)),
     (y, weights) => assert.equal(y[0], 2000 * weights.length),
   ),
   'checkpoint of one table': checkpointCase(
-    (bytes) => [[bytes / 4000, 1000]],
+    (megabytes) => [[250 * megabytes, 1000]],
     tf.tensor([0, 99], { dtype: 'int32' }),
     ([table], x) => tf.executeOp('ResourceGather', [table.handle, x], { dtype: 'float32' })[0],
     (y) => assert.ok(y.length === 2000 && y.every((value) => value === 1)),
   ),
+  'checkpoint of many variables': {
+    ...checkpointCase(
+      (size) => range(size).map(() => [4]),
+      tf.ones([4]),
+      (weights, x) => weights.reduce((sum, weight) => tf.ops.add(sum, weight), x),
+      (y, weights) => assert.equal(y[0], weights.length + 1),
+    ),
+    size: 20_000,
+    unit: 'variables',
+  },
   'vocabulary in a file': vocabularyCase((graph, table, words, folder) => {
     const path = join(folder, 'words.txt');
     writeFileSync(path, words.join('\n'));
@@ -139,4 +162,21 @@ export const CASES = {
       ),
     () => 1,
   ),
+  'graph: switches within switches': graphCase(
+    (size) =>
+      range(size / 2).flatMap((i) => [
+        { name: `p${i}`, op: 'Const', attr: FALSE },
+        node(`n${i}`, 'Switch', [before(i), `p${i}`]),
+      ]),
+    () => 1,
+  ),
+  'library of many functions': {
+    ...graphCase(
+      (size) => range(size).map((i) => ({ name: `n${i}`, op: `F${i}`, input: [before(i)] })),
+      (size) => (size % 2 ? -1 : 1),
+      (size) => range(size).map((i) => functionOf(`F${i}`, [node('neg', 'Neg', ['x'])], 'neg:y:0')),
+    ),
+    size: 50_000,
+    unit: 'functions',
+  },
 };

@@ -123,6 +123,14 @@ test('the plan of a large graph counts, and shares the heap with the graph', (t)
   assert.throws(() => run(graph), status('RESOURCE_EXHAUSTED', /max-old-space-size/));
 });
 
+test('switches within switches are planned in linear memory', () => {
+  const graph = new tf.Graph();
+  let value = constant(graph, 7, 'float32');
+  for (let i = 0; i < 7000; i++) value = add(graph, 'Switch', [value, constant(graph, false, 'bool')]);
+  addY(graph, 'Neg', [value]);
+  assert.equal(run(graph).toJS(), -7);
+});
+
 test('variables count from one run to the next, and so does a run that waits', () => {
   const graph = new tf.Graph();
   for (const name of ['a', 'b']) {

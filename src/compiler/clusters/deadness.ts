@@ -10,6 +10,9 @@ export const hasDeadness = (body: Body): boolean => body.nodes.some(roleOf);
 /** A node runs when all of these hold. Equal sets are the same object. */
 export type Conditions = readonly string[];
 
+/** A larger set becomes one condition, or switches within switches would take quadratic time and memory. */
+const MAX_CONDITIONS = 16;
+
 export function conditionsOfNodes(body: Body): (node: BodyNode) => Conditions {
   const always: Conditions = [];
   if (!hasDeadness(body)) return () => always;
@@ -21,7 +24,8 @@ export function conditionsOfNodes(body: Body): (node: BodyNode) => Conditions {
   const intern = (atoms: readonly string[]): Conditions => {
     const conditions = [...new Set(atoms)].sort();
     const key = JSON.stringify(conditions);
-    if (!interned.has(key)) interned.set(key, conditions);
+    if (!interned.has(key))
+      interned.set(key, conditions.length > MAX_CONDITIONS ? intern([`all of ${count++}`]) : conditions);
     return interned.get(key)!;
   };
   const ids = new Map<Conditions, number>();

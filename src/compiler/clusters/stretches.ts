@@ -36,11 +36,13 @@ export function findStretches(body: Body, isEligible: (node: BodyNode) => boolea
     }
   }
 
-  const stretches = new Map<Conditions, BodyNode[][]>();
+  const stretches = new Map<Conditions, Map<number, BodyNode[]>>();
   for (const [node, { level, conditions }] of places) {
     if (!conditions) continue;
-    if (!stretches.has(conditions)) stretches.set(conditions, []);
-    (stretches.get(conditions)![level] ??= []).push(node);
+    if (!stretches.has(conditions)) stretches.set(conditions, new Map());
+    const levels = stretches.get(conditions)!;
+    if (!levels.has(level)) levels.set(level, []);
+    levels.get(level)!.push(node);
   }
-  return [...stretches.values()].flatMap((levels) => levels.filter(Boolean));
+  return [...stretches.values()].flatMap((levels) => [...levels].sort(([a], [b]) => a - b).map(([, nodes]) => nodes));
 }
