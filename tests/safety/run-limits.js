@@ -4,7 +4,9 @@ import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { gzipSync } from 'node:zlib';
+import { conditionsOfNodes } from '../../dist/compiler/clusters/deadness.js';
 import { describeMachine } from '../../dist/core/limits.js';
+import { findEndpoints, Pruner } from '../../dist/graph/prune.js';
 import * as tf from '../../dist/index.js';
 import { measureMachine } from '../../dist/platform/machine.js';
 import { add, constant, FLOAT, functionDef, graphDef, node, placeholder } from '../support/graphs.js';
@@ -126,9 +128,11 @@ test('the plan of a large graph counts, and shares the heap with the graph', (t)
 test('switches within switches are planned in linear memory', () => {
   const graph = new tf.Graph();
   let value = constant(graph, 7, 'float32');
-  for (let i = 0; i < 7000; i++) value = add(graph, 'Switch', [value, constant(graph, false, 'bool')]);
+  for (let i = 0; i < 100; i++) value = add(graph, 'Switch', [value, constant(graph, false, 'bool')]);
   addY(graph, 'Neg', [value]);
   assert.equal(run(graph).toJS(), -7);
+  const body = new Pruner(graph).prune(findEndpoints(graph, { fetches: ['y'] }));
+  assert.ok(body.nodes.map(conditionsOfNodes(body)).every(({ length }) => length <= 16));
 });
 
 test('variables count from one run to the next, and so does a run that waits', () => {
