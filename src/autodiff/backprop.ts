@@ -1,6 +1,6 @@
 // Reverse-mode differentiation. It builds ops, so it computes on a tape's tensors and extends a graph's.
-import { formatShape, isCompatible } from '../core/shape.js';
-import { internal, locate, notFound } from '../core/status.js';
+import { formatShape, isCompatible, sizeOf } from '../core/shape.js';
+import { internal, locate, notFound, unimplemented } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
 import type { BoundOp } from '../kernel/bound-op.js';
 import { staticShape, zerosLike } from '../kernel/builder.js';
@@ -43,12 +43,21 @@ function checkGradient(gradient: unknown, input: Tensor, index: number): void {
   if (!isCompatible(shape, expected)) refuse(`must have shape ${formatShape(expected)}, not ${formatShape(shape)}`);
 }
 
+/** Gradients compute with sizes in int32. A tensor with no elements costs nothing, however far past that it is. */
+function checkSizesFit(tensor: Tensor): void {
+  const shape = tensor.size === 0 ? staticShape(tensor) : null;
+  if (shape && sizeOf(shape.filter((size) => size > 0)) >= 2 ** 31)
+    throw unimplemented(`gradients need sizes that fit int32, unlike those of ${formatShape(shape)}`);
+}
+
 function pullBackOp(op: BoundOp, { inputs, outputs }: Step, gradients: Gradients, wanted: boolean[]): Gradients {
   const { type, attrs } = op;
   const gradient = findGradient(type);
   if (!gradient) throw notFound(`op ${type} has no gradient; if none is to flow through it, use stopGradient`);
   if (gradient === passGradients) return gradients;
   try {
+    inputs.forEach(checkSizesFit);
+    outputs.forEach(checkSizesFit);
     const reached = gradients.map((given) => given !== null);
     const results = gradient({ type, inputs, outputs, attrs, wanted, reached }, denseGradients(gradients, outputs));
     if (!Array.isArray(results) || results.length > inputs.length)

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { completeLimits } from '../../dist/core/limits.js';
 import { Meter } from '../../dist/core/meter.js';
-import { executeOp, GradientTape, Tensor, tensor, Variable } from '../../dist/index.js';
+import { executeOp, GradientTape, inferShapes, Tensor, tensor, Variable } from '../../dist/index.js';
 import { functionNamed } from './ops/functions.js';
 import { floats, int32, int64, text } from './ops/values.js';
 
@@ -52,6 +52,7 @@ test("odd arguments get TensorFlow's answer", () => {
 
 test('a gradient refuses a size that would wrap in int32', () => {
   refuses(() => gradientOf('MatrixSquareRoot', [empty(0, 2 ** 40, 2 ** 40)]), 'UNIMPLEMENTED', /fit int32/);
+  refuses(() => gradientOf('Sum', [empty(2 ** 20, 2 ** 20, 0), int32(0)]), 'UNIMPLEMENTED', /fit int32/);
 });
 
 test('what is written to an empty slice has a gradient of zero, whatever its shape', () => {
@@ -71,4 +72,21 @@ test('an eager op keeps the deadline of the task that it is part of', () => {
   meter.timeTask('the task');
   const call = () => executeOp('NonMaxSuppression', [floats(4, 4), floats(4), 4]);
   refuses(() => meter.during(call), 'DEADLINE_EXCEEDED', /limits.timeoutMs/);
+});
+
+test('a sum of booleans is a boolean', () => {
+  const [, total] = executeOp('SparseFillEmptyRowsGrad', [int64([0]), tensor([true, true, true])]);
+  assert.deepEqual([...total.bytes()], [1]);
+});
+
+test('a kernel that takes an input of any rank has a shape function that does too', () => {
+  const [list] = executeOp('TensorListFromTensor', [floats(3, 2), int32([2])]);
+  const call = ['TensorListGather', [list, int32(2), int32([2])], { element_dtype: 'float32' }];
+  assert.deepEqual(inferShapes(...call), [executeOp(...call)[0].shape]);
+});
+
+test('the gradient of an op that pairs elements in order does not broadcast them', () => {
+  const inputs = [tensor([[2], [3]]), tensor([[1, 1]])];
+  assert.deepEqual(gradientOf('ReciprocalGrad', inputs, 1).toJS(), [[-4, -9]]);
+  assert.deepEqual(gradientOf('TanhGrad', inputs, 0).toJS(), [[-4], [-6]]);
 });

@@ -63,10 +63,26 @@ ops.implementDerivatives({
 
 implementGradient(['FloorDiv', 'TruncateDiv'], noGradient);
 
-ops.implementAnalyticDerivatives({
-  TanhGrad: [(dz, y, dy) => product(dz, -2, dy, y), (dz, y) => emit('TanhGrad', [y, dz])],
-  SigmoidGrad: [(dz, y, dy) => product(dz, dy, sub(1, mul(y, 2))), (dz, y) => emit('SigmoidGrad', [y, dz])],
-});
+/** For ops that pair the elements of `y` and `dy` in order, whatever their shapes, and so never broadcast. */
+function implementPairedDerivatives(
+  table: Partial<Record<OpName, ops.Derivative[]>>,
+  view = (x: Tensor): Tensor => x,
+): void {
+  for (const [op, derivatives] of Object.entries(table)) {
+    implementGradient(op as OpName, ({ inputs, outputs: [z], wanted }, [dz]) => {
+      const operands = [inputs[0], ops.reshapeLike(inputs[1], inputs[0]), z].map(view);
+      return derivatives.map((derive, i) => (wanted[i] ? ops.reshapeLike(derive(dz, ...operands), inputs[i]) : null));
+    });
+  }
+}
+
+implementPairedDerivatives(
+  {
+    TanhGrad: [(dz, y, dy) => product(dz, -2, dy, y), (dz, y) => emit('TanhGrad', [y, dz])],
+    SigmoidGrad: [(dz, y, dy) => product(dz, dy, sub(1, mul(y, 2))), (dz, y) => emit('SigmoidGrad', [y, dz])],
+  },
+  conj,
+);
 
 /** For a kernel that multiplies `dy` by a function of the conjugate of `y`. `slope` is the result's derivative by that. */
 const conjugating = (op: OpName, slope: (y: Tensor, dy: Tensor, z: Tensor) => Tensor): ops.Derivative[] => [
@@ -76,7 +92,7 @@ const conjugating = (op: OpName, slope: (y: Tensor, dy: Tensor, z: Tensor) => Te
 
 const reciprocalGrad = conjugating('ReciprocalGrad', (y, dy) => product(dy, -2, y));
 
-ops.implementDerivatives({
+implementPairedDerivatives({
   ReciprocalGrad: reciprocalGrad,
   InvGrad: reciprocalGrad,
   SqrtGrad: [(dz, y, _, z) => neg(mul(conj(div(dz, y)), z)), (dz, y) => mul(div(dz, y), 0.5)],

@@ -43,6 +43,7 @@ export function loopOfRules(rules: BinaryRules, dtype: DType): Loop {
   if (!rules[domain]) throw unsupported(dtype);
   if (domain === 'complex') return complexLoop(rules.complex!);
   const combine = rules[domain] as Binary<number>;
+  if (dtype === 'bool') return slotLoop((a: number, b: number) => (combine(a, b) ? 1 : 0));
   if (!isHalf(dtype)) return slotLoop(combine);
   const { encode, decode } = HALF_CODECS[dtype];
   return slotLoop((a: number, b: number) => encode(combine(decode(a), decode(b))));

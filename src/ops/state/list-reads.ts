@@ -1,6 +1,6 @@
 // The ops that take tensors out of a tensor list.
 import type { DType } from '../../core/dtype.js';
-import { isFullyDefined, mergeDims, mergeShapes, type PartialShape } from '../../core/shape.js';
+import { isFullyDefined, mergeDims, mergeShapes, multiplyDims, type PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { listOf, numberOf, scalar, vector } from '../../core/values.js';
@@ -79,7 +79,7 @@ implementOp('TensorListStack', {
 
 implementOp('TensorListGather', {
   shape: ({ inputs: [list, indices, shape], attrs }) => [
-    joinShapes(indices.shape, inferAskedShape(list, shape, attrs.element_dtype)),
+    joinShapes([multiplyDims(indices.shape)], inferAskedShape(list, shape, attrs.element_dtype)),
   ],
   kernel({ attrs }, [handle, indices, shape]) {
     const list = tensorListOf(handle, attrs.element_dtype);

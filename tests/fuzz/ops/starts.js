@@ -22,10 +22,18 @@ for (const file of readdirSync(FOLDER).sort()) {
   }
 }
 
+const cases = new Map();
+
+function decoded(line) {
+  if (!cases.has(line)) cases.set(line, decodeCase({ ...JSON.parse(line), outputs: undefined }));
+  return cases.get(line);
+}
+
 export function validProgram(op, random) {
   const program = new Program(op);
   if (recorded.has(op)) {
-    const { inputs, attrs } = decodeCase({ ...JSON.parse(random.pick(recorded.get(op))), outputs: undefined });
+    const { inputs: given, attrs } = decoded(random.pick(recorded.get(op)));
+    const inputs = [...given];
     const args = inputLengths(findOpDef(op), attrs, inputs.length).map((length) => inputs.splice(0, length));
     program.add(op, args, attrs);
   } else followRecipe(program, random);

@@ -1,6 +1,6 @@
 // The ways to run a program. Each gives the program's answer, or throws.
-import { checkDeadline, Meter } from '../../../dist/core/meter.js';
-import { completeLimits } from '../../../dist/core/limits.js';
+import { checkDeadline, metered } from '../../../dist/core/meter.js';
+import { chosenLimits, setDefaultLimits } from '../../../dist/core/limits.js';
 import { executeOp, GradientTape, Graph, Session, Tensor, trace } from '../../../dist/index.js';
 import { BoundOp } from '../../../dist/kernel/bound-op.js';
 import { ResourceStore } from '../../../dist/kernel/resources.js';
@@ -17,9 +17,14 @@ export const usesFiles = ({ steps }) => steps.some(({ op }) => /File(s|V2)?$|^(S
 const allowed = (program) => (usesFiles(program) ? { write: [emptyScratchFolder()] } : {});
 
 function withinLimits(work) {
-  const meter = new Meter(completeLimits(LIMITS));
-  meter.timeTask('the case');
-  return meter.during(work);
+  const outer = chosenLimits();
+  // A trace runs in a session of its own, which takes these.
+  setDefaultLimits(LIMITS);
+  try {
+    return metered('the case', work);
+  } finally {
+    setDefaultLimits(outer);
+  }
 }
 
 const blurred = (random, shape) => (random.chance(0.2) ? null : shape.map((size) => (random.chance(0.3) ? -1 : size)));
