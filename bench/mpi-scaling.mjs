@@ -9,6 +9,7 @@ import { joinMpi } from 'millrace/distribute';
 import { Adam, batches, layers, losses } from 'millrace/train';
 import { loadDigits } from '../examples/mnist/data.js';
 import { mpirun } from '../tests/support/mpi/mpirun.js';
+import { mean, median } from './support/timing.mjs';
 
 const { values: options } = parseArgs({
   options: {
@@ -27,8 +28,6 @@ const NETWORKS = [
   { name: '10 Gb/s, 30 µs', latencyMs: 0.03, gigabits: 10 },
   { name: '100 Gb/s, 2 µs', latencyMs: 0.002, gigabits: 100 },
 ];
-
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 async function timeRank() {
   const group = await joinMpi();
@@ -55,7 +54,7 @@ async function timeRank() {
   timesOf(CHECKED_STEP);
   const checkedLoss = loss;
   const times = timesOf(Math.ceil((1e3 * options.seconds) / group.broadcast(median(timesOf(WARM_UP_STEPS))).toJS()));
-  const [stepMs, meanMs] = [median(times), times.reduce((a, b) => a + b) / times.length];
+  const [stepMs, meanMs] = [median(times), mean(times)];
   const bytes = net.variables.reduce((sum, variable) => sum + variable.read().bytes().length, 0);
   if (!group.rank) console.log(JSON.stringify({ stepMs, meanMs, bytes, loss: checkedLoss }));
 }

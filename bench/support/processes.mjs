@@ -14,7 +14,7 @@ export function fail(message) {
 }
 
 /** Starts a process that prints lines of JSON. If it ends before it has answered, the error has its last words. */
-export function converse(command, args, environment = {}) {
+function converse(command, args, environment = {}) {
   const child = spawn(command, args, { cwd: benchFile('..'), env: { ...process.env, ...environment } });
   const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
   const closed = new Promise((resolve) => child.on('close', resolve));

@@ -24,17 +24,7 @@ const grpcApart = {
   setup: (build) => build.onResolve({ filter: /platform\/grpc\.js$/ }, () => ({ path: './grpc.js', external: true })),
 };
 
-const bundleGrpc = () =>
-  build({
-    entryPoints: ['dist/platform/grpc.js'],
-    outdir: OUTPUT,
-    bundle: true,
-    format: 'esm',
-    platform: 'node',
-    target: 'node20',
-    legalComments: 'none',
-    metafile: true,
-  });
+const bundleGrpc = () => build({ ...COMMON, entryPoints: ['dist/platform/grpc.js'], outdir: OUTPUT, format: 'esm' });
 
 const ENTRIES = { ...PUBLIC_ENTRIES, cli: 'dist/cli/main.js' };
 

@@ -2,13 +2,13 @@
 import { defaultBackend } from '../codegen/backends.js';
 import { peakOf } from '../codegen/peak.js';
 import { isFloat } from '../core/dtype.js';
+import { recordOf } from '../core/records.js';
 import { formatSpec, sizeOf, type TensorSpec } from '../core/shape.js';
 import { invalidArgument, locate } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
 import { toTensor, type TensorLike } from '../core/literal.js';
 import { fromNumbers } from '../core/values.js';
 import type { Signature } from '../model/signature.js';
-import { recordOf } from '../model/structure.js';
 import { inputsFor, openModel, type CallOptions } from './open.js';
 import { formatProfile, Profiler, type ProfileRow } from './profile.js';
 import { readValues } from './tensor-files.js';

@@ -1,4 +1,5 @@
 // From a command's MODEL and options to something that can be called.
+import { recordOf } from '../core/records.js';
 import { invalidArgument, notFound } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
 import { isPlaceholder } from '../graph/control-flow.js';
@@ -10,7 +11,6 @@ import { finishLoad, readGraph, sessionFor, startMetaGraph, type LoadOptions } f
 import { startSavedModel, type SavedModel } from '../model/saved-model.js';
 import type { SignaturePort } from '../model/signature-def.js';
 import { createSignature, type Signature, type SignatureInputs } from '../model/signature.js';
-import { recordOf } from '../model/structure.js';
 import { isVariableOp } from '../model/variables.js';
 import { indexPath } from '../formats/checkpoint/v2-reader.js';
 import { locationOf, type Location } from '../platform/place.js';
@@ -60,7 +60,7 @@ export function looseEnds(graph: Graph): Output[] {
 }
 
 /** Only a frozen graph's outputs are guessed: the loose ends of any other may train or save. */
-export function guessedOutputs(graph: Graph): Output[] {
+function guessedOutputs(graph: Graph): Output[] {
   const ends = graph.operations.some(isVariableOp) ? [] : looseEnds(graph);
   return ends.length > MAX_GUESSED_OUTPUTS ? [] : ends;
 }

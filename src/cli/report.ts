@@ -1,5 +1,6 @@
 // What `millrace inspect` finds out about a model, without running any of it. It is also the form of `--json`.
 import { isFloat } from '../core/dtype.js';
+import { recordOf } from '../core/records.js';
 import { multiplyDims, type TensorSpec } from '../core/shape.js';
 import { isPlaceholder } from '../graph/control-flow.js';
 import type { Graph } from '../graph/graph.js';
@@ -13,7 +14,6 @@ import { checkAssets, openVariables } from '../model/saved-model.js';
 import { signatureLayouts } from '../model/signature-def.js';
 import { planOf, specsOf } from '../model/signature.js';
 import { readModelSource, type ModelSource } from '../model/source.js';
-import { recordOf } from '../model/structure.js';
 import { formatTrace, traceNamesOf } from '../model/traces.js';
 import { variableNodesOf, variablesUsedBy, type VariableNode } from '../model/variables.js';
 import { Sandbox } from '../platform/sandbox.js';

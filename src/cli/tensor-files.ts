@@ -2,6 +2,7 @@
 import { extname } from 'node:path';
 import { kindOf, type DType } from '../core/dtype.js';
 import type { TensorLike } from '../core/literal.js';
+import { recordOf } from '../core/records.js';
 import { invalidArgument, locate, messageOf } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
 import { encodeText } from '../core/text.js';
@@ -10,7 +11,6 @@ import { refuseFailedDownload } from '../formats/identify.js';
 import { decodeNpy, isNpy } from '../formats/npy.js';
 import { decodeNpz, encodeNpz } from '../formats/npz.js';
 import { isZip } from '../formats/zip.js';
-import { recordOf } from '../model/structure.js';
 import { disk } from '../platform/disk.js';
 import { jsonOf, literalOf, parseJson } from './json.js';
 

@@ -1,14 +1,15 @@
 // Generated kernels for eager ops that are large enough to gain from them.
 import { defaultBackend } from '../codegen/backends.js';
+import { RecentlyUsed } from '../core/recently-used.js';
 import { unimplemented } from '../core/status.js';
 import { finish, isTask } from '../core/task.js';
 import type { Tensor } from '../core/tensor.js';
+import { parameterNode } from '../graph/binding.js';
 import type { Body } from '../graph/body.js';
 import type { BoundOp } from '../kernel/bound-op.js';
 import type { Environment } from '../kernel/context.js';
 import { Cluster } from './clusters/cluster.js';
 import { Origin } from './clusters/eligibility.js';
-import { parameterNode } from './clusters/rebuild.js';
 import type { Compilation } from './clusters/specialize.js';
 import { isFoldable } from './lowering/evaluator.js';
 import { findLowering } from './lowering/lowering.js';
@@ -24,8 +25,7 @@ const LEFT_PLAIN = /Gather|Concat|Pack|Tile|OneHot|Sparse/;
 const MAX_OPS = 256;
 
 let compilation: Compilation | undefined;
-/** In order of use. */
-const clusters = new Map<BoundOp, Cluster>();
+const clusters = new RecentlyUsed<BoundOp, Cluster>(MAX_OPS, (cluster) => cluster.free());
 
 function gainsFromCompiling(op: BoundOp, inputs: readonly Tensor[]): boolean {
   let size = 0;
@@ -69,15 +69,10 @@ export function computeCompiled(
 ): Tensor[] | undefined {
   const backend = gainsFromCompiling(op, inputs) && defaultBackend();
   if (!backend) return undefined;
-  compilation ??= { workspace: new Workspace(backend), constants: new ConstantCache(), resolve: noFunctions };
-  const cluster = clusters.get(op) ?? clusterOf(op, compilation);
-  clusters.delete(op);
-  clusters.set(op, cluster);
-  if (clusters.size > MAX_OPS) {
-    const [[oldest, unused]] = clusters;
-    clusters.delete(oldest);
-    unused.free();
-  }
+  const cluster = clusters.get(op, () => {
+    compilation ??= { workspace: new Workspace(backend), constants: new ConstantCache(), resolve: noFunctions };
+    return clusterOf(op, compilation);
+  });
   const answer = cluster.run(inputs, environment);
   const outcome = isTask(answer) ? finish(answer, () => environment.checkDeadline()) : answer;
   return 'nodes' in outcome ? undefined : (outcome as Tensor[]);

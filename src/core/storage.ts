@@ -1,5 +1,6 @@
 // Where a tensor's elements are, when they are not simply an array on the first CPU.
 import type { Elements } from './dtype.js';
+import { failedPrecondition, type StatusError } from './status.js';
 import type { Task } from './task.js';
 import type { Shape } from './shape.js';
 
@@ -13,6 +14,16 @@ export abstract class Storage {
 
   /** Puts float32 elements in `room`, a little at a time. Gives false where `read` must do it, or say why it cannot. */
   declare readonly readInPieces?: (room: Float32Array) => Task<boolean>;
+}
+
+/** Elements that a function fetches. */
+export class LazyStorage extends Storage {
+  constructor(
+    readonly read: (room?: Float32Array) => Elements,
+    override readonly readInPieces?: (room: Float32Array) => Task<boolean>,
+  ) {
+    super();
+  }
 }
 
 /** Elements that belong to a device other than `CPU:0`. `read` throws where it would have to wait. */
@@ -29,6 +40,11 @@ export abstract class DeviceStorage<
 
   async download(): Promise<Elements> {
     return this.read();
+  }
+
+  /** What `read` throws where it would have to wait. `spec` is what is known of the tensor. */
+  protected mustDownload(spec: string): StatusError {
+    return failedPrecondition(`a ${spec} tensor is on ${this.device.name}: read it with await toHost()`);
   }
 
   /** For a shape that only the device will learn. It throws until then. */

@@ -32,8 +32,6 @@ export type TensorData<D extends DType = DType> = D extends HalfDType
     ? Uint8Array[]
     : Elements<D>;
 
-export { Storage };
-
 /** An immutable array of one dtype. It needs no disposal. */
 export class Tensor<D extends DType = DType> {
   readonly dtype: D;

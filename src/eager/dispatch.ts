@@ -11,6 +11,7 @@ import type { BoundOp } from '../kernel/bound-op.js';
 import type { Environment } from '../kernel/context.js';
 import { toDense } from '../kernel/gradient.js';
 import { ResourceStore } from '../kernel/resources.js';
+import { dereferenced } from '../kernel/variable-cell.js';
 import { disk } from '../platform/disk.js';
 import { deviceOf, type Device } from '../runtime/devices/device.js';
 import { deviceWithKernel, requireDevice } from '../runtime/devices/placement.js';
@@ -41,7 +42,7 @@ function computeOnHost(op: BoundOp, inputs: readonly Tensor[], environment: Envi
   if (op.implementation?.routine) return runRoutine(op, inputs, environment);
   const compiled = computeCompiled(op, inputs, environment);
   if (compiled) return compiled;
-  return op.compute(inputs, environment).map((value) => (value instanceof Tensor ? value : value.read()));
+  return op.compute(inputs, environment).map(dereferenced);
 }
 
 /** Runs `op` on a device that is already chosen. This is also how a composite device runs its components. */

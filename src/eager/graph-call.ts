@@ -5,6 +5,7 @@ import { activeRecordings, recorderOf, withRecordings } from '../autodiff/record
 import { keyOf, typeOf } from '../autodiff/symbolic.js';
 import { currentTrace } from '../autodiff/current-trace.js';
 import { Trace, type Callee } from '../autodiff/trace.js';
+import { RecentlyUsed } from '../core/recently-used.js';
 import { StatusError } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
 import type { GraphFunction } from '../graph/to-function.js';
@@ -66,7 +67,7 @@ class Halves<Options> {
 }
 
 export class GraphCall<Options> {
-  readonly #halves = new Map<string, Halves<Options> | StatusError>();
+  readonly #halves = new RecentlyUsed<string, Halves<Options> | StatusError>(MAX_CACHED);
 
   /** `callee` takes all that a gradient could be asked for as arguments. */
   constructor(
@@ -98,17 +99,13 @@ export class GraphCall<Options> {
 
   #halvesFor(args: readonly Tensor[], tracked: readonly boolean[]): Halves<Options> | StatusError {
     const types = args.map(typeOf);
-    const key = keyOf(types) + tracked.map(Number).join('');
-    let halves = this.#halves.get(key);
-    try {
-      halves ??= new Halves(new Linearization(this.callee, types, tracked), this.compile);
-    } catch (error) {
-      if (!(error instanceof StatusError)) throw error;
-      halves = error;
-    }
-    this.#halves.delete(key);
-    this.#halves.set(key, halves);
-    if (this.#halves.size > MAX_CACHED) this.#halves.delete(this.#halves.keys().next().value!);
-    return halves;
+    return this.#halves.get(keyOf(types) + tracked.map(Number).join(''), () => {
+      try {
+        return new Halves(new Linearization(this.callee, types, tracked), this.compile);
+      } catch (error) {
+        if (error instanceof StatusError) return error;
+        throw error;
+      }
+    });
   }
 }

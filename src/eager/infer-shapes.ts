@@ -4,7 +4,7 @@ import type { PartialShape, TensorSpec } from '../core/shape.js';
 import { invalidArgument, locate } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
 import { opaquesOf } from '../core/values.js';
-import { canonicalAttr } from '../kernel/attrs.js';
+import { checkedShape } from '../kernel/attrs.js';
 import { BoundOp } from '../kernel/bound-op.js';
 import type { ShapeInput } from '../kernel/definition.js';
 import { demandedDTypes, placesOf } from '../kernel/literal-inputs.js';
@@ -27,7 +27,7 @@ function knownOf(input: Input | TensorSpec, demanded: DType | undefined): ShapeI
     return { ...shapeInputOf(input), handleData: handle.specs };
   }
   if (!isDType(input.dtype)) throw invalidArgument(`unknown dtype '${String(input.dtype)}'`);
-  const shape = canonicalAttr({ name: 'shape', type: 'shape' }, input.shape) as PartialShape;
+  const shape = checkedShape(input.shape);
   return shapeInputOf({ dtype: input.dtype, shape });
 }
 

@@ -132,6 +132,9 @@ export class Variable<D extends DType = DType> {
 
 export const isLiteral = (value: unknown): boolean => !(value instanceof Tensor || value instanceof Variable);
 
+/** A literal whose dtype is open, as a typed array's is not. */
+export const isUntyped = (value: unknown): boolean => isLiteral(value) && !ArrayBuffer.isView(value);
+
 /** The tensor that a tensor, a literal or a variable stands for. */
 export const tensorOf = <D extends DType = DType>(value: TensorLike | Variable, dtype?: D): Tensor<D> =>
   toTensor(value instanceof Variable ? value.read() : value, dtype);

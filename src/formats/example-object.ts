@@ -1,5 +1,6 @@
 // Between plain objects and serialized `tf.Example`s.
 import { toTensor, type TensorLike } from '../core/literal.js';
+import { recordOf } from '../core/records.js';
 import { invalidArgument, locate } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
 import { narrowString } from '../proto/attr-proto.js';
@@ -48,7 +49,7 @@ export function encodeExample(
 /** The values of each feature of a serialized `tf.Example`. Those named in `features` must have their type. */
 export function decodeExample(bytes: Uint8Array, features?: FeatureTypes): Record<string, FeatureList> {
   if (!(bytes instanceof Uint8Array)) throw invalidArgument('decodeExample takes a Uint8Array');
-  const values = Object.create(null) as Record<string, FeatureList>;
+  const values = recordOf<FeatureList>();
   for (const [name, { dtype, elements }] of readFeatures(bytes)) {
     if (features && Object.hasOwn(features, name) && features[name] !== dtype)
       throw invalidArgument(`feature '${name}' holds ${dtype} values, not ${features[name]}`);

@@ -5,7 +5,9 @@ import { checkDeadline } from '../core/meter.js';
 import { dataLoss, messageOf, StatusError } from '../core/status.js';
 import { viewOf } from './bytes.js';
 
-/** Deflate expands by about 1,000 at most, so this bounds each piece of the output. */
+/** The most that deflate can expand. */
+export const MAX_DEFLATE_RATIO = 1032;
+/** With that ratio, this bounds each piece of the output. */
 const STEP = 16 * 1024;
 
 /** Takes each piece of the output. It may throw a `StatusError` to stop. */

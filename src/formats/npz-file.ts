@@ -1,4 +1,5 @@
 import { toTensor, type TensorLike } from '../core/literal.js';
+import { isPlainObject, recordOf } from '../core/records.js';
 import { invalidArgument, locate } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
 import { disk } from '../platform/disk.js';
@@ -10,7 +11,7 @@ export async function readNpz(file: string | URL): Promise<Record<string, Tensor
   const path = diskPathOf(file);
   const bytes = disk.readFile(path);
   try {
-    return Object.setPrototypeOf(Object.fromEntries(decodeNpz(bytes)), null) as Record<string, Tensor>;
+    return recordOf(decodeNpz(bytes));
   } catch (error) {
     throw locate(error, path);
   }
@@ -19,9 +20,7 @@ export async function readNpz(file: string | URL): Promise<Record<string, Tensor
 /** Writes a file that `numpy.load` opens. It replaces an older one as a whole, or not at all. */
 export async function writeNpz(file: string | URL, arrays: Readonly<Record<string, TensorLike>>): Promise<void> {
   const path = diskPathOf(file);
-  const prototype: unknown = arrays && typeof arrays === 'object' ? Object.getPrototypeOf(arrays) : undefined;
-  if (prototype !== null && prototype !== Object.prototype)
-    throw invalidArgument('writeNpz takes an object of tensors by name');
+  if (!isPlainObject(arrays)) throw invalidArgument('writeNpz takes an object of tensors by name');
   const entries = Object.entries(arrays).map(async ([name, value]) => {
     try {
       return [name, await toTensor(value).toHost()] as const;

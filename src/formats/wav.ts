@@ -2,6 +2,7 @@
 import { allocateArray } from '../core/meter.js';
 import { invalidArgument } from '../core/status.js';
 import { decodeText, encodeText } from '../core/text.js';
+import { viewOf } from './bytes.js';
 
 export interface Audio {
   /** From -1 to 1, with the channels of each frame side by side. */
@@ -17,7 +18,6 @@ const FULL_SCALE = 32768;
 const HEADER_BYTES = 44;
 
 const tagAt = (bytes: Uint8Array, at: number): string => decodeText(bytes.subarray(at, at + 4));
-const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 
 function findChunk(bytes: Uint8Array, tag: string): DataView {
   const file = viewOf(bytes);

@@ -4,14 +4,13 @@ import { allocateArray, chargeHeap } from '../core/meter.js';
 import { dataLoss, messageOf, resourceExhausted, StatusError, unimplemented } from '../core/status.js';
 import { decodeText } from '../core/text.js';
 import { hasMagic, viewOf } from './bytes.js';
-import { inflateInto } from './inflate.js';
+import { inflateInto, MAX_DEFLATE_RATIO } from './inflate.js';
 
 const END_SIZE = 22;
 const MAX_COMMENT = 0xffff;
 const ZIP64_LOCATOR_SIZE = 20;
 const SEE_ZIP64 = 0xffffffff;
 const [STORED, DEFLATED] = [0, 8];
-const MAX_DEFLATE_RATIO = 1032;
 
 export interface ZipEntry {
   readonly name: string;

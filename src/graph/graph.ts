@@ -3,7 +3,7 @@ import { chargeHeap, checkDeadline, currentMeter, metered } from '../core/meter.
 import { mergeShapes, type PartialShape, type TensorSpec } from '../core/shape.js';
 import { invalidArgument, locate } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
-import { canonicalAttr } from '../kernel/attrs.js';
+import { checkedShape } from '../kernel/attrs.js';
 import type { BoundOp } from '../kernel/bound-op.js';
 import { decodeMessage, encodeMessage } from '../proto/codec.js';
 import type { GraphDef, NodeDef } from '../proto/generated/messages.js';
@@ -34,9 +34,6 @@ function decodeGraphDef(bytes: Uint8Array): GraphDef {
 }
 
 const isRecord = (value: unknown): boolean => typeof value === 'object' && value !== null && !Array.isArray(value);
-
-const checkedShape = (shape: unknown): PartialShape =>
-  canonicalAttr({ name: 'shape', type: 'shape' }, shape) as PartialShape;
 
 /** A dataflow graph and its functions. It can only grow, and may do so while a session has it open. */
 export class Graph {

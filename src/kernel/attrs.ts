@@ -1,6 +1,6 @@
 // Checks attr values against their definitions, and puts them in the one form that kernels see.
 import { isDType } from '../core/dtype.js';
-import { MAX_RANK } from '../core/shape.js';
+import { MAX_RANK, type PartialShape } from '../core/shape.js';
 import { invalidArgument } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
 import { decodeText } from '../core/text.js';
@@ -69,3 +69,7 @@ export function canonicalAttr(def: AttrDef, value: unknown): Attr {
     ? refuse(`a list of at least ${def.minimum}`)
     : [...(value as unknown[])].map(check);
 }
+
+/** A copy of a partial shape that a caller wrote. */
+export const checkedShape = (shape: unknown): PartialShape =>
+  canonicalAttr({ name: 'shape', type: 'shape' }, shape) as PartialShape;

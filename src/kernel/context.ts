@@ -9,7 +9,7 @@ import type { Attrs } from '../proto/op-def.js';
 import type { BoundOp } from './bound-op.js';
 import type { Reference, Value } from './definition.js';
 import { handleOf, ResourceStore, type ResourceHandle } from './resources.js';
-import { copyOf, NoValue, VariableCell } from './variable-cell.js';
+import { copyOf, dereferenced, NoValue, VariableCell } from './variable-cell.js';
 import { VariableLock } from './variable-lock.js';
 import { VariableView } from './variable-view.js';
 import { addVariants, zerosLikeVariant, type AddTensors, type ZerosLikeTensor } from './variants.js';
@@ -32,8 +32,6 @@ export interface Environment {
   /** Where it can wait: computes a pure op, in a worker if that takes long. */
   computeAside?(op: BoundOp, inputs: readonly Tensor[]): readonly Tensor[] | Task<readonly Tensor[]> | undefined;
 }
-
-const tensorOf = (value: Value): Tensor => (value instanceof Tensor ? value : value.read());
 
 function checkAssignedShape(cell: VariableCell, value: Tensor): void {
   const shape = cell.isInitialized ? cell.peek().shape : cell.declaredShape;
@@ -91,7 +89,7 @@ export class KernelContext<A = Attrs> {
     const arg = this.op.def.inputs.find((input) => input.name === name);
     if (!arg) throw invalidArgument(`there is no input '${name}'`);
     if (arg.numberAttr ?? arg.typeListAttr) throw invalidArgument(`input '${name}' is a list`);
-    return tensorOf(this.values[this.op.inputs.findIndex((port) => port.arg === arg)]);
+    return dereferenced(this.values[this.op.inputs.findIndex((port) => port.arg === arg)]);
   }
 
   isRef(index: number): boolean {
@@ -195,12 +193,12 @@ export class KernelContext<A = Attrs> {
 
   /** Gives the sum of all inputs, which are scalar variants. `add` is called for the tensors inside them. */
   addVariants(add: AddTensors): Tensor[] {
-    return [addVariants(this.values.map(tensorOf), add)];
+    return [addVariants(this.values.map(dereferenced), add)];
   }
 
   /** Gives zeros like the first input, a scalar variant. `zerosLike` is called for the tensors inside it. */
   zerosLikeVariant(zerosLike: ZerosLikeTensor): Tensor[] {
-    return [zerosLikeVariant(tensorOf(this.#value(0)), zerosLike)];
+    return [zerosLikeVariant(dereferenced(this.#value(0)), zerosLike)];
   }
 
   /**
@@ -216,7 +214,7 @@ export class KernelContext<A = Attrs> {
 
   /** @internal */
   handle(index: number): ResourceHandle {
-    return handleOf(tensorOf(this.#value(index)), this.environment.resources);
+    return handleOf(dereferenced(this.#value(index)), this.environment.resources);
   }
 
   /**

@@ -2,6 +2,7 @@ import type { Opaque } from '../core/dtype.js';
 import { SerializedHandle } from '../core/elements.js';
 import { formatShape, formatSpec, type TensorSpec } from '../core/shape.js';
 import { invalidArgument, notFound, type StatusError } from '../core/status.js';
+import { HOST_DEVICE } from '../core/storage.js';
 import { Tensor } from '../core/tensor.js';
 import { opaquesOf } from '../core/values.js';
 import { decodeMessage, encodeMessage } from '../proto/codec.js';
@@ -23,7 +24,6 @@ export type ResourceKind = keyof typeof TYPE_NAMES;
 /** The `shared_name` that asks for a new resource on each run. */
 export const ANONYMOUS_NAME = 'cd2c89b7-88b7-44c8-ad83-06c2a9158347';
 const DEFAULT_CONTAINER = 'localhost';
-const DEVICE = '/job:localhost/replica:0/task:0/device:CPU:0';
 
 /** The element of a `resource` tensor: the name of a variable, table or other state, and the store that holds it. */
 export class ResourceHandle implements Opaque {
@@ -47,7 +47,7 @@ export class ResourceHandle implements Opaque {
   /** A `ResourceHandleProto`. */
   serialize(): Uint8Array {
     return encodeMessage('ResourceHandleProto', {
-      device: DEVICE,
+      device: HOST_DEVICE,
       container: this.container,
       name: this.name,
       maybeTypeName: TYPE_NAMES[this.kind],

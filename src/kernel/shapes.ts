@@ -1,6 +1,6 @@
 // Running shape functions, and the ones that many ops share.
 import { isInteger } from '../core/dtype.js';
-import { unknownShape, type PartialShape, type TensorSpec } from '../core/shape.js';
+import { MAX_RANK, unknownShape, type PartialShape, type TensorSpec } from '../core/shape.js';
 import { internal, invalidArgument } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
 import { listOf } from '../core/values.js';
@@ -12,13 +12,10 @@ export interface InferredShape {
   readonly handleData: readonly TensorSpec[] | null;
 }
 
-/** A shape has at most this many dimensions, so a longer vector cannot be one. */
-const MAX_SHAPE_LENGTH = 254;
-
 /** Reads a vector, or what is known of one, as a shape. The scalar -1 stands for an unknown rank. */
 export function valueAsShape(spec: TensorSpec, value: Tensor | null): PartialShape {
   if (!isInteger(spec.dtype) || spec.shape?.length !== 1 || spec.shape[0] < 0) return null;
-  if (spec.shape[0] > MAX_SHAPE_LENGTH) throw invalidArgument(`a shape cannot have ${spec.shape[0]} dimensions`);
+  if (spec.shape[0] > MAX_RANK) throw invalidArgument(`a shape cannot have ${spec.shape[0]} dimensions`);
   const shape = value ? listOf(value) : unknownShape(spec.shape[0]);
   if (shape.some((size) => size < -1)) throw invalidArgument(`[${shape.join(', ')}] is not a shape`);
   return shape;

@@ -2,8 +2,8 @@ import type { DType } from '../core/dtype.js';
 import { extractRun } from '../core/movement.js';
 import type { PartialShape } from '../core/shape.js';
 import { failedPrecondition, type StatusError } from '../core/status.js';
-import { DeviceStorage } from '../core/storage.js';
-import { Storage, Tensor } from '../core/tensor.js';
+import { DeviceStorage, Storage } from '../core/storage.js';
+import { Tensor } from '../core/tensor.js';
 
 export const copyOf = (tensor: Tensor): Tensor => extractRun(tensor, 0, tensor.shape);
 
@@ -25,6 +25,9 @@ export function fetched(tensor: Tensor): Tensor {
   if (!(tensor.storage instanceof DeviceStorage)) void tensor.elements;
   return tensor;
 }
+
+/** The tensor that an edge carries: on a reference edge, the value now. */
+export const dereferenced = (value: Tensor | VariableCell): Tensor => (value instanceof Tensor ? value : value.read());
 
 let cellsCreated = 0;
 

@@ -1,12 +1,14 @@
 // Brings a model's files within reach, from a disk, a web server or a user's hand.
 import type { Meter } from '../core/meter.js';
-import { invalidArgument, StatusError } from '../core/status.js';
+import { StatusError } from '../core/status.js';
 import { Download, type DownloadProgress } from '../platform/download.js';
+import { MAX_DELAY_MS } from '../platform/event-loop.js';
 import { joinPath } from '../platform/paths.js';
 import { isPicked, readPicked } from '../platform/picked-files.js';
 import { locationOf, remoteUrlOf, type Location, type Place } from '../platform/place.js';
+import { checkSignal, onAbort } from '../platform/signals.js';
 import type { SessionOptions } from '../session/options.js';
-import { findModelAt, meterOfLoad, type FoundModel, type ModelKind } from './find.js';
+import { findModelAt, meterOfLoad, SAVED_MODEL_FILE, type FoundModel, type ModelKind } from './find.js';
 import { fetchModel } from './remote-model.js';
 
 export interface ReadOptions extends Pick<SessionOptions, 'limits'> {
@@ -18,18 +20,15 @@ export interface ReadOptions extends Pick<SessionOptions, 'limits'> {
 
 export const READ_OPTIONS = { limits: 'object', signal: 'object', onProgress: 'function' } as const;
 
-/** Timers fire at once when asked for more. */
-const MAX_DELAY_MS = 2 ** 31 - 1;
-const MODEL_FILE = /^saved_model\.pb(txt)?$/;
-
 /** Files that were picked one by one have lost their folders. */
 function withFolders(files: Map<string, Uint8Array>): Map<string, Uint8Array> {
   const names = [...files.keys()];
-  if (!names.some((name) => MODEL_FILE.test(name))) return files;
+  if (!names.some((name) => SAVED_MODEL_FILE.test(name))) return files;
   const hasAssets = names.some((name) => name.startsWith('assets/'));
   const pathOf = (name: string): string => {
     if (/^variables\.(index|data-\d+-of-\d+)$/.test(name)) return joinPath('variables', name);
-    const isInPlace = name.includes('/') || MODEL_FILE.test(name) || /^(fingerprint|keras_metadata)\.pb$/.test(name);
+    const isInPlace =
+      name.includes('/') || SAVED_MODEL_FILE.test(name) || /^(fingerprint|keras_metadata)\.pb$/.test(name);
     return isInPlace || hasAssets ? name : joinPath('assets', name);
   };
   return new Map([...files].map(([name, bytes]) => [pathOf(name), bytes]));
@@ -44,7 +43,7 @@ export async function arriving<T>(
   gather: (open: OpenPlace, meter: Meter) => Promise<T>,
 ): Promise<T> {
   const { signal, onProgress, limits } = options;
-  if (signal !== undefined && !(signal instanceof AbortSignal)) throw invalidArgument('signal must be an AbortSignal');
+  checkSignal(signal);
   const meter = meterOfLoad(limits);
   const { fileBytes: maxBytes, timeoutMs } = meter.limits;
   const stop = new AbortController();
@@ -64,7 +63,7 @@ export async function arriving<T>(
   };
 
   if (signal?.aborted) cancel();
-  signal?.addEventListener('abort', cancel);
+  const stopListening = signal && onAbort(signal, cancel);
   try {
     stop.signal.throwIfAborted();
     const result = await gather(open, meter);
@@ -73,7 +72,7 @@ export async function arriving<T>(
     return result;
   } finally {
     clearTimeout(timer);
-    signal?.removeEventListener('abort', cancel);
+    stopListening?.();
   }
 }
 

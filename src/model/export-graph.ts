@@ -1,4 +1,5 @@
 // The graph of a SavedModel that is made from traced functions: what sessions, and TensorFlow Serving, load.
+import { recordOf } from '../core/records.js';
 import type { TensorSpec } from '../core/shape.js';
 import type { Tensor } from '../core/tensor.js';
 import { fromStrings } from '../core/values.js';
@@ -10,7 +11,6 @@ import type { MessageInit } from '../proto/codec.js';
 import { dtypeToProto, shapeToProto } from '../proto/tensor-proto.js';
 import { OBJECT_GRAPH_KEY } from './save.js';
 import { INIT_SIGNATURE } from './signature-def.js';
-import { recordOf } from './structure.js';
 
 export interface ExportedVariable {
   readonly name: string;

@@ -1,8 +1,8 @@
 // The Python objects that `tf.saved_model.load` builds from a SavedModel of traced functions.
+import { recordOf } from '../core/records.js';
 import { encodeMessage, type MessageInit } from '../proto/codec.js';
 import { nodeNameOf, specToProto } from './export-graph.js';
 import type { Export, ExportedResource, ExportedSignature, ExportedVariable, Port } from './export-graph.js';
-import { recordOf } from './structure.js';
 
 type Kind = MessageInit<'SavedObject'>['kind'];
 type Value = MessageInit<'StructuredValue'>;

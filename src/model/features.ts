@@ -1,4 +1,5 @@
 // Finds the features that a signature reads from `tf.Example`s, by following its string inputs to their parsers.
+import { recordOf } from '../core/records.js';
 import { unimplemented } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
 import { decodeText, encodeText } from '../core/text.js';
@@ -12,7 +13,6 @@ import type { FunctionLibrary } from '../graph/library.js';
 import { findEndpoints, Pruner, type RunPlan } from '../graph/prune.js';
 import type { FunctionAttr } from '../proto/op-def.js';
 import type { SignaturePort } from './signature-def.js';
-import { recordOf } from './structure.js';
 
 export interface ExampleParsing {
   /** The inputs that take serialized examples. */

@@ -33,10 +33,11 @@ export interface Search {
   readonly meter?: Meter;
 }
 
+export const SAVED_MODEL_FILE = /^saved_model\.pb(txt)?$/;
 const CHECKPOINT_STATE = 'checkpoint';
 
 const KINDS: Readonly<Record<ModelKind, { names: RegExp; lacks: string; loader: string }>> = {
-  SavedModel: { names: /^saved_model\.pb(txt)?$/, lacks: 'saved_model.pb', loader: 'loadSavedModel' },
+  SavedModel: { names: SAVED_MODEL_FILE, lacks: 'saved_model.pb', loader: 'loadSavedModel' },
   GraphDef: { names: /\.pb(txt)?$/i, lacks: '.pb or .pbtxt file', loader: 'loadGraph' },
   MetaGraph: { names: /\.meta(\.(pb)?txt)?$/i, lacks: '.meta file', loader: 'loadMetaGraph' },
   checkpoint: { names: /\.index$/, lacks: '.index file', loader: 'openCheckpoint' },
@@ -79,7 +80,7 @@ function nothingIn(folder: string, names: readonly string[], kind: ModelKind = '
 function chooseEntry({ files, path }: Location, wanted: ModelKind | undefined): string {
   const names = files.list(path).filter((name) => !name.startsWith('.') && name !== '__MACOSX');
   const folders = names.filter((name) => files.kindOf(joinPath(path, name)) === 'folder');
-  const savedModel = names.find((name) => KINDS.SavedModel.names.test(name));
+  const savedModel = names.find((name) => SAVED_MODEL_FILE.test(name));
   if (savedModel) return wanted === 'checkpoint' ? 'variables' : savedModel;
   if (names.includes('config.json') && names.some((name) => name.startsWith('model.weights.'))) throw kerasFile(path);
   if (folders.includes('variables') && wanted !== 'checkpoint' && wanted !== 'GraphDef') throw nothingIn(path, names);
@@ -111,7 +112,7 @@ function classify({ files, path }: Location, head: Uint8Array, wanted: ModelKind
   if (withOpenFile(files, path, isTable)) return found('checkpoint');
   if (name === CHECKPOINT_STATE) return found('checkpoint', latestCheckpoint({ files, path }));
   refuseForeignFile(head, path);
-  if (KINDS.SavedModel.names.test(name) || isSavedModelFile(head)) return found('SavedModel');
+  if (SAVED_MODEL_FILE.test(name) || isSavedModelFile(head)) return found('SavedModel');
   if (KINDS.MetaGraph.names.test(name)) return found('MetaGraph');
   return found(wanted && wanted !== 'SavedModel' ? wanted : 'GraphDef');
 }

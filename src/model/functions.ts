@@ -1,5 +1,6 @@
 // Calls the functions of a SavedModel's Python objects, in the session that its signatures use.
 import { defaultDTypeOf } from '../core/literal.js';
+import { recordOf } from '../core/records.js';
 import { formatSpec } from '../core/shape.js';
 import { invalidArgument, StatusError, unimplemented } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
@@ -9,8 +10,8 @@ import { Output } from '../graph/operation.js';
 import type { SavedObject } from '../proto/generated/messages.js';
 import type { DifferentiableModel } from './differentiable.js';
 import type { ModelSource } from './source.js';
-import { recordOf } from './structure.js';
-import { chooseTrace, formatTrace, pack, traceNamesOf, traceOf, type Trace } from './traces.js';
+import { pack } from './structure.js';
+import { chooseTrace, formatTrace, traceNamesOf, traceOf, type Trace } from './traces.js';
 
 /**
  * A `tf.function`. Tensors or literals go where Python had tensors, arrays where it had lists and tuples, and

@@ -1,4 +1,5 @@
 // Loading graphs, MetaGraphs and checkpoints, and what loading a SavedModel shares with them.
+import { recordOf } from '../core/records.js';
 import { invalidArgument, locate, unimplemented } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
 import { fromStrings } from '../core/values.js';
@@ -20,7 +21,6 @@ import { isRemote, type TargetOptions } from '../session/target.js';
 import { READ_OPTIONS, arriveAt, arriving, type ReadOptions } from './arrival.js';
 import { findModelAt, readWhole, type FoundModel } from './find.js';
 import { graphOf } from './source.js';
-import { recordOf } from './structure.js';
 
 export type LoadOptions = Pick<SessionOptions, 'device' | 'allow'> & ReadOptions;
 

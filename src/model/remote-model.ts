@@ -7,7 +7,7 @@ import { isHttp, mayBeAbsence, nameOfUrl, type Download, type Wanted } from '../
 import { MemoryFiles } from '../platform/memory-files.js';
 import { baseName, folderOf, isAbsolute, joinPath, normalizePath } from '../platform/paths.js';
 import type { Location } from '../platform/place.js';
-import { latestCheckpoint, type ModelKind } from './find.js';
+import { latestCheckpoint, SAVED_MODEL_FILE, type ModelKind } from './find.js';
 import { needsOfSavedModel } from './needed-files.js';
 
 const FILE_NAME = /\.(pb|pbtxt|meta|index|zip|tar|tgz|gz|keras|h5|tflite|onnx|json)$/i;
@@ -50,7 +50,7 @@ class RemoteModel {
     const { path, bytes } = await this.#firstOf(candidatesFor(nameOfUrl(this.url), kind));
     const location = { files: this.#files, path: normalizePath(path) };
     if (isArchive(bytes)) return location;
-    if (kind === 'SavedModel' && (/\/saved_model\.pb(txt)?$/.test(path) || isSavedModelFile(bytes.subarray(0, 4096))))
+    if (kind === 'SavedModel' && (SAVED_MODEL_FILE.test(baseName(path)) || isSavedModelFile(bytes.subarray(0, 4096))))
       await this.#fetchBeside(path, bytes);
     if (kind !== 'checkpoint') return location;
     if (path.endsWith('.index')) await this.#fetchLast(this.#shardsOf(path.replace(/\.index$/, '')));

@@ -1,4 +1,5 @@
 // Writing a SavedModel's folder, and what a loaded model puts into it.
+import { recordOf } from '../core/records.js';
 import { locate } from '../core/status.js';
 import { fromStrings } from '../core/values.js';
 import { checkOptions } from '../eager/options.js';
@@ -15,7 +16,6 @@ import { replaceFolder } from '../platform/replace-folder.js';
 import type { Session } from '../session/session.js';
 import { COMPANION_NAMES, type Companions } from './companions.js';
 import { checkpointPrefixOf, type ModelSource } from './source.js';
-import { recordOf } from './structure.js';
 import { variableNodesOf, variableOf } from './variables.js';
 
 export interface SaveOptions {

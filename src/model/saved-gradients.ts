@@ -3,8 +3,7 @@ import type { SavedGradient } from '../autodiff/replay.js';
 import { unimplemented } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
 import type { MetaGraphDef } from '../proto/generated/messages.js';
-import { structureOf } from './structure.js';
-import { pack } from './traces.js';
+import { pack, structureOf } from './structure.js';
 
 /** Undefined if the model was saved without the gradient of this name. `valueOf` gives a variable or a constant. */
 export function savedGradientOf(

@@ -1,5 +1,6 @@
 import { arrayClassOf, byteWidthOf } from '../core/dtype.js';
 import { overLimit, type Limits } from '../core/limits.js';
+import { recordOf } from '../core/records.js';
 import { multiplyDims, type TensorSpec } from '../core/shape.js';
 import { locate, notFound, unimplemented } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
@@ -25,7 +26,6 @@ import { saveLoadedModel, type SaveOptions } from './save.js';
 import { signatureLayouts } from './signature-def.js';
 import { createSignature, type Signature, type SignaturePlan } from './signature.js';
 import { checkpointPrefixOf, readModelSource, type ModelSource } from './source.js';
-import { recordOf } from './structure.js';
 import { variableNodesOf, variableOf, variablesUsedBy, type VariableNode } from './variables.js';
 
 export interface SavedModelOptions extends LoadOptions {

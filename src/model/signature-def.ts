@@ -1,10 +1,11 @@
 // What a SignatureDef says: which tensors of the graph stand for which inputs and outputs.
+import { sortedEntries } from '../core/records.js';
 import type { TensorSpec } from '../core/shape.js';
 import { dataLoss, locate, StatusError } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
 import type { MetaGraphDef, SavedConcreteFunction, SignatureDef, TensorInfo } from '../proto/generated/messages.js';
 import { dtypeFromProto, shapeFromProto, tensorFromProto } from '../proto/tensor-proto.js';
-import { leavesOf, partsOf, sortedEntries, sparseParts, structureOf, type Leaf } from './structure.js';
+import { leavesOf, partsOf, sparseParts, structureOf, type Leaf } from './structure.js';
 
 export interface SignaturePort {
   readonly key: string;

@@ -1,4 +1,5 @@
 import { toTensor, type TensorLike } from '../core/literal.js';
+import { isPlainObject, recordOf } from '../core/records.js';
 import { formatSpec, isCompatible, type TensorSpec } from '../core/shape.js';
 import { invalidArgument, messageOf, StatusError } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
@@ -12,7 +13,6 @@ import type { Session } from '../session/session.js';
 import { findExampleParsing, type ExampleParsing } from './features.js';
 import { DifferentiableModel, type ObservedCall } from './differentiable.js';
 import type { SignatureLayout, SignaturePort } from './signature-def.js';
-import { recordOf } from './structure.js';
 
 export type SignatureInputs = Record<string, TensorLike | Variable>;
 export type SignatureOutputs = Record<string, Tensor>;
@@ -70,8 +70,7 @@ function refusal({ name, inputs }: SignatureLayout, problem: string): StatusErro
 }
 
 function checkNames(layout: SignatureLayout, given: object): void {
-  const isPlain = [null, Object.prototype].includes(Object.getPrototypeOf(given));
-  if (!isPlain && (Symbol.iterator in given || given instanceof Tensor))
+  if (!isPlainObject(given) && (Symbol.iterator in given || given instanceof Tensor))
     throw refusal(layout, 'the inputs must be given by name, in an object');
   for (const name of Object.keys(given)) {
     const port = layout.inputs.find(({ key, alias }) => name === key || name === alias);

@@ -1,7 +1,10 @@
 // Python's nested arguments and results, as a SavedModel records them, and sparse and ragged values as their parts.
 import type { DType } from '../core/dtype.js';
-import { formatSpec, range, type PartialShape, type TensorSpec } from '../core/shape.js';
+import { recordOf, sortedEntries } from '../core/records.js';
+import { formatSpec, MAX_RANK, range, type PartialShape, type TensorSpec } from '../core/shape.js';
 import { unimplemented } from '../core/status.js';
+import type { Tensor } from '../core/tensor.js';
+import { narrowInteger } from '../proto/attr-proto.js';
 import type { StructuredValue, TypeSpecProto } from '../proto/generated/messages.js';
 import { dtypeFromProto, shapeFromProto } from '../proto/tensor-proto.js';
 
@@ -15,19 +18,8 @@ export type Structure =
   | { readonly kind: 'record'; readonly fields: ReadonlyMap<string, Structure>; readonly composite?: boolean };
 
 const [SPARSE_SPEC, RAGGED_SPEC] = [1, 3];
-const MAX_RAGGED_RANK = 254;
 
-export const SPARSE_PARTS = ['indices', 'values', 'dense_shape'] as const;
-
-/** An object without a prototype, which any string can safely key. */
-export function recordOf<T>(entries: Iterable<readonly [string, T]> = []): Record<string, T> {
-  const record = Object.create(null) as Record<string, T>;
-  for (const [key, value] of entries) record[key] = value;
-  return record;
-}
-
-export const sortedEntries = <T>(record: Readonly<Record<string, T>>): [string, T][] =>
-  Object.entries(record).sort(([a], [b]) => (a < b ? -1 : 1));
+const SPARSE_PARTS = ['indices', 'values', 'dense_shape'] as const;
 
 export function sparseParts(dtype: DType, shape: PartialShape): [string, TensorSpec][] {
   const rank = shape?.length ?? -1;
@@ -49,7 +41,7 @@ export function partsOf({ typeSpecClass, typeState }: TypeSpecProto): [string, T
   if (typeSpecClass === SPARSE_SPEC) return sparseParts(dtype, shape);
   if (rankState?.case !== 'int64Value' || splitsState?.case !== 'tensorDtypeValue') return undefined;
   const raggedRank = Number(rankState.value);
-  if (raggedRank < 1 || raggedRank > MAX_RAGGED_RANK) return undefined;
+  if (raggedRank < 1 || raggedRank > MAX_RANK) return undefined;
   const splits = { dtype: dtypeFromProto(splitsState.value), shape: [-1] };
   return [
     ['values', { dtype, shape: shape && [-1, ...shape.slice(raggedRank + 1)] }],
@@ -69,7 +61,7 @@ export function structureOf(proto: StructuredValue | undefined): Structure {
     case 'noneValue':
       return constant(null);
     case 'int64Value':
-      return constant(Number.isSafeInteger(Number(kind.value)) ? Number(kind.value) : kind.value);
+      return constant(narrowInteger(kind.value));
     case 'float64Value':
     case 'stringValue':
     case 'boolValue':
@@ -119,6 +111,20 @@ export function leavesOf(structure: Structure): Leaf[] {
   return [...structure.fields].flatMap(([name, field], index) =>
     leavesOf(field).map((leaf) => (structure.composite ? { ...leaf, part: { name, index } } : leaf)),
   );
+}
+
+/** Puts tensors, taken from the front of `flat`, into the places that a structure has for them. */
+export function pack(structure: Structure, flat: Tensor[]): unknown {
+  switch (structure.kind) {
+    case 'tensor':
+      return flat.shift();
+    case 'constant':
+      return structure.value;
+    case 'list':
+      return structure.items.map((item) => pack(item, flat));
+    case 'record':
+      return recordOf([...structure.fields].map(([key, field]) => [key, pack(field, flat)]));
+  }
 }
 
 export function formatStructure(structure: Structure): string {

@@ -4,21 +4,21 @@ import { substitutesOf } from '../autodiff/linearization.js';
 import { outputOf } from '../autodiff/symbolic.js';
 import { Trace } from '../autodiff/trace.js';
 import { isDType, type DType } from '../core/dtype.js';
-import type { PartialShape, TensorSpec } from '../core/shape.js';
+import { isPlainObject, recordOf } from '../core/records.js';
+import type { TensorSpec } from '../core/shape.js';
 import { invalidArgument, locate } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
 import type { Input } from '../eager/execute.js';
 import { GraphCall, isObserved } from '../eager/graph-call.js';
 import { tensorOf, variableOfHandle, type Variable } from '../eager/variable.js';
 import type { GraphFunction } from '../graph/to-function.js';
-import { canonicalAttr } from '../kernel/attrs.js';
+import { checkedShape } from '../kernel/attrs.js';
 import { staticShape } from '../kernel/builder.js';
 import type { RunOptions } from '../session/options.js';
 import { findExampleParsing } from './features.js';
 import { compileWith, FunctionSession } from './function-session.js';
 import type { SignaturePort } from './signature-def.js';
 import { signatureOf, type Signature, type SignatureRunner } from './signature.js';
-import { recordOf } from './structure.js';
 
 type Specs = Readonly<Record<string, TensorSpec>>;
 type TensorsOf<S extends Specs> = { [K in keyof S]: Tensor<S[K]['dtype']> };
@@ -41,14 +41,11 @@ const parts = new WeakMap<object, TracedParts>();
 /** Undefined for a signature that `trace` did not make. */
 export const tracedPartsOf = (signature: object): TracedParts | undefined => parts.get(signature);
 
-const isPlainObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && [null, Object.prototype].includes(Object.getPrototypeOf(value));
-
 function inputPort(key: string, spec: TensorSpec): SignaturePort {
   try {
     if (!isDType(spec?.dtype)) throw invalidArgument("it must be like { dtype: 'float32', shape: [-1, 3] }");
     const given = spec instanceof Tensor ? staticShape(spec) : spec.shape;
-    const shape = canonicalAttr({ name: 'shape', type: 'shape' }, given) as PartialShape;
+    const shape = checkedShape(given);
     return { key, tensor: key, spec: { dtype: spec.dtype, shape } };
   } catch (error) {
     throw locate(error, `trace: input '${key}'`);

@@ -1,11 +1,12 @@
 // A `tf.function` is saved as traces, one for each set of arguments that it was called with.
 import { defaultDTypeOf, toTensor, type TensorLike } from '../core/literal.js';
+import { isPlainObject } from '../core/records.js';
 import { isCompatible, type TensorSpec } from '../core/shape.js';
 import { dataLoss, StatusError } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
 import { Variable } from '../eager/variable.js';
 import type { FunctionSpec, SavedObject, SavedObjectGraph, StructuredValue } from '../proto/generated/messages.js';
-import { formatStructure, recordOf, structureOf, type Structure } from './structure.js';
+import { formatStructure, pack, structureOf, type Structure } from './structure.js';
 
 interface Parameter {
   /** Undefined for one of `*args`. */
@@ -81,9 +82,6 @@ export function formatTrace({ parameters, result }: Trace): string {
   return `(${[...positional, ...(keywords.length ? [`{ ${keywords.join(', ')} }`] : [])].join(', ')}) => ${formatStructure(result)}`;
 }
 
-const isRecord = (value: unknown): value is Readonly<Record<string, unknown>> =>
-  typeof value === 'object' && value !== null && [null, Object.prototype].includes(Object.getPrototypeOf(value));
-
 function asTensor(spec: TensorSpec, given: unknown, convert: boolean): Tensor | undefined {
   const value = given instanceof Variable ? given.read() : given;
   if (!convert && defaultDTypeOf(value) !== spec.dtype) return undefined;
@@ -115,26 +113,12 @@ function fits(structure: Structure, value: unknown, convert: boolean, flat: Tens
       );
     case 'record':
       return (
-        isRecord(value) &&
+        isPlainObject(value) &&
         Object.keys(value).length === structure.fields.size &&
         [...structure.fields].every(
           ([key, field]) => Object.hasOwn(value, key) && fits(field, value[key], convert, flat),
         )
       );
-  }
-}
-
-/** Puts tensors, taken from the front of `flat`, into the places that a structure has for them. */
-export function pack(structure: Structure, flat: Tensor[]): unknown {
-  switch (structure.kind) {
-    case 'tensor':
-      return flat.shift();
-    case 'constant':
-      return structure.value;
-    case 'list':
-      return structure.items.map((item) => pack(item, flat));
-    case 'record':
-      return recordOf([...structure.fields].map(([key, field]) => [key, pack(field, flat)]));
   }
 }
 
@@ -167,7 +151,8 @@ export function chooseTrace(
   for (const convert of [false, true]) {
     for (const trace of traces) {
       const flat =
-        bind(trace, args, {}, convert) ?? (isRecord(last) ? bind(trace, args.slice(0, -1), last, convert) : undefined);
+        bind(trace, args, {}, convert) ??
+        (isPlainObject(last) ? bind(trace, args.slice(0, -1), last, convert) : undefined);
       if (flat) return { trace, flat };
     }
   }

@@ -14,6 +14,9 @@ export interface Koffi {
   sizeof(type: string): number;
 }
 
+/** Node 20 aborts when asked for a longer view. */
+export const MAX_VIEW_BYTES = 2 ** 32 - 64;
+
 const libraries = new Map<string | null, ReturnType<Koffi['load']>>();
 
 /** A shared library, or with null the process itself. It is kept for good, since collecting one aborts Bun. */

@@ -1,6 +1,6 @@
 // Memory outside the JavaScript heap, and calls into machine code, through koffi on Linux.
 import { StatusError, resourceExhausted } from '../core/status.js';
-import { loadKoffi, loadLibrary, type Koffi } from './koffi.js';
+import { loadKoffi, loadLibrary, MAX_VIEW_BYTES, type Koffi } from './koffi.js';
 
 interface System {
   readonly koffi: Koffi;
@@ -28,8 +28,6 @@ export type NativeCall = (entry: number, args: number, tile: number, thread: num
 const HUGE_PAGE_BYTES = 2 << 20;
 /** Smaller blocks come from the C heap, so that each does not cost a page and two system calls. */
 const MIN_MAPPED_PAGES = 8;
-/** Node 20 aborts when asked for a longer view. */
-const MAX_BLOCK_BYTES = 2 ** 32 - 64;
 const PROTECTIONS = { writable: 0x3, executable: 0x5 };
 const MAP_PRIVATE_ANONYMOUS = 0x22;
 const MADV_HUGEPAGE = 14;
@@ -108,7 +106,7 @@ function mapHugePages(byteLength: number): number {
 
 /** The block is 64-byte aligned. Freeing it twice does nothing. */
 export function allocateNative(byteLength: number): NativeBlock {
-  if (!(byteLength >= 0 && byteLength <= MAX_BLOCK_BYTES)) throw noRoom(byteLength);
+  if (!(byteLength >= 0 && byteLength <= MAX_VIEW_BYTES)) throw noRoom(byteLength);
   const isMapped = byteLength >= MIN_MAPPED_PAGES * pageBytes();
   const size = roundUp(byteLength || 1, isMapped ? pageBytes() : 64);
   const address = !isMapped

@@ -14,7 +14,7 @@ export type Stages = readonly number[];
 export const MAX_STAGES = 22;
 
 /** What can go wrong in a step, as bits. */
-export const BAD_INDEX = 1;
+const BAD_INDEX = 1;
 export const THREW = 2;
 export const WORKER_DIED = 4;
 

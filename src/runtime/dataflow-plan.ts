@@ -6,9 +6,10 @@ import { numberOf, scalar } from '../core/values.js';
 import type { Body } from '../graph/body.js';
 import { CONTROL } from '../graph/names.js';
 import type { Value } from '../kernel/definition.js';
+import { dereferenced } from '../kernel/variable-cell.js';
 import { DataflowLayout, type FlowStep, type Loop } from './dataflow-layout.js';
 import type { Execution } from './execution.js';
-import { dereferenced, Frame, type Pause, type Plan } from './frame.js';
+import { Frame, type Pause, type Plan } from './frame.js';
 
 /** A step's outputs, in which a gap is a dead tensor; null if the step itself is dead. */
 type Outputs = readonly (Value | undefined)[] | null;

@@ -1,9 +1,8 @@
 // What the executor's stack is made of.
-import { Tensor } from '../core/tensor.js';
+import type { Tensor } from '../core/tensor.js';
 import type { Body, BodyNode } from '../graph/body.js';
 import { missingOpsError } from '../graph/missing-ops.js';
 import type { StatusError } from '../core/status.js';
-import type { Value } from '../kernel/definition.js';
 import type { FunctionAttr } from '../proto/op-def.js';
 import { isClusterNode } from './body-call.js';
 import type { Execution } from './execution.js';
@@ -72,5 +71,3 @@ export function missingStepError({ node, body }: Step): StatusError {
   types.delete(node.op.type);
   return missingOpsError({ required: [node.op.type], conditional: [...types].sort() });
 }
-
-export const dereferenced = (value: Value): Tensor => (value instanceof Tensor ? value : value.read());

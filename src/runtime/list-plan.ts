@@ -2,8 +2,9 @@
 import type { Tensor } from '../core/tensor.js';
 import type { Body, BodyNode, Edge } from '../graph/body.js';
 import type { Value } from '../kernel/definition.js';
+import { dereferenced } from '../kernel/variable-cell.js';
 import type { Execution } from './execution.js';
-import { dereferenced, Frame, stepKindOf, type Pause, type Plan, type Step } from './frame.js';
+import { Frame, stepKindOf, type Pause, type Plan, type Step } from './frame.js';
 
 /** The slot of an output that nothing reads. */
 const UNUSED = -1;

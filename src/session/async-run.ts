@@ -1,21 +1,8 @@
 // Takes one run through its turns and waits, and wakes it as soon as it is to end.
+import { MAX_DELAY_MS } from '../platform/event-loop.js';
+import { onAbort } from '../platform/signals.js';
 import type { Execution } from '../runtime/execution.js';
 import { schedule } from './scheduler.js';
-
-/** Timers fire at once when asked for more. */
-const MAX_DELAY_MS = 2 ** 31 - 1;
-
-/** Many runs may share a signal, and Node warns of a leak past ten listeners. */
-const runsBySignal = new WeakMap<AbortSignal, Set<AsyncRun>>();
-
-function runsWatching(signal: AbortSignal): Set<AsyncRun> {
-  let runs = runsBySignal.get(signal);
-  if (!runs) {
-    runsBySignal.set(signal, (runs = new Set()));
-    signal.addEventListener('abort', () => runs!.forEach((run) => run.wake()), { once: true });
-  }
-  return runs;
-}
 
 export class AsyncRun {
   #settle: { resolve(): void; reject(error: unknown): void } | undefined;
@@ -30,7 +17,7 @@ export class AsyncRun {
   /** Advances the execution until it is done, or waits for feeds. */
   async advance(): Promise<void> {
     const { signal } = this.execution;
-    const watchers = signal && runsWatching(signal).add(this);
+    const stopListening = signal && onAbort(signal, () => this.wake());
     try {
       await new Promise<void>((resolve, reject) => {
         this.#settle = { resolve, reject };
@@ -39,7 +26,7 @@ export class AsyncRun {
       });
     } finally {
       clearTimeout(this.#timer);
-      watchers?.delete(this);
+      stopListening?.();
     }
   }
 

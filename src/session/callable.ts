@@ -3,6 +3,7 @@ import { invalidArgument } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
 import type { Execution } from '../runtime/execution.js';
 import type { Engine, PreparedRun } from './engine.js';
+import { checkFeedCount } from './feeds.js';
 import type { AsyncRunOptions, RunOptions } from './options.js';
 
 /** One fixed run of a session, whose feeds go by position. */
@@ -32,11 +33,7 @@ export class Callable implements Disposable {
   #start(values: readonly TensorLike[]): Execution {
     this.#engine.requireOpen();
     if (!this.#prepared) throw invalidArgument('the callable is closed');
-    const { feeds } = this.#prepared;
-    if (!Array.isArray(values) || values.length !== feeds.length) {
-      const given = Array.isArray(values) ? values.length : 'no array';
-      throw invalidArgument(`expected an array of ${feeds.length} feeds (${feeds.join(', ')}), but got ${given}`);
-    }
+    checkFeedCount(this.#prepared.feeds, values);
     return this.#engine.start(this.#prepared, values);
   }
 

@@ -1,10 +1,10 @@
 // What a session, its callables and its partial runs share: state, lifetime, and the two ways to drive a run.
 import { createOptimizer } from '../compiler/index.js';
 import { chosenLimits, completeLimits } from '../core/limits.js';
-import { toTensor, type TensorLike } from '../core/literal.js';
+import type { TensorLike } from '../core/literal.js';
 import { Meter } from '../core/meter.js';
-import { invalidArgument, locate, StatusError } from '../core/status.js';
-import { Tensor } from '../core/tensor.js';
+import { StatusError } from '../core/status.js';
+import type { Tensor } from '../core/tensor.js';
 import { opaquesOf } from '../core/values.js';
 import type { Graph } from '../graph/graph.js';
 import type { Output } from '../graph/operation.js';
@@ -20,7 +20,8 @@ import type { Plan } from '../runtime/frame.js';
 import { Program } from '../runtime/program.js';
 import { WaitFrame } from '../runtime/wait-frame.js';
 import { AsyncRun } from './async-run.js';
-import { checkedTimeout, type AsyncRunOptions, type RunOptions, type SessionOptions } from './options.js';
+import { feedTensor } from './feeds.js';
+import { checkRunOptions, type AsyncRunOptions, type RunOptions, type SessionOptions } from './options.js';
 import { encodeRunMetadata } from './run-metadata.js';
 
 /** The stores of all sessions, as opposed to those of eager code. */
@@ -83,26 +84,18 @@ export class Engine implements Host {
     return { feeds: endpoints.feeds, plan };
   }
 
-  /** Shapes go unchecked, as in TensorFlow. */
   feedTensor(feed: Output, value: TensorLike): Tensor {
-    const dtype = feed.knownDType;
-    if (value instanceof Tensor && value.dtype === dtype && dtype !== 'resource') return value;
-    try {
-      if (dtype !== 'resource') return toTensor(value, dtype);
-      return this.#ownHandle(value instanceof Uint8Array ? Tensor.fromBytes(dtype, [], value) : toTensor(value, dtype));
-    } catch (error) {
-      throw locate(error, `feed '${feed.name}'`);
-    }
+    return feedTensor(feed, value, this.#ownHandle);
   }
 
   /** Sessions share nothing: another session's handle names this one's resource of that name. */
-  #ownHandle(fed: Tensor): Tensor {
+  readonly #ownHandle = (fed: Tensor): Tensor => {
     const tensor = this.resources.bind(fed);
     const [handle] = opaquesOf(tensor);
     if (!(handle instanceof ResourceHandle) || handle.store === this.resources) return tensor;
     const { store, container, name, kind, specs } = handle;
     return sessionStores.has(store) ? this.resources.handle(container, name, kind, specs).toTensor() : tensor;
-  }
+  };
 
   /** A run that is ready for its first step. */
   start({ feeds, plan }: PreparedRun, values: readonly TensorLike[]): Execution {
@@ -127,8 +120,6 @@ export class Engine implements Host {
 
   async driveAsync(execution: Execution, options: AsyncRunOptions | undefined): Promise<void> {
     const records = this.#configure(execution, options);
-    if (options?.signal !== undefined && typeof options.signal?.addEventListener !== 'function')
-      throw invalidArgument('signal must be an AbortSignal');
     execution.signal = options?.signal;
     execution.canWait = true;
     const run = new AsyncRun(execution, () => this.#requireNotClosed());
@@ -154,12 +145,12 @@ export class Engine implements Host {
 
   /** Gives the list that will hold the run's steps, if metadata is wanted. */
   #configure(execution: Execution, options: RunOptions | undefined): StepRecord[] | undefined {
-    const timeoutMs = checkedTimeout(options?.timeoutMs);
+    if (options) checkRunOptions(options);
+    const timeoutMs = options?.timeoutMs;
     if (timeoutMs && timeoutMs <= (this.#timeoutMs ?? Infinity)) execution.setTimeout(timeoutMs, 'timeoutMs');
     else execution.setTimeout(this.#timeoutMs);
     execution.observe = options?.observe;
     if (options?.onMetadata === undefined) return undefined;
-    if (typeof options.onMetadata !== 'function') throw invalidArgument('onMetadata must be a function');
     const records: StepRecord[] = [];
     execution.observe = (record) => {
       records.push(record);

@@ -3,6 +3,7 @@ import type { Meter } from '../core/meter.js';
 import { invalidArgument } from '../core/status.js';
 import type { FileSystem } from '../platform/file-system.js';
 import type { Permissions } from '../platform/sandbox.js';
+import { checkSignal } from '../platform/signals.js';
 import type { StepObserver } from '../runtime/body-call.js';
 import type { OptimizerFactory } from '../runtime/program.js';
 import type { TargetOptions } from './target.js';
@@ -49,4 +50,11 @@ export function checkedTimeout(timeoutMs: number | undefined): number | undefine
   if (timeoutMs === undefined) return undefined;
   if (typeof timeoutMs === 'number' && timeoutMs >= 0) return timeoutMs || undefined;
   throw invalidArgument(`timeoutMs must be a number of milliseconds, but is ${String(timeoutMs)}`);
+}
+
+export function checkRunOptions({ timeoutMs, onMetadata, signal }: AsyncRunOptions): void {
+  checkedTimeout(timeoutMs);
+  checkSignal(signal);
+  if (onMetadata !== undefined && typeof onMetadata !== 'function')
+    throw invalidArgument('onMetadata must be a function');
 }

@@ -11,8 +11,9 @@ import { listDevices } from '../runtime/devices/placement.js';
 import { Execution } from '../runtime/execution.js';
 import { Callable } from './callable.js';
 import { closeAllSessions, Engine } from './engine.js';
+import { feedNamesOf, type Feeds } from './feeds.js';
 import type { AsyncRunOptions, RunOptions, SessionOptions } from './options.js';
-import { feedNamesOf, PartialRun, type Feeds } from './partial-run.js';
+import { PartialRun } from './partial-run.js';
 import { PlanCache } from './plan-cache.js';
 import { isRemote, remoteTargets, type RemoteSession, type ResetOptions } from './target.js';
 

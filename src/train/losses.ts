@@ -6,7 +6,7 @@ import type { Tensor } from '../core/tensor.js';
 import type { Input } from '../eager/execute.js';
 import { ops } from '../eager/ops.js';
 import { checkOptions } from '../eager/options.js';
-import { isLiteral, tensorOf } from '../eager/variable.js';
+import { isUntyped, tensorOf } from '../eager/variable.js';
 import { staticShape } from '../kernel/builder.js';
 import { currentReplica } from './replicas.js';
 
@@ -19,7 +19,6 @@ export interface CrossEntropyOptions {
 const EPSILON = 1e-7;
 
 const clipped = (probabilities: Tensor): Tensor => ops.maximum(ops.minimum(probabilities, 1 - EPSILON), EPSILON);
-const isNested = (value: Input): boolean => isLiteral(value) && !ArrayBuffer.isView(value);
 
 function meanOf(values: Tensor): Tensor {
   currentReplica()?.terms.push(values);
@@ -53,7 +52,7 @@ function loss(name: string, given: Input, perExample: (predictions: Tensor) => T
 /** Targets of the dtype and shape of the predictions. Labels often come as integers or booleans. */
 function denseTargets(given: Input, predictions: Tensor): Tensor {
   const { dtype } = predictions;
-  const targets = tensorOf(given, isNested(given) && dtype === 'float64' ? dtype : undefined);
+  const targets = tensorOf(given, isUntyped(given) && dtype === 'float64' ? dtype : undefined);
   const cast = targets.dtype === dtype ? targets : ops.cast(targets, { dstT: dtype });
   const fitted = aligned(cast, staticShape(predictions), predictions);
   // Sizes that a trace leaves open are compared when it runs.
@@ -71,7 +70,7 @@ export function sparseCrossEntropy(labels: Input, predictions: Input, options: C
   const toLogits = logitsOf('sparseCrossEntropy', options);
   return loss('sparseCrossEntropy', predictions, (scores) => {
     const shape = staticShape(scores);
-    const given = tensorOf(labels, isNested(labels) ? 'int32' : undefined);
+    const given = tensorOf(labels, isUntyped(labels) ? 'int32' : undefined);
     if (!/^u?int/.test(given.dtype)) throw invalidArgument(`the labels must be integers, not ${given.dtype}`);
     const wide = given.dtype === 'int32' || given.dtype === 'int64' ? given : ops.cast(given, { dstT: 'int64' });
     const classes = aligned(wide, shape && shape.slice(0, -1), scores);

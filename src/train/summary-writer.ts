@@ -5,7 +5,7 @@ import type { Tensor } from '../core/tensor.js';
 import { concatBytes } from '../core/text.js';
 import { numbersOf } from '../core/values.js';
 import type { Input } from '../eager/execute.js';
-import { isLiteral, tensorOf } from '../eager/variable.js';
+import { isUntyped, tensorOf } from '../eager/variable.js';
 import { frameRecord } from '../formats/tfrecord.js';
 import { disk } from '../platform/disk.js';
 import { joinPath } from '../platform/paths.js';
@@ -75,7 +75,7 @@ export class SummaryWriter {
   #numbers(tag: string, value: Input): Tensor {
     if (typeof tag !== 'string' || !tag) throw invalidArgument('a summary needs a tag, such as "loss"');
     try {
-      const tensor = tensorOf(value, isLiteral(value) && !ArrayBuffer.isView(value) ? 'float64' : undefined);
+      const tensor = tensorOf(value, isUntyped(value) ? 'float64' : undefined);
       if (/^(b?float|u?int|bool)/.test(tensor.dtype)) return tensor;
       throw invalidArgument(`expected real numbers, but got ${tensor.dtype}`);
     } catch (error) {

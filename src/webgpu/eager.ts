@@ -3,6 +3,7 @@ import type { Cluster } from '../compiler/clusters/cluster.js';
 import type { Compilation } from '../compiler/clusters/specialize.js';
 import { ConstantCache } from '../compiler/primitives/constants.js';
 import { clusterOf, noFunctions } from '../compiler/single-op.js';
+import { RecentlyUsed } from '../core/recently-used.js';
 import { isFullyDefined } from '../core/shape.js';
 import { internal, locate } from '../core/status.js';
 import { finish, isTask } from '../core/task.js';
@@ -43,8 +44,10 @@ function computeOnHost(op: BoundOp, inputs: readonly Tensor[], environment: Envi
 
 export class EagerOps {
   readonly #compilation: Compilation;
-  /** In order of use; then by which inputs are on the GPU, where they cannot be read while compiling. */
-  readonly #clusters = new Map<BoundOp, Map<string, Cluster>>();
+  /** For each op, by which inputs are on the GPU, where they cannot be read while compiling. */
+  readonly #clusters = new RecentlyUsed<BoundOp, Map<string, Cluster>>(MAX_OPS, (variants) =>
+    variants.forEach((cluster) => cluster.free()),
+  );
   #running: { readonly op: BoundOp; readonly inputs: readonly Tensor[] } | undefined;
 
   constructor(gpu: Gpu) {
@@ -67,14 +70,7 @@ export class EagerOps {
   }
 
   #clusterFor(op: BoundOp, inputs: readonly Tensor[]): Cluster {
-    const variants = this.#clusters.get(op) ?? new Map<string, Cluster>();
-    this.#clusters.delete(op);
-    this.#clusters.set(op, variants);
-    if (this.#clusters.size > MAX_OPS) {
-      const [[oldest, unused]] = this.#clusters;
-      this.#clusters.delete(oldest);
-      for (const cluster of unused.values()) cluster.free();
-    }
+    const variants = this.#clusters.get(op, () => new Map());
     // Indices change from call to call, so they are no part of what is compiled.
     const isData = inputs.map((input, i) => !isInHostMemory(input) || /^(indices|labels)$/.test(op.inputs[i].arg.name));
     const key = isData.join();

@@ -1,3 +1,4 @@
+import { RecentlyUsed } from '../core/recently-used.js';
 import { range } from '../core/shape.js';
 import type { Shader } from './wgsl/shader.js';
 
@@ -12,17 +13,12 @@ export interface Pipeline {
 
 /** Compiles each shader once, for all sessions and eager ops. */
 export class Pipelines {
-  /** In order of use. */
-  readonly #byCode = new Map<string, Pipeline>();
+  readonly #byCode = new RecentlyUsed<string, Pipeline>(MAX_PIPELINES);
 
   constructor(private readonly device: GPUDevice) {}
 
   of(shader: Shader): Pipeline {
-    const pipeline = this.#byCode.get(shader.code) ?? this.#create(shader);
-    this.#byCode.delete(shader.code);
-    this.#byCode.set(shader.code, pipeline);
-    if (this.#byCode.size > MAX_PIPELINES) this.#byCode.delete(this.#byCode.keys().next().value!);
-    return pipeline;
+    return this.#byCode.get(shader.code, () => this.#create(shader));
   }
 
   #create({ code, reads, writes, checksIndices }: Shader): Pipeline {

@@ -3,7 +3,6 @@ import { INT64_INPUT_BOUND, Lanes } from '../compiler/program/lanes.js';
 import { LANE_BYTES } from '../compiler/program/workspace.js';
 import type { Elements } from '../core/dtype.js';
 import { formatSpec, sizeOf } from '../core/shape.js';
-import { failedPrecondition } from '../core/status.js';
 import { DeviceStorage } from '../core/storage.js';
 import { Tensor } from '../core/tensor.js';
 import type { Device } from '../runtime/devices/device.js';
@@ -35,9 +34,7 @@ export class GpuStorage extends DeviceStorage<Gpu> {
   }
 
   read(): never {
-    throw failedPrecondition(
-      `a ${formatSpec(this.spec)} tensor is on ${this.device.name}: read it with await toHost()`,
-    );
+    throw this.mustDownload(formatSpec(this.spec));
   }
 
   override async download(): Promise<Elements> {

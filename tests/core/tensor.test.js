@@ -6,7 +6,8 @@ import { byteWidthOf, integerRange, isDType } from '../../dist/core/dtype.js';
 import { toTensor } from '../../dist/core/literal.js';
 import { range } from '../../dist/core/shape.js';
 import { locate, notFound } from '../../dist/core/status.js';
-import { Storage, Tensor } from '../../dist/core/tensor.js';
+import { Storage } from '../../dist/core/storage.js';
+import { Tensor } from '../../dist/core/tensor.js';
 import { assertRecorded, fullName, status } from '../support/eager.js';
 
 const invalid = (message) => status('INVALID_ARGUMENT', message);

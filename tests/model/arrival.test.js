@@ -1,5 +1,6 @@
 // Models in the forms, and with the accidents, in which people receive them.
 import assert from 'node:assert/strict';
+import { getEventListeners } from 'node:events';
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
@@ -123,4 +124,12 @@ test("another framework's file is told for what it is", async () => {
     for (const load of [tf.loadSavedModel, tf.loadGraph])
       await assert.rejects(load(scratchFile('file', content)), status('UNIMPLEMENTED', message));
   }
+});
+
+test('loads that share a signal add one listener to it, and all hear it', async () => {
+  const controller = new AbortController();
+  const loads = Array.from({ length: 12 }, () => tf.loadSavedModel(fixture('tf2'), { signal: controller.signal }));
+  assert.equal(getEventListeners(controller.signal, 'abort').length, 1);
+  controller.abort();
+  await Promise.all(loads.map((load) => assert.rejects(load, status('CANCELLED'))));
 });

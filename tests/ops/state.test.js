@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
-import { Storage } from '../../dist/core/tensor.js';
+import { Storage } from '../../dist/core/storage.js';
 import * as tf from '../../dist/index.js';
 import { findVariable } from '../../dist/kernel/resources.js';
 import { PersistentArray } from '../../dist/ops/state/persistent-array.js';

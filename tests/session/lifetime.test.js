@@ -167,6 +167,8 @@ test('a partial run performs its targets, and takes one call at a time', async (
   const session = open();
   const partial = session.partialRun({ feeds: ['n'], fetches: ['count', 'negated'], targets: ['assign'] });
   assert.throws(() => partial.run({ feeds: { n: 1, 'n:0': 1 } }), failure('INVALID_ARGUMENT', /more than once/));
+  for (const options of [{ timeoutMs: -1 }, { onMetadata: 1 }, { signal: {} }])
+    await assert.rejects(partial.runAsync(counting(5, options)), failure('INVALID_ARGUMENT', /must be/));
   const first = partial.runAsync(counting(5));
   assert.throws(() => partial.run({ fetches: ['negated'] }), failure('FAILED_PRECONDITION'));
   assert.deepEqual(valuesOf(await first), [5]);

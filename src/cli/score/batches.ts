@@ -1,12 +1,12 @@
 // Runs rows through a model in batches, and gives each row its own outputs.
 import { toTensor } from '../../core/literal.js';
 import { copyRun, extractRun } from '../../core/movement.js';
+import { recordOf } from '../../core/records.js';
 import { formatShape, formatSpec, isCompatible, isFullyDefined, sameShape, sizeOf } from '../../core/shape.js';
 import { invalidArgument, locate, StatusError } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { encodeExample, type FeatureType } from '../../formats/example.js';
 import type { Signature, SignatureOutputs } from '../../model/signature.js';
-import { recordOf } from '../../model/structure.js';
 import { literalOf } from '../json.js';
 import { isPart, type Field, type Fields, type Row } from './fields.js';
 

@@ -21,7 +21,7 @@ const keepingNaN =
   (b, x, y) =>
     b.select(b.binary('equal', y, y), b.binary(kind, y, x), y);
 
-export const LANE_OPS = {
+const LANE_OPS = {
   copy: (_, x) => x,
   add: binary('add'),
   subtract: binary('subtract'),

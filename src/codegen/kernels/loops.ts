@@ -22,7 +22,7 @@ interface Range {
   readonly chunkCount: number;
 }
 
-export const chunkCountOf = (axis: Axis, block: number, chunk: number): number =>
+const chunkCountOf = (axis: Axis, block: number, chunk: number): number =>
   Math.ceil(Math.ceil(axis.size / block) / chunk);
 
 export const patchCountOf = (nest: Nest, { blocks, chunks }: Pick<Schedule, 'blocks' | 'chunks'>): number =>

@@ -1,5 +1,6 @@
 // Replaces each stretch of eligible nodes in a body by one node.
 import { charge } from '../../core/meter.js';
+import { parameterNode } from '../../graph/binding.js';
 import { dtypeOfEdge, type Body, type BodyNode, type Edge } from '../../graph/body.js';
 import { sortTopologically } from '../../graph/order.js';
 import type { ClusterNode } from '../../runtime/body-call.js';
@@ -7,7 +8,7 @@ import { callsFunctions } from '../lowering/evaluator.js';
 import { findLowering } from '../lowering/lowering.js';
 import { Origin } from './eligibility.js';
 import { leavePlain } from './plain-reasons.js';
-import { clusterNode, EdgeMap, parameterNode, unconnected } from './rebuild.js';
+import { clusterNode, EdgeMap, unconnected } from './rebuild.js';
 import { findStretches } from './stretches.js';
 
 export interface Partitioner {

@@ -28,14 +28,6 @@ export const identityNode = (name: string, input: Edge, controlInputs: BodyNode[
   controlInputs,
 });
 
-export const parameterNode = (name: string, dtype: DType, index: number): BodyNode => ({
-  name,
-  op: BoundOp.of('_Arg', [], { T: dtype, index }),
-  device: '',
-  inputs: [],
-  controlInputs: [],
-});
-
 export function clusterNode(
   name: string,
   inputTypes: readonly DType[],

@@ -64,7 +64,7 @@ export interface Phase {
 const greatestCommonDivisor = (a: number, b: number): number => (b ? greatestCommonDivisor(b, a % b) : a);
 
 /** Running a strided window backwards is, for each phase, an ordinary convolution. */
-export function phasesOf({ input, window, stride, dilation, before }: WindowAxis): Phase[] {
+function phasesOf({ input, window, stride, dilation, before }: WindowAxis): Phase[] {
   const divisor = greatestCommonDivisor(stride, dilation);
   const [tapStep, outputStep] = [stride / divisor, dilation / divisor];
   return range(Math.min(stride, input)).map((first) => {

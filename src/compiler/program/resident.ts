@@ -1,15 +1,8 @@
 import type { Block } from '../../codegen/backend.js';
-import type { Elements } from '../../core/dtype.js';
-import { Storage } from '../../core/storage.js';
+import { LazyStorage } from '../../core/storage.js';
 import { Tensor } from '../../core/tensor.js';
 import type { VariableCell } from '../../kernel/variable-cell.js';
 import { INT64_INPUT_BOUND, Lanes } from './lanes.js';
-
-class Download extends Storage {
-  constructor(readonly read: () => Elements) {
-    super();
-  }
-}
 
 /**
  * A variable's copy in a back end's memory, where programs read it and update it. After an update the variable
@@ -56,7 +49,7 @@ export class Resident {
   /** Makes what the block now holds the variable's value. */
   commitUpdate(): void {
     const { dtype, shape } = this.cell.peek();
-    this.#lent = Tensor.wrap(dtype, shape, new Download(() => this.lanes.read(dtype, shape).elements));
+    this.#lent = Tensor.wrap(dtype, shape, new LazyStorage(() => this.lanes.read(dtype, shape).elements));
     this.cell.adopt(this.#lent);
     // An int64 may have grown past what an input may be, so it is checked again.
     this.#version = dtype === 'int64' ? -1 : this.cell.version;

@@ -1,12 +1,11 @@
 // Checks how a caller says to reach a server.
 import { invalidArgument } from '../../core/status.js';
 import { checkOptions } from '../../eager/options.js';
+import { MAX_DELAY_MS } from '../../platform/event-loop.js';
 import type { GrpcAddress } from '../../platform/grpc.js';
 import type { ConnectionOptions } from '../../session/target.js';
 
 const DEFAULT_CONNECT_TIMEOUT_MS = 10_000;
-/** Longer delays make a timer fire at once. */
-export const MAX_TIMER_MS = 2 ** 31 - 1;
 const ADDRESS = /^(?:grpc:\/\/)?(?<address>(?:[\w.-]+|\[[\da-f:.]+\]):(?<port>\d{1,5}))\/?$/i;
 
 /** Any value passes here, and is checked by `serverAt`. */
@@ -51,6 +50,6 @@ export function serverAt(target: unknown, options: ConnectionOptions): GrpcAddre
     address,
     tls: checkedTls(options),
     metadata: checkedMetadata(options),
-    connectTimeoutMs: Math.min(connectTimeoutMs, MAX_TIMER_MS),
+    connectTimeoutMs: Math.min(connectTimeoutMs, MAX_DELAY_MS),
   };
 }

@@ -2,8 +2,9 @@ import type { TensorLike } from '../../core/literal.js';
 import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { Endpoints } from '../../graph/prune.js';
+import { checkFeedCount, feedTensor } from '../../session/feeds.js';
 import type { AsyncRunOptions } from '../../session/options.js';
-import { feedTensor, type Runner } from './runner.js';
+import type { Runner } from './runner.js';
 
 /** A callable that the server makes at its first run. */
 export class RemoteCallable implements Disposable {
@@ -25,10 +26,7 @@ export class RemoteCallable implements Disposable {
     const { feeds, fetches } = endpoints;
     runner.requireOpen();
     if (this.#isClosed) throw invalidArgument('the callable is closed');
-    if (!Array.isArray(given) || given.length !== feeds.length) {
-      const count = Array.isArray(given) ? given.length : 'no array';
-      throw invalidArgument(`expected an array of ${feeds.length} feeds (${feeds.join(', ')}), but got ${count}`);
-    }
+    checkFeedCount(feeds, given);
     const values = feeds.map((feed, i) => feedTensor(feed, given[i]));
     const run = runner.run(options, async (master, signal) => {
       await master.prepare(endpoints);

@@ -1,6 +1,7 @@
 // Ends waits, for a time limit or a signal.
 import { StatusError } from '../../core/status.js';
-import { MAX_TIMER_MS } from './address.js';
+import { MAX_DELAY_MS } from '../../platform/event-loop.js';
+import { onAbort } from '../../platform/signals.js';
 
 export interface Bounds {
   readonly timeoutMs?: number;
@@ -12,31 +13,19 @@ export interface Bounds {
 const cancellation = ({ reason }: AbortSignal): StatusError =>
   reason instanceof StatusError ? reason : new StatusError('CANCELLED', 'the run was aborted', { cause: reason });
 
-const watchers = new WeakMap<AbortSignal, Set<(error: StatusError) => void>>();
-
-/** One listener serves all the runs that share a signal, since Node warns of a leak at ten. */
-function watchersOf(signal: AbortSignal): Set<(error: StatusError) => void> {
-  if (!watchers.has(signal)) {
-    watchers.set(signal, new Set());
-    signal.addEventListener('abort', () => watchersOf(signal).forEach((cancel) => cancel(cancellation(signal))));
-  }
-  return watchers.get(signal)!;
-}
-
 /** Gives `action` a signal whose reason is a `StatusError`. */
 export async function within<T>(bounds: Bounds, action: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const { timeoutMs = Infinity, signals = [] } = bounds;
   const controller = new AbortController();
   const aborted = signals.find((signal) => signal?.aborted);
   if (aborted) throw cancellation(aborted);
-  const cancel = (error: StatusError): void => controller.abort(error);
-  for (const signal of signals) if (signal) watchersOf(signal).add(cancel);
-  const timer = timeoutMs <= MAX_TIMER_MS ? setTimeout(() => controller.abort(bounds.late()), timeoutMs) : undefined;
+  const stops = signals.map((signal) => signal && onAbort(signal, () => controller.abort(cancellation(signal))));
+  const timer = timeoutMs <= MAX_DELAY_MS ? setTimeout(() => controller.abort(bounds.late()), timeoutMs) : undefined;
   try {
     return await action(controller.signal);
   } finally {
     clearTimeout(timer);
-    for (const signal of signals) if (signal) watchersOf(signal).delete(cancel);
+    for (const stopListening of stops) stopListening?.();
   }
 }
 

@@ -1,22 +1,8 @@
 // What a remote session, its callables and its partial runs share: their lifetime, and the bounds of each run.
-import { toTensor, type TensorLike } from '../../core/literal.js';
-import { failedPrecondition, invalidArgument, locate, StatusError } from '../../core/status.js';
-import { Tensor } from '../../core/tensor.js';
-import type { Output } from '../../graph/operation.js';
-import { checkedTimeout, type AsyncRunOptions } from '../../session/options.js';
+import { failedPrecondition, StatusError } from '../../core/status.js';
+import { checkedTimeout, checkRunOptions, type AsyncRunOptions } from '../../session/options.js';
 import { silence, unlessAborted, within } from './deadline.js';
 import type { MasterSession } from './master.js';
-
-export function feedTensor(feed: Output, value: TensorLike): Tensor {
-  const dtype = feed.knownDType;
-  try {
-    return dtype === 'resource' && value instanceof Uint8Array
-      ? Tensor.fromBytes(dtype, [], value)
-      : toTensor(value, dtype);
-  } catch (error) {
-    throw locate(error, `feed '${feed.name}'`);
-  }
-}
 
 export class Runner {
   readonly #active = new Map<Promise<unknown>, AbortController>();
@@ -45,11 +31,7 @@ export class Runner {
     action: (master: MasterSession, signal: AbortSignal) => Promise<T>,
   ): Promise<T> {
     this.requireOpen();
-    const { signal, onMetadata } = options ?? {};
-    if (signal !== undefined && typeof signal?.aborted !== 'boolean')
-      throw invalidArgument('signal must be an AbortSignal');
-    if (onMetadata !== undefined && typeof onMetadata !== 'function')
-      throw invalidArgument('onMetadata must be a function');
+    checkRunOptions(options ?? {});
     const timeoutMs = Math.min(checkedTimeout(options?.timeoutMs) ?? Infinity, this.maxTimeoutMs);
     const { master } = this;
     const late = (): StatusError =>
@@ -57,7 +39,7 @@ export class Runner {
         ? new StatusError('DEADLINE_EXCEEDED', `the run on ${this.address} took more than ${timeoutMs} ms`)
         : silence(this.address, timeoutMs);
     const closing = new AbortController();
-    const run = within({ timeoutMs, late, signals: [signal, closing.signal] }, (bounded) =>
+    const run = within({ timeoutMs, late, signals: [options?.signal, closing.signal] }, (bounded) =>
       unlessAborted(action(master, bounded), bounded),
     ).finally(() => this.#active.delete(run));
     this.#active.set(run, closing);

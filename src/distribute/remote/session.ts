@@ -6,14 +6,14 @@ import { checkOptions } from '../../eager/options.js';
 import type { Graph } from '../../graph/graph.js';
 import { findEndpoints } from '../../graph/prune.js';
 import { parseDeviceName } from '../../runtime/devices/name.js';
+import { feedNamesOf, feedTensor } from '../../session/feeds.js';
 import type { SessionOptions } from '../../session/options.js';
-import { feedNamesOf } from '../../session/partial-run.js';
 import type { RemoteSession, ResetOptions } from '../../session/target.js';
 import { connectionOptionTypes, serverAt } from './address.js';
 import { RemoteCallable } from './callable.js';
 import { MasterSession, resetContainers } from './master.js';
 import { RemotePartialRun } from './partial-run.js';
-import { feedTensor, Runner } from './runner.js';
+import { Runner } from './runner.js';
 
 /** A restriction that the server would not keep must not seem to hold. */
 function refuseRestrictions({ allow, limits }: SessionOptions): void {

@@ -26,7 +26,7 @@ export class RemoteStorage extends DeviceStorage<RemoteDevice> {
   }
 
   read(): never {
-    throw failedPrecondition(`a ${this.handle.dtype} tensor is on ${this.device.name}: read it with await toHost()`);
+    throw this.mustDownload(this.handle.dtype);
   }
 
   override lateShape(): Shape {

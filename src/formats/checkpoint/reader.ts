@@ -3,8 +3,9 @@ import { checkDeadline, currentMeter } from '../../core/meter.js';
 import { copyBox } from '../../core/movement.js';
 import { formatShape, sameShape, sizeOf, stridesOf, type Shape } from '../../core/shape.js';
 import { dataLoss, failedPrecondition, invalidArgument, locate, notFound } from '../../core/status.js';
+import { LazyStorage } from '../../core/storage.js';
 import type { Task } from '../../core/task.js';
-import { Storage, Tensor } from '../../core/tensor.js';
+import { Tensor } from '../../core/tensor.js';
 import type { FileSystem, OpenFile } from '../../platform/file-system.js';
 import { dtypeFromProto } from '../../proto/tensor-proto.js';
 import { matchingPaths } from '../glob.js';
@@ -12,19 +13,6 @@ import { boundSlice, intersect, tableKey, wholeSlice, type Slice, type SliceSpec
 import type { StoredTensor } from './stored.js';
 import { readV1 } from './v1.js';
 import { indexPath, readV2 } from './v2-reader.js';
-
-/**
- * Elements that are still in their checkpoint. Each `read` fetches them anew and checks their checksum.
- * @internal
- */
-export class CheckpointStorage extends Storage {
-  constructor(
-    readonly read: (room?: Float32Array) => Elements,
-    override readonly readInPieces?: (room: Float32Array) => Task<boolean>,
-  ) {
-    super();
-  }
-}
 
 const lengthsOf = (slice: Slice): Shape => slice.map(({ length }) => length);
 
@@ -135,7 +123,7 @@ export class CheckpointReader implements Disposable {
       if (this.#closed) throw failedPrecondition(`cannot read '${key}': ${this.#prefix} has been closed`);
       return this.#meter.unlessMetered(() => assemble(key, this.#stored(key), dtype, wanted, room).elements);
     };
-    const storage = new CheckpointStorage(read, part ? undefined : (room) => this.#readInPieces(key, room));
+    const storage = new LazyStorage(read, part ? undefined : (room) => this.#readInPieces(key, room));
     return Tensor.wrap(dtype, lengthsOf(wanted), storage);
   }
 

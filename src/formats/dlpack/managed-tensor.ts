@@ -1,7 +1,7 @@
 // The C struct `DLManagedTensor` of dlpack.h, as 64-bit little-endian machines lay it out.
 import { MAX_RANK } from '../../core/shape.js';
 import { invalidArgument, resourceExhausted, unimplemented } from '../../core/status.js';
-import { loadKoffi, type Koffi } from '../../platform/koffi.js';
+import { loadKoffi, MAX_VIEW_BYTES, type Koffi } from '../../platform/koffi.js';
 
 /** `code` is 0 for int, 1 uint, 2 float, 4 bfloat, 5 complex and 6 bool. */
 export interface DLDataType {
@@ -34,8 +34,6 @@ const CPU = 1;
 const HOST_DEVICE_TYPES = [CPU, 3, 11];
 /** The rank of a struct of ours once it has been released. */
 const RELEASED = -1;
-/** Node 20 aborts when asked for a longer view. */
-const MAX_VIEW_BYTES = 2 ** 32 - 64;
 
 /** What each exported struct points to, by its address. This keeps all of it from being collected. */
 const lent = new Map<bigint, { readonly owner: Lender; readonly data: Uint8Array }>();

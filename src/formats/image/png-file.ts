@@ -5,7 +5,7 @@ import { allocateElements } from '../../core/elements.js';
 import { invalidArgument, messageOf, StatusError } from '../../core/status.js';
 import { byteString, concatBytes } from '../../core/text.js';
 import { viewOf } from '../bytes.js';
-import { inflateInto } from '../inflate.js';
+import { inflateInto, MAX_DEFLATE_RATIO } from '../inflate.js';
 import { checkImageSize, type Image, type Poll, type Samples } from './image.js';
 
 export interface StoredPng extends Image<Samples> {
@@ -28,7 +28,6 @@ const LAYOUTS = new Map([
 ]);
 /** For each pass of Adam7: left, top, and the steps across and down. */
 const INTERLACED_PASSES = ['0088', '4088', '0448', '2044', '0224', '1022', '0112'].map((pass) => [...pass].map(Number));
-const MAX_DEFLATE_RATIO = 1032;
 
 const damaged = (problem: string): StatusError => invalidArgument(`the PNG image is damaged: ${problem}`);
 

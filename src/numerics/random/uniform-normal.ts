@@ -21,7 +21,7 @@ export function uniforms(stream: Philox, dtype: DType): Draw {
 }
 
 /** Writes two normal numbers to `pair`, by the Box-Muller transform. All but float64 work in float32. */
-export function normalPairs(stream: Philox, dtype: DType): (pair: Float64Array) => void {
+function normalPairs(stream: Philox, dtype: DType): (pair: Float64Array) => void {
   const isDouble = dtype === 'float64';
   const uniform = uniforms(stream, isDouble ? dtype : 'float32');
   const round = isDouble ? Number : Math.fround;

@@ -15,7 +15,7 @@ import { holding, knownList, knownNumber, knownSingle, lenientScalar, spliced, t
 
 const shapesOf = (specs: readonly TensorSpec[]): PartialShape[] => specs.map((spec) => spec.shape);
 
-export function concatShape(shapes: readonly PartialShape[], dim: number | undefined): PartialShape {
+function concatShape(shapes: readonly PartialShape[], dim: number | undefined): PartialShape {
   const first = shapes.find((shape) => shape);
   if (!first) return null;
   if (!first.length) throw invalidArgument('scalars cannot be concatenated: stack them instead');

@@ -74,7 +74,7 @@ for (const name of ['Sum', 'Prod', 'Min', 'Max'] as const) {
 }
 
 /** How many rows each segment has. The ids must be sorted, and none negative. */
-export function sortedSegmentLengths(ids: ArrayLike<number>): Tensor<'int32'> {
+function sortedSegmentLengths(ids: ArrayLike<number>): Tensor<'int32'> {
   if (ids.length && ids[0] < 0) throw invalidArgument(`segment ids must not be negative, but the first is ${ids[0]}`);
   for (let i = 1; i < ids.length; i++) {
     if (ids[i] < ids[i - 1]) throw invalidArgument(`segment ids are not increasing: ${ids[i]} follows ${ids[i - 1]}`);

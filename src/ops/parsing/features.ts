@@ -20,7 +20,7 @@ export interface Layout {
   readonly splitTypes?: readonly DType[];
 }
 
-export function checkCount(count: number, expected: number, what: string): void {
+function checkCount(count: number, expected: number, what: string): void {
   if (count !== expected) throw invalidArgument(`expected ${expected} ${what}, but there are ${count}`);
 }
 

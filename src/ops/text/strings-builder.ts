@@ -9,7 +9,7 @@ const MAX_BYTES = 2 ** 31 - 1;
 /** Below this length, a loop copies faster than a call. */
 const SHORT = 32;
 
-export function checkStringBytes(length: number): void {
+function checkStringBytes(length: number): void {
   if (length > MAX_BYTES)
     throw resourceExhausted(`the strings would take more than ${MAX_BYTES} bytes, the most for one op`);
 }

@@ -86,9 +86,7 @@ class BufferStorage<B> extends DeviceStorage<PluginDevice<B>> {
   }
 
   read(): never {
-    throw failedPrecondition(
-      `a ${formatSpec(this.spec)} tensor is on ${this.device.name}: read it with await toHost()`,
-    );
+    throw this.mustDownload(formatSpec(this.spec));
   }
 
   override async download(): Promise<Elements> {

@@ -4,7 +4,7 @@ import type { Tensor } from '../../core/tensor.js';
 import type { Input } from '../../eager/execute.js';
 import { ops } from '../../eager/ops.js';
 import { checkOptions } from '../../eager/options.js';
-import { isLiteral, tensorOf } from '../../eager/variable.js';
+import { isUntyped, tensorOf } from '../../eager/variable.js';
 import { staticShape } from '../../kernel/builder.js';
 import { Philox } from '../../numerics/random/philox.js';
 import { integer, positiveInteger } from '../checks.js';
@@ -64,7 +64,7 @@ export function sequential(inputShape: Shape, layers: readonly Layer[], options:
 
   function network(given: Input, callOptions: CallOptions = {}): Tensor {
     checkOptions('a network', callOptions, { training: 'boolean', mask: 'object' });
-    const x = tensorOf(given, isLiteral(given) && !ArrayBuffer.isView(given) ? inputDType : undefined);
+    const x = tensorOf(given, isUntyped(given) ? inputDType : undefined);
     if (!isCompatible([-1, ...input], staticShape(x))) {
       const shapes = `${formatShape([-1, ...input])}, not ${formatShape(staticShape(x))}`;
       throw invalidArgument(`the network takes a batch of shape ${shapes}`);
