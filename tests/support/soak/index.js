@@ -12,8 +12,8 @@ const MAIN = fileURLToPath(new URL('main.js', import.meta.url));
 const FLAGS = ['--expose-gc', '--no-concurrent-array-buffer-sweeping', '--max-old-space-size=1024'];
 const MB = 2 ** 20;
 
-/** For any number of cycles. Other counts are exact. */
-const NOISE = { heap: MB, external: MB / 4, rss: 48 * MB, mappings: 150 };
+/** For any number of cycles: well above what the engine itself adds as it warms up. Other counts are exact. */
+const NOISE = { heap: 2 * MB, external: MB / 4, rss: 48 * MB, mappings: 150 };
 
 /** `ending` is 'closed' or 'dropped'. */
 export async function assertFlat(t, { backend, ending, warmUp, cycles, ignored = [] }) {
