@@ -22,9 +22,9 @@ npm('install', '--prefer-offline', '--no-audit', `./${filename}`);
 const browser = await launchChromium();
 after(() => browser.close());
 
-/** Gathers Vite's complaints, but for the one that it has of any chunk over 500 kB. */
+/** Gathers Vite's complaints, but for those that it has of any chunk over 500 kB, and of a slow machine. */
 function listeningLogger(complaints) {
-  const note = (message) => /larger than 500 kB/.test(message) || complaints.push(message);
+  const note = (message) => /larger than 500 kB|PLUGIN_TIMINGS/.test(message) || complaints.push(message);
   return { ...createLogger('silent'), warn: note, warnOnce: note, error: note };
 }
 
