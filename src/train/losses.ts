@@ -49,15 +49,22 @@ function loss(name: string, given: Input, perExample: (predictions: Tensor) => T
   }
 }
 
+/** `targets`, after ops that fail unless the sizes that a trace leaves open are those of the predictions. */
+function checkedWhenRun(targets: Tensor, predictions: Tensor): Tensor {
+  const [shape, like] = [staticShape(targets), staticShape(predictions)];
+  if (isFullyDefined(shape) && isFullyDefined(like)) return targets;
+  const open = shape && like ? shape.filter((size, axis) => size < 0 || like[axis] < 0).length : 0;
+  if (open < 2) return ops.reshape(targets, ops.shape(predictions));
+  // A reshape alone would take [3, 2] for [2, 3]. What broadcasts to a shape and keeps its size has that shape.
+  return ops.reshape(ops.broadcastTo(targets, ops.shape(predictions)), ops.shape(targets));
+}
+
 /** Targets of the dtype and shape of the predictions. Labels often come as integers or booleans. */
 function denseTargets(given: Input, predictions: Tensor): Tensor {
   const { dtype } = predictions;
   const targets = tensorOf(given, isUntyped(given) && dtype === 'float64' ? dtype : undefined);
   const cast = targets.dtype === dtype ? targets : ops.cast(targets, { dstT: dtype });
-  const fitted = aligned(cast, staticShape(predictions), predictions);
-  // Sizes that a trace leaves open are compared when it runs.
-  const isSure = [fitted, predictions].every((tensor) => isFullyDefined(staticShape(tensor)));
-  return isSure ? fitted : ops.reshape(fitted, ops.shape(predictions));
+  return checkedWhenRun(aligned(cast, staticShape(predictions), predictions), predictions);
 }
 
 function logitsOf(name: string, options: CrossEntropyOptions): (predictions: Tensor) => Tensor {

@@ -43,3 +43,12 @@ test('a traced loss does not broadcast a batch of one either', () => {
   const loss = tf.trace({ y: spec, p: spec }, ({ y, p }) => ({ loss: losses.meanSquaredError(y, p) }));
   assertFails(() => loss({ y: [1], p: [1, 2] }), 'INVALID_ARGUMENT');
 });
+
+test('a traced loss refuses targets of the right size in another shape', () => {
+  const spec = { dtype: 'float32', shape: [-1, -1] };
+  const loss = tf.trace({ y: spec, p: spec }, ({ y, p }) => ({ loss: losses.meanSquaredError(y, p) }));
+  const p = tf.ones([2, 3]);
+  assertValues(loss({ y: tf.fill([2, 3], 3), p }).loss, [4]);
+  assertFails(() => loss({ y: tf.ones([3, 2]), p }), 'INVALID_ARGUMENT');
+  assertFails(() => loss({ y: tf.ones([1, 3]), p }), 'INVALID_ARGUMENT');
+});
