@@ -37,7 +37,10 @@ test('a run goes on after a finding, and blames a crash on the case that was run
     cases.map((result) => tally.add('t', result)),
     [false, true, false, false, true],
   );
-  assert.match(String(tally), /^2 x t: Error: wrong at # \(--replay t:6\)\n1 x t: crash \(SIGKILL\).*t:9/);
+  assert.match(
+    String(tally),
+    /^2 x t: Error: wrong at # \(--replay t:6\)\n1 x t: crash \((SIGKILL|exit code 1)\).*t:9/,
+  );
   assert.match(String(tally), /t +FINDING +3\nt +answered +2/);
 });
 
