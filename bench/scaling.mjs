@@ -52,7 +52,7 @@ function report() {
     const column = (key, label, digits) =>
       `${usual[key].toFixed(digits)} → ${large[key].toFixed(digits)} ${label} (×${(large[key] / usual[key]).toFixed(1)})`;
     const columns = [column('seconds', 's', 2), column('cpu', 'CPU s', 2), column('megabytes', 'MB', 0)];
-    console.log(`${name}, ${10 * usualSize} ${unit}`.padEnd(44) + columns.map((text) => text.padEnd(32)).join(''));
+    console.log(`${name}, ${10 * usualSize} ${unit}`.padEnd(48) + columns.map((text) => text.padEnd(32)).join(''));
     if (['cpu', 'megabytes'].some((key) => large[key] > WORST_GROWTH * usual[key])) process.exitCode = 1;
   }
 }
