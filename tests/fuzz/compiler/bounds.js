@@ -3,6 +3,7 @@
 // An estimate is the plain path's `value`, and a float32 tensor `bound` of the same shape, which is absent where the
 // result must be exact. An infinite bound says that anything may come out, as at a jump or a pole.
 // A rule takes `apply`, which runs the op's plain kernel on other inputs, the inputs' estimates, and the op's results.
+import { range, sizeOf } from '../../../dist/core/shape.js';
 import { Tensor } from '../../../dist/core/tensor.js';
 import { numbersOf } from '../../../dist/core/values.js';
 import { runOp } from '../../../dist/kernel/compose.js';
@@ -72,6 +73,20 @@ export const extreme =
     const bound = boundTensorOf(x);
     return x.bound ? apply([bound, ...rest.map(({ value }) => value)], type) : [];
   };
+
+/** The position of an extreme along `axis` is open where another element comes within rounding of it. */
+export const winning = (axis) => (_, [{ value, bound }], [result]) => {
+  if (!bound) return [];
+  const [count, step] = [value.shape[axis], sizeOf(value.shape, axis + 1)];
+  const [x, error, winners] = [value.elements, bound.elements, numbersOf(result)];
+  const isOpen = (i) => {
+    const start = Math.floor(i / step) * count * step + (i % step);
+    const best = start + winners[i] * step;
+    const isClose = (at, gap = error[at] + error[best]) => gap > 0 && !(Math.abs(x[at] - x[best]) > 2 * gap);
+    return range(count).some((k) => k !== winners[i] && isClose(start + k * step));
+  };
+  return [tabulate(result, (i) => (isOpen(i) ? Infinity : 0))];
+};
 
 function spreadOver(result, tensor) {
   if (tensor.size === result.size) return numbersOf(tensor);

@@ -6,7 +6,7 @@ import { controlGrowers } from './grow-control.js';
 import { approximated, ELEMENTWISE, FLOAT_MAPS, INTEGER_DTYPES, rounded, unrounded } from './grow-elementwise.js';
 import { first, MOVEMENTS, reverse } from './grow-movement.js';
 import { attention, center, dense, softmax, SUMS, widthOf } from './grow-sums.js';
-import { WINDOW_LAYERS, WINDOWS } from './grow-windows.js';
+import { plainConvolution, WINDOW_LAYERS, WINDOWS } from './grow-windows.js';
 import { Recipe } from './recipe.js';
 
 const kindOf = ({ dtype }) => (dtype === 'float32' ? 'float' : dtype === 'bool' ? 'bool' : 'integer');
@@ -78,6 +78,12 @@ const imageShape = (r, side) => {
   return sizeOf(shape) <= r.budget / 3 ? shape : imageShape(r, side);
 };
 
+/** Winograd's method pays only from about this many pixels and channels on. */
+function tiledShape({ random }) {
+  const [batch, height] = [random.pick([1, 1, 1, 2, 5]), random.int(3, 30)];
+  return [batch, height, Math.ceil(random.int(250, 500) / batch / height), random.pick([32, 48, 64, 64, random.int(40, 66)])];
+}
+
 const ofFloats =
   (...families) =>
   (x) =>
@@ -106,6 +112,7 @@ const STYLES = {
     length: 6,
     families: (x) => [CONTROL, CONTROL, ...mixed(x).slice(1, 4)],
   },
+  tiles: { share: 2, budget: 60_000, shape: tiledShape, length: 3, families: ofFloats([plainConvolution], [plainConvolution], FLOAT_MAPS, MOVEMENTS) },
   large: { share: 2, budget: 150_000, shape: largeShape, length: 6, families: mixed },
   network: {
     share: 3,

@@ -82,6 +82,10 @@ export class GraphWriter {
     if (type === 'ReadVariableOp') return this.read(step, [], name);
     if (type === 'Placeholder') return this.placeholder(dtype, this.declaresShapes ? step.shape : null, name).operation;
     const inputs = [...step.inputs, ...captures].map((input) => this.outputOf(input));
+    if (step.takesHandle) {
+      const variable = step.inputs[0].step;
+      return this.graph.addOperation(`Resource${type}`, [this.#handleOf(variable), inputs[1]], { dtype: variable.dtype }, { name });
+    }
     let { attrs } = step;
     if (tensor) attrs = { value: tensor, dtype: tensor.dtype };
     if (functions) {

@@ -50,8 +50,8 @@ export const FLOAT_MAPS = [
   unary('Softplus', pointwise(FUNCTION_ERROR, { cancels: true })),
   (r, x) => unary('Sqrt Rsqrt Reciprocal Log Log1p', approximated)(r, positive(r, x)),
   (r, x) => r.op('LeakyRelu', rounded, [x], { alpha: r.random.pick([0.2, 0, -0.5, 2]) }),
-  gradient('ReluGrad Relu6Grad LeakyReluGrad SoftplusGrad SqrtGrad RsqrtGrad', approximated),
-  gradient('EluGrad TanhGrad SigmoidGrad', pointwise(ROUNDING_ERROR, { cancels: true })),
+  gradient('ReluGrad Relu6Grad LeakyReluGrad SoftplusGrad SoftsignGrad ReciprocalGrad SqrtGrad RsqrtGrad', approximated),
+  gradient('EluGrad SeluGrad TanhGrad SigmoidGrad', pointwise(ROUNDING_ERROR, { cancels: true })),
   (r, x) => {
     const exponent = (random) => random.pick([2, 3, 2, 3, 1, 0, -1, 0.5, 4, -1.5]);
     const power = r.fresh(r.random.pick([[], [], [1], x.shape.slice(-1)]), 'float32', exponent);

@@ -8,6 +8,9 @@ const second = moved((i) => i === 1);
 export const every = moved(() => true);
 const allButLast = moved((i, count) => i < count - 1);
 
+/** Steps that overflow an address, though they are never taken. */
+export const FAR = [2 ** 20, 2 ** 29, 2 ** 30 + 1, 2 ** 31 - 1];
+
 const wideOrNot = (r, numbers) => r.ints(numbers, r.random.chance(0.15) ? 'int64' : 'int32');
 const shapeOf = (r, x) => r.op('Shape', ofShapeOnly, [x], { out_type: r.random.chance(0.2) ? 'int64' : 'int32' });
 /** An axis, and the same as an op may be given it. */
@@ -33,7 +36,7 @@ export function withRank(r, x, rank) {
 function stridedSliceOf({ random }, shape) {
   const count = random.int(0, shape.length + 1);
   const sizeAt = (i) => shape[i] ?? 1;
-  const strides = range(count).map(() => random.pick([1, 1, 1, 1, 2, 3, -1, -2]));
+  const strides = range(count).map(() => random.pick(random.chance(0.05) ? [...FAR, -(2 ** 31)] : [1, 1, 1, 1, 2, 3, -1, -2]));
   const ends = range(count).map((i) => {
     const low = random.int(0, Math.floor(sizeAt(i) / 2));
     const pair = [low, random.int(low + 1, sizeAt(i) + 1)];
@@ -66,6 +69,10 @@ function gather(r, x) {
   const batchDims = random.chance(0.3) ? random.int(0, axis) : 0;
   const own = range(random.int(0, 2)).map(() => random.pick([1, 2, 3, 5, 17, x.shape[axis] ?? 1]));
   const indices = indicesOf(r, [...x.shape.slice(0, batchDims), ...own], x.shape[axis] ?? 1);
+  if (!axis && !r.depth && random.chance(0.3)) {
+    const inputs = [r.variable(x.shape, x.dtype), indices];
+    return r.add({ type: 'Gather', rule: first, inputs, attrs: {}, takesHandle: true })[0];
+  }
   if (!axis && random.chance(0.3)) return r.op('Gather', first, [x, indices]);
   const batch_dims = batchDims && own.length && random.chance(0.3) ? -own.length : batchDims;
   return r.op('GatherV2', first, [random.chance(0.2) ? r.fresh(x.shape, x.dtype) : x, indices, given], { batch_dims });
@@ -118,6 +125,19 @@ export const MOVEMENTS = [
   (r, x) => r.op('Reshape', first, [transpose(r, x), shapeOf(r, x)]),
   (r, x) => r.op('ExpandDims', first, [x, axisOf(r, x.shape.length + 1)[1]]),
   (r, x) => r.op('Squeeze', first, [x]),
+  (r, x) => {
+    const axes = range(r.random.int(1, 3)).map(() => axisOf(r, x.shape.length)[1]);
+    return r.op('Roll', first, [x, wideOrNot(r, axes.map(() => r.random.int(-40, 40))), axes]);
+  },
+  (r, x) => {
+    const limits = [-2, -1].map((axis) => r.random.pick([-1, 0, r.random.int(0, x.shape.at(axis) ?? 0)]));
+    return r.op('MatrixBandPart', first, [x, ...limits]);
+  },
+  (r, x) => {
+    const [ksizes, strides, rates] = range(3).map(() => [1, r.random.pick([1, 1, 2, 3]), r.random.pick([1, 2, 2, 3]), 1]);
+    const padding = r.random.pick(['SAME', 'VALID']);
+    return r.op('ExtractImagePatches', first, [withRank(r, x, 4)], { ksizes, strides, rates, padding });
+  },
   (r, x) => {
     const begin = x.shape.map((size) => (r.random.chance(0.5) ? 0 : r.random.int(0, Math.floor(size / 2))));
     const sizeFor = (size, i) => (r.random.chance(0.5) ? -1 : r.random.int(Math.min(1, size), size - begin[i]));

@@ -1,6 +1,6 @@
 // Growers of reductions, normalisations and products.
 import { range, sizeOf } from '../../../dist/core/shape.js';
-import { exact, extreme, FUNCTION_ERROR, multiplied, overall, sumError, summed } from './bounds.js';
+import { exact, extreme, FUNCTION_ERROR, multiplied, overall, sumError, summed, winning } from './bounds.js';
 import { Inconclusive } from './evaluation.js';
 import { approximated, rounded } from './grow-elementwise.js';
 import { axisOf, withRank } from './grow-movement.js';
@@ -47,6 +47,15 @@ function product(r, x) {
   };
   return reduce(['Prod'], rule)(r, factors);
 }
+
+function position(r, x) {
+  const [axis, given] = axisOf(r, x.shape.length);
+  const attrs = { output_type: r.random.pick(['int32', 'int64']) };
+  return r.op(r.random.pick(['ArgMax', 'ArgMin']), winning(axis), [x, given], attrs);
+}
+
+const squaresError = ({ own, error, shape }) =>
+  own * sumError(2 * sizeOf(shape)) + 2 * error * Math.sqrt(2 * own * sizeOf(shape)) + error ** 2 * sizeOf(shape);
 
 const logitError = ({ size, error, shape }) => 2.2 * error + sumError(shape.at(-1)) + FUNCTION_ERROR * (1 + size);
 const takesInfinities = true;
@@ -195,6 +204,8 @@ export const SUMS = {
     matrixProduct,
     dense,
     attention,
+    position,
+    (r, x) => r.op('L2Loss', overall(squaresError), [x]),
     einsum,
     einsum,
   ],

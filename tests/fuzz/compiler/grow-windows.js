@@ -3,6 +3,7 @@ import { range, sizeOf } from '../../../dist/core/shape.js';
 import {
   convolutionMixing,
   extreme,
+  FUNCTION_ERROR,
   multiplied,
   ofShapeOnly,
   overall,
@@ -10,7 +11,7 @@ import {
   ROUNDING_ERROR,
   summed,
 } from './bounds.js';
-import { first, withRank } from './grow-movement.js';
+import { FAR, first, withRank } from './grow-movement.js';
 import { requireAffordable, widthOf } from './grow-sums.js';
 
 /** The attrs of a window over `rank` axes, and `x` in their format. */
@@ -25,14 +26,14 @@ function windowOver(r, input, rank, { isPlain = false, mayBeExplicit = rank === 
   const space = rank === 2 ? 'HW' : 'DHW';
   const attrs = {
     data_format: isFirst ? `NC${space}` : `N${space}C`,
-    strides: full(perAxis(isPlain ? [1] : [1, 1, 1, 2, 2, 3, 4]), 1),
+    strides: full(perAxis(isPlain ? [1] : [1, 1, 1, 2, 2, 3, 4, random.chance(0.3) ? random.pick(FAR) : 1]), 1),
     padding: random.pick(['SAME', 'SAME', 'VALID', mayBeExplicit ? 'EXPLICIT' : 'VALID']),
   };
   if (attrs.padding === 'EXPLICIT') {
     const margins = window.map((size) => [0, 1].map(() => random.int(0, random.chance(0.8) ? size - 1 : size + 1)));
     attrs.explicit_paddings = full(margins, [0, 0]).flat();
   }
-  const dilations = full(perAxis(isPlain ? [1] : [1, 1, 1, 1, 2, 3]), 1);
+  const dilations = full(perAxis(isPlain ? [1] : [1, 1, 1, 1, 2, 3, random.chance(0.1) ? random.pick(FAR) : 1]), 1);
   return { x, window, attrs, dilations, ksize: full(window, 1), channels: x.shape.at(isFirst ? 1 : -1) };
 }
 
@@ -75,9 +76,9 @@ function convolution(r, input, rank, mayGoBack = true) {
 }
 
 /** Of the kind that Winograd's method takes, if there are enough channels. */
-function plainConvolution(r, input, mayGoBack = true) {
+export function plainConvolution(r, input, mayGoBack = true) {
   const over = windowOver(r, input, 2, { isPlain: true });
-  const outputs = r.random.pick([16, 32, 48, 64, r.random.int(16, 80)]);
+  const outputs = r.random.pick([16, 32, 48, 64, 64, r.random.int(16, 80), r.random.int(48, 80)]);
   return convolve(r, namesOf('Conv2D'), over, [3, 3, over.channels, outputs], mayGoBack);
 }
 
@@ -131,6 +132,10 @@ function resize(r, input) {
   const x = withRank(r, input, 4);
   const size = x.shape.slice(1, 3).map((old) => r.random.pick([old, 2 * old, r.random.int(1, old + 6)]));
   const attrs = r.random.pick([{}, { align_corners: true }, { half_pixel_centers: true }]);
+  if (r.random.chance(0.25)) {
+    const smaller = x.shape.slice(1, 3).map((old) => Math.ceil(old / r.random.pick([1, 2, 3, 4].filter((k) => !(old % k)))));
+    return r.op('ResizeNearestNeighborGrad', summed([0], ([dy]) => dy.value.shape[1] * dy.value.shape[2]), [x, smaller], attrs);
+  }
   if (r.random.chance(0.5)) return r.op('ResizeNearestNeighbor', first, [x, size], attrs);
   return r.op(
     'ResizeBilinear',
@@ -140,7 +145,16 @@ function resize(r, input) {
   );
 }
 
+/** With a bias of one or more, no result is larger than its input. */
+function localResponse(r, x) {
+  const { random } = r;
+  const attrs = { depth_radius: random.int(0, 6), bias: random.pick([1, 2]), alpha: random.pick([1e-4, 0.1]), beta: random.pick([0.5, 0.75, 1]) };
+  const rule = overall(({ own, error }) => 4 * error + 4 * FUNCTION_ERROR * own);
+  return r.op('LRN', rule, [withRank(r, x, 4)], attrs);
+}
+
 export const WINDOWS = [
+  (r, x) => (r.random.chance(0.4) ? localResponse : resize)(r, x),
   (r, x) => convolution(r, x, 2),
   (r, x) => convolution(r, x, 2),
   (r, x) => convolution(r, x, 3),

@@ -4,12 +4,20 @@ import { Evaluation, Inconclusive } from './evaluation.js';
 import { GraphWriter } from './graph-writer.js';
 import { drawTensor } from './recipe.js';
 
-/** Other values, and now and then a wrong one, or another size wherever the first feed's batch size appears. */
+function otherShape(shape, random) {
+  const axis = random.int(0, Math.max(0, shape.length - 1));
+  const size = shape[axis] ?? 1;
+  return shape.toSpliced(axis, 1, ...random.pick([[1], [size + 1], [Math.max(0, size - 1)], [], [1, size], [size, 1]]));
+}
+
+/** Other values, and now and then a wrong one, another shape, or another size wherever the first feed's batch size appears. */
 function redrawFeeds({ recipe, root }, random, mayResize) {
   const [batch] = root.shape;
   const resized = mayResize && random.chance(0.5) ? random.pick([0, 1, batch + 1, random.int(1, 2 * batch)]) : batch;
   const hasMistake = random.chance(0.2);
+  const misshapen = mayResize && random.chance(0.3) ? random.pick([...recipe.feeds.keys()].filter(({ isUsed }) => isUsed)) : undefined;
   const redraw = (step) => {
+    if (step === misshapen) return drawTensor(step, otherShape(step.shape, random), random);
     const shape = step.shape.map((size, axis) => (size === batch && (batch > 1 || !axis) ? resized : size));
     return drawTensor(step, shape, random, hasMistake && random.chance(0.5));
   };
