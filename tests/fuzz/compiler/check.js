@@ -22,10 +22,10 @@ function checkTensor(actual, estimate, label) {
   }
 }
 
-function checkOutcome({ request, expected, failure }, { results, error }, label) {
+function checkOutcome({ request, expected, failure, mayAnswer }, { results, error }, label) {
   if (error && !(failure && error instanceof StatusError && !['INTERNAL', 'UNKNOWN'].includes(error.code)))
     throw new Error(`${label} failed: ${error.message}`, { cause: error });
-  if (failure) assert.ok(error || failure.mayGoUnnoticed, `${label} should have failed: ${failure.message}`);
+  if (failure) assert.ok(error || mayAnswer, `${label} should have failed: ${failure.message}`);
   else expected.forEach((estimate, i) => checkTensor(results[i], estimate, `${label}, ${request.fetches[i]}`));
 }
 

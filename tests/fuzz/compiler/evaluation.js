@@ -10,6 +10,7 @@ const MAX_SIZE = 2 ** 21;
 
 function numberIn({ value, bound }) {
   if (bound) throw new Inconclusive('rounding may decide a branch');
+  if (value.shape.length) throw new Inconclusive('a vector is always true, and would never end a loop');
   return numbersOf(value)[0];
 }
 

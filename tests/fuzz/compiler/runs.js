@@ -1,5 +1,6 @@
 // Plans the runs of one session, with what each must give.
 import { StatusError } from '../../../dist/index.js';
+import { ofShapeOnly } from './bounds.js';
 import { Evaluation, Inconclusive } from './evaluation.js';
 import { GraphWriter } from './graph-writer.js';
 import { drawTensor } from './recipe.js';
@@ -22,6 +23,13 @@ function redrawFeeds({ recipe, root }, random, mayResize) {
     return drawTensor(step, shape, random, hasMistake && random.chance(0.5));
   };
   return new Map([...recipe.feeds].map(([step, tensor]) => [step, step.draw ? redraw(step) : tensor]));
+}
+
+/** What only a shape or an unused argument comes from is not computed, so a mistake in it may never show. */
+function mayGoUnnoticed({ message }, { steps }) {
+  const used = steps.filter(({ isUsed }) => isUsed);
+  const dropsValues = ({ type, rule }) => rule === ofShapeOnly || /IdentityN|MaxPoolGrad|BatchNorm/.test(type);
+  return used.some(({ functions }) => functions) || (/ind(ex|ices)|label/i.test(message) && used.some(dropsValues));
 }
 
 /** A program with less work than this product is never cut into bands. */
@@ -69,7 +77,8 @@ export function planRuns(drawn, random) {
       applied.forEach(({ variable }, i) => state.set(variable, results[i]));
       return { request, expected: isReread ? [...expected, ...results] : expected };
     } catch (failure) {
-      if (failure instanceof StatusError && failure.code !== 'INTERNAL') return { request, failure };
+      if (failure instanceof StatusError && failure.code !== 'INTERNAL') 
+        return { request, failure, mayAnswer: mayGoUnnoticed(failure, recipe) };
       throw failure;
     }
   };
