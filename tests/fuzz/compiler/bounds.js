@@ -75,18 +75,20 @@ export const extreme =
   };
 
 /** The position of an extreme along `axis` is open where another element comes within rounding of it. */
-export const winning = (axis) => (_, [{ value, bound }], [result]) => {
-  if (!bound) return [];
-  const [count, step] = [value.shape[axis], sizeOf(value.shape, axis + 1)];
-  const [x, error, winners] = [value.elements, bound.elements, numbersOf(result)];
-  const isOpen = (i) => {
-    const start = Math.floor(i / step) * count * step + (i % step);
-    const best = start + winners[i] * step;
-    const isClose = (at, gap = error[at] + error[best]) => gap > 0 && !(Math.abs(x[at] - x[best]) > 2 * gap);
-    return range(count).some((k) => k !== winners[i] && isClose(start + k * step));
+export const winning =
+  (axis) =>
+  (_, [{ value, bound }], [result]) => {
+    if (!bound) return [];
+    const [count, step] = [value.shape[axis], sizeOf(value.shape, axis + 1)];
+    const [x, error, winners] = [value.elements, bound.elements, numbersOf(result)];
+    const isOpen = (i) => {
+      const start = Math.floor(i / step) * count * step + (i % step);
+      const best = start + winners[i] * step;
+      const isClose = (at, gap = error[at] + error[best]) => gap > 0 && !(Math.abs(x[at] - x[best]) > 2 * gap);
+      return range(count).some((k) => k !== winners[i] && isClose(start + k * step));
+    };
+    return [tabulate(result, (i) => (isOpen(i) ? Infinity : 0))];
   };
-  return [tabulate(result, (i) => (isOpen(i) ? Infinity : 0))];
-};
 
 function spreadOver(result, tensor) {
   if (tensor.size === result.size) return numbersOf(tensor);

@@ -81,7 +81,12 @@ const imageShape = (r, side) => {
 /** Winograd's method pays only from about this many pixels and channels on. */
 function tiledShape({ random }) {
   const [batch, height] = [random.pick([1, 1, 1, 2, 5]), random.int(3, 30)];
-  return [batch, height, Math.ceil(random.int(250, 500) / batch / height), random.pick([32, 48, 64, 64, random.int(40, 66)])];
+  return [
+    batch,
+    height,
+    Math.ceil(random.int(250, 500) / batch / height),
+    random.pick([32, 48, 64, 64, random.int(40, 66)]),
+  ];
 }
 
 const ofFloats =
@@ -112,7 +117,13 @@ const STYLES = {
     length: 6,
     families: (x) => [CONTROL, CONTROL, ...mixed(x).slice(1, 4)],
   },
-  tiles: { share: 2, budget: 60_000, shape: tiledShape, length: 3, families: ofFloats([plainConvolution], [plainConvolution], FLOAT_MAPS, MOVEMENTS) },
+  tiles: {
+    share: 2,
+    budget: 60_000,
+    shape: tiledShape,
+    length: 3,
+    families: ofFloats([plainConvolution], [plainConvolution], FLOAT_MAPS, MOVEMENTS),
+  },
   large: { share: 2, budget: 150_000, shape: largeShape, length: 6, families: mixed },
   network: {
     share: 3,

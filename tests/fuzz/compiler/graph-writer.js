@@ -84,7 +84,12 @@ export class GraphWriter {
     const inputs = [...step.inputs, ...captures].map((input) => this.outputOf(input));
     if (step.takesHandle) {
       const variable = step.inputs[0].step;
-      return this.graph.addOperation(`Resource${type}`, [this.#handleOf(variable), inputs[1]], { dtype: variable.dtype }, { name });
+      return this.graph.addOperation(
+        `Resource${type}`,
+        [this.#handleOf(variable), inputs[1]],
+        { dtype: variable.dtype },
+        { name },
+      );
     }
     let { attrs } = step;
     if (tensor) attrs = { value: tensor, dtype: tensor.dtype };

@@ -50,7 +50,10 @@ export const FLOAT_MAPS = [
   unary('Softplus', pointwise(FUNCTION_ERROR, { cancels: true })),
   (r, x) => unary('Sqrt Rsqrt Reciprocal Log Log1p', approximated)(r, positive(r, x)),
   (r, x) => r.op('LeakyRelu', rounded, [x], { alpha: r.random.pick([0.2, 0, -0.5, 2]) }),
-  gradient('ReluGrad Relu6Grad LeakyReluGrad SoftplusGrad SoftsignGrad ReciprocalGrad SqrtGrad RsqrtGrad', approximated),
+  gradient(
+    'ReluGrad Relu6Grad LeakyReluGrad SoftplusGrad SoftsignGrad ReciprocalGrad SqrtGrad RsqrtGrad',
+    approximated,
+  ),
   gradient('EluGrad SeluGrad TanhGrad SigmoidGrad', pointwise(ROUNDING_ERROR, { cancels: true })),
   (r, x) => {
     const exponent = (random) => random.pick([2, 3, 2, 3, 1, 0, -1, 0.5, 4, -1.5]);

@@ -36,7 +36,9 @@ export function withRank(r, x, rank) {
 function stridedSliceOf({ random }, shape) {
   const count = random.int(0, shape.length + 1);
   const sizeAt = (i) => shape[i] ?? 1;
-  const strides = range(count).map(() => random.pick(random.chance(0.05) ? [...FAR, -(2 ** 31)] : [1, 1, 1, 1, 2, 3, -1, -2]));
+  const strides = range(count).map(() =>
+    random.pick(random.chance(0.05) ? [...FAR, -(2 ** 31)] : [1, 1, 1, 1, 2, 3, -1, -2]),
+  );
   const ends = range(count).map((i) => {
     const low = random.int(0, Math.floor(sizeAt(i) / 2));
     const pair = [low, random.int(low + 1, sizeAt(i) + 1)];
@@ -127,14 +129,26 @@ export const MOVEMENTS = [
   (r, x) => r.op('Squeeze', first, [x]),
   (r, x) => {
     const axes = range(r.random.int(1, 3)).map(() => axisOf(r, x.shape.length)[1]);
-    return r.op('Roll', first, [x, wideOrNot(r, axes.map(() => r.random.int(-40, 40))), axes]);
+    return r.op('Roll', first, [
+      x,
+      wideOrNot(
+        r,
+        axes.map(() => r.random.int(-40, 40)),
+      ),
+      axes,
+    ]);
   },
   (r, x) => {
     const limits = [-2, -1].map((axis) => r.random.pick([-1, 0, r.random.int(0, x.shape.at(axis) ?? 0)]));
     return r.op('MatrixBandPart', first, [x, ...limits]);
   },
   (r, x) => {
-    const [ksizes, strides, rates] = range(3).map(() => [1, r.random.pick([1, 1, 2, 3]), r.random.pick([1, 2, 2, 3]), 1]);
+    const [ksizes, strides, rates] = range(3).map(() => [
+      1,
+      r.random.pick([1, 1, 2, 3]),
+      r.random.pick([1, 2, 2, 3]),
+      1,
+    ]);
     const padding = r.random.pick(['SAME', 'VALID']);
     return r.op('ExtractImagePatches', first, [withRank(r, x, 4)], { ksizes, strides, rates, padding });
   },

@@ -133,8 +133,15 @@ function resize(r, input) {
   const size = x.shape.slice(1, 3).map((old) => r.random.pick([old, 2 * old, r.random.int(1, old + 6)]));
   const attrs = r.random.pick([{}, { align_corners: true }, { half_pixel_centers: true }]);
   if (r.random.chance(0.25)) {
-    const smaller = x.shape.slice(1, 3).map((old) => Math.ceil(old / r.random.pick([1, 2, 3, 4].filter((k) => !(old % k)))));
-    return r.op('ResizeNearestNeighborGrad', summed([0], ([dy]) => dy.value.shape[1] * dy.value.shape[2]), [x, smaller], attrs);
+    const smaller = x.shape
+      .slice(1, 3)
+      .map((old) => Math.ceil(old / r.random.pick([1, 2, 3, 4].filter((k) => !(old % k)))));
+    return r.op(
+      'ResizeNearestNeighborGrad',
+      summed([0], ([dy]) => dy.value.shape[1] * dy.value.shape[2]),
+      [x, smaller],
+      attrs,
+    );
   }
   if (r.random.chance(0.5)) return r.op('ResizeNearestNeighbor', first, [x, size], attrs);
   return r.op(
@@ -148,7 +155,12 @@ function resize(r, input) {
 /** With a bias of one or more, no result is larger than its input. */
 function localResponse(r, x) {
   const { random } = r;
-  const attrs = { depth_radius: random.int(0, 6), bias: random.pick([1, 2]), alpha: random.pick([1e-4, 0.1]), beta: random.pick([0.5, 0.75, 1]) };
+  const attrs = {
+    depth_radius: random.int(0, 6),
+    bias: random.pick([1, 2]),
+    alpha: random.pick([1e-4, 0.1]),
+    beta: random.pick([0.5, 0.75, 1]),
+  };
   const rule = overall(({ own, error }) => 4 * error + 4 * FUNCTION_ERROR * own);
   return r.op('LRN', rule, [withRank(r, x, 4)], attrs);
 }

@@ -16,7 +16,8 @@ function redrawFeeds({ recipe, root }, random, mayResize) {
   const [batch] = root.shape;
   const resized = mayResize && random.chance(0.5) ? random.pick([0, 1, batch + 1, random.int(1, 2 * batch)]) : batch;
   const hasMistake = random.chance(0.2);
-  const misshapen = mayResize && random.chance(0.3) ? random.pick([...recipe.feeds.keys()].filter(({ isUsed }) => isUsed)) : undefined;
+  const misshapen =
+    mayResize && random.chance(0.3) ? random.pick([...recipe.feeds.keys()].filter(({ isUsed }) => isUsed)) : undefined;
   const redraw = (step) => {
     if (step === misshapen) return drawTensor(step, otherShape(step.shape, random), random);
     const shape = step.shape.map((size, axis) => (size === batch && (batch > 1 || !axis) ? resized : size));
@@ -77,7 +78,7 @@ export function planRuns(drawn, random) {
       applied.forEach(({ variable }, i) => state.set(variable, results[i]));
       return { request, expected: isReread ? [...expected, ...results] : expected };
     } catch (failure) {
-      if (failure instanceof StatusError && failure.code !== 'INTERNAL') 
+      if (failure instanceof StatusError && failure.code !== 'INTERNAL')
         return { request, failure, mayAnswer: mayGoUnnoticed(failure, recipe) };
       throw failure;
     }
