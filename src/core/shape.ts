@@ -67,7 +67,11 @@ export function normalizeAxis(axis: number, rank: number, what = 'axis'): number
   return axis < 0 ? axis + rank : axis;
 }
 
-export const unknownShape = (rank: number): number[] => new Array<number>(rank).fill(-1);
+/** `rank` may be the length that a model declares for a vector, so it can be anything. */
+export function unknownShape(rank: number): number[] {
+  if (rank > MAX_RANK) throw invalidArgument(`a shape has at most ${MAX_RANK} dimensions, not ${rank}`);
+  return new Array<number>(rank).fill(-1);
+}
 
 export const isFullyDefined = (shape: PartialShape): shape is Shape => shape !== null && !shape.includes(-1);
 

@@ -35,8 +35,13 @@ export function shapeInputOf(spec: TensorSpec): ShapeInput {
   };
 }
 
-const inferred = (output: ShapeOutput): InferredShape =>
-  output && 'handleData' in output ? output : { shape: output, handleData: null };
+/** Declared sizes can multiply to one that no tensor has, and that no number holds exactly. */
+const isVast = (size: number): boolean => !(size <= Number.MAX_SAFE_INTEGER);
+
+function inferred(output: ShapeOutput): InferredShape {
+  const found = output && 'handleData' in output ? output : { shape: output, handleData: null };
+  return found.shape?.some(isVast) ? { ...found, shape: found.shape.map((size) => (isVast(size) ? -1 : size)) } : found;
+}
 
 /** The shapes of an op that Millrace lacks are unknown. */
 export function inferOutputs(op: BoundOp, inputs: readonly ShapeInput[]): InferredShape[] {

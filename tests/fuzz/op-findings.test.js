@@ -90,3 +90,18 @@ test('the gradient of an op that pairs elements in order does not broadcast them
   assert.deepEqual(gradientOf('ReciprocalGrad', inputs, 1).toJS(), [[-4, -9]]);
   assert.deepEqual(gradientOf('TanhGrad', inputs, 0).toJS(), [[-4], [-6]]);
 });
+
+test('a vector that is declared to be huge is not taken for a rank', () => {
+  const specs = [
+    { dtype: 'float32', shape: null },
+    { dtype: 'int32', shape: [2 ** 31 - 1] },
+  ];
+  refuses(() => inferShapes('Transpose', specs), 'INVALID_ARGUMENT', /at most 254 dimensions/);
+  const sizes = { dtype: 'int32', shape: [300] };
+  assert.equal(inferShapes('SplitV', [{ dtype: 'float32', shape: [-1] }, sizes, 0], { num_split: 300 }).length, 300);
+});
+
+test('an inferred size that no tensor can have is unknown', () => {
+  const strings = { dtype: 'string', shape: new Array(30).fill(2 ** 52) };
+  assert.deepEqual(inferShapes('UnicodeDecode', [strings], { input_encoding: 'UTF-8' }), [[-1], [-1]]);
+});

@@ -176,7 +176,7 @@ function unevenSplitShapes([value, sizeSplits, dim]: readonly Operand[], count: 
   const sizes = knownList(sizeSplits, 'size_splits');
   mergeDims(sizeSplits.shape?.[0] ?? -1, count, 'the length of size_splits and num_split');
   return splitShapes(value.shape, knownSingle(dim, 'split_dim'), count, (length) => {
-    if (!sizes) return unknownShape(count);
+    if (!sizes) return range(count).fill(-1);
     const fixed = sizes.filter((size) => size >= 0);
     if (fixed.length < count - 1 || sizes.some((size) => size < -1)) {
       throw invalidArgument(`size_splits must not be negative, but for one -1, and is [${sizes.join(', ')}]`);

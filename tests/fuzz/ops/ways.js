@@ -9,7 +9,7 @@ import { Sandbox } from '../../../dist/platform/sandbox.js';
 import { attempt, checkInferred, checkSound, LIMITS } from './checks.js';
 import { fetched, interpret } from './program.js';
 import { emptyScratchFolder } from './scratch.js';
-import { isFractional, isOpaque } from './values.js';
+import { hugeDimension, isFractional, isOpaque } from './values.js';
 
 /** Eager ops may reach any file, so these run only where a sandbox holds them. */
 export const usesFiles = ({ steps }) => steps.some(({ op }) => /File(s|V2)?$|^(Save|Restore|MergeV2|PrintV2)/.test(op));
@@ -29,6 +29,8 @@ function withinLimits(work) {
 
 const blurred = (random, shape) => (random.chance(0.2) ? null : shape.map((size) => (random.chance(0.3) ? -1 : size)));
 
+const enlarged = (random, shape) => shape && shape.map((size) => (random.chance(0.5) ? hugeDimension(random) : size));
+
 /** As in TensorFlow, an attr or input of these states a shape, which inference believes and the kernel does not check. */
 const TAKES_SHAPES_ON_TRUST =
   /(If|Case|While|VarHandleOp|OptionalGetValue|SymbolicGradient)$|^TensorList(GetItem|PopBack)|^TensorArrayGrad/;
@@ -44,6 +46,11 @@ function checkShapeFunction(random, op, inputs, outputs) {
   const [full, partial] = [inputs, partly].map(
     (known) => attempt('in a shape function', () => inferOutputs(op, known.map(shapeInputOf))).answer,
   );
+  // A model may declare any shape for a placeholder, at no cost.
+  const vast = partly.map((input) =>
+    input instanceof Tensor ? input : { ...input, shape: enlarged(random, input.shape) },
+  );
+  attempt('in a shape function', () => inferOutputs(op, vast.map(shapeInputOf)));
   if (!outputs || !full || TAKES_SHAPES_ON_TRUST.test(op.type)) return false;
   for (const inferred of [full, partial ?? []])
     inferred.forEach(({ shape }, i) => checkInferred(outputs[i], shape, `output ${i} of ${op.type}`));
