@@ -105,3 +105,9 @@ test('an inferred size that no tensor can have is unknown', () => {
   const strings = { dtype: 'string', shape: new Array(30).fill(2 ** 52) };
   assert.deepEqual(inferShapes('UnicodeDecode', [strings], { input_encoding: 'UTF-8' }), [[-1], [-1]]);
 });
+
+test('an edit distance refuses sequences whose entries are interleaved', () => {
+  const sequences = (...rows) => [int64(rows.map((row, i) => [row, i])), int32([1, 2, 3]), int64([2, 3])];
+  const call = () => executeOp('EditDistance', [...sequences(0, 1, 0), ...sequences(0, 0, 1)]);
+  refuses(call, 'INVALID_ARGUMENT', /indices\[2\] is out of order/);
+});

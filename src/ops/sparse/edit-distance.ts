@@ -36,7 +36,8 @@ function distanceShape(inputs: readonly Operand[]): PartialShape {
 /** The rows that have values, by their place in a result of `shape`. */
 function sequencesOf(sparse: SparseTensor, shape: readonly number[]): Map<number, Key[]> {
   const [keys, sequences] = [keysOf(sparse.values), new Map<number, Key[]>()];
-  sparse.rowNumbers([...shape, Infinity]).forEach((row, entry) => {
+  sparse.rowNumbers([...shape, Infinity]).forEach((row, entry, rows) => {
+    if (entry && row < rows[entry - 1]) throw invalidArgument(`indices[${entry}] is out of order`);
     if (!sequences.has(row)) sequences.set(row, []);
     sequences.get(row)!.push(keys[entry]);
   });

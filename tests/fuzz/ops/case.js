@@ -17,8 +17,11 @@ export const runsEagerly = ({ op, def }) =>
   (hasKernel({ op }) ?? findImplementation(op).routine) && !def.outputs.some((arg) => arg.isRef);
 
 /** Generated kernels round differently, flush subnormals and order NaNs differently, so odd numbers are not compared. */
+const isOrdinaryNumber = (x) => Math.abs(x) >= 1e-5 && Math.abs(x) < 1e4;
 export const isOrdinary = (tensor) =>
-  !isFractional(tensor.dtype) || tensor.data().every((x) => x === 0 || (Math.abs(x) > 1e-4 && Math.abs(x) < 1e4));
+  !isFractional(tensor.dtype) || tensor.data().every((x) => x === 0 || isOrdinaryNumber(x));
+const hasOrdinaryAttrs = ({ def, attrs }) =>
+  def.attrs.every(({ name, type }) => type !== 'float' || isOrdinaryNumber(attrs[name] ?? 1));
 
 export const isRepeatable = ({ steps }) =>
   steps.every(({ op }) => !/^(?!Stateless).*(Random|Normal$|Multinomial)|NonDeterministic|Timestamp/.test(op));
@@ -29,7 +32,7 @@ function compare(program, inputs, eager, graph) {
   const { outputs, fetches } = graph.answer;
   if (eager.answer.isInferable)
     outputs.forEach((output, i) => checkInferred(output, fetches[i].shape, `${fetches[i].name} of a graph`));
-  if (!isRepeatable(program) || !inputs.every(isOrdinary)) return;
+  if (!isRepeatable(program) || !inputs.every(isOrdinary) || !program.steps.every(hasOrdinaryAttrs)) return;
   eager.answer.outputs.forEach((expected, i) => {
     if (isOpaque(expected.dtype) || expected.size > 1e5 || !isOrdinary(expected)) return;
     const difference = tensorDifference(outputs[i], expected, LOOSELY);

@@ -31,9 +31,12 @@ const blurred = (random, shape) => (random.chance(0.2) ? null : shape.map((size)
 
 const enlarged = (random, shape) => shape && shape.map((size) => (random.chance(0.5) ? hugeDimension(random) : size));
 
-/** As in TensorFlow, an attr or input of these states a shape, which inference believes and the kernel does not check. */
+/**
+ * As in TensorFlow, an attr or input of these states a shape or a rank, which inference believes and the kernel does not
+ * check.
+ */
 const TAKES_SHAPES_ON_TRUST =
-  /(If|Case|While|VarHandleOp|OptionalGetValue|SymbolicGradient)$|^TensorList(GetItem|PopBack)|^TensorArrayGrad/;
+  /(If|Case|While|VarHandleOp|OptionalGetValue|SymbolicGradient)$|^TensorList(GetItem|PopBack)|^TensorArrayGrad|^FusedBatchNorm/;
 
 /**
  * The shape function sees all of the inputs, and then a random part. What it infers must fit `outputs`, unless it would
