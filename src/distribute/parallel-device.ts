@@ -7,7 +7,7 @@ import { Tensor } from '../core/tensor.js';
 import { requireScalar } from '../core/values.js';
 import { applyOp, executeOn } from '../eager/dispatch.js';
 import type { Input } from '../eager/execute.js';
-import { checkOptions } from '../eager/options.js';
+import { checkOptions } from '../core/options.js';
 import { withDevice } from '../eager/scope.js';
 import { Variable } from '../eager/variable.js';
 import type { BoundOp } from '../kernel/bound-op.js';

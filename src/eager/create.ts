@@ -7,7 +7,7 @@ import { invalidArgument } from '../core/status.js';
 import { Tensor, type Complex } from '../core/tensor.js';
 import { applyOp } from './dispatch.js';
 import { executeOp, type Input } from './execute.js';
-import { checkOptions } from './options.js';
+import { checkOptions } from '../core/options.js';
 import { scopeDevice } from './scope.js';
 import { isLiteral, tensorOf } from './variable.js';
 

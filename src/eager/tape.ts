@@ -6,7 +6,7 @@ import { Tensor } from '../core/tensor.js';
 import { emit, staticShape, zerosLike } from '../kernel/builder.js';
 import { carriesGradient, toDense, type Gradient } from '../kernel/gradient.js';
 import type { Input } from './execute.js';
-import { checkOptions } from './options.js';
+import { checkOptions } from '../core/options.js';
 import { tensorOf, Variable } from './variable.js';
 
 export interface TapeOptions {

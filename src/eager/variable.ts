@@ -16,7 +16,7 @@ import { staticShape, staticValue } from '../kernel/builder.js';
 import { ANONYMOUS_NAME, findVariable } from '../kernel/resources.js';
 import { isInHostMemory } from '../runtime/devices/device.js';
 import { applyOp } from './dispatch.js';
-import { checkOptions } from './options.js';
+import { checkOptions } from '../core/options.js';
 import { chooseDevice, withDevice } from './scope.js';
 
 export interface VariableOptions<D extends DType = DType> {

@@ -1,3 +1,4 @@
+import { checkOptions } from '../core/options.js';
 import { invalidArgument, locate } from '../core/status.js';
 import { disk, writeStreamed } from '../platform/disk.js';
 import { headOf, type OpenFile } from '../platform/file-system.js';
@@ -40,6 +41,7 @@ export async function writeRecords(
   records: Iterable<Uint8Array> | AsyncIterable<Uint8Array>,
   options?: { readonly gzip?: boolean },
 ): Promise<void> {
+  checkOptions('writeRecords', options ?? {}, { gzip: 'boolean' });
   const path = diskPathOf(file);
   if (!(Symbol.iterator in Object(records) || Symbol.asyncIterator in Object(records)))
     throw invalidArgument('writeRecords takes an array, or any iterable, of Uint8Arrays');

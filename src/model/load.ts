@@ -3,7 +3,7 @@ import { recordOf } from '../core/records.js';
 import { invalidArgument, locate, unimplemented } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
 import { fromStrings } from '../core/values.js';
-import { checkOptions } from '../eager/options.js';
+import { checkOptions } from '../core/options.js';
 import { CheckpointReader } from '../formats/checkpoint/reader.js';
 import { indexPath } from '../formats/checkpoint/v2-reader.js';
 import { matchingPaths } from '../formats/glob.js';

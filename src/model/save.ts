@@ -2,7 +2,7 @@
 import { recordOf } from '../core/records.js';
 import { locate } from '../core/status.js';
 import { fromStrings } from '../core/values.js';
-import { checkOptions } from '../eager/options.js';
+import { checkOptions } from '../core/options.js';
 import type { CheckpointReader } from '../formats/checkpoint/reader.js';
 import type { SavedTensor } from '../formats/checkpoint/stored.js';
 import { writeV2 } from '../formats/checkpoint/v2-writer.js';

@@ -5,7 +5,7 @@ import { multiplyDims, type TensorSpec } from '../core/shape.js';
 import { locate, notFound, unimplemented } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
 import { fromStrings } from '../core/values.js';
-import { checkOptions } from '../eager/options.js';
+import { checkOptions } from '../core/options.js';
 import type { Variable } from '../eager/variable.js';
 import { CheckpointReader } from '../formats/checkpoint/reader.js';
 import { indexPath } from '../formats/checkpoint/v2-reader.js';

@@ -1,5 +1,6 @@
 import type { LimitOptions } from '../core/limits.js';
 import type { Meter } from '../core/meter.js';
+import { checkOptions } from '../core/options.js';
 import { invalidArgument } from '../core/status.js';
 import type { FileSystem } from '../platform/file-system.js';
 import type { Permissions } from '../platform/sandbox.js';
@@ -29,6 +30,11 @@ export interface SessionOptions extends TargetOptions {
    * @internal
    */
   readonly optimizer?: OptimizerFactory;
+}
+
+/** A misspelt limit must not pass for none. */
+export function checkLocalOptions({ files: _, meter: __, optimizer: ___, ...given }: SessionOptions): void {
+  checkOptions('a Session', given, { target: 'string', device: 'string', limits: 'object', allow: 'object' });
 }
 
 export interface RunOptions {

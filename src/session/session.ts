@@ -12,7 +12,7 @@ import { Execution } from '../runtime/execution.js';
 import { Callable } from './callable.js';
 import { closeAllSessions, Engine } from './engine.js';
 import { feedNamesOf, type Feeds } from './feeds.js';
-import type { AsyncRunOptions, RunOptions, SessionOptions } from './options.js';
+import { checkLocalOptions, type AsyncRunOptions, type RunOptions, type SessionOptions } from './options.js';
 import { PartialRun } from './partial-run.js';
 import { PlanCache } from './plan-cache.js';
 import { isRemote, remoteTargets, type RemoteSession, type ResetOptions } from './target.js';
@@ -41,6 +41,7 @@ export class Session implements Disposable {
     if (!(graph instanceof Graph)) throw invalidArgument('a session needs a Graph');
     this.graph = graph;
     this.#remote = isRemote(options) ? remoteTargets.open(graph, options) : undefined;
+    if (!this.#remote) checkLocalOptions(options);
     this.#engine = new Engine(graph, this.#remote ? {} : options);
     this.#limits = { ...options.limits };
     this.#plans = new PlanCache((plan) => this.#engine.prepare(findEndpoints(graph, plan)));

@@ -5,7 +5,7 @@ import { failedPrecondition, invalidArgument, locate } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
 import type { TypedArray } from '../core/dtype.js';
 import type { Group } from '../distribute/mpi/group.js';
-import { checkOptions } from '../eager/options.js';
+import { checkOptions } from '../core/options.js';
 import { tensorOf } from '../eager/variable.js';
 import { readRecords } from '../formats/record-file.js';
 import { counterOf, Philox } from '../numerics/random/philox.js';

@@ -5,7 +5,7 @@ import { failedPrecondition, invalidArgument } from '../core/status.js';
 import { encodeText } from '../core/text.js';
 import { scalar } from '../core/values.js';
 import type { Group } from '../distribute/mpi/group.js';
-import { checkOptions } from '../eager/options.js';
+import { checkOptions } from '../core/options.js';
 import { Variable } from '../eager/variable.js';
 import { CheckpointReader } from '../formats/checkpoint/reader.js';
 import type { SavedTensor } from '../formats/checkpoint/stored.js';

@@ -8,7 +8,7 @@ import type { Group } from '../distribute/mpi/group.js';
 import { zerosLike } from '../eager/create.js';
 import type { Input } from '../eager/execute.js';
 import { ops } from '../eager/ops.js';
-import { checkOptions } from '../eager/options.js';
+import { checkOptions } from '../core/options.js';
 import { GradientTape } from '../eager/tape.js';
 import { tensorOf, Variable } from '../eager/variable.js';
 import { staticShape } from '../kernel/builder.js';

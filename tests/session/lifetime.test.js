@@ -227,3 +227,10 @@ test('malformed arguments are refused', async () => {
 test('a limit that would not be enforced is refused', () => {
   assert.throws(() => new Session(new Graph(), { limits: { memory: 1e9 } }), { code: 'INVALID_ARGUMENT' });
 });
+
+test('a misspelt option is refused, and not taken for no limit', () => {
+  assert.throws(() => new Session(new Graph(), { limit: { memoryBytes: 1 } }), {
+    code: 'INVALID_ARGUMENT',
+    message: /no option 'limit'/,
+  });
+});

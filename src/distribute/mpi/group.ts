@@ -6,7 +6,7 @@ import type { Tensor } from '../../core/tensor.js';
 import { decodeText, encodeText } from '../../core/text.js';
 import { numbersOf, scalar } from '../../core/values.js';
 import type { Input } from '../../eager/execute.js';
-import { checkOptions } from '../../eager/options.js';
+import { checkOptions } from '../../core/options.js';
 import { tensorOf, type Variable } from '../../eager/variable.js';
 import type { Channel, Description } from './channel.js';
 import { broadcast, broadcastStrings, fusedSum, reduce, REDUCTIONS, type Reduction } from './collectives.js';

@@ -1,6 +1,6 @@
 // Checks how a caller says to reach a server.
 import { invalidArgument } from '../../core/status.js';
-import { checkOptions } from '../../eager/options.js';
+import { checkOptions } from '../../core/options.js';
 import { MAX_DELAY_MS } from '../../platform/event-loop.js';
 import type { GrpcAddress } from '../../platform/grpc.js';
 import type { ConnectionOptions } from '../../session/target.js';

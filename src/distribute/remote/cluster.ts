@@ -1,6 +1,6 @@
 // Makes the devices of a TensorFlow cluster available to eager ops.
 import { invalidArgument } from '../../core/status.js';
-import { checkOptions } from '../../eager/options.js';
+import { checkOptions } from '../../core/options.js';
 import { checkedTimeout } from '../../session/options.js';
 import type { ConnectionOptions } from '../../session/target.js';
 import { connectionOptionTypes, serverAt } from './address.js';

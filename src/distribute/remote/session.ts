@@ -2,7 +2,7 @@
 import { completeLimits } from '../../core/limits.js';
 import { unimplemented } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
-import { checkOptions } from '../../eager/options.js';
+import { checkOptions } from '../../core/options.js';
 import type { Graph } from '../../graph/graph.js';
 import { findEndpoints } from '../../graph/prune.js';
 import { parseDeviceName } from '../../runtime/devices/name.js';

@@ -3,7 +3,7 @@ import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { Input } from '../../eager/execute.js';
 import { ops } from '../../eager/ops.js';
-import { checkOptions } from '../../eager/options.js';
+import { checkOptions } from '../../core/options.js';
 import { tensorOf } from '../../eager/variable.js';
 import { positiveInteger } from '../checks.js';
 import { projection } from './basic.js';

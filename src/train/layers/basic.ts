@@ -3,7 +3,7 @@ import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import { vector } from '../../core/values.js';
 import { ops } from '../../eager/ops.js';
-import { checkOptions } from '../../eager/options.js';
+import { checkOptions } from '../../core/options.js';
 import { fraction, positiveInteger } from '../checks.js';
 import { currentReplica } from '../replicas.js';
 import { activationOf, activationType, type Activation } from './activations.js';

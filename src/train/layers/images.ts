@@ -3,7 +3,7 @@ import { formatShape, range, type Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import { ops } from '../../eager/ops.js';
-import { checkOptions } from '../../eager/options.js';
+import { checkOptions } from '../../core/options.js';
 import { positiveInteger } from '../checks.js';
 import { activationOf, activationType } from './activations.js';
 import { maskOf } from './attention.js';

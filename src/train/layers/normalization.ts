@@ -2,7 +2,7 @@ import { range } from '../../core/shape.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { Input } from '../../eager/execute.js';
 import { ops } from '../../eager/ops.js';
-import { checkOptions } from '../../eager/options.js';
+import { checkOptions } from '../../core/options.js';
 import { fraction, positive } from '../checks.js';
 import { currentReplica } from '../replicas.js';
 import { widthOf, type Layer, type Scope } from './layer.js';

@@ -3,7 +3,7 @@ import { invalidArgument, locate } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { Input } from '../../eager/execute.js';
 import { ops } from '../../eager/ops.js';
-import { checkOptions } from '../../eager/options.js';
+import { checkOptions } from '../../core/options.js';
 import { isUntyped, tensorOf } from '../../eager/variable.js';
 import { staticShape } from '../../kernel/builder.js';
 import { Philox } from '../../numerics/random/philox.js';

@@ -1,7 +1,9 @@
 // Finds chains: runs of passes that fall into independent bands. A thread takes a band through the whole chain, so it
 // waits for no other thread on the way, and finds what one pass wrote still in its cache for the next.
 import { MAX_LINKS, type Backend } from '../../../codegen/backend.js';
+import type { Cut } from '../../../codegen/kernels/bands.js';
 import { MOST_TILE_WORK } from '../../../codegen/kernels/tiling.js';
+import type { VectorizedNest } from '../../../codegen/kernels/vectorize.js';
 import { range } from '../../../core/shape.js';
 import type { Task } from '../../../core/task.js';
 import type { Buffer } from '../memory-plan.js';
@@ -27,6 +29,8 @@ const BANDS_THAT_EVEN_OUT = 8;
 const LEAST_BAND_WORK = 1000;
 /** A search is given up when it has fallen this share of its work behind the best that it has seen. */
 const HOPELESS_LOSS = 0.1;
+/** Where this many passes repeat, as in an unrolled loop, only the cut that won before is tried. */
+const PASSES_THAT_DECIDE = 6;
 
 /** The numbers of bands that are worth trying for an axis: the least that suits the threads, and about doubling. */
 function countsFor(size: number, threads: number): number[] {
@@ -40,6 +44,9 @@ function countsFor(size: number, threads: number): number[] {
 
 class Search {
   readonly #bands: Bands;
+  readonly #numbers = new Map<VectorizedNest, number>();
+  /** By the nests that end a chain: the cut that was best for them, or none. */
+  readonly #choices = new Map<string, Cut[]>();
 
   constructor(
     private readonly passes: readonly Pass[],
@@ -90,17 +97,31 @@ class Search {
     return best;
   }
 
+  #cutsOf({ nest }: VectorizedNest): Cut[] {
+    return nest.axes.flatMap(({ size, reduced }, axis) =>
+      reduced ? [] : countsFor(size, this.backend.threads).map((count) => ({ axis, outer: 1, count })),
+    );
+  }
+
+  #keyBefore(end: number): string {
+    const numbers = this.passes.slice(Math.max(0, end - PASSES_THAT_DECIDE), end).map(({ vectorized }) => {
+      if (!this.#numbers.has(vectorized)) this.#numbers.set(vectorized, this.#numbers.size);
+      return this.#numbers.get(vectorized);
+    });
+    return numbers.join();
+  }
+
   bestBefore(end: number): Chain | undefined {
     const { vectorized } = this.passes[end - 1];
-    let best: Chain | undefined;
-    for (const [axis, { size, reduced }] of vectorized.nest.axes.entries()) {
-      for (const count of reduced ? [] : countsFor(size, this.backend.threads)) {
-        const band = this.#bands.of(vectorized, { axis, outer: 1, count });
-        const chain = band && this.#grow(end, band, count);
-        if (chain && chain.gain > (best?.gain ?? 0)) best = chain;
-      }
+    const key = this.#keyBefore(end);
+    let best: { chain: Chain; cut: Cut } | undefined;
+    for (const cut of this.#choices.get(key) ?? this.#cutsOf(vectorized)) {
+      const band = this.#bands.of(vectorized, cut);
+      const chain = band && this.#grow(end, band, cut.count);
+      if (chain && chain.gain > (best?.chain.gain ?? 0)) best = { chain, cut };
     }
-    return best;
+    if (!this.#choices.has(key)) this.#choices.set(key, best ? [best.cut] : []);
+    return best?.chain;
   }
 }
 

@@ -1,4 +1,4 @@
-import { invalidArgument } from '../core/status.js';
+import { invalidArgument } from './status.js';
 
 /** Refuses a misspelt option, and one that is not of its `typeof`. */
 export function checkOptions(caller: string, options: unknown, types: Readonly<Record<string, string>>): void {
