@@ -136,7 +136,8 @@ export function signatureOf(layout: SignatureLayout, runner: SignatureRunner): S
   const parsed = (): ExampleParsing => (parsing ??= runner.exampleParsing());
 
   function named(results: readonly Tensor[]): SignatureOutputs {
-    const outputs = Object.create(null) as SignatureOutputs;
+    // V8 would make a hash table of `Object.create(null)`, which is slower to read.
+    const outputs = Object.setPrototypeOf({}, null) as SignatureOutputs;
     for (let i = 0; i < keys.length; i++) outputs[keys[i]] = results[i];
     return outputs;
   }

@@ -38,6 +38,8 @@ export class Specialization {
   readonly #results: (Existing | number)[];
   /** Variables that are given a value which exists already. */
   readonly #assignments: { readonly cell: VariableCell; readonly source: Existing }[] = [];
+  /** Whether the program's inputs and outputs are just the cluster's own. */
+  readonly #isDirect: boolean;
 
   constructor(
     workspace: Workspace | Accelerator,
@@ -81,6 +83,8 @@ export class Specialization {
       };
     });
     const inputs = this.#fed.map((i) => (args[i] as Pending).view.source);
+    this.#isDirect =
+      this.#fed.length === args.length && !this.#assignments.length && this.#results.every(Number.isInteger);
     const blueprint = { inputs, variables, outputs, checks: evaluator.checks };
     this.#program = 'programOf' in workspace ? workspace.programOf(blueprint) : new Program(workspace, blueprint);
   }
@@ -119,6 +123,7 @@ export class Specialization {
   }
 
   run(args: readonly Tensor[], environment: Environment, observe?: StepObserver): Tensor[] | Failure {
+    if (this.#isDirect) return this.#program.run(args, environment, observe);
     const { fed, conclude } = this.#begin(args);
     const outputs = this.#program.run(fed, environment, observe);
     return typeof outputs === 'string' ? outputs : conclude(outputs);

@@ -197,7 +197,10 @@ export class Program {
       observe?.({ name, kind, compiled: true, startMs, durationMs: performance.now() - startMs, flops });
     }
     try {
-      return this.blueprint.outputs.map(({ dtype, shape }, i) => this.#outputs[i].read(dtype, shape));
+      const { outputs } = this.blueprint;
+      const results = new Array<Tensor>(outputs.length);
+      for (let i = 0; i < outputs.length; i++) results[i] = this.#outputs[i].read(outputs[i].dtype, outputs[i].shape);
+      return results;
     } finally {
       // Even if there is no room for the outputs: some variables have changed already.
       this.#commit();
