@@ -22,7 +22,7 @@ const INTERNAL_IN_TENSORFLOW = [
 
 export class Finding extends Error {}
 
-function isDeliberate(error) {
+export function isDeliberate(error) {
   if (!(error instanceof StatusError)) return false;
   let root = error;
   while (root.cause) root = root.cause;

@@ -3,9 +3,9 @@ import assert from 'node:assert/strict';
 import { rmSync } from 'node:fs';
 import { inspect } from 'node:util';
 import { chosenLimits, setDefaultLimits } from '../../../dist/core/limits.js';
-import { StatusError } from '../../../dist/index.js';
 import { scratch } from '../../support/model-files.js';
 import { seededRandom } from '../../support/random.js';
+import { isDeliberate } from '../ops/checks.js';
 
 const LIMITS = { memoryBytes: 2 ** 26, timeoutMs: 500, fileBytes: 2 ** 24, imagePixels: 2 ** 20, callDepth: 200 };
 /** Processor time, which a busy machine does not stretch. */
@@ -15,14 +15,7 @@ const MAX_SECONDS = 20;
 const SLIP =
   /Cannot read propert|Cannot set propert|Cannot destructure|is not a function|is not iterable|Maximum call stack|Invalid (typed )?array length|Invalid string length|Cannot convert|cannot be converted to a BigInt|Cannot mix BigInt/;
 
-/** Mistakes in a model for which TensorFlow's code is INTERNAL. */
-const INTERNAL_IN_TENSORFLOW =
-  /does not lie within the shape|was never initialized|is not initialized|an image cannot be empty|cannot add |has no zeros/;
-
-function isRefusal(error) {
-  if (!(error instanceof StatusError) || SLIP.test(error.message)) return false;
-  return error.code === 'INTERNAL' ? INTERNAL_IN_TENSORFLOW.test(error.message) : error.code !== 'UNKNOWN';
-}
+const isRefusal = (error) => isDeliberate(error) && !SLIP.test(error.message);
 
 /**
  * Makes a fuzz target's `runCase`. `exercise` gets a generator; `attempt`, which gives a function's result, or
