@@ -8,8 +8,11 @@ import { nest, scalarReader, type Tensor } from '../core/tensor.js';
 import { stringsOf } from '../core/values.js';
 import { narrowString } from '../proto/attr-proto.js';
 
-/** A string, or else what `JSON.parse` would round or refuse: a long integer, or Python's `NaN` and `Infinity`. */
-const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|(?<![\w.+-])(-?\d{16,}|-?Infinity|NaN)(?:\.0+)?(?![\w.])/g;
+/**
+ * A string, or else what `JSON.parse` would round or refuse: a long integer, or Python's `NaN` and `Infinity`. A string
+ * that is never closed matches too, or the search would start again at each quote inside it.
+ */
+const TOKEN = /"[^"\\]*(?:\\[^][^"\\]*)*"?|(?<![\w.+-])(-?\d{16,}|-?Infinity|NaN)(?:\.0+)?(?![\w.])/g;
 const NUMBER_AS_TEXT = /^([+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|-?Infinity|NaN)$/;
 const MAX_DEPTH = 256;
 

@@ -30,12 +30,12 @@ export class PrimitiveGraph {
   ) {}
 
   /** A GPU reports its own limit, instead of leaving the work to the host. */
-  #isTooLarge(size: number): boolean {
+  isTooLarge(size: number): boolean {
     return this.isForHost && size > MAX_ELEMENTS;
   }
 
   #create(operation: Operation, size: number, args: readonly View[] = []): Primitive {
-    if (operation.kind !== 'input' && (size < 1 || this.#isTooLarge(size)))
+    if (operation.kind !== 'input' && (size < 1 || this.isTooLarge(size)))
       throw new Refusal(`a tensor has ${size} elements`);
     return { id: this.#count++, size, args, provenance: this.provenance, ...operation };
   }
@@ -46,7 +46,7 @@ export class PrimitiveGraph {
   }
 
   #compute(operation: Operation, shape: Shape, args: readonly View[]): View {
-    if (args.some((arg) => this.#isTooLarge(arg.source.size) || arg.shape.includes(0)))
+    if (args.some((arg) => this.isTooLarge(arg.source.size) || arg.shape.includes(0)))
       throw new Refusal('an input is empty or too large');
     const key = `${Object.values(operation).join()}(${args.map((arg) => `${arg.source.id}@${layoutKey(arg)}`).join(' ')})`;
     return denseView(
