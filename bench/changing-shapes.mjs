@@ -33,7 +33,10 @@ for (const { name, folder } of findCases('flexible', positionals[0])) {
   await checkRuns(model, folder, readCase(folder).runs);
   const stream = streamFor(call.inputs.x);
   const meanInStream = () => mean(timeCalls((i) => call(stream[i]), { calls: count }));
-  const meanWhenFixed = () => mean(stream.map((inputs) => timeCalls(() => call(inputs), { calls: 3 })[2]));
+  // Two calls on other data settle the shape. In both measures the timed call's input comes fresh from memory.
+  const others = streamFor(call.inputs.x);
+  const meanWhenFixed = () =>
+    mean(stream.map((inputs, i) => timeCalls((n) => call(n < 2 ? others[i] : inputs), { calls: 3 })[2]));
 
   const before = residentMb();
   const first = meanInStream();

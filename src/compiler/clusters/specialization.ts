@@ -1,4 +1,5 @@
 // A cluster compiled for one set of input shapes, and the assumptions that went into it.
+import type { DType } from '../../core/dtype.js';
 import { sameShape, type Shape } from '../../core/shape.js';
 import { DeviceStorage } from '../../core/storage.js';
 import type { Task } from '../../core/task.js';
@@ -12,7 +13,8 @@ import type { VariableUse } from '../lowering/variables.js';
 import type { View } from '../primitives/primitive.js';
 import { isDense, isWhole } from '../primitives/view.js';
 import type { Accelerator, Executable } from '../program/accelerator.js';
-import { Program, type Failure, type Output } from '../program/program.js';
+import type { Output } from '../program/layout.js';
+import { Program, type Failure } from '../program/program.js';
 import type { Workspace } from '../program/workspace.js';
 
 /** A tensor that needs no computing: a constant, one of the cluster's arguments, or what a variable held before. */
@@ -32,8 +34,8 @@ export class Specialization {
   readonly #program: Executable;
   /** Which of the cluster's arguments the program's inputs are. */
   readonly #fed: number[];
-  readonly #read: VariableUse[];
-  readonly #folded: VariableUse[];
+  readonly #read: (Pick<VariableUse, 'handle' | 'cell'> & { readonly dtype: DType; readonly shape: Shape })[];
+  readonly #folded: Pick<VariableUse, 'handle' | 'cell' | 'version'>[];
   /** A number is one of the program's outputs. */
   readonly #results: (Existing | number)[];
   /** Variables that are given a value which exists already. */
@@ -48,8 +50,12 @@ export class Specialization {
     results: readonly Operand[],
   ) {
     const uses = [...evaluator.variables.uses.values()];
-    this.#folded = uses.filter((use) => use.initial instanceof Tensor);
-    this.#read = uses.filter((use) => use.initial instanceof Pending);
+    const read = uses.filter((use) => use.initial instanceof Pending);
+    // Their operands would keep every primitive alive.
+    this.#read = read.map(({ handle, cell, initial: { dtype, shape } }) => ({ handle, cell, dtype, shape }));
+    this.#folded = uses.flatMap(({ handle, cell, version, initial }) =>
+      initial instanceof Tensor ? { handle, cell, version } : [],
+    );
     this.#fed = args.flatMap((arg, i) => (arg instanceof Pending ? [i] : []));
 
     const existing = (operand: Operand): Existing | undefined => {
@@ -60,7 +66,7 @@ export class Specialization {
       const from =
         evaluator.valueOf(operand) ??
         this.#fed.find((i) => isSame(args[i])) ??
-        this.#read.find((use) => isSame(use.initial))?.cell;
+        read.find((use) => isSame(use.initial))?.cell;
       return from === undefined ? undefined : { from, shape };
     };
     const computed = (operand: Operand): View => {
@@ -73,7 +79,7 @@ export class Specialization {
     this.#results = results.map(
       (result) => existing(result) ?? outputs.push({ ...computed(result), dtype: result.dtype }) - 1,
     );
-    const variables = this.#read.map(({ cell, initial, current }) => {
+    const variables = read.map(({ cell, initial, current }) => {
       const source = current === initial ? undefined : existing(current);
       if (source) this.#assignments.push({ cell, source });
       return {
@@ -111,12 +117,9 @@ export class Specialization {
     for (const { handle, cell, version } of this.#folded) {
       if (cell.version !== version || handle.resource !== cell) (changed ??= []).push(cell);
     }
-    for (const { handle, cell, initial } of this.#read) {
+    for (const { handle, cell, dtype, shape } of this.#read) {
       const fits =
-        handle.resource === cell &&
-        cell.isInitialized &&
-        cell.dtype === initial.dtype &&
-        sameShape(cell.peek().shape, initial.shape);
+        handle.resource === cell && cell.isInitialized && cell.dtype === dtype && sameShape(cell.peek().shape, shape);
       if (!fits) (changed ??= []).push(cell);
     }
     return changed;

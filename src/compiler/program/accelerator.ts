@@ -1,5 +1,6 @@
 // The hook through which a device other than the host takes clusters, once they are lowered to primitives.
-import type { Blueprint, Program } from './program.js';
+import type { Blueprint } from './layout.js';
+import type { Program } from './program.js';
 import type { Workspace } from './workspace.js';
 
 export type Executable = Pick<

@@ -7,12 +7,16 @@ export interface Lease<T> {
 /** Takes a lease's value, and keeps the lease to be released with others. */
 export type Holder = <T>(lease: Lease<T>) => T;
 
-export const holderOf =
-  (leases: Lease<unknown>[]): Holder =>
-  (lease) => {
-    leases.push(lease);
+export function holderOf(leases: Lease<unknown>[]): Holder {
+  // One lease on a value is enough, and an unrolled loop takes thousands.
+  const held = new Set<unknown>();
+  return (lease) => {
+    if (held.has(lease.value)) lease.release();
+    else leases.push(lease);
+    held.add(lease.value);
     return lease.value;
   };
+}
 
 export function releaseAll(leases: Lease<unknown>[]): void {
   for (const lease of leases.splice(0)) lease.release();
