@@ -3,9 +3,10 @@ import { formatShape, isCompatible, sizeOf } from '../core/shape.js';
 import { internal, locate, notFound, unimplemented } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
 import type { BoundOp } from '../kernel/bound-op.js';
-import { staticShape, zerosLike } from '../kernel/builder.js';
+import { staticShape, staticValue, zerosLike } from '../kernel/builder.js';
 import { carriesGradient, IndexedSlices, passGradients, toDense, type Gradient } from '../kernel/gradient.js';
 import { findGradient } from '../kernel/registry.js';
+import { inferOutputs, shapeInputOf } from '../kernel/shapes.js';
 import { sumGradients } from './sum.js';
 
 export type Gradients = readonly (Gradient | null)[];
@@ -31,7 +32,8 @@ function denseGradients(gradients: Gradients, outputs: readonly Tensor[]): Tenso
   return dense;
 }
 
-function checkGradient(gradient: unknown, input: Tensor, index: number): void {
+function checkGradient(gradient: unknown, op: BoundOp, inputs: readonly Tensor[], index: number): void {
+  const input = inputs[index];
   const refuse = (reason: string): never => {
     throw internal(`the gradient of input ${index} ${reason}`);
   };
@@ -40,7 +42,13 @@ function checkGradient(gradient: unknown, input: Tensor, index: number): void {
   if (gradient.dtype !== input.dtype) refuse(`must be ${input.dtype}, but is ${gradient.dtype}`);
   if (gradient instanceof IndexedSlices) return;
   const [shape, expected] = [staticShape(gradient), staticShape(input)];
-  if (!isCompatible(shape, expected)) refuse(`must have shape ${formatShape(expected)}, not ${formatShape(shape)}`);
+  if (isCompatible(shape, expected)) return;
+  // Some kernels take inputs that their shape function refuses. Gradients do not, and then the inputs are to blame.
+  inferOutputs(
+    op,
+    inputs.map((given) => shapeInputOf(staticValue(given) ?? { dtype: given.dtype, shape: staticShape(given) })),
+  );
+  refuse(`must have shape ${formatShape(expected)}, not ${formatShape(shape)}`);
 }
 
 /** Gradients compute with sizes in int32. A tensor with no elements costs nothing, however far past that it is. */
@@ -63,7 +71,7 @@ function pullBackOp(op: BoundOp, { inputs, outputs }: Step, gradients: Gradients
     if (!Array.isArray(results) || results.length > inputs.length)
       throw internal(`it must give an array, with one gradient or null for each of the ${inputs.length} inputs`);
     wanted.forEach(
-      (isWanted, i) => isWanted && (results[i] ?? null) !== null && checkGradient(results[i], inputs[i], i),
+      (isWanted, i) => isWanted && (results[i] ?? null) !== null && checkGradient(results[i], op, inputs, i),
     );
     return results as Gradients;
   } catch (error) {

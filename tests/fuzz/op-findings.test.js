@@ -3,7 +3,9 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { completeLimits } from '../../dist/core/limits.js';
 import { Meter } from '../../dist/core/meter.js';
+import { withRank } from '../../dist/core/shape.js';
 import { executeOp, GradientTape, inferShapes, Tensor, tensor, Variable } from '../../dist/index.js';
+import { implementOp } from '../../dist/kernel/registry.js';
 import { functionNamed } from './ops/functions.js';
 import { floats, int32, int64, text } from './ops/values.js';
 
@@ -110,4 +112,19 @@ test('an edit distance refuses sequences whose entries are interleaved', () => {
   const sequences = (...rows) => [int64(rows.map((row, i) => [row, i])), int32([1, 2, 3]), int64([2, 3])];
   const call = () => executeOp('EditDistance', [...sequences(0, 1, 0), ...sequences(0, 0, 1)]);
   refuses(call, 'INVALID_ARGUMENT', /indices\[2\] is out of order/);
+});
+
+test('a scalar is checked even where there are no matrices to use it on', () => {
+  const inputs = [empty(0, 3), empty(0, 0), Tensor.allocate('float64', [0])];
+  refuses(() => executeOp('MatrixSolveLs', inputs), 'INVALID_ARGUMENT', /must be a scalar/);
+});
+
+test("a gradient of the wrong shape blames inputs that the op's shape function refuses", () => {
+  // Millrace lacks this op, which takes one tensor and gives one.
+  implementOp('DebugGradientIdentity', {
+    shape: ({ inputs: [x] }) => [withRank(x.shape, 0, 'x')],
+    kernel: (_, [x]) => [x.reshaped([])],
+    gradient: (_, [dy]) => [dy],
+  });
+  refuses(() => gradientOf('DebugGradientIdentity', [floats(1)]), 'INVALID_ARGUMENT', /x must have rank 0/);
 });

@@ -72,12 +72,16 @@ function write(tensor: Tensor, index: number, result: Matrix | readonly number[]
   }
 }
 
+function checkScalars(inputs: readonly { readonly shape: PartialShape }[]): void {
+  const other = inputs.find(({ shape }) => shape?.length);
+  if (other) throw invalidArgument(`the last input must be a scalar, but has shape ${formatShape(other.shape)}`);
+}
+
 export function batched<A>(op: MatrixOp<A>): OpImplementation<A> {
   const { operands = 1 } = op;
   return {
     shape({ inputs, attrs }) {
-      const other = inputs.slice(operands).find(({ shape }) => shape?.length);
-      if (other) throw invalidArgument(`the last input must be a scalar, but has shape ${formatShape(other.shape)}`);
+      checkScalars(inputs.slice(operands));
       return layoutOf(
         op,
         inputs.slice(0, operands).map(({ shape }) => shape),
@@ -85,6 +89,7 @@ export function batched<A>(op: MatrixOp<A>): OpImplementation<A> {
       )[1];
     },
     kernel({ attrs, environment, op: { outputTypes } }, inputs) {
+      checkScalars(inputs.slice(operands));
       const matrices = inputs.slice(0, operands).map(widened);
       const [batch, shapes] = layoutOf(
         op,
