@@ -79,7 +79,8 @@ function retype(program, random) {
     if (!slot.arg.type && !isOther && slot.list[slot.at].dtype === old) change(slot, { dtype });
   }
   for (const step of steps) {
-    if (step === program.subject) step.attrs[attr.name] = isListAttr(attr) ? swap(attrs[attr.name]) : dtype;
+    if (step === program.subject)
+      step.attrs[attr.name] = isListAttr(attr) ? swap(attrs[attr.name] ?? attr.default ?? []) : dtype;
     else for (const name of Object.keys(step.attrs)) step.attrs[name] = swap(step.attrs[name]);
   }
 }
