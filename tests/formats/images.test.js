@@ -1,6 +1,7 @@
 // What tests/fixtures/ops/image_codecs.jsonl.gz cannot record.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import CRC32 from 'crc-32';
 import * as tf from '../../dist/index.js';
 import { decodeMessage } from '../../dist/proto/codec.js';
 import { readCases } from '../support/op-cases.js';
@@ -75,4 +76,15 @@ test('a damaged image gives pixels or a clear refusal', () => {
     }
   }
   assert.ok(refused > 100 && refused < 500, `${refused} were refused`);
+});
+
+test('a PNG that has alpha ignores a transparent color', () => {
+  for (const channels of [2, 4]) {
+    const [file] = tf.ops.encodePng(tf.fill([1, 1, channels], 7, { dtype: 'uint8' })).bytes();
+    const chunk = Buffer.from(`0000000${2 * channels}74524e53${'0007'.repeat(channels)}00000000`, 'hex');
+    chunk.writeInt32BE(CRC32.buf(chunk.subarray(4, -4)), chunk.length - 4);
+    const afterHeader = 33;
+    const keyed = Buffer.concat([file.subarray(0, afterHeader), chunk, file.subarray(afterHeader)]);
+    assert.deepEqual([...tf.ops.decodePng(keyed, { channels: 4, dtype: 'uint16' }).data()], new Array(4).fill(7 * 257));
+  }
 });

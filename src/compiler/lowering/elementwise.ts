@@ -227,6 +227,8 @@ defineLowering('Cast', {
     if (from === 'bool')
       return [new Pending(to, graph.map('and', x, to === 'float32' ? graph.float(1) : graph.int(1)), 1)];
     if (from === 'float32') return [graph.map('floatToInt', x)];
+    // As a mere view, a cast there and back would pass for the input itself, whose range nothing would then check.
+    if (from === 'int64' && to === 'int32') return [graph.materialize(x)];
     return [to === 'float32' ? graph.map('intToFloat', x) : new Pending(to, x, boundOf(input))];
   },
 });

@@ -41,7 +41,7 @@ function greyMixer(png: StoredPng, bits: number): (red: number, green: number, b
 /** The one color that stands for no color, in an image without alpha or a palette. */
 function transparentColor({ chunks, channels, palette }: StoredPng): number[] | undefined {
   const chunk = chunks.get('tRNS');
-  if (palette || chunk?.length !== 2 * channels) return undefined;
+  if (palette || channels % 2 === 0 || chunk?.length !== 2 * channels) return undefined;
   return [0, 1, 2].map((c) => viewOf(chunk).getUint16(channels === 1 ? 0 : 2 * c));
 }
 
