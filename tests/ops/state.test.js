@@ -45,6 +45,11 @@ test('a table is filled from lines or fields of a text file', () => {
   assert.deepEqual(floats, [1000, -Infinity, 0.5, 16]);
 });
 
+test("a text file's floats are rounded once, and may have any of C's forms", () => {
+  const text = 'a\t1.00000005960464477539062500001\nb\t0x1.8p1\nc\tnan(1)\n';
+  assert.deepEqual(lookUp(text, [...'abc'], { ...FIELDS, valueType: 'float32' }), [1 + 2 ** -23, 3, NaN]);
+});
+
 test('a bad text file is named, with its line', () => {
   for (const [text, attrs, code, message] of [
     ['', {}, 'OUT_OF_RANGE', /words.txt/],

@@ -1,9 +1,10 @@
 // The text files from which tables are filled: one entry on each line.
-import { integerRange, type DType } from '../../core/dtype.js';
+import type { DType } from '../../core/dtype.js';
 import { pushElement } from '../../core/elements.js';
 import { invalidArgument, outOfRange } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
-import { byteString, decodeText } from '../../core/text.js';
+import { decodeText } from '../../core/text.js';
+import { numberParser } from '../text/numbers.js';
 
 const [LINE_FEED, CARRIAGE_RETURN] = [10, 13];
 const LINE_NUMBER = -1;
@@ -24,27 +25,17 @@ export interface VocabularyOptions {
   readonly offset: number;
 }
 
-const INTEGER = /^[ \t\v\f]*[-+]?\d+[ \t\v\f]*$/;
-const FLOAT =
-  /^[ \t\v\f]*([-+]?)(\d+(?:\.\d*)?(?:e[-+]?\d+)?|\.\d+(?:e[-+]?\d+)?|0x[\da-f]+|inf|infinity|nan)[ \t\v\f]*$/i;
-
 /** Gives a field as an element of `dtype`, or undefined where it is not one. */
 function fieldParser(dtype: DType, offset: number): (field: Uint8Array) => unknown {
   if (dtype === 'string') return (field) => field;
-  if (dtype === 'float32' || dtype === 'float64') {
-    return (field) => {
-      const [, sign, digits] = FLOAT.exec(byteString(field)) ?? [];
-      return digits ? (sign === '-' ? -1 : 1) * (/^inf/i.test(digits) ? Infinity : Number(digits)) : undefined;
-    };
-  }
-  if (dtype !== 'int32' && dtype !== 'int64') throw invalidArgument(`a text file cannot give ${dtype} values`);
-  const [least, greatest] = integerRange(dtype);
+  if (!['float32', 'float64', 'int32', 'int64'].includes(dtype))
+    throw invalidArgument(`a text file cannot give ${dtype} values`);
+  const parse = numberParser(dtype);
+  if (dtype !== 'int32') return parse;
+  // TensorFlow adds the offset to int32 fields, though not to int64 ones.
   return (field) => {
-    const text = byteString(field);
-    const value = INTEGER.test(text) ? BigInt(text) : undefined;
-    if (value === undefined || value < least || value > greatest) return undefined;
-    // TensorFlow adds the offset to int32 fields, though not to int64 ones.
-    return dtype === 'int32' ? Number(value) + offset : value;
+    const value = parse(field);
+    return value === undefined ? undefined : Number(value) + offset;
   };
 }
 
