@@ -11,12 +11,11 @@ import { implementGradient } from '../../kernel/registry.js';
 import { implementShapeChecked, type CheckedContext } from '../../kernel/shape-checked.js';
 import * as ops from '../algebra/index.js';
 import { expectShape, sizesIn, summandsOf } from '../nn/operands.js';
+import { inside } from './resize.js';
 
 const { fround, trunc } = Math;
 
 type Attrs = AttrsOf<'ImageProjectiveTransformV2'>;
-
-const clamp = (position: number, size: number): number => Math.max(0, Math.min(position, size - 1));
 
 function reflect(position: number, size: number): number {
   const period = 2 * size;
@@ -35,9 +34,9 @@ function wrap(position: number, size: number): number {
 /** What each mode makes of a position along an axis. */
 const FILL_MODES = new Map<string, (position: number, size: number) => number>([
   ['CONSTANT', (position) => position],
-  ['NEAREST', clamp],
-  ['REFLECT', (position, size) => clamp(reflect(position, size), size)],
-  ['WRAP', (position, size) => clamp(wrap(position, size), size)],
+  ['NEAREST', inside],
+  ['REFLECT', (position, size) => inside(reflect(position, size), size)],
+  ['WRAP', (position, size) => inside(wrap(position, size), size)],
 ]);
 
 const affine = (a: number, x: number, b: number, y: number, c: number): number =>
@@ -51,7 +50,7 @@ function forEachSource(
   visit: (at: number, image: number, y: number, x: number) => void,
 ): void {
   const [, height, width] = images.shape;
-  const place = FILL_MODES.get(attrs.fill_mode) ?? clamp;
+  const place = FILL_MODES.get(attrs.fill_mode) ?? inside;
   for (let image = 0, at = 0; image < batch && channels; image++) {
     const m = floatsOf(transforms).subarray(transforms.shape[0] === 1 ? 0 : 8 * image);
     for (let y = 0; y < rows; y++) {

@@ -1,6 +1,6 @@
 // The weights of each resampling method along one axis. Positions are rounded to float32 as TensorFlow's are.
 import { invalidArgument } from '../../core/status.js';
-import { resizeScale, resizeSources, sourceCoordinate, type ResizeAttrs } from './resize.js';
+import { inside, resizeScale, resizeSources, sourceCoordinate, type ResizeAttrs } from './resize.js';
 
 const { fround } = Math;
 
@@ -16,8 +16,6 @@ export type Filter = (position: number) => Tap[];
 const LEAST_TOTAL = 1000 * 2 ** -126;
 /** Bicubic resizing knows this many positions between two pixels. */
 const CUBIC_STEPS = 1024;
-
-const inside = (index: number, size: number): number => Math.max(0, Math.min(index, size - 1));
 
 function tapsBetween(first: number, last: number, tapAt: (index: number) => Tap): Tap[] {
   return Array.from({ length: last - first + 1 }, (_, i) => tapAt(first + i));

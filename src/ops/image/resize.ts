@@ -26,6 +26,9 @@ export interface ResizeSources {
   readonly weight: Float32Array;
 }
 
+/** The nearest position on an axis of `size` pixels. */
+export const inside = (position: number, size: number): number => Math.max(0, Math.min(position, size - 1));
+
 /** Source pixels for each output pixel. */
 export const resizeScale = (attrs: ResizeAttrs, input: number, output: number): number =>
   fround(attrs.align_corners && input > 1 && output > 1 ? (input - 1) / (output - 1) : input / output);
@@ -42,7 +45,6 @@ export function resizeSources(
   output: number,
 ): ResizeSources {
   const scale = resizeScale(attrs, input, output);
-  const inside = (index: number): number => Math.max(0, Math.min(index, input - 1));
   const [lower, upper, weight] = [
     allocateArray(Int32Array, output),
     allocateArray(Int32Array, output),
@@ -51,11 +53,11 @@ export function resizeSources(
   for (let i = 0; i < output; i++) {
     if (method === 'nearest') {
       const source = fround((attrs.half_pixel_centers ? i + 0.5 : i) * scale);
-      lower[i] = upper[i] = inside(attrs.align_corners ? Math.round(source) : Math.floor(source));
+      lower[i] = upper[i] = inside(attrs.align_corners ? Math.round(source) : Math.floor(source), input);
     } else {
       const source = sourceCoordinate(attrs, i, scale);
-      lower[i] = inside(Math.floor(source));
-      upper[i] = inside(Math.ceil(source));
+      lower[i] = inside(Math.floor(source), input);
+      upper[i] = inside(Math.ceil(source), input);
       weight[i] = source - Math.floor(source);
     }
   }

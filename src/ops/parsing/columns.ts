@@ -8,6 +8,7 @@ import { decodeText } from '../../core/text.js';
 import { stringsOf, vector, wordsOf } from '../../core/values.js';
 import { FeatureFinder, FeatureValues, forEachStep, type FeatureType, type Section } from '../../formats/example.js';
 import type { Environment } from '../../kernel/context.js';
+import { longestRow } from '../ragged/splits.js';
 import { sparseRows } from '../text/sparse-rows.js';
 
 export abstract class Column {
@@ -32,12 +33,6 @@ export abstract class Column {
     this.splits.push(this.values.count);
     return this.values.count - before;
   }
-}
-
-function longest(splits: readonly number[]): number {
-  let length = 0;
-  for (let i = 1; i < splits.length; i++) length = Math.max(length, splits[i] - splits[i - 1]);
-  return length;
 }
 
 /** Copies each row of `values` to the start of its place in a tensor of `shape`, which `padding` fills. */
@@ -111,7 +106,7 @@ export class DenseColumn extends Column {
   }
 
   dense(batch: Shape): Tensor {
-    const shape = this.shape.map((size) => (size < 0 ? longest(this.splits) / (this.#size || 1) : size));
+    const shape = this.shape.map((size) => (size < 0 ? longestRow(this.splits) / (this.#size || 1) : size));
     return padRows(this.values.tensor(), this.splits, [...batch, ...shape], this.fallback);
   }
 }
@@ -143,7 +138,7 @@ export class SequenceColumn extends Column {
   /** The values, padded with zeros, and the number of steps in each example. */
   dense(batch: Shape): Tensor[] {
     const steps = this.#stepSplits;
-    const shape = [...batch, longest(steps), ...this.stepShape!];
+    const shape = [...batch, longestRow(steps), ...this.stepShape!];
     const lengths = vector(
       'int64',
       steps.slice(1).map((end, i) => end - steps[i]),
@@ -172,7 +167,7 @@ export class SequenceColumn extends Column {
         }
       }
     }
-    return [indices, values, vector('int64', [batch[0], longest(steps), longest(splits)])];
+    return [indices, values, vector('int64', [batch[0], longestRow(steps), longestRow(splits)])];
   }
 
   /** The values, and their outer and inner splits. */

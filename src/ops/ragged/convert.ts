@@ -1,5 +1,4 @@
 // Ragged tensors as sparse and dense ones.
-import type { NumberArray } from '../../core/dtype.js';
 import { allocateArray } from '../../core/meter.js';
 import { formatShape, mergeShapes, multiplyDims, range, sizeOf, stridesOf, unknownShape } from '../../core/shape.js';
 import { withRank, withRankAtLeast, type PartialShape } from '../../core/shape.js';
@@ -15,13 +14,7 @@ import { combineRows } from '../array/scatter.js';
 import { writableCopy } from '../array/slice.js';
 import { broadcastTo, broadcastToShape } from '../array/tile.js';
 import { Entries, sparseShapes } from '../sparse/sparse-tensor.js';
-import { checkRaggedRanks, checkedSplits, raggedOf, rowIdsOf } from './splits.js';
-
-function longestRow(splits: NumberArray): number {
-  let longest = 0;
-  for (let i = 1; i < splits.length; i++) longest = Math.max(longest, splits[i] - splits[i - 1]);
-  return longest;
-}
+import { checkRaggedRanks, checkedSplits, longestRow, raggedOf, rowIdsOf } from './splits.js';
 
 implementOp('RaggedTensorToSparse', {
   shape({ inputs, attrs }) {

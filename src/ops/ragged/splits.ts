@@ -45,6 +45,12 @@ export function raggedOf(inputs: readonly Tensor[], mayFallShort = false): Ragge
   return { splits, values };
 }
 
+export function longestRow(splits: ArrayLike<number>): number {
+  let longest = 0;
+  for (let i = 1; i < splits.length; i++) longest = Math.max(longest, splits[i] - splits[i - 1]);
+  return longest;
+}
+
 /** The row of each value. */
 export function rowIdsOf(splits: NumberArray): Float64Array {
   const ids = Tensor.allocate('float64', [splits.at(-1)!]).elements;
