@@ -122,6 +122,14 @@ export const slotsOf = (dtype: DType): 1 | 2 => (isComplex(dtype) ? 2 : 1);
 /** Bytes in one element; 0 where that varies. */
 export const byteWidthOf = (dtype: DType): number => (arrayClassOf(dtype)?.BYTES_PER_ELEMENT ?? 0) * slotsOf(dtype);
 
+/** The greatest finite value of each float dtype. */
+export const GREATEST_FINITE: Partial<Record<DType, number>> = {
+  float16: 65504,
+  bfloat16: (2 - 2 ** -7) * 2 ** 127,
+  float32: (2 - 2 ** -23) * 2 ** 127,
+  float64: Number.MAX_VALUE,
+};
+
 /** The least and greatest value of an integer or quantized dtype. */
 export function integerRange(dtype: DType): readonly [bigint, bigint] {
   const count = 1n << BigInt(8 * byteWidthOf(dtype));

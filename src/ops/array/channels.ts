@@ -1,6 +1,4 @@
 // What the quantization ops share: a range for the whole tensor or for each channel, and rounding.
-import { isHalf, type DType } from '../../core/dtype.js';
-import { HALF_CODECS } from '../../core/half.js';
 import { mergeDims, sizeOf, withRank, withRankAtLeast, type Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -39,13 +37,6 @@ export function mapChannels(input: Tensor, axis: number, maps: readonly ((x: num
     for (let i = start; i < end; i++) results[i] = map(values[i]);
   });
   return results;
-}
-
-/** Rounds to a float dtype. Which level a value lands on depends on each step being rounded as TensorFlow rounds it. */
-export function precisionOf(dtype: DType): (x: number) => number {
-  if (!isHalf(dtype)) return dtype === 'float32' ? Math.fround : (x) => x;
-  const { decode, encode } = HALF_CODECS[dtype];
-  return (x) => decode(encode(x));
 }
 
 export const clamp = (x: number, low: number, high: number): number => Math.max(Math.min(x, high), low);

@@ -11,7 +11,7 @@ import type { ShapeInput } from '../../kernel/definition.js';
 import { implementGradient, implementOp } from '../../kernel/registry.js';
 import { unchangedShapes } from '../../kernel/shapes.js';
 import * as ops from '../algebra/index.js';
-import { holding, knownList, knownNumber, knownSingle, lenientScalar, spliced, type Operand } from './operands.js';
+import { holding, knownList, knownNumber, knownSingle, lenientScalar, type Operand } from './operands.js';
 
 const shapesOf = (specs: readonly TensorSpec[]): PartialShape[] => specs.map((spec) => spec.shape);
 
@@ -22,10 +22,10 @@ function concatShape(shapes: readonly PartialShape[], dim: number | undefined): 
   for (const shape of shapes) withRank(shape, first.length, 'like the first, each input');
   if (dim === undefined) return unknownShape(first.length);
   const axis = normalizeAxis(dim, first.length);
-  let merged: PartialShape = spliced(first, axis, 1, -1);
+  let merged: PartialShape = first.toSpliced(axis, 1, -1);
   let total = 0;
   shapes.forEach((shape, i) => {
-    const others = shape && spliced(shape, axis, 1, -1);
+    const others = shape && shape.toSpliced(axis, 1, -1);
     if (!isCompatible(merged, others)) {
       throw invalidArgument(
         `shapes may differ only in dimension ${axis}, but input ${i} has ${formatShape(shape)} after ${formatShape(first)}`,
@@ -34,7 +34,7 @@ function concatShape(shapes: readonly PartialShape[], dim: number | undefined): 
     merged = mergeShapes(merged, others);
     total = addDims(total, shape?.[axis] ?? -1);
   });
-  return spliced(merged, axis, 1, total);
+  return merged.toSpliced(axis, 1, total);
 }
 
 /** Lays `parts` side by side in a tensor of `shape`. They agree in the dimensions before `axis`. */
@@ -86,7 +86,7 @@ implementOp('ConcatOffset', {
 
 function packShape(shapes: readonly PartialShape[], axis: number): PartialShape {
   const shape = shapes.reduce((a, b) => mergeShapes(a, b, 'the shapes of all inputs'));
-  return shape && spliced(shape, normalizeAxis(axis, shape.length + 1), 0, shapes.length);
+  return shape && shape.toSpliced(normalizeAxis(axis, shape.length + 1), 0, shapes.length);
 }
 
 /** Stacks one or more tensors of one shape along a new axis. */
@@ -130,7 +130,7 @@ function unpackedShape(shape: PartialShape, num: number, dim: number): PartialSh
   if (!shape) return null;
   const axis = normalizeAxis(dim, shape.length);
   mergeDims(shape[axis], num, `dimension ${axis} and num`);
-  return spliced(shape, axis, 1);
+  return shape.toSpliced(axis, 1);
 }
 
 implementOp('Unpack', {
@@ -138,7 +138,7 @@ implementOp('Unpack', {
     new Array(num).fill(holding(unpackedShape(value.shape, num, axis), value)),
   kernel({ attrs: { num, axis } }, [value]) {
     const shape = unpackedShape(value.shape, num, axis)!;
-    const slab = spliced(shape, normalizeAxis(axis, value.shape.length), 0, 1);
+    const slab = shape.toSpliced(normalizeAxis(axis, value.shape.length), 0, 1);
     return pieces(value, new Array(num).fill(slab), axis).map((piece) => piece.reshaped(shape));
   },
 });
@@ -155,7 +155,7 @@ function splitShapes(
   if (!shape || (dim === undefined && shape.length > 1))
     return range(count).map(() => shape && unknownShape(shape.length));
   const axis = normalizeAxis(dim ?? 0, shape.length, 'split_dim');
-  return lengthsOf(shape[axis]).map((length) => spliced(shape, axis, 1, length));
+  return lengthsOf(shape[axis]).map((length) => shape.toSpliced(axis, 1, length));
 }
 
 function evenSplitShapes([dim, value]: readonly Operand[], count: number): PartialShape[] {

@@ -1,5 +1,5 @@
 // Ops that round floats to the levels of an integer type, and leave them floats.
-import type { DType } from '../../core/dtype.js';
+import { GREATEST_FINITE, type DType } from '../../core/dtype.js';
 import { allocateArray } from '../../core/meter.js';
 import { mergeShapes, range, sizeOf, withRank, withRankAtLeast, type PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
@@ -8,9 +8,9 @@ import { floatsOf, fromNumbers, listOf, numberOf, scalar } from '../../core/valu
 import { implementGradient, implementOp, type AttrsOf, type OpName } from '../../kernel/registry.js';
 import { unchangedShapes } from '../../kernel/shapes.js';
 import * as ops from '../algebra/index.js';
-import { GREATEST_FINITE } from '../math/segment.js';
+import { rounderOf } from '../math/scalar-functions.js';
 import { roundHalfToEven } from '../math/unary.js';
-import { clamp, forEachChannelRun, mapChannels, precisionOf, rangeShape } from './channels.js';
+import { clamp, forEachChannelRun, mapChannels, rangeShape } from './channels.js';
 import type { Operand } from './operands.js';
 
 const float = Math.fround;
@@ -134,7 +134,8 @@ type Scaling = Omit<AttrsOf<'QuantizeAndDequantizeV2'>, 'T'>;
 
 /** Rounds to evenly spaced levels, with one at zero, that reach both `min` and `max`. */
 function symmetricQuantizer(dtype: DType, min: number, max: number, scaling: Scaling): (x: number) => number {
-  const narrow = precisionOf(dtype);
+  // Which level a value lands on depends on each step being rounded as TensorFlow rounds it.
+  const narrow = rounderOf(dtype);
   const count = 2 ** (scaling.num_bits - Number(scaling.signed_input));
   const [first, last] = [scaling.signed_input ? Number(scaling.narrow_range) - count : 0, count - 1].map(narrow);
   const scaleFor = (level: number, end: number): number =>

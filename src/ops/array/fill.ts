@@ -10,7 +10,7 @@ import { implementGradient, implementOp } from '../../kernel/registry.js';
 import { unchangedShapes } from '../../kernel/shapes.js';
 import { zerosLikeVariant } from '../../kernel/variants.js';
 import * as ops from '../algebra/index.js';
-import { holding, knownNumber, knownSizes, lenientScalar, lenientVector, spliced, type Operand } from './operands.js';
+import { holding, knownNumber, knownSizes, lenientScalar, lenientVector, type Operand } from './operands.js';
 
 /** A new tensor, which the caller may go on to write, with the scalar `value` everywhere. */
 export function filled(shape: Shape, value: Tensor): Tensor {
@@ -49,7 +49,7 @@ function oneHotShape([indices, depth, on, off]: readonly Operand[], axis: number
   if (size !== undefined && size < 0) throw invalidArgument(`depth must not be negative, but is ${size}`);
   const rank = indices.shape?.length ?? Infinity;
   if (axis < -1 || axis > rank) throw invalidArgument(`axis must be -1 or in [0, ${rank}], but is ${axis}`);
-  return indices.shape && spliced(indices.shape, axis < 0 ? rank : axis, 0, size ?? -1);
+  return indices.shape && indices.shape.toSpliced(axis < 0 ? rank : axis, 0, size ?? -1);
 }
 
 implementOp('OneHot', {

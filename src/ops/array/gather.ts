@@ -12,7 +12,7 @@ import { IndexedSlices, type Gradient } from '../../kernel/gradient.js';
 import { implementGradient, implementOp } from '../../kernel/registry.js';
 import * as ops from '../algebra/index.js';
 import { checkedIndices, ignoresBadIndices, sliceNumbers } from './indices.js';
-import { holding, knownNumber, spliced } from './operands.js';
+import { holding, knownNumber } from './operands.js';
 
 /** Copies the `rows` of `width` elements, counted from `from`, to consecutive places. A negative row is left as it is. */
 function copyRows(
@@ -35,7 +35,7 @@ function copyRows(
 
 /** The slices of `source` along its first dimension that the caller has checked. A negative row gives zeros. */
 export function takeRows(source: Tensor, rows: ArrayLike<number>): Tensor {
-  const result = Tensor.allocate(source.dtype, spliced(source.shape, 0, 1, rows.length));
+  const result = Tensor.allocate(source.dtype, source.shape.toSpliced(0, 1, rows.length));
   copyRows(result, 0, source, 0, rows, sizeOf(source.shape, 1));
   return result;
 }

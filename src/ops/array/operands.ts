@@ -52,13 +52,6 @@ export const holding = (shape: PartialShape, source: ShapeInput): ShapeOutput =>
   handleData: source.handleData,
 });
 
-/** `shape` with `count` dimensions at `axis` replaced by `sizes`. */
-export const spliced = (shape: readonly number[], axis: number, count: number, ...sizes: number[]): number[] => [
-  ...shape.slice(0, axis),
-  ...sizes,
-  ...shape.slice(axis + count),
-];
-
 /** The elements of an integer tensor, exactly. */
 export function bigListOf(tensor: Tensor): bigint[] {
   const { elements } = tensor;

@@ -8,8 +8,7 @@ import { floatsOf, fromNumbers, numberOf, numbersOf } from '../../core/values.js
 import { implementGradient, implementOp } from '../../kernel/registry.js';
 import * as ops from '../algebra/index.js';
 import { sharedAmongTies } from '../math/reduce.js';
-import { takeRows } from './gather.js';
-import { ungather } from './gather.js';
+import { takeRows, ungather } from './gather.js';
 import { orderedKeysOf, type Key } from './keys.js';
 import { knownNumber, type Operand } from './operands.js';
 

@@ -9,7 +9,7 @@ import { implementGradient, implementOp } from '../../kernel/registry.js';
 import * as ops from '../algebra/index.js';
 import { runCombiner } from './combine.js';
 import { filled } from './fill.js';
-import { knownList, spliced, type Operand } from './operands.js';
+import { knownList, type Operand } from './operands.js';
 import { boxLayout } from './slice.js';
 
 /** For each dimension, how much lies before and after. */
@@ -102,7 +102,7 @@ function folded(source: Tensor, axis: number, [before, after]: Borders[number], 
   if (before + after === 0) return source;
   const length = source.shape[axis];
   const size = length - before - after;
-  const shape: Shape = spliced(source.shape, axis, 1, size);
+  const shape: Shape = source.shape.toSpliced(axis, 1, size);
   const result = Tensor.allocate(source.dtype, shape);
   const add = runCombiner('add', result, source);
   const [outer, inner] = [result.size && sizeOf(shape, 0, axis), sizeOf(shape, axis + 1)];

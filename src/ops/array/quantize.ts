@@ -1,11 +1,10 @@
 // Converting between floats and the quantized dtypes. Each step rounds to float32, as it does in TensorFlow.
-import { integerRange, type DType } from '../../core/dtype.js';
+import { GREATEST_FINITE, integerRange, type DType } from '../../core/dtype.js';
 import type { Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import { fromNumbers, listOf } from '../../core/values.js';
 import { implementOp, type AttrsOf } from '../../kernel/registry.js';
-import { GREATEST_FINITE } from '../math/segment.js';
 import { roundHalfToEven } from '../math/unary.js';
 import { clamp, mapChannels, rangeShape, roundHalfAway } from './channels.js';
 import { lenientScalar } from './operands.js';

@@ -8,7 +8,7 @@ import { Tensor } from '../../core/tensor.js';
 import { vectorOf } from '../../core/values.js';
 import { implementGradient, implementOp } from '../../kernel/registry.js';
 import * as ops from '../algebra/index.js';
-import { holding, knownList, knownSingle, lenientVector, spliced, type Operand } from './operands.js';
+import { holding, knownList, knownSingle, lenientVector, type Operand } from './operands.js';
 
 const cannotReshape = (shape: Shape, wanted: Shape): Error =>
   invalidArgument(`cannot reshape a tensor of shape ${formatShape(shape)} to [${wanted.join(', ')}]`);
@@ -47,7 +47,7 @@ implementOp('Reshape', {
 
 function expandedShape(shape: PartialShape, dim: Operand): PartialShape {
   const axis = knownSingle(dim, 'dim');
-  return shape && axis !== undefined ? spliced(shape, normalizeAxis(axis, shape.length + 1, 'dim'), 0, 1) : null;
+  return shape && axis !== undefined ? shape.toSpliced(normalizeAxis(axis, shape.length + 1, 'dim'), 0, 1) : null;
 }
 
 implementOp('ExpandDims', {

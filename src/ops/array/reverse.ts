@@ -9,7 +9,7 @@ import { emit } from '../../kernel/builder.js';
 import { implementGradient, implementOp, type AttrsOf } from '../../kernel/registry.js';
 import * as ops from '../algebra/index.js';
 import { concatenated } from './concat.js';
-import { knownList, spliced, type Operand } from './operands.js';
+import { knownList, type Operand } from './operands.js';
 import { boxLayout, sliced, writableCopy } from './slice.js';
 
 function reversed(source: Tensor, axes: readonly number[]): Tensor {
@@ -61,8 +61,7 @@ function reverseSequenceShape(
   if (batchAxis === axis || !(batchAxis in shape && axis in shape)) {
     throw invalidArgument(`batch_dim ${batchAxis} and seq_dim ${axis} must be two dimensions of ${formatShape(shape)}`);
   }
-  return spliced(
-    shape,
+  return shape.toSpliced(
     batchAxis,
     1,
     mergeDims(shape[batchAxis], count, 'the batch size and the length of seq_lengths'),
@@ -75,14 +74,14 @@ implementOp('ReverseSequence', {
     const { batch_dim: batchAxis, seq_dim: axis } = attrs;
     const shape = reverseSequenceShape([input, lengths], attrs)!;
     const strides = stridesOf(shape);
-    const backwards = spliced(strides, axis, 1, -strides[axis]);
+    const backwards = strides.toSpliced(axis, 1, -strides[axis]);
     const result = writableCopy(input);
     listOf(lengths).forEach((length, batch) => {
       if (length < 0 || length > shape[axis]) {
         throw invalidArgument(`seq_lengths[${batch}] = ${length} is not in [0, ${shape[axis]}]`);
       }
       const offset = batch * strides[batchAxis];
-      const box = spliced(spliced(shape, batchAxis, 1, 1), axis, 1, length);
+      const box = shape.toSpliced(batchAxis, 1, 1).toSpliced(axis, 1, length);
       copyBox(box, result, { offset, strides }, input, {
         offset: offset + (length - 1) * strides[axis],
         strides: backwards,
@@ -112,8 +111,8 @@ implementOp('Roll', {
     const roll = (tensor: Tensor, size: number, axis: number): Tensor => {
       const shift = size && (Number(totals[axis] % BigInt(size)) + size) % size;
       if (!shift) return tensor;
-      const tail = sliced(tensor, spliced(origin, axis, 1, size - shift), spliced(shape, axis, 1, shift));
-      return concatenated([tail, sliced(tensor, origin, spliced(shape, axis, 1, size - shift))], axis);
+      const tail = sliced(tensor, origin.toSpliced(axis, 1, size - shift), shape.toSpliced(axis, 1, shift));
+      return concatenated([tail, sliced(tensor, origin, shape.toSpliced(axis, 1, size - shift))], axis);
     };
     return [shape.reduce(roll, input)];
   },

@@ -18,7 +18,7 @@ import * as ops from '../algebra/index.js';
 import { runCombiner, type Combination } from './combine.js';
 import { filled } from './fill.js';
 import { checkedIndices, ignoresBadIndices, sliceNumbers } from './indices.js';
-import { knownSizes, spliced } from './operands.js';
+import { knownSizes } from './operands.js';
 import { writableCopy } from './slice.js';
 
 /** Combines consecutive slices of `updates` into the `rows` of `width` elements, passing over negative ones. */
@@ -154,7 +154,7 @@ for (const [name, how] of [
     kernel(_, [x, i, v]) {
       const [count] = withRank(i.shape, 1, 'i');
       const [length] = withRankAtLeast(x.shape, 1, 'x');
-      mergeShapes(v.shape, spliced(x.shape, 0, 1, count), 'the shapes of v and of the rows i of x');
+      mergeShapes(v.shape, x.shape.toSpliced(0, 1, count), 'the shapes of v and of the rows i of x');
       if (!x.size) return [x];
       const result = writableCopy(x);
       const rows = numbersOf(i).map((row) => ((row % length) + length) % length);

@@ -1,14 +1,14 @@
 // Ops that permute dimensions.
-import { isComplex } from '../../core/dtype.js';
 import { transposed } from '../../core/movement.js';
 import { mergeDims, normalizeAxis, unknownShape, withRank } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
-import { floatsOf, fromNumbers, vector, vectorOf } from '../../core/values.js';
+import { vector, vectorOf } from '../../core/values.js';
 import { emit } from '../../kernel/builder.js';
 import type { ShapeFunction } from '../../kernel/definition.js';
 import { implementGradient, implementOp, type OpName } from '../../kernel/registry.js';
 import * as ops from '../algebra/index.js';
+import { conjugated } from '../math/unary.js';
 import { knownList } from './operands.js';
 
 function inverseOf(permutation: readonly number[]): number[] {
@@ -45,12 +45,7 @@ implementOp('Transpose', { shape: transposeShape, kernel: (_, [x, perm]) => [tra
 
 implementOp('ConjugateTranspose', {
   shape: transposeShape,
-  kernel(_, [x, perm]) {
-    const y = transpose(x, perm);
-    if (!isComplex(y.dtype)) return [y];
-    const conjugates = floatsOf(y).map((part, i) => (i % 2 ? -part : part));
-    return [fromNumbers(y.dtype, y.shape, conjugates)];
-  },
+  kernel: (_, [x, perm]) => [conjugated(transpose(x, perm))],
 });
 
 implementOp('InvertPermutation', {

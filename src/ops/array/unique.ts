@@ -8,12 +8,12 @@ import { vector } from '../../core/values.js';
 import { implementOp } from '../../kernel/registry.js';
 import { gather, takeRows } from './gather.js';
 import { keysOf, type Key } from './keys.js';
-import { knownList, spliced, type Operand } from './operands.js';
+import { knownList, type Operand } from './operands.js';
 
 /** One key for each slice along `axis`; NaN for a slice that holds one. */
 function sliceKeys(x: Tensor, axis: number): ArrayLike<Key> {
   if (x.shape.length === 1) return keysOf(x);
-  const keys = keysOf(transposed(x, [axis, ...spliced(range(x.shape.length), axis, 1)]));
+  const keys = keysOf(transposed(x, [axis, ...range(x.shape.length).toSpliced(axis, 1)]));
   const width = x.size / x.shape[axis];
   return range(x.shape[axis]).map((slice) => {
     const parts = Array.from({ length: width }, (_, i) => keys[slice * width + i]);
@@ -34,7 +34,7 @@ function uniqueAxis([x, axis]: readonly Operand[]): number | undefined {
 function uniqueShapes(inputs: readonly Operand[]): PartialShape[] {
   const [{ shape }, axis] = [inputs[0], uniqueAxis(inputs)];
   if (axis === undefined) return [shape && unknownShape(shape.length), [-1], [-1]];
-  return [spliced(shape ?? [], axis, 1, -1), [shape?.[axis] ?? -1], [-1]];
+  return [(shape ?? []).toSpliced(axis, 1, -1), [shape?.[axis] ?? -1], [-1]];
 }
 
 implementOp(['Unique', 'UniqueV2', 'UniqueWithCounts', 'UniqueWithCountsV2'], {

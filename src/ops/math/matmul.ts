@@ -6,14 +6,13 @@ import { Tensor } from '../../core/tensor.js';
 import { emit } from '../../kernel/builder.js';
 import { widened } from '../../kernel/compose.js';
 import { implementGradient, implementOp } from '../../kernel/registry.js';
-import { conj } from '../../numerics/complex.js';
 import { multiplyMatrices, rowMajor, transposedView, type MatrixView } from '../../numerics/matrix-product.js';
 import * as ops from '../algebra/index.js';
 import { forEachBroadcastRun } from './broadcast.js';
 import { cast } from './cast.js';
 import { binaryLoop } from './loops.js';
 import { domainOf, unsupported } from './scalar-functions.js';
-import { applyUnary } from './unary.js';
+import { conjugated } from './unary.js';
 
 type View = MatrixView<Elements>;
 type Product = (a: View, b: View, target: View) => void;
@@ -109,9 +108,6 @@ export function matMul(a: Tensor, b: Tensor, transposeA = false, transposeB = fa
   }
   return cast(result, a.dtype);
 }
-
-export const conjugated = (tensor: Tensor): Tensor =>
-  isComplex(tensor.dtype) ? applyUnary({ complex: conj }, tensor) : tensor;
 
 implementOp(['MatMul', 'SparseMatMul'], {
   shape: ({ inputs: [a, b], attrs }) => [

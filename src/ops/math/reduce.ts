@@ -9,12 +9,11 @@ import { widened } from '../../kernel/compose.js';
 import type { ShapeFunction } from '../../kernel/definition.js';
 import type { GradientFunction } from '../../kernel/gradient.js';
 import { implementGradient, implementOp } from '../../kernel/registry.js';
-import * as complex from '../../numerics/complex.js';
 import * as ops from '../algebra/index.js';
 import { applyBinary, forEachBroadcastRun } from './broadcast.js';
 import { cast } from './cast.js';
 import { binaryLoop } from './loops.js';
-import { applyUnary } from './unary.js';
+import { applyUnary, conjugated } from './unary.js';
 
 /** The binary ops that reductions, scans and segments repeat. */
 export type Fold = 'AddV2' | 'Mul' | 'Minimum' | 'Maximum' | 'LogicalAnd' | 'LogicalOr';
@@ -64,7 +63,7 @@ function mean(input: Tensor, shape: Shape): Tensor {
 
 function euclideanNorm(input: Tensor, shape: Shape): Tensor {
   const wide = cast(input, accumulatorType(input.dtype));
-  const squares = applyBinary('Mul', wide, isComplex(wide.dtype) ? applyUnary({ complex: complex.conj }, wide) : wide);
+  const squares = applyBinary('Mul', wide, conjugated(wide));
   return applyUnary({ float: Math.sqrt }, cast(foldTo('AddV2', squares, shape), 'float64'));
 }
 

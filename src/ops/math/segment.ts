@@ -1,4 +1,4 @@
-import { isFloat, type DType } from '../../core/dtype.js';
+import { GREATEST_FINITE, isFloat } from '../../core/dtype.js';
 import { broadcasted, copyRun } from '../../core/movement.js';
 import { formatShape, isCompatible, sizeOf, withRank, withRankAtLeast } from '../../core/shape.js';
 import type { PartialShape } from '../../core/shape.js';
@@ -12,13 +12,6 @@ import { applyBinary } from './broadcast.js';
 import { cast } from './cast.js';
 import { binaryLoop, inPlace } from './loops.js';
 import { accumulatorType, identityOf, type Fold } from './reduce.js';
-
-export const GREATEST_FINITE: Partial<Record<DType, number>> = {
-  float16: 65504,
-  bfloat16: (2 - 2 ** -7) * 2 ** 127,
-  float32: (2 - 2 ** -23) * 2 ** 127,
-  float64: Number.MAX_VALUE,
-};
 
 /** Folds row i of `data` into row `ids[i]` of `totals`. Negative ids are skipped. */
 export function foldSegments(fold: Fold, totals: Tensor, data: Tensor, ids: ArrayLike<number>): Tensor {

@@ -1,4 +1,4 @@
-import { isHalf, type DType, type FloatArray } from '../../core/dtype.js';
+import { isComplex, isHalf, type DType, type FloatArray } from '../../core/dtype.js';
 import { HALF_CODECS } from '../../core/half.js';
 import { Tensor, type Complex } from '../../core/tensor.js';
 import { floatsOf, numbersOf } from '../../core/values.js';
@@ -57,6 +57,9 @@ export function applyUnary(rules: UnaryRules, input: Tensor): Tensor {
   else mapFloats(floatsOf(input), floatsOf(result), map);
   return result;
 }
+
+export const conjugated = (tensor: Tensor): Tensor =>
+  isComplex(tensor.dtype) ? applyUnary({ complex: complex.conj }, tensor) : tensor;
 
 export function implementUnaryOps(table: Partial<Record<OpName, UnaryRules>>): void {
   for (const [op, rules] of Object.entries(table)) {

@@ -2,8 +2,7 @@
 import { mergeDims, withRank, type Shape } from '../../core/shape.js';
 import { Tensor } from '../../core/tensor.js';
 import type { ShapeContext } from '../../kernel/definition.js';
-import type { AttrsOf } from '../../kernel/registry.js';
-import { implementGradient, type OpName } from '../../kernel/registry.js';
+import { implementGradient, type AttrsOf, type OpName } from '../../kernel/registry.js';
 import { implementShapeChecked, type CheckedContext } from '../../kernel/shape-checked.js';
 import * as ops from '../algebra/index.js';
 import { expectShape, lowestOf, rounderFor, summandsOf } from './operands.js';

@@ -1,5 +1,5 @@
 // Checks and views of inputs that the ops of several families share.
-import { integerRange, isBigInt, isHalf, type DType, type NumberArray } from '../../core/dtype.js';
+import { GREATEST_FINITE, integerRange, isBigInt, isHalf, type DType, type NumberArray } from '../../core/dtype.js';
 import { allocateElements } from '../../core/elements.js';
 import { HALF_CODECS } from '../../core/half.js';
 import { mergeShapes, unknownShape, type Shape } from '../../core/shape.js';
@@ -27,16 +27,10 @@ export function sizesIn(input: ShapeInput, length: number, name: string): Shape 
  */
 export const summandsOf = (tensor: Tensor): NumberArray => tensor.elements as NumberArray;
 
-const LOWEST_FLOATS: Partial<Record<DType, number>> = {
-  float16: -65504,
-  bfloat16: -(2 - 2 ** -7) * 2 ** 127,
-  float32: -(2 - 2 ** -23) * 2 ** 127,
-  float64: -Number.MAX_VALUE,
-};
-
 /** The lowest finite value of a real dtype, of the same JavaScript type as its `summandsOf`. */
 export function lowestOf(dtype: DType): number {
-  const lowest = LOWEST_FLOATS[dtype] ?? integerRange(dtype)[0];
+  const greatest = GREATEST_FINITE[dtype];
+  const lowest = greatest ? -greatest : integerRange(dtype)[0];
   return isBigInt(dtype) ? (lowest as number) : Number(lowest);
 }
 

@@ -8,10 +8,10 @@ import type { KernelContext } from '../../kernel/context.js';
 import { IndexedSlices, noGradient } from '../../kernel/gradient.js';
 import { implementGradient, implementOp, type AttrsOf } from '../../kernel/registry.js';
 import * as ops from '../algebra/index.js';
-import { precisionOf } from '../array/channels.js';
 import { takeRows } from '../array/gather.js';
 import { checkedIndices } from '../array/indices.js';
-import { bigListOf, spliced, type Operand } from '../array/operands.js';
+import { bigListOf, type Operand } from '../array/operands.js';
+import { rounderOf } from '../math/scalar-functions.js';
 import { denseCounts, knownBinCount, sparseCounts, type Occurrences } from '../sparse/counts.js';
 import { sparseShapes } from '../sparse/sparse-tensor.js';
 import { checkRaggedRanks, raggedOf, rowIdsOf, splitsFromLengths, uniformSplits, type Ragged } from './splits.js';
@@ -42,7 +42,7 @@ function gatheredShapes(inputs: readonly Operand[], outputRank: number): Partial
     throw invalidArgument(`OUTPUT_RAGGED_RANK ${outputRank} is too low for ${params.length - 1} ragged dimensions`);
   withRank(inputs.at(-1)!.shape, indexRank, `for OUTPUT_RAGGED_RANK ${outputRank}, indices`);
   const { shape } = params.at(-1)!;
-  return [...range(outputRank).map(() => [-1]), shape && spliced(shape, 0, 1, -1)];
+  return [...range(outputRank).map(() => [-1]), shape && shape.toSpliced(0, 1, -1)];
 }
 
 implementOp('RaggedGather', {
@@ -80,7 +80,7 @@ const INTEGER_STEPPER: Stepper<bigint> = {
 };
 
 function floatStepper(dtype: DType): Stepper<number> {
-  const narrow = precisionOf(dtype);
+  const narrow = rounderOf(dtype);
   return {
     read: listOf,
     count: (start, limit, delta) => Math.ceil(narrow(narrow(limit - start) / delta)),

@@ -10,7 +10,7 @@ import { implementGradient, implementOp, type AttrsOf } from '../../kernel/regis
 import { Variant, type AddTensors, type ZerosLikeTensor } from '../../kernel/variants.js';
 import * as ops from '../algebra/index.js';
 import { concatenated, stacked } from '../array/concat.js';
-import { knownSizes, spliced } from '../array/operands.js';
+import { knownSizes } from '../array/operands.js';
 import { raggedRows, splitsTensor } from './rows.js';
 import { checkRaggedRanks, checkedSplits, raggedOf, splitsFromLengths, uniformSplits, type Ragged } from './splits.js';
 
@@ -134,7 +134,7 @@ implementOp('RaggedTensorToVariantGradient', {
     const parts = opaquesOf(gradients).map((payload, row) => {
       if (payload !== UNSET) return raggedIn(payload, attrs.Tvalues).values;
       // A row that no gradient reached stands for zeros.
-      return Tensor.allocate(attrs.Tvalues, spliced(shape, 0, 1, splits ? splits[row + 1] - splits[row] : 1));
+      return Tensor.allocate(attrs.Tvalues, shape.toSpliced(0, 1, splits ? splits[row + 1] - splits[row] : 1));
     });
     const total = parts.reduce((size, part) => size + part.size, 0);
     if (total !== sizeOf(shape))

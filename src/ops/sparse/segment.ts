@@ -9,7 +9,7 @@ import { inFloat32 } from '../../kernel/compose.js';
 import { implementOp } from '../../kernel/registry.js';
 import { takeRows } from '../array/gather.js';
 import { checkedIndices } from '../array/indices.js';
-import { knownNumber, spliced, type Operand } from '../array/operands.js';
+import { knownNumber, type Operand } from '../array/operands.js';
 import { reduceRows } from './rows.js';
 
 const DIVISORS = { Sum: null, Mean: (count: number) => count, SqrtN: Math.sqrt } as const;
@@ -30,7 +30,7 @@ function averaged(rows: Tensor, segments: NumberArray, divisorOf: ((count: numbe
 /** Adds row `rows[i]` of `data` to row `segments[i]` of `count`. Floats, as embeddings are, need no copy of the rows. */
 function sumOfRows(data: Tensor, rows: NumberArray, segments: NumberArray, count: number): Tensor {
   if (!isFloat(data.dtype)) return reduceRows(takeRows(data, rows), segments, count);
-  const shape = spliced(data.shape, 0, 1, count);
+  const shape = data.shape.toSpliced(0, 1, count);
   const [sums, values, width] = [Tensor.allocate('float64', shape).elements, floatsOf(data), sizeOf(shape, 1)];
   for (let i = 0; i < rows.length; i++) {
     const [at, from] = [segments[i] * width, rows[i] * width];
@@ -46,7 +46,7 @@ function segmentShape([data, indices, segments, rows]: readonly Operand[]): Part
   const length = rows && knownNumber(rows, 'the number of rows');
   if (length !== undefined && length < 0)
     throw invalidArgument(`the number of rows must not be negative, but is ${length}`);
-  return withRankAtLeast(data.shape, 1, 'data') && spliced(data.shape!, 0, 1, length ?? -1);
+  return withRankAtLeast(data.shape, 1, 'data') && data.shape!.toSpliced(0, 1, length ?? -1);
 }
 
 for (const kind of ['Sum', 'Mean', 'SqrtN'] as const) {
@@ -94,7 +94,7 @@ for (const kind of ['Sum', 'Mean', 'SqrtN'] as const) {
   implementOp(`SparseSegment${kind}GradV2`, {
     shape({ inputs }) {
       const shape = segmentShape(inputs);
-      return [shape && spliced(shape, 0, 1, -1), [-1]];
+      return [shape && shape.toSpliced(0, 1, -1), [-1]];
     },
     kernel: inFloat32((_, inputs) => {
       const { rows, parts } = shares(inputs);
