@@ -1,7 +1,7 @@
 // Checking indices that come from data, and turning them into row numbers.
 import type { NumberArray } from '../../core/dtype.js';
 import { allocateArray } from '../../core/meter.js';
-import { formatShape, stridesOf, sizeOf, type Shape } from '../../core/shape.js';
+import { formatShape, isCompatible, stridesOf, sizeOf, type PartialShape, type Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import { numbersOf } from '../../core/values.js';
@@ -53,4 +53,15 @@ export function sliceNumbers(indices: Tensor, shape: Shape, ignoreBad = false): 
     numbers[i] = number;
   }
   return numbers;
+}
+
+/** The shape of the slice of `data` that each element of `numbers` stands for. */
+export function sliceShape(data: PartialShape, numbers: PartialShape, what: string): PartialShape {
+  if (!data || !numbers) return null;
+  if (!isCompatible(data.slice(0, numbers.length), numbers)) {
+    throw invalidArgument(
+      `the shape of data, ${formatShape(data)}, must start with that of ${what}, ${formatShape(numbers)}`,
+    );
+  }
+  return data.slice(numbers.length);
 }

@@ -1,6 +1,6 @@
 import { GREATEST_FINITE, isFloat } from '../../core/dtype.js';
 import { broadcasted, copyRun } from '../../core/movement.js';
-import { formatShape, isCompatible, sizeOf, withRank, withRankAtLeast } from '../../core/shape.js';
+import { sizeOf, withRank, withRankAtLeast } from '../../core/shape.js';
 import type { PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -8,6 +8,7 @@ import { numberOf, numbersOf, scalar } from '../../core/values.js';
 import { emit } from '../../kernel/builder.js';
 import { implementGradient, implementOp } from '../../kernel/registry.js';
 import * as ops from '../algebra/index.js';
+import { sliceShape } from '../array/indices.js';
 import { applyBinary } from './broadcast.js';
 import { cast } from './cast.js';
 import { binaryLoop, inPlace } from './loops.js';
@@ -27,15 +28,7 @@ export function foldSegments(fold: Fold, totals: Tensor, data: Tensor, ids: Arra
 }
 
 /** The shape of one row of `data`, whose leading dimensions are those of the ids. */
-function rowShape(data: PartialShape, ids: PartialShape): PartialShape {
-  if (!data || !ids) return null;
-  if (!isCompatible(data.slice(0, ids.length), ids)) {
-    throw invalidArgument(
-      `the shape of data, ${formatShape(data)}, must start with that of segment_ids, ${formatShape(ids)}`,
-    );
-  }
-  return data.slice(ids.length);
-}
+const rowShape = (data: PartialShape, ids: PartialShape): PartialShape => sliceShape(data, ids, 'segment_ids');
 
 function segmentCount(numSegments: Tensor): number {
   const count = numberOf(numSegments, 'num_segments');

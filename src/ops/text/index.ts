@@ -4,6 +4,7 @@ import './edit.js';
 import './format.js';
 import './hash.js';
 import './join.js';
+import './ngrams.js';
 import './numbers.js';
 import './regex.js';
 import './split.js';
