@@ -230,7 +230,7 @@ export class KernelContext<A = Attrs> {
   }
 
   /**
-   * What this node keeps between its runs, such as a random stream or a compiled pattern.
+   * What this node keeps between its runs, such as a random stream.
    * @internal
    */
   state<T>(create: () => T): T {

@@ -195,8 +195,21 @@ test('one op whose time is quadratic in its input is stopped halfway', () => {
   const graphs = [
     graphOf('StringSplitV2', [['a'.repeat(1e6)], `${'a'.repeat(5e5)}b`]),
     graphOf('LRN', [tf.ones([1, 1, 1, 1e6], { dtype: 'float16' })], { depth_radius: 1e6 }),
+    graphOf('StaticRegexReplace', ['a'.repeat(1e5)], { pattern: `${'(a?)'.repeat(300)}[bc]?$`, rewrite: '\\1' }),
   ];
   for (const graph of graphs) assert.throws(() => run(graph, { timeoutMs: 100 }), late);
+});
+
+test('a short regular expression that takes much memory is refused, and many of them do not fill the heap', () => {
+  const replacing = (pattern) => graphOf('StaticRegexReplace', ['abc'], { pattern, rewrite: '\\1' });
+  const costly = [`(a)${'|(b)'.repeat(12_000)}`, 'a{1000}'.repeat(1300), `(${'[)]b'.repeat(600)}){1,1000}`];
+  for (const pattern of [...costly, '[\\pL1]'.repeat(20_000)])
+    assert.throws(() => run(replacing(pattern), { memoryBytes: 1e8 }), past('memoryBytes'));
+  const sessions = Array.from(
+    { length: 30 },
+    (_, i) => new tf.Session(replacing(`(b)|${i}${'[xy]{1000}'.repeat(99)}`)),
+  );
+  for (const session of sessions) assert.equal(session.run({ fetches: ['y'] })[0].toJS(), 'abc');
 });
 
 test('lists within lists are stopped before they fill the stack', () => {

@@ -1,17 +1,22 @@
 // RE2's matching of byte strings. In RE2, a byte that is not UTF-8 matches nothing; in re2js, it reads as U+FFFD.
 import type { Matcher, RE2JS } from 're2js';
 import { loadRe2 } from '#re2';
+import { charge, checkDeadline } from '../../core/meter.js';
 import { invalidArgument, messageOf, unimplemented } from '../../core/status.js';
 import { decodeText } from '../../core/text.js';
 import { readUtf8 } from '../../formats/unicode.js';
 import { checkTextLength, isTrailByte } from './bytes.js';
 import { quoted } from './numbers.js';
+import { bytesToFindGroups, heapToCompile, heapToParse } from './pattern-cost.js';
 
 /** The same length as the surrogates and overlong forms that RE2 takes for characters, and in no Unicode class. */
 const STAND_INS = [
   [0xef, 0xbf, 0xbf],
   [0xf4, 0x8f, 0xbf, 0xbf],
 ];
+
+/** A match may go through all of a pattern's `searchBytes` for each byte of the text. */
+const [LARGE_SEARCH_BYTES, LONG_SEARCH_BYTES] = [2 ** 15, 2 ** 29];
 
 interface Subject {
   /** The text as valid UTF-8 of the same length, with zeros for stray bytes. */
@@ -67,8 +72,8 @@ export class Search {
       this.#offset = Math.max(before, 0);
       this.#matcher ??=
         after === undefined
-          ? this.pattern.whole.matcher(before < 0 ? bytes : bytes.subarray(before))
-          : this.pattern.leavingOne.matcher(bytes.subarray(this.#offset, after + 1));
+          ? this.pattern.whole.matcher(this.pattern.timed(before < 0 ? bytes : bytes.subarray(before)))
+          : this.pattern.leavingOne.matcher(this.pattern.timed(bytes.subarray(this.#offset, after + 1)));
       if (this.#matcher.find(Math.max(from, before + 1) - this.#offset)) return true;
     }
     return false;
@@ -97,22 +102,32 @@ export class Search {
 
 export class Pattern {
   readonly whole: RE2JS;
+  readonly heapBytes: number;
+  /** What a search takes besides, since it keeps track of the groups. */
+  readonly searchBytes: number;
   #leavingOne: RE2JS | undefined;
 
   constructor(readonly source: Uint8Array) {
     if (subjectOf(source).bytes !== source) throw invalidArgument(`the pattern ${quoted(source)} is not UTF-8`);
+    charge(0, heapToParse(source.length));
+    const text = decodeText(source);
+    const programBytes = heapToCompile(text);
+    charge(0, programBytes);
+    this.heapBytes = heapToParse(source.length) + programBytes;
     const engine = loadRe2();
     try {
-      this.whole = engine.compile(decodeText(source));
+      this.whole = engine.compile(text);
     } catch (error) {
       const fail = messageOf(error).includes('`\\C`') ? unimplemented : invalidArgument;
       throw fail(`cannot compile the pattern ${quoted(source)}: ${messageOf(error)}`);
     }
+    this.searchBytes = bytesToFindGroups(this.whole.programSize(), this.whole.groupCount());
   }
 
   /** This pattern as group 1, where at least one character follows. */
   get leavingOne(): RE2JS {
     if (this.#leavingOne) return this.#leavingOne;
+    charge(this.searchBytes, this.heapBytes);
     const source = this.whole.pattern();
     const endsInQuote = /\\Q(?![^]*\\E)/.test(source.replace(/\\Q[^]*?\\E|\\[^Q]/g, ''));
     return (this.#leavingOne = loadRe2().compile(`(${source}${endsInQuote ? '\\E' : ''})(?s:.)`));
@@ -120,6 +135,18 @@ export class Pattern {
 
   matchesAll(text: Uint8Array): boolean {
     const { bytes, strays } = subjectOf(text);
-    return !strays.length && this.whole.testExact(bytes);
+    return !strays.length && this.whole.testExact(this.timed(bytes));
+  }
+
+  /** re2js cannot be interrupted, so where one match may take long, reading the text checks the deadline. */
+  timed(bytes: Uint8Array): Uint8Array {
+    if (this.searchBytes < LARGE_SEARCH_BYTES || this.searchBytes * bytes.length < LONG_SEARCH_BYTES) return bytes;
+    return new Proxy(bytes, {
+      get(target, key): unknown {
+        checkDeadline();
+        const value: unknown = Reflect.get(target, key);
+        return typeof value === 'function' ? value.bind(target) : value;
+      },
+    });
   }
 }

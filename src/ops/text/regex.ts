@@ -1,3 +1,4 @@
+import { charge } from '../../core/meter.js';
 import { withRank } from '../../core/shape.js';
 import { Tensor } from '../../core/tensor.js';
 import { compareBytes, encodeText } from '../../core/text.js';
@@ -10,15 +11,18 @@ import { mapStrings, type StringsBuilder } from './strings-builder.js';
 
 const [BACKSLASH, ZERO] = [92, 48];
 
-/** The latest patterns, newest last. Eager calls have no node that could keep one. */
+/** The latest patterns, newest last. No node keeps its own, since a graph could fill the heap that way. */
 const patterns: Pattern[] = [];
-const MAX_PATTERNS = 64;
+const [MAX_PATTERNS, MAX_PATTERN_BYTES] = [64, 2 ** 27];
+
+const keptBytes = (): number => patterns.reduce((sum, { heapBytes, searchBytes }) => sum + heapBytes + searchBytes, 0);
 
 function compile(source: Uint8Array): Pattern {
   const known = patterns.findLast((pattern) => !compareBytes(pattern.source, source));
   if (known) return known;
   const pattern = new Pattern(new Uint8Array(source));
-  if (patterns.push(pattern) > MAX_PATTERNS) patterns.shift();
+  patterns.push(pattern);
+  while (patterns.length > MAX_PATTERNS || keptBytes() > MAX_PATTERN_BYTES) patterns.shift();
   return pattern;
 }
 
@@ -66,6 +70,7 @@ function replace(
 ): Tensor[] {
   // RE2 reports these by replacing nothing, and TensorFlow does not ask.
   if (rewrite.lastGroup > pattern.whole.groupCount() || (!rewrite.isValid && !isGlobal)) return [input];
+  charge(pattern.searchBytes);
   const result = mapStrings(input, (text, output) => {
     const search = new Search(pattern, text);
     let copied = 0;
@@ -101,11 +106,7 @@ implementOp('RegexFullMatch', {
 implementOp('StaticRegexFullMatch', {
   shape,
   kernel: (context, [input]) =>
-    fullMatch(
-      context,
-      input,
-      context.state(() => compile(encodeText(context.attrs.pattern))),
-    ),
+    fullMatch(context, input, compile(context.state(() => encodeText(context.attrs.pattern)))),
 });
 
 implementOp('RegexReplace', {
@@ -118,7 +119,7 @@ implementOp('StaticRegexReplace', {
   shape,
   kernel(context, [input]) {
     const { pattern, rewrite } = context.attrs;
-    const compiled = context.state(() => [compile(encodeText(pattern)), new Rewrite(encodeText(rewrite))] as const);
-    return replace(context, input, ...compiled);
+    const [source, parsed] = context.state(() => [encodeText(pattern), new Rewrite(encodeText(rewrite))] as const);
+    return replace(context, input, compile(source), parsed);
   },
 });
