@@ -167,6 +167,8 @@ export interface Target {
   readonly hasFusedMultiplyAdd: boolean;
   /** An engine allocates the registers. It does all of a block's loads first, and gives each broadcast a pointer. */
   readonly loadsEarly?: boolean;
+  /** The second-level cache delivers one stream of whole lines more quickly than several. */
+  readonly prefersOneStream?: boolean;
   /** Bytes of first- and second-level data cache for each core. */
   readonly l1Bytes: number;
   readonly l2Bytes: number;

@@ -1,6 +1,5 @@
 // How much of each axis the innermost body handles: as much as shares loads and fits in the registers.
 import type { Target } from '../ir.js';
-import { LINE_ELEMENTS } from './loops.js';
 import { arithmeticOf, footprintOf, hotTerms, slotsRead, volumeOf, type Nest, type Schedule } from './nest.js';
 import { chooseRegisterBlock, RESULTS_IN_FLIGHT } from './register-block.js';
 import { stepOf, type VectorizedNest } from './vectorize.js';
@@ -48,13 +47,10 @@ function unrollReduction(nest: Nest, points: number, target: Target): number {
   return arithmeticOf(hotTerms(nest)) * points > 48 ? 1 : points > 12 ? 2 : 4;
 }
 
-/**
- * Whether each packed weight is used once, as in a vector times a matrix. The cache's bandwidth then sets the pace, and
- * it delivers one stream of whole lines nearly twice as quickly as several.
- */
-function isOneStream({ nest, vectorAxis }: VectorizedNest, { lanes }: Target): boolean {
+/** Where each packed weight is used once, as in a vector times a matrix, the cache's bandwidth sets the pace. */
+function isOneStream({ nest, vectorAxis }: VectorizedNest, { prefersOneStream }: Target): boolean {
   const isUsedOnce = (slot: number): boolean => footprintOf(nest, slot) === volumeOf(nest.axes);
-  if (lanes < LINE_ELEMENTS || !nest.panelSlots?.some(isUsedOnce)) return false;
+  if (!prefersOneStream || !nest.panelSlots?.some(isUsedOnce)) return false;
   return !nest.axes[vectorAxis].reduced && nest.axes.at(-1)!.size >= LEAST_STREAM_DEPTH;
 }
 

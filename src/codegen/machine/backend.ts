@@ -20,7 +20,7 @@ export class CodeHost {
   }
 
   openBackend(
-    vectors: Pick<Target, 'name' | 'lanes' | 'vectorRegisters'>,
+    vectors: Pick<Target, 'name' | 'lanes' | 'vectorRegisters' | 'prefersOneStream'>,
     generate: (code: KernelCode) => Uint8Array,
     threads: number,
   ): Backend {

@@ -25,8 +25,16 @@ const hasBits = (word: number, ...bits: number[]): boolean => bits.every((bit) =
 const [FMA, OSXSAVE, AVX] = [12, 27, 28];
 const [AVX2, AVX512F, AVX512DQ, AVX512VL] = [5, 16, 17, 31];
 
-/** The best comes first. */
-export function supportedTargets(space: CodeSpace, call: NativeCall): ('avx512' | 'avx2')[] {
+/** The first four letters of "AuthenticAMD". */
+const AMD = 0x68747541;
+
+export interface Processor {
+  /** The best comes first. */
+  readonly targets: readonly ('avx512' | 'avx2')[];
+  readonly isAmd: boolean;
+}
+
+export function identifyProcessor(space: CodeSpace, call: NativeCall): Processor {
   const ask = (code: Uint8Array, leaf: number): { eax: number; ebx: number; ecx: number } => {
     const placed = space.place(code);
     const answer = allocateNative(12);
@@ -36,11 +44,13 @@ export function supportedTargets(space: CodeSpace, call: NativeCall): ('avx512' 
     placed.free();
     return { eax, ebx, ecx };
   };
-  if (ask(CPUID, 0).eax < 7 || !hasBits(ask(CPUID, 1).ecx, FMA, OSXSAVE, AVX)) return [];
+  const { eax: lastLeaf, ebx: vendor } = ask(CPUID, 0);
+  const having = (...targets: Processor['targets']): Processor => ({ targets, isAmd: vendor === AMD });
+  if (lastLeaf < 7 || !hasBits(ask(CPUID, 1).ecx, FMA, OSXSAVE, AVX)) return having();
   const features = ask(CPUID, 7).ebx;
   const savedBySystem = ask(XGETBV, 0).eax;
-  if (!hasBits(features, AVX2) || !hasBits(savedBySystem, 1, 2)) return [];
+  if (!hasBits(features, AVX2) || !hasBits(savedBySystem, 1, 2)) return having();
   return hasBits(features, AVX512F, AVX512DQ, AVX512VL) && hasBits(savedBySystem, 5, 6, 7)
-    ? ['avx512', 'avx2']
-    : ['avx2'];
+    ? having('avx512', 'avx2')
+    : having('avx2');
 }
