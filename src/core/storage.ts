@@ -13,7 +13,7 @@ export abstract class Storage {
   abstract read(room?: Float32Array): Elements;
 
   /** Puts float32 elements in `room`, a little at a time. Gives false where `read` must do it, or say why it cannot. */
-  declare readonly readInPieces?: (room: Float32Array) => Task<boolean>;
+  declare readonly readInPieces?: ((room: Float32Array) => Task<boolean>) | undefined;
 }
 
 /** Elements that a function fetches. */
