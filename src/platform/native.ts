@@ -11,6 +11,7 @@ interface System {
   mmap(address: 0, length: number, protection: number, flags: number, file: -1, offset: 0): number;
   munmap(address: number, length: number): number;
   mprotect(address: number, length: number, protection: number): number;
+  schedYield: () => void;
   madvise(address: number, length: number, advice: number): number;
   alignedAlloc(alignment: number, length: number): number;
   free(address: number): void;
@@ -60,6 +61,7 @@ function system(): System {
     munmap: libc.func('int munmap(intptr_t, size_t)'),
     mprotect: libc.func('int mprotect(intptr_t, size_t, int)'),
     madvise: libc.func('int madvise(intptr_t, size_t, int)'),
+    schedYield: libc.func('int sched_yield()'),
     alignedAlloc: libc.func('intptr_t aligned_alloc(size_t, size_t)'),
     free: libc.func('void free(intptr_t)'),
   });
@@ -131,6 +133,10 @@ export function allocateNative(byteLength: number): NativeBlock {
 
 /** The machine code at `address` as a function. Each thread must make its own. */
 export function nativeCaller(address: number): NativeCall {
-  const { koffi } = system();
-  return koffi.decode(BigInt(address), koffi.proto('int', ['intptr_t', 'intptr_t', 'intptr_t', 'intptr_t']));
+  const { koffi, schedYield } = system();
+  const call: NativeCall = koffi.decode(
+    BigInt(address),
+    koffi.proto('int', ['intptr_t', 'intptr_t', 'intptr_t', 'intptr_t']),
+  );
+  return Object.assign(call, { yieldCore: schedYield });
 }

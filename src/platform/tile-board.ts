@@ -6,8 +6,12 @@
 // cache line that passes between two cores can take longer than a small tile.
 import { mayBlock } from './host.js';
 
-/** Gives 0 if the tile failed at an index. */
-export type RunTile = (kernel: number, args: number, tile: number, thread: number) => number;
+export interface RunTile {
+  /** Gives 0 if the tile failed at an index. */
+  (kernel: number, args: number, tile: number, thread: number): number;
+  /** Lets any other thread that wants this core have it, so that spinning takes only time that nobody would use. */
+  readonly yieldCore?: () => void;
+}
 
 /** The kernels that each tile runs in turn: for each, its handle and then how far into the arguments its own start. */
 export type Stages = readonly number[];
@@ -194,6 +198,8 @@ export class TileBoard {
     for (let deadline = 0; ;) {
       for (let spin = 0; spin < SPINS_PER_CLOCK_READ; spin++) if (Atomics.load(words, index) !== value) return true;
       const now = performance.now();
+      // The caller keeps its core: only it can begin the next step.
+      if (deadline && this.#thread) this.#runTile.yieldCore?.();
       if (now > (deadline ||= now + SPIN_MILLISECONDS)) break;
     }
     if (!mayBlock) return true;
