@@ -9,6 +9,8 @@ import { mean, median, timeCalls } from './support/timing.mjs';
 
 const GOAL = 1.3;
 const ROUNDS = 5;
+/** Until V8 has optimised the way there, a call of some microseconds cannot be timed. */
+const WARM_UP_MS = 2000;
 const MAX_BATCH = 8;
 const LEAST_LENGTH = 8;
 /** Coprime with any likely count, so that neighbours in the stream are far apart in length. */
@@ -41,6 +43,7 @@ for (const { name, folder } of findCases('flexible', positionals[0])) {
   const before = residentMb();
   const first = meanInStream();
   const afterFirst = residentMb();
+  for (const end = performance.now() + WARM_UP_MS; performance.now() < end;) meanInStream();
   const rounds = Array.from({ length: ROUNDS }, () => [meanInStream(), meanWhenFixed()]);
   const [changing, fixed] = [0, 1].map((column) => median(rounds.map((round) => round[column])));
   await checkRuns(model, folder, readCase(folder).runs);
