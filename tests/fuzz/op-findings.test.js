@@ -33,6 +33,13 @@ test('the extreme of two sparse tensors refuses an entry outside their shape', (
   refuses(() => executeOp('SparseSparseMaximum', [...operand(0), ...operand(2)]), 'INVALID_ARGUMENT', /outside shape/);
 });
 
+test('splits that leave values over are not put in a variant', () => {
+  for (const batched_input of [true, false]) {
+    const inputs = [[int64([0, 1, 2])], floats(3)];
+    refuses(() => executeOp('RaggedTensorToVariant', inputs.flat(), { batched_input }), 'INVALID_ARGUMENT', /end at 2/);
+  }
+});
+
 test('row ids out of order are refused, where they would overwrite each other', () => {
   const inputs = [int64([-1, -1]), floats(3), floats(), int32(2), int32([0, 1, 0])];
   const attrs = { row_partition_types: ['FIRST_DIM_SIZE', 'VALUE_ROWIDS'] };

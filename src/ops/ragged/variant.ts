@@ -60,7 +60,7 @@ implementOp('RaggedTensorToVariant', {
     return [[Math.max((inputs[0].shape?.[0] ?? -1) - Math.min(attrs.RAGGED_RANK, 1), -1)]];
   },
   kernel({ attrs }, inputs) {
-    const ragged = raggedOf(inputs, true);
+    const ragged = raggedOf(inputs);
     if (!attrs.batched_input) return [new RaggedVariant(ragged, attrs.Tsplits).toTensor()];
     const rows = unbatched(ragged).map((row) => new RaggedVariant(row, attrs.Tsplits));
     return [Tensor.wrap('variant', [rows.length], rows)];
