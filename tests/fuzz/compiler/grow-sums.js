@@ -142,7 +142,8 @@ const byRows = multiplied(0, 1, (a) => a.shape.at(-1));
 
 export function dense(r, x, width = widthOf(r)) {
   const depth = x.shape.at(-1) ?? 1;
-  requireAffordable(sizeOf(x.shape) * width);
+  // An empty input still has its weights.
+  requireAffordable(Math.max(sizeOf(x.shape), depth) * width);
   return r.op(x.shape.length > 2 ? 'BatchMatMulV2' : 'MatMul', byRows, [x, r.weights([depth, width], depth)]);
 }
 

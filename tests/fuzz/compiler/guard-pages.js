@@ -32,8 +32,8 @@ class Reserve {
     const size = 2 ** Math.ceil(Math.log2(byteLength));
     if (!this.#unused.has(size)) this.#unused.set(size, []);
     const unused = this.#unused.get(size);
+    assert.ok(unused.length || this.end + size <= RESERVE_BYTES, `the reserve has no room for ${byteLength} bytes`);
     const offset = unused.pop() ?? (this.end += size) - size;
-    assert.ok(this.end <= RESERVE_BYTES, 'the reserve is used up');
     const words = this.block.words.subarray(offset / 4, (offset + size) / 4);
     return { address: this.block.address + offset, words, free: () => unused.push(offset) };
   }
