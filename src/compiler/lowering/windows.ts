@@ -23,8 +23,21 @@ export const padSpace = (
   fill: number,
 ): View => graph.pad(x, [0, ...before, 0], [0, ...after, 0], graph.float(fill));
 
+/** A padded copy may have this many elements, or this many for each read that can meet an input. */
+const SMALL_COPY = 2 ** 20;
+const MAX_ELEMENTS_PER_READ = 16;
+
+/** A huge window or dilation would need gigabytes of padding around a small image. The plain kernels skip padding. */
+function refuseVastPadding(shape: readonly number[], axes: readonly WindowAxis[]): void {
+  const padded = sizeOf(axes.map(({ input, window, dilation }) => input + (window - 1) * dilation));
+  const reads = sizeOf(axes.map(({ input, output, window }) => Math.max(input, output) * Math.min(window, input)));
+  if (shape[0] * padded * shape.at(-1)! > SMALL_COPY && padded > MAX_ELEMENTS_PER_READ * reads)
+    throw new Refusal('its padding is far larger than its input');
+}
+
 /** From `[batch, ...space, channels]` to `[batch, ...outputs, channels, ...window]`. */
 export function windowsOf(graph: PrimitiveGraph, x: View, axes: readonly WindowAxis[], fill: number): View {
+  refuseVastPadding(x.shape, axes);
   const reach = ({ output, stride, window, dilation }: WindowAxis): number =>
     (output - 1) * stride + (window - 1) * dilation + 1;
   const padded = padSpace(
@@ -93,6 +106,7 @@ export function assemblePhases(
 ): View {
   if (sizeOf(axes.map((axis) => Math.min(axis.stride, axis.input))) > MAX_PHASES)
     throw new Refusal('the strides are too large');
+  refuseVastPadding(shape, axes);
   const byAxis = axes.map(phasesOf);
   const extent = (reach: (phase: Phase, axis: WindowAxis) => number): number[] =>
     byAxis.map((phases, i) => Math.max(0, ...phases.map((phase) => (phase.taps ? reach(phase, axes[i]) : 0))));
