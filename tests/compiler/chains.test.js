@@ -100,7 +100,9 @@ test('an index that is out of range inside a chain is reported', () => {
   const y = s.op('Softmax', [s.op('MatMul', [rows, s.constant(s.values([128, 512]))])]);
   const wrong = s.values([64], (_, i) => (i === 60 ? 50 : 0), 'int32');
   for (const backend of BACKENDS) {
-    const session = compiledSession(s.graph, backend);
+    // The chain pays only where the weights stay in the cache, whatever this machine has.
+    const target = { ...backend.target, l1Bytes: 2 ** 15, l2Bytes: 2 ** 20 };
+    const session = compiledSession(s.graph, { ...backend, target });
     const { steps } = observedRun(session, { feeds: s.feeds, fetches: [y.name] });
     assert.match(steps.map((step) => step.kind).join('; '), /bands of GatherV2/);
     assert.throws(() => session.run({ feeds: { [indices.name]: wrong }, fetches: [y.name] }), {
