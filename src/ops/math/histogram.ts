@@ -54,7 +54,9 @@ implementOp('HistogramFixedWidth', {
     const bins = Tensor.allocate('float64', [count]);
     for (const value of numbersOf(input)) {
       if (Number.isNaN(value)) throw invalidArgument('the values must not be NaN');
-      bins.elements[Math.min(count - 1, Math.floor(round(Math.max(value, low) - low) / width))]++;
+      const bin = Math.min(count - 1, Math.floor(round(Math.max(value, low) - low) / width));
+      if (Number.isNaN(bin)) throw invalidArgument(`${value} is in no bin of the value_range [${low}, ${high}]`);
+      bins.elements[bin]++;
     }
     return [cast(bins, attrs.dtype)];
   },
