@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as tf from '../../dist/index.js';
-import { plainOps, Sketch } from '../support/fast-path.js';
+import { Sketch } from '../support/fast-path.js';
 import { seededRandom } from '../support/random.js';
 
 test('an int64 that is cast to int32 and back loses its high bits', () => {
@@ -48,5 +48,5 @@ test('atrous convolutions, and the gradient of a pool over a whole map, are stil
     s.op('DepthwiseConv2dNative', [s.input([1, 33, 33, 128]), s.input([3, 3, 128, 1])], atrous),
     s.op('AvgPoolGrad', [[4, 7, 7, 2048], s.input([4, 1, 1, 2048])], whole),
   ];
-  assert.deepEqual(plainOps(s.check(outputs, { allowPlain: true })), []);
+  s.check(outputs);
 });

@@ -137,8 +137,7 @@ test("a gradient of the wrong shape blames inputs that the op's shape function r
 });
 
 test('a histogram over an infinite range refuses a value that has no bin, and does not drop it', () => {
-  const histogram = (values, range) =>
-    executeOp('HistogramFixedWidth', [tensor(values), tensor(range), tensor(4, { dtype: 'int32' })]);
+  const histogram = (values, range) => executeOp('HistogramFixedWidth', [tensor(values), tensor(range), int32(4)]);
   assert.deepEqual(histogram([0.3, 0.6], [0, Infinity])[0].toJS(), [2, 0, 0, 0]);
   refuses(() => histogram([0.3, Infinity], [0, Infinity]), 'INVALID_ARGUMENT', /Infinity is in no bin/);
   refuses(() => histogram([0.3], [-Infinity, 1]), 'INVALID_ARGUMENT', /is in no bin/);

@@ -1,5 +1,6 @@
 // Works a recipe out with the plain kernels, and with a bound for each element.
-import { range, sizeOf } from '../../../dist/core/shape.js';
+import { completeLimits } from '../../../dist/core/limits.js';
+import { Meter } from '../../../dist/core/meter.js';
 import { numbersOf } from '../../../dist/core/values.js';
 import { runOp } from '../../../dist/kernel/compose.js';
 import { estimateOf } from './bounds.js';
@@ -8,16 +9,15 @@ import { estimateOf } from './bounds.js';
 export class Inconclusive extends Error {}
 
 const MAX_SIZE = 2 ** 21;
-const MAX_BROADCAST = 2 ** 26;
+const LIMITS = completeLimits({ memoryBytes: 2 ** 28 });
 
 /** A wrong feed can turn a row into a column, and the two then broadcast to gigabytes before a result can be measured. */
-function requireModestBroadcast(inputs) {
-  const shapes = inputs.map(({ value }) => value.shape);
-  const rank = Math.max(0, ...shapes.map(({ length }) => length));
-  const sizes = range(rank).map((axis) => [...new Set(shapes.map((shape) => shape.at(-1 - axis) ?? 1))]);
-  const isBroadcast = sizes.every((some) => some.filter((size) => size !== 1).length <= 1);
-  if (isBroadcast && sizeOf(sizes.map((some) => Math.max(...some))) > MAX_BROADCAST)
-    throw new Inconclusive('a tensor would grow too large');
+function runWithinLimits(type, tensors, attrs) {
+  try {
+    return new Meter(LIMITS).during(() => runOp(type, tensors, attrs));
+  } catch (error) {
+    throw error.code === 'RESOURCE_EXHAUSTED' ? new Inconclusive('a tensor would grow too large') : error;
+  }
 }
 
 function numberIn({ value, bound }) {
@@ -67,8 +67,7 @@ export class Evaluation {
       while (numberIn(this.#call(functions[0], state)[0])) state = this.#call(functions[1], state);
       return state;
     }
-    requireModestBroadcast(inputs);
-    const apply = (tensors, other = type) => runOp(other, tensors, attrs);
+    const apply = (tensors, other = type) => runWithinLimits(other, tensors, attrs);
     const results = apply(inputs.map(({ value }) => value));
     if (results.some(({ size }) => size > MAX_SIZE)) throw new Inconclusive('a tensor has grown too large');
     const bounds = step.rule(apply, inputs, results);
