@@ -50,6 +50,16 @@ export class Builder {
     return inner;
   }
 
+  /** Writes `count` strands of code, an instruction of each in turn. None may use what another computes. */
+  interleaved(count: number, write: (strand: number) => VectorRegister): VectorRegister[] {
+    if (count === 1) return [write(0)];
+    const results: VectorRegister[] = [];
+    const strands = Array.from({ length: count }, (_, strand) => this.#nested(() => results.push(write(strand))));
+    for (let i = 0; strands.some((strand) => i < strand.length); i++)
+      for (const strand of strands) if (i < strand.length) this.#block.push(strand[i]);
+    return results;
+  }
+
   /** Makes the last instruction that `compute` writes put its result in `target`. */
   assign(target: VectorRegister, compute: () => VectorRegister): void {
     const result = compute();

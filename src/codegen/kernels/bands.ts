@@ -22,7 +22,7 @@ export function bandOf(
   const part = (extent: number, step: number): Axis[] =>
     extent > 1 ? [{ size: extent, reduced, strides: strides.map((stride) => stride * step) }] : [];
   const parts = [...part(outer, width * count), ...part(width, 1)];
-  const bands = { strides: strides.map((stride) => stride * width), scratchSlots: [] };
+  const bands = { count, strides: strides.map((stride) => stride * width), scratchSlots: [] };
   return {
     nest: { ...nest, axes: nest.axes.toSpliced(axis, 1, ...parts), bands },
     vectorAxis: vectorAxis < axis ? vectorAxis : vectorAxis + parts.length - 1,
@@ -97,6 +97,7 @@ export function inScratch(
     terms: nest.terms.map((term) => (term.op === 'load' ? moved(term) : term)),
     stores: nest.stores.map(moved),
     bands: {
+      count: nest.bands!.count,
       strides: nest.bands!.strides.map((stride, slot) => (relayouts[slot] ? 0 : stride)),
       scratchSlots: range(nest.slotCount).filter((slot) => relayouts[slot]),
     },

@@ -1,4 +1,5 @@
 // The straight-line code for one block of a nest.
+import { range } from '../../core/shape.js';
 import { at, type Builder } from '../builder.js';
 import type { Address, IntRegister, VectorRegister } from '../ir.js';
 import { emitLaneOp, STEP_OPS } from './lane-ops.js';
@@ -69,28 +70,37 @@ export class Block {
     this.#loads.clear();
   }
 
-  /** Gives the value of terms at one point, computing each once. */
-  evaluator(point: Point, total?: VectorRegister): (term: number) => VectorRegister {
-    const { b, nest, fusable } = this.kernel;
-    const values: VectorRegister[] = [];
-    const compute = (term: Term): VectorRegister => {
-      if (term.op === 'total') return total!;
-      if (term.op === 'load') return this.kernel.scalars.get(term) ?? this.#load(term, point);
-      if (term.op === 'lookup') return this.#lookup(term, point);
-      const product = term.op === 'add' ? term.args.findIndex((arg) => fusable.has(arg)) : -1;
-      if (product < 0) return emitLaneOp(b, term.op, term.args.map(valueOf));
-      const [x, y] = (nest.terms[term.args[product]] as Term & { args: number[] }).args.map(valueOf);
-      return b.multiplyAdd(x, y, valueOf(term.args[1 - product]));
+  /** Gives the value of terms at each of some points, computing each once. */
+  evaluator(points: readonly Point[], totals?: VectorRegister[]): (term: number) => VectorRegister[] {
+    const { b, nest, fusable, scalars } = this.kernel;
+    const values: VectorRegister[][] = [];
+    const apply = (args: readonly number[], emit: (args: VectorRegister[]) => VectorRegister): VectorRegister[] => {
+      const operands = args.map(valuesOf);
+      return b.interleaved(points.length, (i) => emit(operands.map((operand) => operand[i])));
     };
-    const valueOf = (term: number): VectorRegister => (values[term] ??= compute(nest.terms[term]));
-    return valueOf;
+    const compute = (term: Term): VectorRegister[] => {
+      if (term.op === 'total') return totals!;
+      if (term.op === 'load') return points.map((point) => scalars.get(term) ?? this.#load(term, point));
+      if (term.op === 'lookup') return points.map((point) => this.#lookup(term, point));
+      const product = term.op === 'add' ? term.args.findIndex((arg) => fusable.has(arg)) : -1;
+      if (product < 0) return apply(term.args, (args) => emitLaneOp(b, term.op, args));
+      const factors = (nest.terms[term.args[product]] as Term & { args: number[] }).args;
+      return apply([...factors, term.args[1 - product]], ([x, y, z]) => b.multiplyAdd(x, y, z));
+    };
+    const valuesOf = (term: number): VectorRegister[] => (values[term] ??= compute(nest.terms[term]));
+    return valuesOf;
   }
 
-  store(point: Point, total?: VectorRegister): void {
-    const valueOf = this.evaluator(point, total);
-    for (const { slot, offset, term } of this.kernel.nest.stores) {
-      const value = valueOf(term);
-      this.kernel.b.store(this.#address(slot, offset + point.offsets[slot]), value, point.lanes);
+  /** `totalAt` gives the result of the reduction at one of `points`. */
+  store(points: readonly Point[], totalAt?: (index: number) => VectorRegister): void {
+    const { b, nest, schedule } = this.kernel;
+    for (let first = 0; first < points.length; first += schedule.abreast) {
+      const some = points.slice(first, first + schedule.abreast);
+      const valuesOf = this.evaluator(some, totalAt && range(some.length, first).map(totalAt));
+      for (const { slot, offset, term } of nest.stores) {
+        const values = valuesOf(term);
+        some.forEach(({ offsets, lanes }, i) => b.store(this.#address(slot, offset + offsets[slot]), values[i], lanes));
+      }
     }
   }
 

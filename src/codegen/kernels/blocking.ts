@@ -1,6 +1,15 @@
 // How much of each axis the innermost body handles: as much as shares loads and fits in the registers.
 import type { Target } from '../ir.js';
-import { arithmeticOf, footprintOf, hotTerms, slotsRead, volumeOf, type Nest, type Schedule } from './nest.js';
+import {
+  arithmeticOf,
+  footprintOf,
+  hotTerms,
+  slotsRead,
+  storedTerms,
+  volumeOf,
+  type Nest,
+  type Schedule,
+} from './nest.js';
 import { chooseRegisterBlock, RESULTS_IN_FLIGHT } from './register-block.js';
 import { stepOf, type VectorizedNest } from './vectorize.js';
 
@@ -9,6 +18,15 @@ export type Blocking = Pick<Schedule, 'blocks' | 'ways' | 'sliding' | 'transpose
 /** Window positions that are unrolled whole. */
 const MAX_WINDOW = 11;
 const LEAST_STREAM_DEPTH = 32;
+const MAX_STORES_TO_UNROLL = 3;
+/** With this much arithmetic for each output, the processor no longer looks ahead to the next ones on its own. */
+const LONG_CHAIN = 12;
+const CHAINS_ABREAST = 4;
+
+function abreastOf(nest: Nest, { loadsEarly }: Target): number {
+  const isLong = arithmeticOf(storedTerms(nest)) > LONG_CHAIN && nest.stores.length <= MAX_STORES_TO_UNROLL;
+  return isLong && !loadsEarly ? CHAINS_ABREAST : 1;
+}
 
 function blockMap(vectorized: VectorizedNest, { lanes }: Target): Blocking {
   const { nest, vectorAxis } = vectorized;
@@ -21,7 +39,8 @@ function blockMap(vectorized: VectorizedNest, { lanes }: Target): Blocking {
   if (transposeAxis >= 0) {
     blocks[transposeAxis] = blocks[vectorAxis] = lanes;
   } else {
-    let unrolling = arithmeticOf(hot) > 40 || nest.stores.length > 3 ? 1 : arithmeticOf(hot) > 12 ? 2 : 4;
+    let unrolling =
+      arithmeticOf(hot) > 40 || nest.stores.length > MAX_STORES_TO_UNROLL ? 1 : arithmeticOf(hot) > LONG_CHAIN ? 2 : 4;
     for (let axis = nest.axes.length - 1; axis >= 0; axis--) {
       const step = stepOf(vectorized, axis, lanes);
       const width = Math.min(unrolling, Math.ceil(nest.axes[axis].size / step));
@@ -71,6 +90,7 @@ function blockReduction(vectorized: VectorizedNest, target: Target): Blocking {
   return { blocks, ways, sliding, transposeAxis: -1 };
 }
 
-export function chooseBlocks(vectorized: VectorizedNest, target: Target): Blocking {
-  return vectorized.nest.reduction ? blockReduction(vectorized, target) : blockMap(vectorized, target);
+export function chooseBlocks(vectorized: VectorizedNest, target: Target): Blocking & Pick<Schedule, 'abreast'> {
+  const { nest } = vectorized;
+  return { ...(nest.reduction ? blockReduction : blockMap)(vectorized, target), abreast: abreastOf(nest, target) };
 }

@@ -21,7 +21,8 @@ function accumulate(kernel: Kernel, block: Block, point: Point, partial: VectorR
   const { b, nest, schedule } = kernel;
   const { combiner, term } = nest.reduction!;
   const { lanes } = b.target;
-  const valueOf = block.evaluator(point);
+  const valuesOf = block.evaluator([point]);
+  const valueOf = (index: number): VectorRegister => valuesOf(index)[0];
   const isMasked = nest.axes[schedule.vectorAxis]?.reduced && point.lanes < lanes;
   const addend = nest.terms[term];
   if (combiner === 'add' && addend.op === 'multiply' && !isMasked) {
@@ -48,7 +49,8 @@ function totalOf({ b, nest, schedule }: Kernel, partials: readonly VectorRegiste
   return total;
 }
 
-function emitReduction(kernel: Kernel, loops: Loops, cursor: Cursor, upcoming?: IntRegister): void {
+/** `upcoming` has the next address of each of the schedule's prefetches. */
+function emitReduction(kernel: Kernel, loops: Loops, cursor: Cursor, upcoming: readonly IntRegister[]): void {
   const { b, nest, schedule } = kernel;
   const kept = keptCount(nest);
   const outputs = new Block(kernel, cursor);
@@ -58,30 +60,30 @@ function emitReduction(kernel: Kernel, loops: Loops, cursor: Cursor, upcoming?: 
   outputs.prefetch(points, schedule.warmedSlots);
   loops.walk(kept, nest.axes.length, cursor, (inner) => {
     const block = new Block(kernel, inner);
-    if (upcoming) {
-      const { bytesPerBody } = schedule.prefetch!;
+    schedule.prefetches.forEach(({ bytesPerBody }, i) => {
       for (let offset = 0; offset < bytesPerBody; offset += LINE_ELEMENTS * ELEMENT_BYTES)
-        b.prefetch(at(upcoming, offset));
-      b.advance(upcoming, bytesPerBody);
-    }
+        b.prefetch(at(upcoming[i], offset));
+      b.advance(upcoming[i], bytesPerBody);
+    });
     block.points(range(nest.axes.length - kept, kept)).forEach((step, i) => {
       if (!schedule.sliding) block.forgetLoads();
       points.forEach((point, j) => accumulate(kernel, block, sumOfPoints(point, step), partials[j][i % schedule.ways]));
     });
   });
-  points.forEach((point, j) => outputs.store(point, totalOf(kernel, partials[j])));
+  outputs.store(points, (j) => totalOf(kernel, partials[j]));
 }
 
 function emitPatch(b: Builder, nest: Nest, schedule: Schedule, patch: IntRegister): void {
   const loops = new Loops(b, nest, schedule, patch);
   const kernel = { b, nest, schedule, fusable: fusableProducts(nest), scalars: hoistScalars(b, nest, loops.start) };
-  const { prefetch } = schedule;
-  const upcoming = prefetch && b.int('add', loops.start.pointers[prefetch.slot]!, prefetch.ahead * ELEMENT_BYTES);
+  const upcoming = schedule.prefetches.map(({ slot, ahead }) =>
+    b.int('add', loops.start.pointers[slot]!, ahead * ELEMENT_BYTES),
+  );
   const kept = keptCount(nest);
   loops.walk(0, kept, loops.start, (cursor) => {
     if (nest.reduction) return emitReduction(kernel, loops, cursor, upcoming);
     const block = new Block(kernel, cursor);
-    for (const point of block.points(range(kept))) block.store(point);
+    block.store(block.points(range(kept)));
   });
 }
 

@@ -27,6 +27,7 @@ export type Term =
   | { readonly op: LaneOp; readonly args: readonly number[] };
 
 export interface Bands {
+  readonly count: number;
   /** For each slot, in elements from one tile's part to the next. */
   readonly strides: readonly number[];
   /** Slots in the thread's own scratch. One more argument, after the slots, has the bytes between threads' scratch. */
@@ -51,6 +52,14 @@ export interface Nest {
   readonly bands?: Bands;
 }
 
+/** A slot is fetched from memory in order, a little in each innermost body of a reduction. */
+export interface Prefetch {
+  readonly slot: number;
+  /** Where that begins, in elements from the patch's start. */
+  readonly ahead: number;
+  readonly bytesPerBody: number;
+}
+
 /** How a nest is run. It changes the speed, and at most the order of a reduction. */
 export interface Schedule {
   /** The axis that lanes run along; -1 for one lane. */
@@ -65,14 +74,15 @@ export interface Schedule {
   readonly tiles: number;
   /** How many partial results each output is summed in, so that additions need not wait for each other. */
   readonly ways: number;
+  /** How many outputs are finished side by side, so that their long chains of arithmetic overlap. */
+  readonly abreast: number;
   /** Whether neighbouring positions of a window share their loads. */
   readonly sliding: boolean;
   /** An axis along which some inputs are read, and then transposed in registers; -1 for none. */
   readonly transposeAxis: number;
   /** The slots that a block uses only after its reduction, and fetches before it. */
   readonly warmedSlots: readonly number[];
-  /** A slot whose next chunk is fetched from memory meanwhile, a little in each innermost body. */
-  readonly prefetch?: { readonly slot: number; readonly ahead: number; readonly bytesPerBody: number };
+  readonly prefetches: readonly Prefetch[];
 }
 
 export const keptCount = (nest: Nest): number => nest.axes.filter((axis) => !axis.reduced).length;
@@ -86,6 +96,8 @@ export const footprintOf = (nest: Nest, slot: number): number =>
 /** The distance from the first element of a slot that the loops touch to just past the last. */
 export const spanOf = (nest: Nest, slot: number): number =>
   nest.axes.reduce((span, axis) => span + Math.abs(axis.strides[slot]) * (axis.size - 1), 1);
+
+export const touchedBy = (nest: Nest, slot: number): number => Math.min(footprintOf(nest, slot), spanOf(nest, slot));
 
 export function termsUnder(nest: Nest, roots: readonly number[]): Term[] {
   const reached = new Set(roots);

@@ -3,22 +3,13 @@
 import { range } from '../../core/shape.js';
 import { MAX_TILES } from '../backend.js';
 import type { Target } from '../ir.js';
-import { ELEMENT_BYTES, LINE_ELEMENTS, patchCountOf } from './loops.js';
-import {
-  arithmeticOf,
-  factorsOf,
-  footprintOf,
-  hotTerms,
-  keptCount,
-  slotsRead,
-  spanOf,
-  storedTerms,
-  volumeOf,
-} from './nest.js';
+import { ELEMENT_BYTES, patchCountOf } from './loops.js';
+import { arithmeticOf, factorsOf, hotTerms, keptCount, storedTerms, touchedBy, volumeOf } from './nest.js';
 import type { Nest, Schedule } from './nest.js';
+import { prefetchOfWeights, prefetchesOfSweeps, warmedSlotsOf } from './prefetching.js';
 import type { VectorizedNest } from './vectorize.js';
 
-export type Tiling = Pick<Schedule, 'chunks' | 'patchOrder' | 'tiles' | 'prefetch' | 'warmedSlots'>;
+export type Tiling = Pick<Schedule, 'chunks' | 'patchOrder' | 'tiles' | 'prefetches' | 'warmedSlots'>;
 
 /** Vector instructions below which a second thread costs more than it gives. */
 const WORK_WORTH_SHARING = 1500;
@@ -34,11 +25,6 @@ const TRAFFIC_COST = 3;
 const LEAST_ROWS = 16;
 /** Past this many times the size of the activations, each thread had better read only its own constant weights. */
 const MOST_SHARED_WEIGHTS = 8;
-/** The shortest reduction that hides fetching what comes after it. */
-const LEAST_DEPTH_TO_WARM = 32;
-const MAX_PREFETCHED_LINES = 4;
-
-export const touchedBy = (nest: Nest, slot: number): number => Math.min(footprintOf(nest, slot), spanOf(nest, slot));
 
 /** Roughly how many vector instructions the nest takes. */
 export function workOf({ nest, vectorAxis }: VectorizedNest, lanes: number): number {
@@ -98,36 +84,6 @@ class Tiler {
     for (const i of order.toReversed())
       while (this.patches > MAX_TILES && this.chunks[i] < this.#blockCounts[i]) this.chunks[i] *= 2;
   }
-}
-
-/** Fetches the next tile's weights at the pace at which this tile is computed. */
-function prefetchOf(
-  nest: Nest,
-  slot: number,
-  blocks: readonly number[],
-  chunks: readonly number[],
-): Tiling['prefetch'] {
-  const columns = chunks.length - 1;
-  const { size, strides } = nest.axes[columns];
-  if (!nest.panelSlots?.includes(slot)) return undefined;
-  const width = Math.min(chunks[columns] * blocks[columns], Math.ceil(size / LINE_ELEMENTS) * LINE_ELEMENTS);
-  const isRow = (i: number): boolean => i >= columns || nest.axes[i].strides[slot] === 0;
-  const bodies = nest.axes.reduce(
-    (count, axis, i) => count * (isRow(i) ? (chunks[i] ?? Math.ceil(axis.size / blocks[i])) : 1),
-    1,
-  );
-  const ahead = width * strides[slot];
-  const bytesPerBody = Math.ceil((ahead * ELEMENT_BYTES) / bodies);
-  return bytesPerBody <= MAX_PREFETCHED_LINES * LINE_ELEMENTS * ELEMENT_BYTES
-    ? { slot, ahead, bytesPerBody }
-    : undefined;
-}
-
-/** Those that are too large to be in the cache, if the reduction is long enough to hide fetching them. */
-function warmedSlotsOf(nest: Nest, target: Target): number[] {
-  if (volumeOf(nest.axes.filter((axis) => axis.reduced)) < LEAST_DEPTH_TO_WARM) return [];
-  const slots = new Set([...slotsRead(storedTerms(nest)), ...nest.stores.map((store) => store.slot)]);
-  return [...slots].filter((slot) => touchedBy(nest, slot) * ELEMENT_BYTES > target.l2Bytes / 4);
 }
 
 /**
@@ -198,6 +154,9 @@ export function chooseTiles(
     patchOrder,
     tiles: Math.min(Math.max(wanted, sharers * Math.ceil(needed / sharers)), tiler.patches),
     warmedSlots: warmedSlotsOf(nest, target),
-    prefetch: streamed && prefetchOf(nest, weights!, blocks, chunks),
+    prefetches: [
+      ...(streamed ? prefetchOfWeights(nest, weights!, { blocks, chunks }) : []),
+      ...prefetchesOfSweeps(nest, { blocks, chunks }, target),
+    ],
   };
 }

@@ -1,7 +1,7 @@
 // One band of a pass, and what running the pass in such bands gains and costs.
 import type { Target } from '../../../codegen/ir.js';
 import { accessesOf, bandOf, reachOf, type Access, type Cut } from '../../../codegen/kernels/bands.js';
-import { touchedBy } from '../../../codegen/kernels/tiling.js';
+import { touchedBy } from '../../../codegen/kernels/nest.js';
 import type { VectorizedNest } from '../../../codegen/kernels/vectorize.js';
 
 export interface Band {

@@ -1,0 +1,72 @@
+// What a reduction asks memory for ahead of time, so that the wait is hidden behind its arithmetic.
+import { range, sizeOf } from '../../core/shape.js';
+import type { Target } from '../ir.js';
+import { ELEMENT_BYTES, LINE_ELEMENTS } from './loops.js';
+import { slotsRead, storedTerms, touchedBy, volumeOf, type Nest, type Prefetch, type Schedule } from './nest.js';
+
+type Cutting = Pick<Schedule, 'blocks' | 'chunks'>;
+
+const LINE_BYTES = LINE_ELEMENTS * ELEMENT_BYTES;
+/** The shortest reduction that hides fetching what comes after it. */
+const LEAST_DEPTH_TO_WARM = 32;
+const MAX_PREFETCHED_LINES = 4;
+/** Each sweep takes a register in the innermost loop. */
+const MAX_SWEEPS = 3;
+/** In elements past what the loops are working on. */
+const SWEEP_LEAD = 1024;
+/** With less arithmetic than this for each line, in vector instructions, there is nothing to hide a sweep behind. */
+const LEAST_WORK_PER_LINE = 4;
+/** The share by which a loop may fall short of the step outside it, as where rows are padded, and still fill it. */
+const SWEEP_SLACK = 0.25;
+
+/** Fetches the next tile's weights at the pace at which this tile is computed. */
+export function prefetchOfWeights(nest: Nest, slot: number, { blocks, chunks }: Cutting): Prefetch[] {
+  const columns = chunks.length - 1;
+  const { size, strides } = nest.axes[columns];
+  if (!nest.panelSlots?.includes(slot)) return [];
+  const width = Math.min(chunks[columns] * blocks[columns], Math.ceil(size / LINE_ELEMENTS) * LINE_ELEMENTS);
+  const isRow = (i: number): boolean => i >= columns || nest.axes[i].strides[slot] === 0;
+  const bodies = nest.axes.reduce(
+    (count, axis, i) => count * (isRow(i) ? (chunks[i] ?? Math.ceil(axis.size / blocks[i])) : 1),
+    1,
+  );
+  const ahead = width * strides[slot];
+  const bytesPerBody = Math.ceil((ahead * ELEMENT_BYTES) / bodies);
+  return bytesPerBody <= MAX_PREFETCHED_LINES * LINE_BYTES ? [{ slot, ahead, bytesPerBody }] : [];
+}
+
+/** Those that are too large to be in the cache, if the reduction is long enough to hide fetching them. */
+export function warmedSlotsOf(nest: Nest, target: Target): number[] {
+  if (volumeOf(nest.axes.filter((axis) => axis.reduced)) < LEAST_DEPTH_TO_WARM) return [];
+  const slots = new Set([...slotsRead(storedTerms(nest)), ...nest.stores.map((store) => store.slot)]);
+  return [...slots].filter((slot) => touchedBy(nest, slot) * ELEMENT_BYTES > target.l2Bytes / 4);
+}
+
+/**
+ * Where the outer loops go through a large buffer from one end to the other, while the inner ones hop about in a part of
+ * it. The processor's own prefetcher follows such hops badly, so the buffer is fetched in order, just past that part.
+ */
+function prefetchOfSweep({ axes, bands }: Nest, slot: number, { blocks, chunks }: Cutting, target: Target): Prefetch[] {
+  const counts = axes.map(({ size }, i) => Math.ceil(size / blocks[i]));
+  const strides = axes.map((axis) => axis.strides[slot]);
+  // The loops before `depth` sweep, the last of them by `step` elements at a time.
+  let [depth, step] = bands ? [0, bands.strides[slot]] : [1, strides[0] * blocks[0]];
+  if (step * (bands?.count ?? counts[0]) * ELEMENT_BYTES < target.l2Bytes / 2) return [];
+  const bytesPerBody = Math.ceil((step * ELEMENT_BYTES) / sizeOf(counts.slice(depth)));
+  for (; depth < chunks.length && Math.abs(axes[depth].size * strides[depth] - step) <= SWEEP_SLACK * step; depth++)
+    step = strides[depth] * blocks[depth];
+  const part = axes.reduce((span, { size }, i) => span + ((i < depth ? blocks[i] : size) - 1) * strides[i], 1);
+  const isSwept = part >= step / 2 && chunks.every((chunk, i) => i < depth || chunk >= counts[i]);
+  const staysNear = part * ELEMENT_BYTES <= target.l2Bytes / 3;
+  const isHidden = Math.ceil(bytesPerBody / LINE_BYTES) * LEAST_WORK_PER_LINE <= sizeOf(blocks) / target.lanes;
+  return isSwept && staysNear && isHidden ? [{ slot, ahead: part + SWEEP_LEAD, bytesPerBody }] : [];
+}
+
+export function prefetchesOfSweeps(nest: Nest, cutting: Cutting, target: Target): Prefetch[] {
+  if (!nest.reduction || !cutting.chunks.length) return [];
+  const isLookedUp = (slot: number): boolean => nest.terms.some((term) => term.op === 'lookup' && term.slot === slot);
+  return range(nest.slotCount)
+    .filter((slot) => !nest.panelSlots?.includes(slot) && !isLookedUp(slot))
+    .flatMap((slot) => prefetchOfSweep(nest, slot, cutting, target))
+    .slice(0, MAX_SWEEPS);
+}
