@@ -1,6 +1,8 @@
 // Philox 4x32-10, the counter-based generator of Salmon et al., "Parallel random numbers: as easy as 1, 2, 3".
-const [MULTIPLIER_A, MULTIPLIER_B] = [0xd2511f53, 0xcd9e8d57];
-const [KEY_STEP_A, KEY_STEP_B] = [0x9e3779b9, 0xbb67ae85];
+const MULTIPLIER_A = 0xd2511f53 | 0;
+const MULTIPLIER_B = 0xcd9e8d57 | 0;
+const KEY_STEP_A = 0x9e3779b9 | 0;
+const KEY_STEP_B = 0xbb67ae85 | 0;
 const ROUNDS = 10;
 const WORD = 2 ** 32;
 
@@ -14,9 +16,12 @@ function wordsOf(value: bigint): Uint32Array {
   return new Uint32Array(quarters);
 }
 
-/** The upper half of a 64-bit product. Taking off the exact lower half leaves an error far below one half. */
-const highWord = (multiplier: number, value: number, low: number): number =>
-  ((multiplier * (value >>> 0) - (low >>> 0)) / WORD + 0.5) | 0;
+/** The upper half of the 64-bit product of two unsigned words, from the products of their halves. */
+function highWord(x: number, y: number): number {
+  const middle = (Math.imul(x >>> 16, y & 0xffff) + (Math.imul(x & 0xffff, y & 0xffff) >>> 16)) | 0;
+  const other = (Math.imul(x & 0xffff, y >>> 16) + (middle & 0xffff)) | 0;
+  return (Math.imul(x >>> 16, y >>> 16) + (middle >>> 16) + (other >>> 16)) | 0;
+}
 
 /** A stream of 32-bit words, which come in blocks of four. */
 export class Philox {
@@ -70,8 +75,8 @@ export class Philox {
     for (let round = 0; round < ROUNDS; round++) {
       const lowA = Math.imul(MULTIPLIER_A, a);
       const lowB = Math.imul(MULTIPLIER_B, c);
-      const highA = highWord(MULTIPLIER_A, a, lowA);
-      a = highWord(MULTIPLIER_B, c, lowB) ^ b ^ keyA;
+      const highA = highWord(MULTIPLIER_A, a);
+      a = highWord(MULTIPLIER_B, c) ^ b ^ keyA;
       c = highA ^ d ^ keyB;
       b = lowB;
       d = lowA;

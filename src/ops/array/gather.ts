@@ -128,19 +128,27 @@ implementOp('GatherNd', {
   kernel: ({ attrs }, [params, indices]) => [gatherNd(params, indices, attrs.bad_indices_policy)],
 });
 
+/** One byte for each element, and zeros up to a whole word. */
+function nonzeroFlags(input: Tensor): Uint8Array {
+  const [values, slots, { size }] = [numbersOf(input), slotsOf(input.dtype), input];
+  const flags = allocateArray(Uint8Array, 4 * Math.ceil(size / 4));
+  if (values instanceof Uint8Array) flags.set(values);
+  else for (let i = 0; i < size; i++) flags[i] = Number(values[slots * i] !== 0 || values[slots * (i + 1) - 1] !== 0);
+  return flags;
+}
+
 function nonzeroPositions(input: Tensor): Uint32Array {
-  const [values, slots] = [numbersOf(input), slotsOf(input.dtype)];
-  // One kind of array keeps the loops below fast.
-  const flags =
-    values instanceof Uint8Array
-      ? values
-      : allocateArray(Uint8Array, input.size).map((_, i) =>
-          Number(values[slots * i] !== 0 || values[slots * (i + 1) - 1] !== 0),
-        );
+  const flags = nonzeroFlags(input);
+  // A mask is often nearly all false, so four flags are passed over at a time.
+  const words = new Int32Array(flags.buffer);
   let count = 0;
-  for (let i = 0, end = flags.length; i < end; i++) if (flags[i] !== 0) count++;
+  for (let word = 0; word < words.length; word++) {
+    if (words[word] !== 0) for (let i = 4 * word; i < 4 * word + 4; i++) if (flags[i] !== 0) count++;
+  }
   const positions = allocateArray(Uint32Array, count);
-  for (let i = 0, found = 0; found < count; i++) if (flags[i] !== 0) positions[found++] = i;
+  for (let word = 0, found = 0; found < count; word++) {
+    if (words[word] !== 0) for (let i = 4 * word; i < 4 * word + 4; i++) if (flags[i] !== 0) positions[found++] = i;
+  }
   return positions;
 }
 
