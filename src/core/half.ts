@@ -1,4 +1,4 @@
-import type { HalfDType } from './dtype.js';
+import { isHalf, type DType, type HalfDType } from './dtype.js';
 import { allocateArray } from './meter.js';
 
 const float = new Float32Array(1);
@@ -42,6 +42,13 @@ export const HALF_CODECS = {
   float16: { decode: float16ToNumber, encode: numberToFloat16 },
   bfloat16: { decode: bfloat16ToNumber, encode: numberToBfloat16 },
 } as const;
+
+/** Rounds to a float dtype, for steps whose rounding shows in the result. Any other dtype leaves a value as it is. */
+export function rounderOf(dtype: DType): (value: number) => number {
+  if (!isHalf(dtype)) return dtype === 'float32' ? Math.fround : (value) => value;
+  const { encode, decode } = HALF_CODECS[dtype];
+  return (value) => decode(encode(value));
+}
 
 export function widenHalves(dtype: HalfDType, bits: Uint16Array): Float32Array {
   const { decode } = HALF_CODECS[dtype];

@@ -1,6 +1,6 @@
 // Normal numbers between any two bounds, after Robert, "Simulation of truncated normal variables".
-import { isHalf, type DType } from '../../core/dtype.js';
-import { HALF_CODECS } from '../../core/half.js';
+import type { DType } from '../../core/dtype.js';
+import { rounderOf } from '../../core/half.js';
 import { internal, invalidArgument } from '../../core/status.js';
 import type { Philox } from './philox.js';
 import { floatsPerBlock, normals, uniforms, type Draw } from './uniform-normal.js';
@@ -9,17 +9,9 @@ export const MAX_TRIES = 1000;
 /** With this many deviations between the mean and a bound, plain normal numbers are accepted often enough. */
 const WIDE_ENOUGH = 1.3;
 
-export type Rounding = (value: number) => number;
-
-export function roundingOf(dtype: DType): Rounding {
-  if (!isHalf(dtype)) return dtype === 'float32' ? Math.fround : Number;
-  const { decode, encode } = HALF_CODECS[dtype];
-  return (value) => decode(encode(value));
-}
-
 /** Gives candidates for a standard normal number in [low, high], a whole number of blocks at a time. NaN is a miss. */
 function proposer(stream: Philox, dtype: DType, low: number, high: number): () => number[] {
-  const [round, size] = [roundingOf(dtype), floatsPerBlock(dtype)];
+  const [round, size] = [rounderOf(dtype), floatsPerBlock(dtype)];
   const draws = (draw: Draw, length = size): number[] => Array.from({ length }, draw);
   if ((low < -round(WIDE_ENOUGH) && high >= 0) || (high > round(WIDE_ENOUGH) && low <= 0)) {
     const normal = normals(stream, dtype);
@@ -48,7 +40,7 @@ export function boundedNormals(stream: Philox, dtype: DType, [mean, deviation, m
   if (!(deviation > 0 && min < max && (Number.isFinite(min) || Number.isFinite(max)))) {
     throw invalidArgument(`no normal number with deviation ${deviation} can be drawn between ${min} and ${max}`);
   }
-  const round = roundingOf(dtype);
+  const round = rounderOf(dtype);
   // Mirrors the distribution where that makes the lower bound the one that matters.
   const [scale, near, far] = min === -Infinity || max < mean ? [-deviation, max, min] : [deviation, min, max];
   const propose = proposer(stream, dtype, round(round(near - mean) / scale), round(round(far - mean) / scale));

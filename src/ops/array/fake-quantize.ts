@@ -1,5 +1,6 @@
 // Ops that round floats to the levels of an integer type, and leave them floats.
 import { GREATEST_FINITE, type DType } from '../../core/dtype.js';
+import { rounderOf } from '../../core/half.js';
 import { allocateArray } from '../../core/meter.js';
 import { mergeShapes, range, sizeOf, withRank, withRankAtLeast, type PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
@@ -8,7 +9,6 @@ import { floatsOf, fromNumbers, listOf, numberOf, scalar } from '../../core/valu
 import { implementGradient, implementOp, type AttrsOf, type OpName } from '../../kernel/registry.js';
 import { unchangedShapes } from '../../kernel/shapes.js';
 import * as ops from '../algebra/index.js';
-import { rounderOf } from '../math/scalar-functions.js';
 import { roundHalfToEven } from '../math/unary.js';
 import { clamp, forEachChannelRun, mapChannels, rangeShape } from './channels.js';
 import type { Operand } from './operands.js';

@@ -1,5 +1,6 @@
 // Picks boxes in order of score, passing over those that overlap one already picked. A box is two opposite corners.
 import type { FloatArray } from '../../core/dtype.js';
+import { rounderOf } from '../../core/half.js';
 import { allocateArray } from '../../core/meter.js';
 import { mergeDims, multiplyDims, range, withRank, type Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
@@ -9,7 +10,7 @@ import type { Environment } from '../../kernel/context.js';
 import type { ShapeInput } from '../../kernel/definition.js';
 import { implementShapeChecked } from '../../kernel/shape-checked.js';
 import { insertRanked } from '../../numerics/ranked.js';
-import { expectShape, rounderFor } from '../nn/operands.js';
+import { expectShape } from '../nn/operands.js';
 
 const { fround, max, min } = Math;
 
@@ -110,7 +111,7 @@ for (const version of ['', 'V2', 'V3', 'V4', 'V5'] as const) {
       );
       if (limit < 0) throw invalidArgument(`max_output_size must not be negative, but is ${limit}`);
       if (!(sigma >= 0)) throw invalidArgument(`soft_nms_sigma must not be negative, but is ${sigma}`);
-      const round = rounderFor('T' in attrs ? attrs.T : 'float32');
+      const round = rounderOf('T' in attrs ? attrs.T : 'float32');
       const decay = round(-0.5 / sigma);
       const rules: Rules = {
         limit,

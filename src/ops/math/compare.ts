@@ -1,4 +1,5 @@
 import { isComplex, type DType, type FloatArray } from '../../core/dtype.js';
+import { rounderOf } from '../../core/half.js';
 import { broadcastShapes, mergeShapes, type Shape } from '../../core/shape.js';
 import { Tensor } from '../../core/tensor.js';
 import { compareBytes } from '../../core/text.js';
@@ -7,7 +8,7 @@ import { widened } from '../../kernel/compose.js';
 import { implementOp } from '../../kernel/registry.js';
 import { applyBinary, broadcastLoop, broadcastShape } from './broadcast.js';
 import { slotLoop, type Loop } from './loops.js';
-import { domainOf, rounderOf } from './scalar-functions.js';
+import { domainOf } from './scalar-functions.js';
 
 type Real = number | bigint;
 

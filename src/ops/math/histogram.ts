@@ -1,5 +1,6 @@
 // Ops that sort values into bins.
 import { isFloat } from '../../core/dtype.js';
+import { rounderOf } from '../../core/half.js';
 import { mergeShapes, withRank, type PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -7,7 +8,6 @@ import { numberOf, numbersOf } from '../../core/values.js';
 import { implementOp } from '../../kernel/registry.js';
 import { unchangedShapes } from '../../kernel/shapes.js';
 import { cast } from './cast.js';
-import { rounderOf } from './scalar-functions.js';
 
 function binCount(nbins: Tensor): number {
   const count = numberOf(nbins, 'nbins');

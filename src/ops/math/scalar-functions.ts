@@ -1,6 +1,6 @@
 // What each binary op does to one pair of elements. Storing a result rounds or wraps it to its dtype.
-import { byteWidthOf, isBigInt, isComplex, isFloat, isHalf, type DType } from '../../core/dtype.js';
-import { HALF_CODECS } from '../../core/half.js';
+import { byteWidthOf, isBigInt, isComplex, isFloat, type DType } from '../../core/dtype.js';
+import { rounderOf } from '../../core/half.js';
 import { invalidArgument, unimplemented, type StatusError } from '../../core/status.js';
 import type { Complex } from '../../core/tensor.js';
 import { concatBytes } from '../../core/text.js';
@@ -28,13 +28,6 @@ export function domainOf(dtype: DType): Domain {
 }
 
 export const unsupported = (dtype: DType): StatusError => unimplemented(`there is no kernel for ${dtype}`);
-
-/** Rounds to a float dtype, for steps whose rounding shows in the result. */
-export function rounderOf(dtype: DType): (value: number) => number {
-  if (!isHalf(dtype)) return dtype === 'float32' ? Math.fround : (value) => value;
-  const { encode, decode } = HALF_CODECS[dtype];
-  return (value) => decode(encode(value));
-}
 
 export function divisor<T extends number | bigint>(value: T): T {
   if (!value) throw invalidArgument('integer division by zero');

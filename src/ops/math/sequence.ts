@@ -1,4 +1,5 @@
 import { isBigInt, isFloat, isHalf } from '../../core/dtype.js';
+import { rounderOf } from '../../core/half.js';
 import { formatShape, withRank } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -6,7 +7,6 @@ import { bigIntsOf, numberOf, numbersOf } from '../../core/values.js';
 import { noGradient } from '../../kernel/gradient.js';
 import { implementGradient, implementOp } from '../../kernel/registry.js';
 import { cast } from './cast.js';
-import { rounderOf } from './scalar-functions.js';
 
 const RANGE_INPUTS = ['start', 'limit', 'delta'];
 

@@ -5,7 +5,7 @@ import type { ShapeContext } from '../../kernel/definition.js';
 import { implementGradient, type AttrsOf, type OpName } from '../../kernel/registry.js';
 import { implementShapeChecked, type CheckedContext } from '../../kernel/shape-checked.js';
 import * as ops from '../algebra/index.js';
-import { expectShape, lowestOf, rounderFor, summandsOf } from './operands.js';
+import { expectShape, lowestOf, asStoredIn, summandsOf } from './operands.js';
 import { WindowWalk } from './window-walk.js';
 import { windowedShape, windowGeometry, type WindowGeometry } from './window.js';
 
@@ -34,7 +34,7 @@ function forEachMaximum(
     environment,
   );
   const [x, weights] = [input, filter].map(summandsOf);
-  const round = rounderFor(attrs.T);
+  const round = asStoredIn(attrs.T);
   const lowest = lowestOf(attrs.T);
   const indices = [0, 0];
   for (let window = 0; window < walk.windows; window++) {

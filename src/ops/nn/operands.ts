@@ -1,7 +1,7 @@
 // Checks and views of inputs that the ops of several families share.
 import { GREATEST_FINITE, integerRange, isBigInt, isHalf, type DType, type NumberArray } from '../../core/dtype.js';
 import { allocateElements } from '../../core/elements.js';
-import { HALF_CODECS } from '../../core/half.js';
+import { rounderOf } from '../../core/half.js';
 import { mergeShapes, unknownShape, type Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
@@ -35,8 +35,8 @@ export function lowestOf(dtype: DType): number {
 }
 
 /** Rounds or wraps an intermediate value as storing it would, for where that decides a comparison. */
-export function rounderFor(dtype: DType): (value: number) => number {
-  if (isHalf(dtype)) return (value) => HALF_CODECS[dtype].decode(HALF_CODECS[dtype].encode(value));
+export function asStoredIn(dtype: DType): (value: number) => number {
+  if (isHalf(dtype)) return rounderOf(dtype);
   const cell = allocateElements(dtype, 1) as NumberArray;
   return (value) => {
     cell[0] = value;

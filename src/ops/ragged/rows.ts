@@ -1,5 +1,6 @@
 // Ops that pick, make or count the rows of ragged tensors.
 import { integerRange, isFloat, type DType, type NumberArray } from '../../core/dtype.js';
+import { rounderOf } from '../../core/half.js';
 import { formatShape, mergeDims, range, withRank, type PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -11,7 +12,6 @@ import * as ops from '../algebra/index.js';
 import { takeRows } from '../array/gather.js';
 import { checkedIndices } from '../array/indices.js';
 import { bigListOf, type Operand } from '../array/operands.js';
-import { rounderOf } from '../math/scalar-functions.js';
 import { denseCounts, knownBinCount, sparseCounts, type Occurrences } from '../sparse/counts.js';
 import { sparseShapes } from '../sparse/sparse-tensor.js';
 import { checkRaggedRanks, raggedOf, rowIdsOf, splitsFromLengths, uniformSplits, type Ragged } from './splits.js';

@@ -1,4 +1,5 @@
 // The distributions whose parameters are tensors: each element of those is a distribution of its own.
+import { rounderOf } from '../../core/half.js';
 import { broadcasted } from '../../core/movement.js';
 import { broadcastShapes, formatShape, isCompatible, sizeOf, withRankAtLeast } from '../../core/shape.js';
 import type { PartialShape, Shape } from '../../core/shape.js';
@@ -8,7 +9,7 @@ import { numbersOf } from '../../core/values.js';
 import { emit } from '../../kernel/builder.js';
 import { noGradient } from '../../kernel/gradient.js';
 import { implementGradient } from '../../kernel/registry.js';
-import { boundedNormals, MAX_TRIES, roundingOf } from '../../numerics/random/bounded-normal.js';
+import { boundedNormals, MAX_TRIES } from '../../numerics/random/bounded-normal.js';
 import type { Philox } from '../../numerics/random/philox.js';
 import { drawGamma, drawLargeBinomial, drawPoisson, drawSmallBinomial } from '../../numerics/random/rejection.js';
 import { BLOCKS_PER_OUTPUT, type Draw } from '../../numerics/random/uniform-normal.js';
@@ -73,7 +74,7 @@ const binomial: Distribution = {
   sample(sampling, [, ...parameters]) {
     const [count, valuesOf] = distributionsOf(parameters);
     const stream = sampling.open(count && blocksFor(count, sampling.size / count, 100) * BLOCKS_PER_OUTPUT);
-    const round = roundingOf(parameters[0].dtype);
+    const round = rounderOf(parameters[0].dtype);
     return drawEach(sampling, count, (index) => {
       const [trials, p] = valuesOf(index);
       if (trials <= 0 || p <= 0) return () => 0;
