@@ -2,7 +2,7 @@
 import { build } from 'esbuild';
 import { chmodSync, readFileSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { deferredOps } from './deferred-ops.mjs';
+import { deferredCode } from './deferred.mjs';
 import { embeddedWorkers } from './embedded-workers.mjs';
 import { manifest, PUBLIC_ENTRIES } from './entries.mjs';
 import { writeNotices } from './notices.mjs';
@@ -56,18 +56,18 @@ export async function bundleForNode() {
     // What every start needs is bundled. What is loaded on demand stays a dependency.
     external: ['#re2', ...Object.keys({ ...manifest.dependencies, ...manifest.optionalDependencies })],
   };
-  const ops = await deferredOps({ ...options, plugins: [grpcApart] });
+  const deferred = await deferredCode({ ...options, plugins: [grpcApart] });
   const { metafile } = await build({
     ...options,
     splitting: true,
     plugins: [
       grpcApart,
       oneChunk,
-      ops.plugin,
+      deferred.plugin,
       embeddedWorkers({ ...COMMON, conditions: ['module'] }, (built) => Object.assign(inputs, built.inputs)),
     ],
   });
   chmodSync(join(OUTPUT, 'cli.js'), 0o755);
   const grpc = await bundleGrpc();
-  writeNotices(OUTPUT, { inputs: { ...inputs, ...ops.inputs, ...metafile.inputs, ...grpc.metafile.inputs } });
+  writeNotices(OUTPUT, { inputs: { ...inputs, ...deferred.inputs, ...metafile.inputs, ...grpc.metafile.inputs } });
 }

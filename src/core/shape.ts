@@ -30,7 +30,10 @@ export function stridesOf(shape: Shape): number[] {
 
 export function range(length: number, start = 0): number[] {
   if (length > MAX_RANK) chargeHeap(length, 'slot');
-  return Array.from({ length }, (_, i) => start + i);
+  // `Array.from` takes several times as long.
+  const values: number[] = [];
+  for (let i = 0; i <= length - 1; i++) values.push(start + i);
+  return values;
 }
 
 export function sameShape(a: Shape, b: Shape): boolean {

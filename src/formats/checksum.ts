@@ -13,13 +13,14 @@ function createFolder(): (bytes: Uint8Array, register: number) => Uint8Array {
   const near = 5275 - 4508;
   const middle = 5275 - 2751;
   const far = 5275;
-  const stretch = 1 << 14;
+  const stretch = 1 << 13;
   // The last `far` words that were dropped, and then those at hand.
   const words = new Int32Array(far + stretch);
   const atHand = new Uint8Array(words.buffer, 4 * far);
 
   function drop(count: number): void {
-    for (let i = far; i < far + count; i++) words[i] ^= words[i - near] ^ words[i - middle] ^ words[i - far];
+    // A loop of a fixed length needs no bounds checks. What it does past `count` changes nothing before.
+    for (let i = far; i < far + stretch; i++) words[i] ^= words[i - near] ^ words[i - middle] ^ words[i - far];
     words.copyWithin(0, count, count + far);
   }
 
@@ -42,7 +43,7 @@ let fold: ReturnType<typeof createFolder> | undefined;
 
 /** `previous` is the checksum of the bytes before these. */
 export function crc32c(bytes: Uint8Array, previous = 0): number {
-  if (bytes.length < LEAST_FOLDED_BYTES) return CRC32C.buf(bytes, previous) >>> 0;
+  if (bytes.length < LEAST_FOLDED_BYTES) return CRC32C.buf(bytes, previous | 0) >>> 0;
   // A checksum is the complement of the register, which folding takes up.
   return CRC32C.buf((fold ??= createFolder())(bytes, ~previous), ~0) >>> 0;
 }

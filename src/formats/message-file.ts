@@ -1,10 +1,8 @@
 // Files that hold one protobuf message, in binary or as text.
-import { createRegistry } from '@bufbuild/protobuf';
-import { fromText } from '@bufbuild/protobuf/txtpb';
 import { BinaryReader, WireType } from '@bufbuild/protobuf/wire';
 import { currentLimits } from '../core/meter.js';
 import { dataLoss, invalidArgument, locate, messageOf } from '../core/status.js';
-import { decodeMessage, refuseDeepNesting, schemaOf, type MessageName } from '../proto/codec.js';
+import { decodeMessage, parseText, refuseDeepNesting, type MessageName } from '../proto/codec.js';
 import { chargeTextMessage } from '../proto/footprint.js';
 import type { Messages } from '../proto/generated/messages.js';
 import { onnxFile, refuseForeignFile } from './identify.js';
@@ -65,10 +63,7 @@ function decodeTextFormat<N extends MessageName>(name: N, bytes: Uint8Array, pat
   }
   try {
     const text = new TextDecoder('utf-8', { fatal: true }).decode(bytes);
-    return fromText(schemaOf(name), text, {
-      registry: createRegistry(schemaOf('AssetFileDef')),
-      recursionLimit: currentLimits().nestingDepth,
-    });
+    return parseText(name, text, currentLimits().nestingDepth);
   } catch (error) {
     refuseDeepNesting(error, name);
     const reason = messageOf(error);

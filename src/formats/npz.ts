@@ -1,11 +1,11 @@
 // NumPy's format for named arrays: a zip of .npy files.
-import { zipSync } from 'fflate';
 import { checkDecompressedBytes } from '../core/limits.js';
 import { currentLimits } from '../core/meter.js';
 import { invalidArgument, locate, resourceExhausted } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
 import { decodeNpy, encodeNpy } from './npy.js';
 import { isZip, unpackedSize, zipEntries } from './zip.js';
+import { storeInZip } from './zip-writer.js';
 
 export function decodeNpz(bytes: Uint8Array): Map<string, Tensor> {
   if (!isZip(bytes)) throw invalidArgument('not a NumPy .npz file');
@@ -36,6 +36,5 @@ export function encodeNpz(arrays: Iterable<readonly [string, Tensor]>): Uint8Arr
   const size = files.reduce((sum, [name, bytes]) => sum + 76 + 6 * name.length + bytes.length, 22);
   if (size >= 2 ** 32 || files.length >= 2 ** 16)
     throw resourceExhausted('an .npz file is written with under 4 GiB and 65,536 arrays');
-  // A fixed date, so that the same arrays give the same bytes.
-  return zipSync(Object.fromEntries(files), { level: 0, mtime: new Date(2000, 0, 1) });
+  return storeInZip(Object.fromEntries(files));
 }

@@ -33,13 +33,13 @@ function bind(node: NodeDef, def: OpDef, placeholders?: Attrs): BoundOp {
   try {
     const attrs = Object.create(null) as Record<string, Attr>;
     for (const { name } of def.attrs) {
-      place = `, attr '${name}'`;
+      place = name;
       if (Object.hasOwn(node.attr, name)) attrs[name] = decodeAttr(node.attr[name], placeholders);
     }
     place = '';
     return new BoundOp(def, completeAttrs(def, attrs), node.name);
   } catch (error) {
-    throw locate(error, describeNode(node.name, node.op) + place);
+    throw locate(error, describeNode(node.name, node.op) + (place && `, attr '${place}'`));
   }
 }
 

@@ -1,11 +1,10 @@
 // Compares graphs and attr values by what they mean, not by how they are written.
-import { equals } from '@bufbuild/protobuf';
 import { formatShape, formatSpec } from '../core/shape.js';
 import { messageOf, StatusError } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
 import { byteString, compareBytes } from '../core/text.js';
 import { attrFromProto } from '../proto/attr-proto.js';
-import { decodeMessage, encodeMessage, schemaOf } from '../proto/codec.js';
+import { areEqualMessages, decodeMessage, encodeMessage } from '../proto/codec.js';
 import type { AttrValue, FunctionDef, NameAttrList, NodeDef, TensorProto } from '../proto/generated/messages.js';
 import type { Attr, FunctionAttr } from '../proto/op-def.js';
 import { tensorFromProto, tensorToProto } from '../proto/tensor-proto.js';
@@ -120,7 +119,7 @@ export function diffNodes(actual: readonly NodeDef[], expected: readonly NodeDef
 
 export function isSameFunction(a: FunctionDef, b: FunctionDef): boolean {
   return (
-    equals(schemaOf('OpDef'), a.signature!, b.signature!) &&
+    areEqualMessages('OpDef', a.signature!, b.signature!) &&
     sameMaps(a.attr, b.attr, sameAttrValues) &&
     sameMaps(a.ret, b.ret, Object.is) &&
     sameMaps(a.controlRet, b.controlRet, Object.is) &&

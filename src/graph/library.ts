@@ -3,7 +3,7 @@ import { findOpDef } from '../kernel/registry.js';
 import { attrFromProto } from '../proto/attr-proto.js';
 import { createMessage } from '../proto/codec.js';
 import type { FunctionDef, FunctionDefLibrary, GradientDef, NodeDef } from '../proto/generated/messages.js';
-import type { OpDef_ArgDef, OpDef_AttrDef } from '../proto/generated/messages.js';
+import type { AttrValue, OpDef_ArgDef, OpDef_AttrDef } from '../proto/generated/messages.js';
 import type { ArgDef, AttrDef, OpDef } from '../proto/op-def.js';
 import { dtypeFromProto } from '../proto/tensor-proto.js';
 import { isSameFunction } from './diff.js';
@@ -135,7 +135,10 @@ export class FunctionLibrary {
     const byName = new Map(nodeDef.map((node) => [node.name, node]));
     if (byName.size < nodeDef.length) throw invalidArgument(`function '${signature!.name}' repeats a node's name`);
     const nodesOf = (inputs: string[]): NodeDef[] =>
-      inputs.filter(namesNode).flatMap((input) => byName.get(sourceOf(input)) ?? []);
+      inputs
+        .filter(namesNode)
+        .map((input) => byName.get(sourceOf(input)))
+        .filter((node) => node !== undefined);
     const controlOutputs = Object.values(controlRet).map((name) => `^${name}`);
     // An op that we never heard of may have effects, unless the function lists those as its control outputs.
     const unknownIsStateful = signature!.isStateful && !controlOutputs.length;
@@ -157,7 +160,11 @@ export class FunctionLibrary {
 /** The functions that the attrs of `node` name, each with the attr that names it. */
 export function functionAttrsOf(node: NodeDef): { attr: string; callee: string }[] {
   const found: { attr: string; callee: string }[] = [];
-  const pending = Object.entries(node.attr).filter(([name]) => !name.startsWith('_'));
+  const pending: [string, AttrValue][] = [];
+  for (const name of Object.keys(node.attr)) {
+    const kind = node.attr[name].value.case;
+    if ((kind === 'func' || kind === 'list') && !name.startsWith('_')) pending.push([name, node.attr[name]]);
+  }
   for (const [attr, { value }] of pending) {
     if (value.case !== 'func' && value.case !== 'list') continue;
     for (const func of value.case === 'func' ? [value.value] : value.value.func) {

@@ -29,8 +29,11 @@ export const STATELESS: Environment = {
 };
 
 /** As `STATELESS`, but with the deadline of a run. */
-export const statelessWithin = (run: Environment): Environment =>
-  Object.create(STATELESS, { checkDeadline: { value: () => run.checkDeadline() } }) as Environment;
+export function statelessWithin(run: Environment): Environment {
+  const environment = Object.create(STATELESS) as Environment;
+  environment.checkDeadline = () => run.checkDeadline();
+  return environment;
+}
 
 /** Runs the plain kernel of a stateless op. */
 export function runOp(type: OpName, inputs: readonly Tensor[], attrs?: Readonly<Record<string, unknown>>): Tensor[] {

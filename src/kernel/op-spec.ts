@@ -1,9 +1,8 @@
 // Reads a signature that is written as for TensorFlow's REGISTER_OP.
-import { fromText } from '@bufbuild/protobuf/txtpb';
 import { DTYPES, isComplex, isDType, isFloat, isInteger, kindOf, type DType } from '../core/dtype.js';
 import { invalidArgument, locate } from '../core/status.js';
 import { ATTR_FIELDS, attrFromProto } from '../proto/attr-proto.js';
-import { schemaOf } from '../proto/codec.js';
+import { parseText } from '../proto/codec.js';
 import { attrKindOf, isListAttr, type ArgDef, type AttrDef, type AttrKind, type OpDef } from '../proto/op-def.js';
 import { canonicalAttr } from './attrs.js';
 
@@ -40,7 +39,7 @@ function dtypesNamed(word: string): DType[] {
   return dtypes;
 }
 
-const parseValue = (text: string): unknown => attrFromProto(fromText(schemaOf('AttrValue'), text));
+const parseValue = (text: string): unknown => attrFromProto(parseText('AttrValue', text));
 
 /** A kind, a group of dtypes, or a set of dtypes or strings in braces. */
 function parseAttrType(text: string): { kind: AttrKind; allowed?: string[] } {

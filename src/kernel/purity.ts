@@ -11,6 +11,7 @@ export function isPure({ def, implementation, inputs, outputs, type }: BoundOp):
     !!implementation?.kernel &&
     hasSource &&
     outputs.length > 0 &&
-    [...inputs, ...outputs].every(isPlain)
+    inputs.every(isPlain) &&
+    outputs.every(isPlain)
   );
 }

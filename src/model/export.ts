@@ -1,5 +1,4 @@
 // Saves traced functions, with the variables and tables that they use, as a SavedModel.
-import { clone } from '@bufbuild/protobuf';
 import { invalidArgument, locate, unimplemented } from '../core/status.js';
 import type { Tensor } from '../core/tensor.js';
 import { compareBytes, encodeText } from '../core/text.js';
@@ -10,7 +9,7 @@ import { GraphFunction } from '../graph/to-function.js';
 import { handleOf } from '../kernel/resources.js';
 import { VariableCell } from '../kernel/variable-cell.js';
 import { StaticHashTable } from '../ops/state/hash-table.js';
-import { createMessage, decodeMessage, encodeMessage, schemaOf } from '../proto/codec.js';
+import { cloneMessage, createMessage, decodeMessage, encodeMessage } from '../proto/codec.js';
 import { shapeToProto } from '../proto/tensor-proto.js';
 import { ExportGraph, specToProto } from './export-graph.js';
 import type {
@@ -93,7 +92,7 @@ function exportedSignature(name: string, given: AnySignature, index: number, res
   const captures = parts.captures.map((handle) => resources.of(handle));
 
   const [original, ...callees] = parts.definition.definitions;
-  const def = clone(schemaOf('FunctionDef'), original);
+  const def = cloneMessage('FunctionDef', original);
   const { inputArg, outputArg } = def.signature!;
   const handleArgs = inputArg.slice(inputs.ports.length);
   captures.forEach((capture, i) => {

@@ -1,7 +1,9 @@
-// TensorFlow's protobuf messages by name. Descriptors are decoded on first use, which keeps start-up short.
-import { create, createFileRegistry, fromBinary, toBinary } from '@bufbuild/protobuf';
+// TensorFlow's protobuf messages by name. All that takes the library's descriptors goes through here, since the bundle
+// for Node reads this module, and decodes a descriptor, only on first use.
+import { clone, create, createFileRegistry, createRegistry, equals, fromBinary, toBinary } from '@bufbuild/protobuf';
 import type { DescFile, MessageInitShape } from '@bufbuild/protobuf';
 import type { GenMessage } from '@bufbuild/protobuf/codegenv2';
+import { fromText, toText } from '@bufbuild/protobuf/txtpb';
 import { base64Decode } from '@bufbuild/protobuf/wire';
 import { FileDescriptorProtoSchema } from '@bufbuild/protobuf/wkt';
 import { overLimit } from '../core/limits.js';
@@ -38,6 +40,19 @@ export function createMessage<N extends MessageName>(name: N, fields?: MessageIn
 export function encodeMessage<N extends MessageName>(name: N, fields: MessageInit<N>): Uint8Array {
   return toBinary(schemaOf(name), createMessage(name, fields));
 }
+
+export const cloneMessage = <N extends MessageName>(name: N, message: Messages[N]): Messages[N] =>
+  clone(schemaOf(name), message);
+
+export const areEqualMessages = <N extends MessageName>(name: N, a: Messages[N], b: Messages[N]): boolean =>
+  equals(schemaOf(name), a, b);
+
+/** Throws the library's own errors. */
+export const parseText = <N extends MessageName>(name: N, text: string, recursionLimit = 100): Messages[N] =>
+  fromText(schemaOf(name), text, { registry: createRegistry(schemaOf('AssetFileDef')), recursionLimit });
+
+export const printText = <N extends MessageName>(name: N, message: Messages[N]): string =>
+  toText(schemaOf(name), message);
 
 /** Gives the decoders' own refusal the limit's name. */
 export function refuseDeepNesting(error: unknown, name: MessageName): void {

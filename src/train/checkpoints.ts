@@ -1,5 +1,4 @@
 // A folder of V2 checkpoints. Its `checkpoint` file lists the whole ones, so replacing that file completes a save.
-import { toText } from '@bufbuild/protobuf/txtpb';
 import { formatSpec, sameShape } from '../core/shape.js';
 import { failedPrecondition, invalidArgument } from '../core/status.js';
 import { encodeText } from '../core/text.js';
@@ -17,7 +16,7 @@ import { disk, isDraftName } from '../platform/disk.js';
 import { baseName, joinPath } from '../platform/paths.js';
 import { diskPathOf } from '../platform/place.js';
 import { syncFolder } from '../platform/replace-folder.js';
-import { createMessage, schemaOf } from '../proto/codec.js';
+import { createMessage, printText } from '../proto/codec.js';
 import { positiveInteger, wholeNumber } from './checks.js';
 import { Optimizer } from './optimizer.js';
 import { checkGroup } from './replicas.js';
@@ -152,7 +151,7 @@ export class Checkpoints {
     try {
       writeV2(disk, joinPath(folder, name), tensors);
       syncFolder(folder);
-      disk.writeFile(joinPath(folder, STATE_FILE), encodeText(toText(schemaOf('CheckpointState'), state)));
+      disk.writeFile(joinPath(folder, STATE_FILE), encodeText(printText('CheckpointState', state)));
     } catch (error) {
       if (!before.includes(name)) this.#remove(name);
       throw error;

@@ -42,3 +42,16 @@ test('the bundle has every op, and reads a family only when it is used', () => {
   assert.equal(stderr, '');
   assert.deepEqual(JSON.parse(stdout), { names: Object.keys(tf.ops), atFirst: [], upper: 'A', afterText: ['text'] });
 });
+
+test('the bundle reads the protobuf library only when a message is needed', () => {
+  const { stdout, stderr } = runScript(
+    `import { createRequire } from 'node:module';
+     import * as tf from 'millrace';
+     const isRead = () => Object.keys(createRequire(import.meta.url).cache).some((path) => path.endsWith('protobuf.cjs'));
+     const atFirst = isRead();
+     new tf.Graph().toGraphDef();
+     console.log(JSON.stringify([atFirst, isRead()]));`,
+  );
+  assert.equal(stderr, '');
+  assert.deepEqual(JSON.parse(stdout), [false, true]);
+});

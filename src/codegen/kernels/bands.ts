@@ -41,9 +41,10 @@ export interface Access {
 }
 
 export function accessesOf({ nest, vectorAxis }: VectorizedNest, lanes: number): Access[] {
+  const allLoads = nest.terms.filter((term) => term.op === 'load');
   return range(nest.slotCount).map((slot) => {
     const stores = nest.stores.filter((store) => store.slot === slot);
-    const loads = nest.terms.flatMap((term) => (term.op === 'load' && term.slot === slot ? [term] : []));
+    const loads = allLoads.filter((load) => load.slot === slot);
     const offsets = [...loads, ...stores].map(({ offset }) => offset);
     const moves = nest.axes.flatMap(({ size, strides: { [slot]: stride } }, axis) =>
       axis === vectorAxis && nest.panelSlots?.includes(slot)

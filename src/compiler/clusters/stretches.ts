@@ -17,7 +17,9 @@ export function findStretches(body: Body, isEligible: (node: BodyNode) => boolea
   const conditionsOf = conditionsOfNodes(body);
   const places = new Map<BodyNode, Place>();
   const placesBefore = (node: BodyNode): Place[] =>
-    sourcesOf(node).flatMap((source) => (roleOf(source) === 'next' ? [] : (places.get(source) ?? [])));
+    sourcesOf(node)
+      .filter((source) => roleOf(source) !== 'next' && places.has(source))
+      .map((source) => places.get(source)!);
   for (const node of body.nodes) {
     const place = { level: 0, conditions: isEligible(node) ? conditionsOf(node) : undefined };
     for (const source of placesBefore(node))

@@ -4,6 +4,7 @@ import type { Shape } from '../../core/shape.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { BoundOp } from '../../kernel/bound-op.js';
 import type { AttrsOf, OpName } from '../../kernel/registry.js';
+import type { Port } from '../../kernel/signature.js';
 import type { Attrs } from '../../proto/op-def.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import type { View } from '../primitives/primitive.js';
@@ -45,8 +46,9 @@ export function defineLowering<N extends OpName>(names: N | readonly N[], loweri
 }
 
 export const anyDTypes = (): boolean => true;
+const portFits = ({ dtype }: Port): boolean => fitsInLanes(dtype);
 export const allFitInLanes = ({ inputs, outputs }: BoundOp): boolean =>
-  [...inputs, ...outputs].every((port) => fitsInLanes(port.dtype));
+  inputs.every(portFits) && outputs.every(portFits);
 
 /** Accepts an op whose `T` is one of `dtypes`. */
 export const withT =

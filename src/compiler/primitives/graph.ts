@@ -1,14 +1,15 @@
 import type { Combiner, LaneOp } from '../../codegen/kernels/lane-ops.js';
-import { broadcastShapes, range, sizeOf, type Shape } from '../../core/shape.js';
+import { broadcastShapes, range, sameShape, sizeOf, type Shape } from '../../core/shape.js';
 import type { Tensor } from '../../core/tensor.js';
 import { scalar } from '../../core/values.js';
 import type { ConstantCache } from './constants.js';
 import { Refusal, type Operation, type Primitive, type PrimitiveOf, type Provenance, type View } from './primitive.js';
 import { splitIntoStages } from './stages.js';
-import { broadcastTo, denseView, expanded, layoutKey, permuted, restrided, sliced, withLayout } from './view.js';
+import { broadcastTo, denseView, expanded, permuted, restrided, sameView, sliced, withLayout } from './view.js';
 
 /** Keeps every byte offset within 31 bits. */
 const MAX_ELEMENTS = 2 ** 29 - 2 ** 20;
+const HASH_FACTOR = 0x9e3779b1 | 0;
 
 /** One box of an assembly: where it starts, how far apart its elements lie on each axis, and what goes there. */
 export interface Piece {
@@ -17,11 +18,28 @@ export interface Piece {
   readonly steps?: readonly number[];
 }
 
+function hashOf(args: readonly View[]): number {
+  let hash = 0;
+  for (const { source, offset, shape, strides } of args) {
+    hash = Math.imul(Math.imul(hash ^ source.id, HASH_FACTOR) ^ offset, HASH_FACTOR);
+    for (const [axis, size] of shape.entries())
+      hash = Math.imul(Math.imul(hash ^ size, HASH_FACTOR) ^ strides[axis], HASH_FACTOR);
+  }
+  return hash;
+}
+
+const computes = (primitive: Primitive, operation: Operation, args: readonly View[]): boolean =>
+  Object.entries(operation).every(([key, value]) => primitive[key as keyof Primitive] === value) &&
+  primitive.args.length === args.length &&
+  args.every((arg, i) => sameView(arg, primitive.args[i]));
+
 /** Builds primitives. One that equals an earlier one is that one. */
 export class PrimitiveGraph {
   provenance: Provenance = { name: '', op: '' };
   #count = 0;
-  readonly #known = new Map<string | Tensor, Primitive>();
+  readonly #constants = new Map<string | Tensor, Primitive>();
+  /** By `hashOf`. */
+  readonly #computed = new Map<number, Primitive[]>();
 
   constructor(
     private readonly constants: ConstantCache,
@@ -41,18 +59,22 @@ export class PrimitiveGraph {
   }
 
   #intern(key: string | Tensor, create: () => Primitive): Primitive {
-    if (!this.#known.has(key)) this.#known.set(key, create());
-    return this.#known.get(key)!;
+    if (!this.#constants.has(key)) this.#constants.set(key, create());
+    return this.#constants.get(key)!;
   }
 
   #compute(operation: Operation, shape: Shape, args: readonly View[]): View {
     if (args.some((arg) => this.isTooLarge(arg.source.size) || arg.shape.includes(0)))
       throw new Refusal('an input is empty or too large');
-    const key = `${Object.values(operation).join()}(${args.map((arg) => `${arg.source.id}@${layoutKey(arg)}`).join(' ')})`;
-    return denseView(
-      this.#intern(key, () => this.#create(operation, sizeOf(shape), args)),
-      shape,
-    );
+    const hash = hashOf(args);
+    const alike = this.#computed.get(hash);
+    let primitive = alike?.find((other) => computes(other, operation, args));
+    if (!primitive) {
+      primitive = this.#create(operation, sizeOf(shape), args);
+      if (alike) alike.push(primitive);
+      else this.#computed.set(hash, [primitive]);
+    }
+    return denseView(primitive, shape);
   }
 
   input(shape: Shape): View {
@@ -83,11 +105,12 @@ export class PrimitiveGraph {
 
   /** Broadcasts its arguments. Along an axis where all of them repeat, the result is computed once. */
   map(op: LaneOp, ...args: View[]): View {
-    const shape = args.map((arg) => arg.shape).reduce((a, b) => broadcastShapes(a, b));
+    const shape = args.map((arg) => arg.shape).reduce((a, b) => (sameShape(a, b) ? a : broadcastShapes(a, b)));
     const views = args.map((arg) => broadcastTo(arg, shape));
     const distinct = shape.map((size, axis) =>
       size === 0 || views.some((view) => view.strides[axis] !== 0) ? size : 1,
     );
+    if (sameShape(distinct, shape)) return broadcastTo(this.#compute({ kind: 'map', op }, shape, views), shape);
     const narrowed = views.map((view) => withLayout(view, distinct, view.strides));
     return broadcastTo(this.#compute({ kind: 'map', op }, distinct, narrowed), shape);
   }

@@ -1,5 +1,5 @@
 // Views, and the arithmetic of strides.
-import { sizeOf, stridesOf, type Shape } from '../../core/shape.js';
+import { sameShape, sizeOf, stridesOf, type Shape } from '../../core/shape.js';
 import { Refusal, type Primitive, type View } from './primitive.js';
 
 export const denseView = (source: Primitive, shape: Shape): View => ({
@@ -18,15 +18,20 @@ export const withLayout = (view: View, shape: Shape, strides: readonly number[],
 
 export const layoutKey = ({ shape, strides, offset }: View): string => `${offset}+${shape.join()}*${strides.join()}`;
 
+export const sameView = (a: View, b: View): boolean =>
+  a.source === b.source && a.offset === b.offset && sameShape(a.shape, b.shape) && sameShape(a.strides, b.strides);
+
 /** The same elements in as few dimensions as can be. */
 export function compact(view: View): View {
-  const [shape, strides]: number[][] = [[], []];
-  view.shape.forEach((size, axis) => {
-    if (size === 1) return;
-    const joins = strides.at(-1) === view.strides[axis] * size;
-    shape.push(joins ? shape.pop()! * size : size);
-    strides[shape.length - 1] = view.strides[axis];
-  });
+  const [shape, strides] = [view.shape.slice(), view.strides.slice()];
+  let rank = 0;
+  for (const [axis, size] of view.shape.entries()) {
+    if (size === 1) continue;
+    if (rank && strides[rank - 1] === view.strides[axis] * size) shape[rank - 1] *= size;
+    else shape[rank++] = size;
+    strides[rank - 1] = view.strides[axis];
+  }
+  shape.length = strides.length = rank;
   return withLayout(view, shape, strides);
 }
 
@@ -44,8 +49,15 @@ export const isWhole = (view: View): boolean => sizeOf(view.shape) === view.sour
 /** The step between neighbouring elements. */
 export const innerStride = (view: View): number => compact(view).strides.at(-1) ?? 1;
 
+/** Whether it has elements, and every axis of one element has the stride 0. */
+function isNormal({ shape, strides }: View): boolean {
+  for (const [axis, size] of shape.entries()) if (size === 0 || (size === 1 && strides[axis] !== 0)) return false;
+  return true;
+}
+
 /** The same elements in another shape of the same size; undefined where that takes a copy. */
 export function restrided(view: View, shape: Shape): View | undefined {
+  if (sameShape(view.shape, shape) && isNormal(view)) return view;
   const from = compact(view);
   const strides = new Array<number>(shape.length);
   let [next, remaining, stride] = [from.shape.length - 1, 1, 0];
@@ -61,12 +73,16 @@ export function restrided(view: View, shape: Shape): View | undefined {
 
 /** The coarsest shape that each of `shapes`, all of one size, can be split into; undefined if there is none. */
 export function commonRefinement(shapes: readonly Shape[]): Shape | undefined {
+  // In falling order.
   const cuts = [1];
   for (const shape of shapes) {
-    for (let axis = shape.length - 1, cut = 1; axis >= 0; axis--)
-      if (!cuts.includes((cut *= shape[axis]))) cuts.push(cut);
+    for (let axis = shape.length - 1, cut = 1; axis >= 0; axis--) {
+      if (cuts.includes((cut *= shape[axis]))) continue;
+      let at = cuts.length;
+      for (; at > 0 && cuts[at - 1] < cut; at--) cuts[at] = cuts[at - 1];
+      cuts[at] = cut;
+    }
   }
-  cuts.sort((a, b) => b - a);
   const shape = cuts.slice(1).map((cut, i) => cuts[i] / cut);
   return shape.every(Number.isInteger) ? shape : undefined;
 }
@@ -79,6 +95,7 @@ export const permuted = (view: View, order: readonly number[]): View =>
   );
 
 export function broadcastTo(view: View, shape: Shape): View {
+  if (sameShape(view.shape, shape) && isNormal(view)) return view;
   const added = shape.length - view.shape.length;
   if (added < 0 || view.shape.some((size, axis) => size !== 1 && size !== shape[axis + added])) {
     throw new Refusal('the shapes do not broadcast');

@@ -2,7 +2,16 @@
 import { range, type Shape } from '../../core/shape.js';
 import type { Task } from '../../core/task.js';
 import type { Primitive, PrimitiveOf, View } from '../primitives/primitive.js';
-import { commonRefinement, compact, innerStride, isWhole, layoutKey, permuted, restrided } from '../primitives/view.js';
+import {
+  commonRefinement,
+  compact,
+  innerStride,
+  isDense,
+  isWhole,
+  permuted,
+  restrided,
+  sameView,
+} from '../primitives/view.js';
 
 /** Bounds the size of a kernel and the pointers that it holds. */
 const MAX_MEMBERS = 40;
@@ -57,7 +66,10 @@ function liveInOrder(results: readonly Primitive[]): Primitive[] {
 function constraintsOf(primitive: Primitive): Shape[] {
   if (primitive.kind === 'reduce') return [primitive.args[0].shape.slice(0, primitive.keptRank)];
   const views = primitive.kind === 'part' ? [...primitive.args, placeOf(primitive)] : primitive.args;
-  return views.map((view) => compact(view).shape).filter((shape) => shape.length > 1);
+  return views
+    .filter((view) => !isDense(view))
+    .map((view) => compact(view).shape)
+    .filter((shape) => shape.length > 1);
 }
 
 /** A lookup of single elements, or a part whose elements are not side by side, runs one lane at a time. */
@@ -160,7 +172,7 @@ class Fuser {
       const feeds = new Map<Primitive, Feed>();
       return views.map((view) => {
         const twins = views.filter((other) => other.source === view.source);
-        if (twins.some((twin) => layoutKey(twin) !== layoutKey(view))) return view;
+        if (twins.some((twin) => !sameView(twin, view))) return view;
         if (!feeds.has(view.source)) feeds.set(view.source, expand(view, user));
         return feeds.get(view.source)!;
       });

@@ -25,4 +25,4 @@ export interface Pass extends Label {
 }
 
 export const buffersOf = (args: readonly Argument[]): Buffer[] =>
-  args.flatMap((arg) => (typeof arg === 'number' ? [] : [arg.buffer]));
+  args.filter((arg) => typeof arg !== 'number').map((arg) => arg.buffer);

@@ -20,9 +20,11 @@ export interface Step {
 
 /** Machine code checks no bounds, so nothing is generated from a view that leaves its buffer. */
 function checkBounds({ source, shape, strides, offset }: View, lookedUp = 0): void {
-  const reaches = [...shape.map((size, axis) => (size - 1) * strides[axis]), lookedUp];
-  const first = reaches.reduce((sum, reach) => sum + Math.min(reach, 0), offset);
-  const last = reaches.reduce((sum, reach) => sum + Math.max(reach, 0), offset);
+  let [first, last] = [offset + Math.min(lookedUp, 0), offset + Math.max(lookedUp, 0)];
+  for (const [axis, size] of shape.entries()) {
+    first += Math.min((size - 1) * strides[axis], 0);
+    last += Math.max((size - 1) * strides[axis], 0);
+  }
   if (!(first >= 0 && last < source.size && Number.isInteger(first) && Number.isInteger(last))) {
     throw internal(`a kernel would reach elements ${first} to ${last} of a buffer of ${source.size}`);
   }
@@ -34,21 +36,21 @@ class NestBuilder {
   readonly ops = new Set<string>();
   readonly #slots = new Map<string, number>();
   readonly #termOf = new Map<Primitive | Feed | string, number>();
-  readonly #reducedShape: readonly number[];
+  readonly shape: readonly number[];
+  /** A zero for each reduced axis. */
+  readonly #unmoved: readonly number[];
 
   constructor(private readonly group: Group) {
     const reduction = group.reduction?.primitive;
-    this.#reducedShape = reduction?.args[0].shape.slice(reduction.keptRank) ?? [];
-  }
-
-  get shape(): number[] {
-    return [...this.group.shape, ...this.#reducedShape];
+    const reduced = reduction?.args[0].shape.slice(reduction.keptRank) ?? [];
+    this.shape = group.shape.concat(reduced);
+    this.#unmoved = reduced.map(() => 0);
   }
 
   /** A view of the group's space, in the space of the whole nest. */
   #outer(view: View): View {
     const { strides } = restrided(view, this.group.shape)!;
-    return withLayout(view, this.shape, [...strides, ...this.#reducedShape.map(() => 0)]);
+    return withLayout(view, this.shape, this.#unmoved.length ? strides.concat(this.#unmoved) : strides);
   }
 
   /** A slot that starts where the view does. */
@@ -138,7 +140,7 @@ export function stepOf(group: Group): Step {
 
 /** Whether one of a step's stores may go where it reads `source`: each element is read before it is overwritten. */
 export function canOverwrite({ nest, operands }: Step, source: Primitive, store: number): boolean {
-  const slots = operands.flatMap((view, slot) => (view.source === source ? [slot] : []));
+  const slots = range(operands.length).filter((slot) => operands[slot].source === source);
   const [slot, target] = [slots[0], operands[nest.stores[store].slot]];
   if (slots.length !== 1 || target.source.kind === 'assembly' || target.source.size !== source.size) return false;
   const reads = nest.terms.filter(
