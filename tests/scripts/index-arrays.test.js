@@ -1,8 +1,9 @@
 // The build's transformer must not change what a program does.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { runInThisContext } from 'node:vm';
 import ts from 'typescript';
-import { indexArrays } from '../scripts/index-arrays.mjs';
+import { indexArrays } from '../../scripts/index-arrays.mjs';
 
 function compiled(path, body, isTransformed) {
   const options = { target: ts.ScriptTarget.ES2022, lib: ['lib.es2022.d.ts'], types: [] };
@@ -35,13 +36,15 @@ for (const path of ['src/compiler/sample.ts', 'src/model/sample.ts']) {
   test(`loops and destructuring in ${path} do what they did`, () => {
     const [plain, indexed] = [false, true].map((isTransformed) => compiled(path, PROGRAM, isTransformed));
     assert.doesNotMatch(indexed, / of queue/);
-    assert.deepEqual(eval(indexed), eval(plain));
+    assert.deepEqual(runInThisContext(indexed), runInThisContext(plain));
   });
 }
 
 test("a caller's iterable is still iterated over where its type says array, and anything else is refused", () => {
   const loopOver = (value) =>
-    eval(compiled('src/model/sample.ts', `for (const n of ${value} as unknown as number[]) log.push(n)`, true));
+    runInThisContext(
+      compiled('src/model/sample.ts', `for (const n of ${value} as unknown as number[]) log.push(n)`, true),
+    );
   assert.deepEqual(loopOver('new Set([1, 2])'), [1, 2]);
   assert.throws(() => loopOver('{ length: 0 }'), TypeError);
 });
