@@ -3,9 +3,11 @@ import { inspect } from 'node:util';
 import { sizeOf } from '../../../dist/core/shape.js';
 import { fromNumbers } from '../../../dist/core/values.js';
 import * as tf from '../../../dist/index.js';
-import { Evaluation } from './evaluation.js';
+import { Evaluation, Inconclusive } from './evaluation.js';
 
 const LIMITS = { int8: 127, int16: 32767, int32: 2 ** 31 - 1, uint8: 255, uint16: 65535 };
+/** A grower sizes an operand from other shapes, before any budget has been looked at. */
+const MAX_DRAWN = 2 ** 23;
 const INT64_EDGES = [2 ** 30 - 1, 2 ** 30, 2 ** 31 - 1, 2 ** 31, 2 ** 32 + 1, 2 ** 15, 46341];
 
 /** A draw gives one element, from a generator and a flag that allows it to be wrong. */
@@ -21,6 +23,7 @@ function integers(dtype, isExtreme) {
 }
 
 export function drawTensor({ dtype, draw }, shape, random, mayBeWrong = false) {
+  if (sizeOf(shape) > MAX_DRAWN) throw new Inconclusive('an input would be too large');
   const numbers = new Float64Array(sizeOf(shape));
   const wrong = mayBeWrong ? random.int(0, numbers.length - 1) : -1;
   for (let i = 0; i < numbers.length; i++) numbers[i] = draw(random, i === wrong);
