@@ -61,7 +61,7 @@ export function graphToDot(graph: Graph, operations: readonly Operation[]): stri
       aliases.set(tensorKey(inner, name), tensorKey(scope, call.input[i] ?? '')),
     );
     signature!.outputArg.forEach(({ name }, i) =>
-      aliases.set(tensorKey(scope, `${call.name}:${i}`), tensorKey(inner, ret[name] ?? '')),
+      aliases.set(tensorKey(scope, `${call.name}:${i}`), tensorKey(inner, Object.hasOwn(ret, name) ? ret[name] : '')),
     );
   }
 

@@ -149,6 +149,18 @@ test('inspect --dot draws calls in place, and names stay text', async () => {
   assert.ok((await inspect(odd, { dot: true })).includes(String.raw`[label="NoOp\na\"];\\N&amp;lt;\\u000a"];`));
 });
 
+test('inspect --dot takes no result of a function from the prototype of its map', async () => {
+  const graph = scratchFile(
+    'g.pbtxt',
+    `node {
+       name: "call" op: "PartitionedCall" attr { key: "f" value { func { name: "f" } } }
+       attr { key: "Tin" value { list {} } } attr { key: "Tout" value { list { type: DT_FLOAT } } }
+     }
+     library { function { signature { name: "f" output_arg { name: "constructor" type: DT_FLOAT } } } }`,
+  );
+  assert.match(await inspect(graph, { dot: true }), /^digraph model/);
+});
+
 test('bench gives its figures, and a profile whose shares add up', async () => {
   const result = JSON.parse(await bench(fixture('keras3'), { seconds: 0, profile: true, json: true }));
   for (const figure of ['medianMs', 'firstAnswerMs', 'peakMb']) assert.ok(result[figure] > 0, figure);
