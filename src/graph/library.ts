@@ -1,4 +1,5 @@
 import { invalidArgument, locate, notFound } from '../core/status.js';
+import { canonicalAttr } from '../kernel/attrs.js';
 import { findOpDef } from '../kernel/registry.js';
 import { attrFromProto } from '../proto/attr-proto.js';
 import { createMessage } from '../proto/codec.js';
@@ -18,15 +19,20 @@ const argFromProto = (arg: OpDef_ArgDef): ArgDef => ({
   typeListAttr: arg.typeListAttr || undefined,
 });
 
-const attrDefFromProto = (attr: OpDef_AttrDef): AttrDef => ({
-  name: attr.name,
-  type: attr.type as AttrDef['type'],
-  default: attr.defaultValue && attrFromProto(attr.defaultValue),
-  allowed: attr.allowedValues && (attrFromProto(attr.allowedValues) as string[]),
-  minimum: attr.hasMinimum ? Number(attr.minimum) : undefined,
-  // Its value may be handed on to any attr of any op.
-  exact: true,
-});
+function attrDefFromProto(attr: OpDef_AttrDef): AttrDef {
+  const allowed = attr.allowedValues && attrFromProto(attr.allowedValues);
+  if (allowed !== undefined && !Array.isArray(allowed))
+    throw invalidArgument(`the allowed values of attr '${attr.name}' are not a list`);
+  const def: AttrDef = {
+    name: attr.name,
+    type: attr.type as AttrDef['type'],
+    allowed: allowed as string[] | undefined,
+    minimum: attr.hasMinimum ? Number(attr.minimum) : undefined,
+    // Its value may be handed on to any attr of any op.
+    exact: true,
+  };
+  return { ...def, default: attr.defaultValue && canonicalAttr(def, attrFromProto(attr.defaultValue)) };
+}
 
 function signatureFromProto({ signature }: FunctionDef): OpDef {
   const { name, inputArg, outputArg, attr, isStateful } = signature!;

@@ -131,3 +131,20 @@ test('a difference says where it is', () => {
   const [zero, minusZero] = [0, -0].map((value) => encodeMessage('AttrValue', { value: { case: 'f', value } }));
   assert.equal(diffAttrValues(zero, minusZero), 'the value is float 0, but float -0 was expected');
 });
+
+test("a function's attr must allow a list of values, and have a default of its own type", () => {
+  const call = (attr) => {
+    const definition = functionDef('F', [], 'x');
+    definition.signature.attr = [{ name: 'N', type: 'int', ...attr }];
+    const nodes = [node('x', 'Placeholder'), { name: 'y', op: 'F', input: ['x'] }];
+    const graph = new Graph();
+    graph.importGraphDef(graphDef({ node: nodes, library: { function: [definition] } }));
+    return new Session(graph).run({ feeds: { x: 2 }, fetches: ['y'] });
+  };
+  assert.deepEqual(valuesOf(call({ default_value: { i: 1 }, allowed_values: { list: { i: [1] } } })), [2]);
+  assert.throws(
+    () => call({ default_value: { i: 1 }, allowed_values: { i: 1 } }),
+    failure('INVALID_ARGUMENT', /allowed values of attr 'N' are not a list/),
+  );
+  assert.throws(() => call({ default_value: { b: true } }), failure('INVALID_ARGUMENT', /'N' must be of type int/));
+});
