@@ -8,7 +8,9 @@ const hasWildcard = (name: string): boolean => /[*?[]/.test(name);
 
 /** One test for each character that the pattern takes; null stands for `*`. */
 function tokensOf(pattern: string): (RegExp | string | null)[] {
-  return (pattern.match(/\[[!^]?[^\]]+\]|[^]/gu) ?? []).map((token) => {
+  // Past the last `]`, each `[` would search to the end in vain.
+  const end = pattern.lastIndexOf(']') + 1;
+  return [...(pattern.slice(0, end).match(/\[[!^]?[^\]]+\]|[^]/gu) ?? []), ...pattern.slice(end)].map((token) => {
     if (token === '*') return null;
     if (token === '?') return /[^]/;
     if (!token.startsWith('[') || token.length === 1) return token;

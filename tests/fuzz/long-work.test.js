@@ -2,12 +2,20 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { parseJson } from '../../dist/cli/json.js';
+import { matchingPaths } from '../../dist/formats/glob.js';
 import * as tf from '../../dist/index.js';
+import { MemoryFiles } from '../../dist/platform/memory-files.js';
 import { add, constant, failure, placeholder } from '../support/graphs.js';
 
 test('a JSON string with many quotes in it, which is never closed, is read once', () => {
   for (const end of ['', '\\', '\\\n"'])
     assert.throws(() => parseJson(`"${'\\"'.repeat(2 ** 19)}${end}`), failure('INVALID_ARGUMENT', /not valid JSON/));
+});
+
+test('a file pattern with many brackets in it, which are never closed, is read once', () => {
+  const files = new MemoryFiles('/files', new Map([['a[b', new Uint8Array()]]));
+  assert.deepEqual(matchingPaths(files, `/files/[a]${'['.repeat(2 ** 20)}`), []);
+  assert.deepEqual(matchingPaths(files, '/files/[a-c][?'), ['/files/a[b']);
 });
 
 test('a reduction of a broadcast that no memory could hold is refused, as on the plain path', () => {
