@@ -52,6 +52,17 @@ const mapValues = <K extends string, V>(
 ): Record<K, V> =>
   Object.fromEntries(Object.entries<string>(record).map(([key, value]) => [key, map(value, key)])) as Record<K, V>;
 
+/**
+ * As it loads, UCX tries out its memory hooks: it grows the C heap by a page, and shrinks it again even if that failed.
+ * It fails when V8 has put its code right after the heap, and a page that is in use is then lost.
+ */
+function disableUcxHooks(): void {
+  const setEnv = loadLibrary(null).func<(name: string, value: string, overwrite: 0) => number>(
+    'int setenv(const char*, const char*, int)',
+  );
+  setEnv('UCX_MEM_MMAP_HOOK_MODE', 'none', 0);
+}
+
 function openLibrary(): { path: string; handles: Handles } {
   const libc = loadLibrary(null);
   const open = libc.func<(path: string, flags: number) => number>('intptr_t dlopen(const char*, int)');
@@ -87,6 +98,7 @@ export class OpenMpi {
   constructor(launched: number | undefined) {
     try {
       this.#koffi = loadKoffi();
+      disableUcxHooks();
       const { path, handles } = openLibrary();
       const library = loadLibrary(path);
       this.#handles = handles;

@@ -73,6 +73,11 @@ test('ranks that cannot load the library fail, and do not run alone', () => {
   assert.match(stderr, /libc.so.6 is not Open MPI's/);
 });
 
+test('joining leaves the C heap whole when it cannot grow', () => {
+  const line = '2 ranks, 0 bytes lost';
+  assert.deepEqual(linesOf(mpirun(2, ['tests/system/mpi/walled-heap.js'])), [line, line]);
+});
+
 test('ranks on one machine share its cores', () => {
   const source = "console.log(String((await import('./dist/platform/settings.js')).settings().threads))";
   const each = String(Math.max(1, usableCores() >> 1));
