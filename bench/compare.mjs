@@ -61,9 +61,9 @@ const rows = [];
 const notes = [];
 for (const { name, folder } of cases) {
   const millrace = startMillrace(folder, threads);
-  const ours = await millrace.ask({ seconds }).finally(millrace.close);
-  const theirs = [];
-  for (const engine of engines) theirs.push({ title: PEERS[engine].title, result: await peers.time(engine, folder) });
+  const { ours, theirs: results } = await peers.compare((seconds) => millrace.ask({ seconds }), engines, folder);
+  await millrace.close();
+  const theirs = engines.map((engine, i) => ({ title: PEERS[engine].title, result: results[i] }));
   for (const { title, result } of theirs) if (result?.error) notes.push(`${title} on ${name}: ${result.error}`);
   const [best] = theirs.filter(({ result }) => result?.ms).sort((a, b) => a.result.ms - b.result.ms);
   if (best) rows.push({ name, speedUp: best.result.ms / ours.ms, fastest: best.title });

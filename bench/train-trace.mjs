@@ -33,7 +33,7 @@ const NETWORKS = {
     ),
 };
 
-async function timeTraced(folder, net) {
+async function timerOfTraced(folder, net) {
   const { model: path, runs } = readCase(folder);
   const model = await tf.loadSavedModel(join(folder, path));
   model.signatures.serving_default.variables.forEach((weight, i) => net.variables[i].assign(weight));
@@ -50,14 +50,16 @@ async function timeTraced(folder, net) {
 
   const batch = await readNpz(join(folder, runs[0].inputs));
   const inputs = [batch, { x: tf.ops.reverseV2(batch.x, [1]), y: tf.ops.reverseV2(batch.y, [0]) }];
-  return warmMedian((i) => step(inputs[i % 2]).loss.bytes(), options.seconds);
+  return (seconds) => ({ ms: warmMedian((i) => step(inputs[i % 2]).loss.bytes(), seconds) });
 }
 
 const peers = new Peers(Number(options.threads), Number(options.seconds));
 for (const { name, folder } of findCases(positionals[0] ?? 'standard', `^(${Object.keys(NETWORKS).join('|')})$`)) {
-  const times = { millrace: await timeTraced(folder, NETWORKS[name]()) };
-  for (const engine of options['no-peers'] ? [] : ['tensorflow', 'xla']) {
-    const { ms, error } = await peers.time(engine, folder);
+  const engines = options['no-peers'] ? [] : ['tensorflow', 'xla'];
+  const { ours, theirs } = await peers.compare(await timerOfTraced(folder, NETWORKS[name]()), engines, folder);
+  const times = { millrace: ours.ms };
+  for (const [i, engine] of engines.entries()) {
+    const { ms, error } = theirs[i];
     if (error) throw new Error(`${engine} failed on ${name}: ${error}`);
     times[engine] = ms;
   }

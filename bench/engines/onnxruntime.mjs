@@ -1,13 +1,15 @@
 // Times one case on ONNX Runtime, which is installed in the folder ORT_DIR. Its first answer is checked.
-//   node bench/engines/onnxruntime.mjs CASE_DIR SECONDS THREADS onnxruntime-node|onnxruntime-web
+// Each line of input is {"seconds"}, answered by {"ms"} or {"error"}.
+//   node bench/engines/onnxruntime.mjs CASE_DIR THREADS onnxruntime-node|onnxruntime-web
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
+import { createInterface } from 'node:readline';
 import { readNpz } from 'millrace/io';
 import { checkAnswer, readCase } from '../support/cases.mjs';
 import { median } from '../support/timing.mjs';
 
-const [folder, seconds, threads, library] = process.argv.slice(2);
+const [folder, threads, library] = process.argv.slice(2);
 const ort = createRequire(resolve(process.env.ORT_DIR, 'index.js'))(library);
 if (library === 'onnxruntime-web') ort.env.wasm.numThreads = Number(threads);
 
@@ -21,7 +23,7 @@ async function timeRuns(session, feeds, ms) {
   return times;
 }
 
-async function measure() {
+async function prepare() {
   const [run] = readCase(folder).runs;
   const inputs = Object.entries(await readNpz(join(folder, run.inputs)));
   const feeds = Object.fromEntries(inputs.map(([name, x]) => [name, new ort.Tensor(x.dtype, x.data(), x.shape)]));
@@ -29,10 +31,18 @@ async function measure() {
   const session = await ort.InferenceSession.create(readFileSync(join(folder, 'model.onnx')), options);
   const answer = await session.run(feeds);
   await checkAnswer((name) => answer[name].data, folder, run);
+  return { session, feeds };
+}
+
+let prepared;
+
+async function measure(seconds) {
+  const { session, feeds } = await (prepared ??= prepare());
   await timeRuns(session, feeds, (1000 * seconds) / 3);
   return { ms: median(await timeRuns(session, feeds, 1000 * seconds)) };
 }
 
-const result = await measure().catch((error) => ({ error: error.message }));
+for await (const line of createInterface(process.stdin))
+  console.log(JSON.stringify(await measure(JSON.parse(line).seconds).catch((error) => ({ error: error.message }))));
 // The workers of the web build would keep the process alive.
-process.stdout.write(`${JSON.stringify(result)}\n`, () => process.exit());
+process.exit();

@@ -109,27 +109,40 @@ def time_calls(call, seconds, least):
     return times
 
 
-def measure(prepare, model, folder, run, seconds):
-    call = prepare(model, run['signature'], dict(np.load(folder / run['inputs'])))
-    answer = call()
-    for key, value in np.load(folder / run['outputs']).items():
-        np.testing.assert_allclose(answer[key], value, rtol=run['rtol'], atol=run['atol'])
+def measure(call, seconds):
     time_calls(call, seconds / 3, 1)
     return statistics.median(time_calls(call, seconds, 3))
 
 
+def checked_call(prepare, model, folder, run):
+    call = prepare(model, run['signature'], dict(np.load(folder / run['inputs'])))
+    answer = call()
+    for key, value in np.load(folder / run['outputs']).items():
+        np.testing.assert_allclose(answer[key], value, rtol=run['rtol'], atol=run['atol'])
+    return call
+
+
+models = {}
+
+
+@functools.lru_cache(maxsize=len(WAYS))
+def calls_of(folder, engine):
+    """Gives the model too, since a call does not keep its variables alive."""
+    runs = json.loads((folder / 'case.json').read_text())['runs']
+    fingerprint = (folder / 'model' / 'fingerprint.pb').read_bytes()
+    # Training changes a model, so each engine starts from the saved one.
+    if fingerprint not in models or len(runs) > 1:
+        models.clear()
+        models[fingerprint] = Model(folder)
+    model = models[fingerprint]
+    return model, [checked_call(way, model, folder, runs[0]) for way in WAYS[engine]]
+
+
 def main():
-    models = {}
     for request in map(json.loads, sys.stdin):
-        folder = pathlib.Path(request['folder'])
-        runs = json.loads((folder / 'case.json').read_text())['runs']
-        fingerprint = (folder / 'model' / 'fingerprint.pb').read_bytes()
-        # Training changes a model, so each engine starts from the saved one.
-        if fingerprint not in models or len(runs) > 1:
-            models = {fingerprint: Model(folder)}
         try:
-            ways = WAYS[request['engine']]
-            answer = {'ms': min(measure(way, models[fingerprint], folder, runs[0], request['seconds']) for way in ways)}
+            _, calls = calls_of(pathlib.Path(request['folder']), request['engine'])
+            answer = {'ms': min(measure(call, request['seconds']) for call in calls)}
         except Exception as error:
             answer = {'error': ' '.join(str(error).split())[:200]}
         print(json.dumps(answer), file=ANSWERS, flush=True)

@@ -1,8 +1,9 @@
-// The runtimes that Millrace is compared with.
+// The runtimes that Millrace is compared with. They take turns, so that a busy spell of the host slows them all.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { readCase } from './cases.mjs';
-import { benchFile, resultOf, startPython } from './processes.mjs';
+import { startOnnxRuntime, startPython } from './processes.mjs';
+import { median } from './timing.mjs';
 
 export const PEERS = {
   tensorflow: { title: 'TensorFlow', trains: true },
@@ -14,32 +15,61 @@ export const PEERS = {
 
 /** Waking a second thread can cost more than it gains in a call this short. */
 const QUICK_MS = 3;
+const TURNS = 7;
 
 export class Peers {
   /** TensorFlow's thread count is fixed for a process, so there is one for each. */
   #pythons = new Map();
+  #onnxRuntimes = [];
 
   constructor(threads, seconds) {
     Object.assign(this, { threads, seconds });
   }
 
-  /** Gives `{ ms }` or `{ error }`; or nothing, for a case that trains and a peer that does not. */
-  async time(engine, folder) {
-    if (readCase(folder).runs.length > 1 && !PEERS[engine].trains) return undefined;
-    const result = await this.#timeOn(this.threads, engine, folder);
-    if (this.threads === 1 || !(result.ms < QUICK_MS)) return result;
-    const alone = await this.#timeOn(1, engine, folder);
-    return alone.ms < result.ms ? alone : result;
+  /**
+   * `timeOurs` takes seconds, and gives `{ ms }`. Each of `theirs` is `{ ms }` or `{ error }`; or nothing, for a case that
+   * trains and a peer that does not.
+   */
+  async compare(timeOurs, engines, folder) {
+    const trains = readCase(folder).runs.length > 1;
+    await timeOurs(this.seconds / 2);
+    const ours = { time: timeOurs, times: [] };
+    const peers = [];
+    for (const engine of engines) peers.push(trains && !PEERS[engine].trains ? {} : await this.#warmUp(engine, folder));
+    for (let turn = 0; turn < TURNS; turn++)
+      for (const { time, times } of [ours, ...peers.flatMap(({ ways = [] }) => ways)])
+        times.push((await time(this.seconds / TURNS)).ms);
+    await Promise.all(this.#onnxRuntimes.splice(0).map((child) => child.close()));
+    const fastest = (ways) => ({ ms: Math.min(...ways.map(({ times }) => median(times))) });
+    return {
+      ours: fastest([ours]),
+      theirs: peers.map(({ ways, error }) => (error ? { error } : ways && fastest(ways))),
+    };
   }
 
-  async #timeOn(threads, engine, folder) {
-    const { seconds } = this;
+  /** Gives `{ ways }`, one for each number of threads that is worth a try, or `{ error }`. */
+  async #warmUp(engine, folder) {
+    if (PEERS[engine].isOnnx && !existsSync(join(folder, 'model.onnx')))
+      return { error: 'no model.onnx: see bench/models/to_onnx.py' };
+    const ways = [];
+    for (const threads of new Set([this.threads, 1])) {
+      const time = this.#timerOf(engine, folder, threads);
+      const { ms, error } = await time(this.seconds / 2);
+      if (error) return { error };
+      ways.push({ time, times: [] });
+      if (ms >= QUICK_MS) break;
+    }
+    return { ways };
+  }
+
+  #timerOf(engine, folder, threads) {
     if (PEERS[engine].isOnnx) {
-      if (!existsSync(join(folder, 'model.onnx'))) return { error: 'no model.onnx: see bench/models/to_onnx.py' };
-      return resultOf(process.execPath, [benchFile('engines/onnxruntime.mjs'), folder, seconds, threads, engine]);
+      const child = startOnnxRuntime(folder, threads, engine);
+      this.#onnxRuntimes.push(child);
+      return (seconds) => child.ask({ seconds });
     }
     if (!this.#pythons.has(threads)) this.#pythons.set(threads, startPython('engines/tensorflow_engines.py', threads));
-    return this.#pythons.get(threads).ask({ folder, engine, seconds });
+    return (seconds) => this.#pythons.get(threads).ask({ folder, engine, seconds });
   }
 
   close() {

@@ -52,6 +52,10 @@ const endingOnFault = (child, advice) => ({
 export const startPython = (script, ...args) =>
   endingOnFault(converse(PYTHON, [benchFile(script), ...args]), NEEDS_TENSORFLOW);
 
+/** `library` is ONNX Runtime's package. */
+export const startOnnxRuntime = (folder, threads, library) =>
+  converse(process.execPath, [benchFile('engines/onnxruntime.mjs'), folder, threads, library]);
+
 /** Millrace with one case loaded, in a process of its own. `launcher` is a command that the process is started under. */
 export function startMillrace(folder, threads, launcher = []) {
   const [command, ...args] = [...launcher, process.execPath, benchFile('engines/millrace.mjs'), folder];
