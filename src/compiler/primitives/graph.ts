@@ -3,7 +3,8 @@ import { broadcastShapes, range, sameShape, sizeOf, type Shape } from '../../cor
 import type { Tensor } from '../../core/tensor.js';
 import { scalar } from '../../core/values.js';
 import type { ConstantCache } from './constants.js';
-import { Refusal, type Operation, type Primitive, type PrimitiveOf, type Provenance, type View } from './primitive.js';
+import { Refusal } from './primitive.js';
+import type { Circuit, Operation, Primitive, PrimitiveOf, Provenance, View } from './primitive.js';
 import { splitIntoStages } from './stages.js';
 import { broadcastTo, denseView, expanded, permuted, restrided, sameView, sliced, withLayout } from './view.js';
 
@@ -110,7 +111,6 @@ export class PrimitiveGraph {
     const distinct = shape.map((size, axis) =>
       size === 0 || views.some((view) => view.strides[axis] !== 0) ? size : 1,
     );
-    if (sameShape(distinct, shape)) return broadcastTo(this.#compute({ kind: 'map', op }, shape, views), shape);
     const narrowed = views.map((view) => withLayout(view, distinct, view.strides));
     return broadcastTo(this.#compute({ kind: 'map', op }, distinct, narrowed), shape);
   }
@@ -167,11 +167,20 @@ export class PrimitiveGraph {
     return stages.rest ? this.map('add', total, this.#reduceLast('add', stages.rest, keptRank)) : total;
   }
 
+  /** Broadcasts its arguments to the shape of the places, which must cover `shape` exactly once. */
+  stencil(circuit: Circuit, args: readonly View[], shape: Shape, placesIn: (whole: View) => View[]): View {
+    const [views, places]: View[][] = [[], []];
+    const whole = denseView(this.#create({ kind: 'stencil', circuit, places }, sizeOf(shape), views), shape);
+    places.push(...placesIn(whole));
+    views.push(...args.map((arg) => broadcastTo(arg, places[0].shape)));
+    return whole;
+  }
+
   /** The pieces must cover `shape` exactly once. */
-  assemble(shape: Shape, pieces: readonly Piece[], isJoint = false): View {
+  assemble(shape: Shape, pieces: readonly Piece[]): View {
     if (pieces.length === 1) return pieces[0].value;
     const parts: Primitive[] = [];
-    const assembly = this.#create({ kind: 'assembly', parts, isJoint }, sizeOf(shape)) as PrimitiveOf<'assembly'>;
+    const assembly = this.#create({ kind: 'assembly', parts }, sizeOf(shape)) as PrimitiveOf<'assembly'>;
     const whole = denseView(assembly, shape);
     for (const { value, begin, steps } of pieces) {
       const place = value.shape.reduce((box, size, axis) => sliced(box, axis, begin[axis], size, steps?.[axis]), whole);

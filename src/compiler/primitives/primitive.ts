@@ -16,6 +16,12 @@ export interface Provenance {
   readonly op: string;
 }
 
+/** Arithmetic on numbered values: first the arguments, and then what each step gives. */
+export interface Circuit {
+  readonly steps: readonly { readonly op: LaneOp; readonly args: readonly number[] }[];
+  readonly results: readonly number[];
+}
+
 /** The arguments of one primitive all have the same shape. */
 export type Operation =
   | { readonly kind: 'input' }
@@ -25,8 +31,10 @@ export type Operation =
   | { readonly kind: 'lookup'; readonly stride: number; readonly limit: number }
   /** Reduces all but the first `keptRank` axes of one argument, or of the product of two. */
   | { readonly kind: 'reduce'; readonly combiner: Combiner; readonly keptRank: number }
-  /** A buffer that its parts fill between them. Joint parts have one shape and shared inputs, and are one kernel. */
-  | { readonly kind: 'assembly'; readonly parts: readonly Primitive[]; readonly isJoint: boolean }
+  /** A map with several results, each of which has its own place in the one buffer. It is a kernel by itself. */
+  | { readonly kind: 'stencil'; readonly circuit: Circuit; readonly places: readonly View[] }
+  /** A buffer that its parts fill between them. */
+  | { readonly kind: 'assembly'; readonly parts: readonly Primitive[] }
   /** Copies its argument to its place in an assembly. */
   | { readonly kind: 'part'; readonly assembly: PrimitiveOf<'assembly'>; readonly place: Layout };
 

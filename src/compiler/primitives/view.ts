@@ -73,16 +73,12 @@ export function restrided(view: View, shape: Shape): View | undefined {
 
 /** The coarsest shape that each of `shapes`, all of one size, can be split into; undefined if there is none. */
 export function commonRefinement(shapes: readonly Shape[]): Shape | undefined {
-  // In falling order.
   const cuts = [1];
   for (const shape of shapes) {
-    for (let axis = shape.length - 1, cut = 1; axis >= 0; axis--) {
-      if (cuts.includes((cut *= shape[axis]))) continue;
-      let at = cuts.length;
-      for (; at > 0 && cuts[at - 1] < cut; at--) cuts[at] = cuts[at - 1];
-      cuts[at] = cut;
-    }
+    for (let axis = shape.length - 1, cut = 1; axis >= 0; axis--)
+      if (!cuts.includes((cut *= shape[axis]))) cuts.push(cut);
   }
+  cuts.sort((a, b) => b - a);
   const shape = cuts.slice(1).map((cut, i) => cuts[i] / cut);
   return shape.every(Number.isInteger) ? shape : undefined;
 }

@@ -2,16 +2,7 @@
 import { range, type Shape } from '../../core/shape.js';
 import type { Task } from '../../core/task.js';
 import type { Primitive, PrimitiveOf, View } from '../primitives/primitive.js';
-import {
-  commonRefinement,
-  compact,
-  innerStride,
-  isDense,
-  isWhole,
-  permuted,
-  restrided,
-  sameView,
-} from '../primitives/view.js';
+import { commonRefinement, compact, innerStride, isWhole, permuted, restrided, sameView } from '../primitives/view.js';
 
 /** Bounds the size of a kernel and the pointers that it holds. */
 const MAX_MEMBERS = 40;
@@ -38,9 +29,6 @@ interface Use {
 
 const isComputed = ({ kind }: Primitive): boolean => kind === 'map' || kind === 'lookup' || kind === 'reduce';
 
-const isJoint = (primitive: Primitive): primitive is PrimitiveOf<'part'> =>
-  primitive.kind === 'part' && primitive.assembly.isJoint;
-
 export const placeOf = (part: PrimitiveOf<'part'>): View => ({
   ...part.place,
   source: part.assembly,
@@ -57,7 +45,7 @@ function liveInOrder(results: readonly Primitive[]): Primitive[] {
   const rankOf = (primitive: Primitive): number => {
     if (primitive.kind !== 'part') return primitive.id;
     const { source } = primitive.args[0];
-    return isComputed(source) && !primitive.assembly.isJoint ? source.id + 0.5 : primitive.assembly.id - 0.25;
+    return isComputed(source) ? source.id + 0.5 : primitive.assembly.id - 0.25;
   };
   return [...live].sort((a, b) => rankOf(a) - rankOf(b));
 }
@@ -66,11 +54,13 @@ function liveInOrder(results: readonly Primitive[]): Primitive[] {
 function constraintsOf(primitive: Primitive): Shape[] {
   if (primitive.kind === 'reduce') return [primitive.args[0].shape.slice(0, primitive.keptRank)];
   const views = primitive.kind === 'part' ? [...primitive.args, placeOf(primitive)] : primitive.args;
-  return views
-    .filter((view) => !isDense(view))
-    .map((view) => compact(view).shape)
-    .filter((shape) => shape.length > 1);
+  return views.map((view) => compact(view).shape).filter((shape) => shape.length > 1);
 }
+
+const spaceOf = (primitive: Primitive): Shape =>
+  primitive.kind === 'stencil'
+    ? primitive.args[0].shape
+    : commonRefinement([[primitive.size], ...constraintsOf(primitive)])!;
 
 /** A lookup of single elements, or a part whose elements are not side by side, runs one lane at a time. */
 function isScalar(primitive: Primitive): boolean {
@@ -108,20 +98,10 @@ class Fuser {
       const primitive = this.order[position];
       if (this.#groupOf.has(primitive) || !primitive.args.length) continue;
       const users = this.#uses.get(primitive)!.map(({ user }) => this.#groupOf.get(user)!);
-      let group = users.length
-        ? users.reduce((a, b) => (b.position < a.position ? b : a))
-        : this.#siblingsOf(primitive);
+      let group = users.length ? users.reduce((a, b) => (b.position < a.position ? b : a)) : undefined;
       const shape = group && this.#shapeWith(group, primitive);
       if (group && shape) group.shape = shape;
-      else
-        groups.push(
-          (group = {
-            shape: commonRefinement([[primitive.size], ...constraintsOf(primitive)])!,
-            members: [],
-            stored: [],
-            position,
-          }),
-        );
+      else groups.push((group = { shape: spaceOf(primitive), members: [], stored: [], position }));
       if (!users.length || this.results.has(primitive) || users.some((user) => user !== group))
         group.stored.push(primitive);
       group.members.push(primitive);
@@ -131,15 +111,11 @@ class Fuser {
     return groups.reverse();
   }
 
-  #siblingsOf(primitive: Primitive): Group | undefined {
-    return isJoint(primitive) ? this.#groupOf.get(primitive.assembly.parts.at(-1)!) : undefined;
-  }
-
   /** The group's space once `primitive` has joined it; undefined if it cannot. */
   #shapeWith(group: Group, primitive: Primitive): Shape | undefined {
     const reduction = primitive.kind === 'reduce' ? primitive : group.reduction?.primitive;
-    const isFull = group.members.length >= MAX_MEMBERS && !isJoint(group.members[0]);
-    if (isFull || (group.reduction && reduction === primitive)) return undefined;
+    if (primitive.kind === 'stencil') return undefined;
+    if (group.members.length >= MAX_MEMBERS || (group.reduction && reduction === primitive)) return undefined;
     if (isScalar(primitive) || isScalar(group.members[0])) return undefined;
     const isElementWise = ({ user, view }: Use): boolean =>
       this.#groupOf.get(user) !== group ||

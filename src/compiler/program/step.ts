@@ -3,7 +3,7 @@ import { flopsOf } from '../../codegen/kernels/flops.js';
 import { termsUnder, type Nest, type Term } from '../../codegen/kernels/nest.js';
 import { range } from '../../core/shape.js';
 import { internal } from '../../core/status.js';
-import type { Primitive, View } from '../primitives/primitive.js';
+import type { Primitive, PrimitiveOf, View } from '../primitives/primitive.js';
 import { denseView, layoutKey, restrided, withLayout } from '../primitives/view.js';
 import { placeOf, type Feed, type Group } from './fusion.js';
 
@@ -50,7 +50,7 @@ class NestBuilder {
   /** A view of the group's space, in the space of the whole nest. */
   #outer(view: View): View {
     const { strides } = restrided(view, this.group.shape)!;
-    return withLayout(view, this.shape, this.#unmoved.length ? strides.concat(this.#unmoved) : strides);
+    return withLayout(view, this.shape, strides.concat(this.#unmoved));
   }
 
   /** A slot that starts where the view does. */
@@ -108,8 +108,17 @@ class NestBuilder {
     };
   }
 
+  #stencilStores({ args, circuit, places, provenance }: PrimitiveOf<'stencil'>): Nest['stores'] {
+    this.ops.add(provenance.op);
+    const terms = args.map((view) => this.#load(this.#access(this.#outer(view))));
+    for (const step of circuit.steps)
+      terms.push(this.terms.push({ op: step.op, args: step.args.map((i) => terms[i]) }) - 1);
+    return places.map((place, i) => ({ ...this.#access(this.#outer(place)), term: terms[circuit.results[i]] }));
+  }
+
   stores(): Nest['stores'] {
     const { members, stored, shape } = this.group;
+    if (members[0].kind === 'stencil') return this.#stencilStores(members[0]);
     const outer = (view: View): View => this.#outer(view);
     const termOf = (view: View): number => this.#termOf.get(view.source) ?? this.#load(this.#access(outer(view)));
     for (const member of members.toReversed()) {
