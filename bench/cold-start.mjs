@@ -6,7 +6,7 @@ import { parseArgs } from 'node:util';
 import { findCases, readCase } from './support/cases.mjs';
 import { fail, NEEDS_TENSORFLOW, PYTHON, resultOf } from './support/processes.mjs';
 
-const ROUNDS = 3;
+const ROUNDS = 5;
 const WARM_UP_CALLS = 50;
 const PEER = `
 import json, resource, sys, time
@@ -40,10 +40,12 @@ async function measure([command, args]) {
   return { ...figures, ms: figures.answeredAt - started };
 }
 
-async function medianRun(command, rounds = ROUNDS) {
-  const runs = [];
-  while (runs.length < rounds) runs.push(await measure(command));
-  return runs.sort((a, b) => a.ms - b.ms)[rounds >> 1];
+/** The median run of each. They take turns, so that a busy spell of the host slows them all. */
+async function medianRuns(measurers, rounds) {
+  const runs = measurers.map(() => []);
+  for (let round = 0; round < rounds; round++)
+    for (const [i, measurer] of measurers.entries()) runs[i].push(await measurer());
+  return runs.map((own) => own.sort((a, b) => a.ms - b.ms)[rounds >> 1]);
 }
 
 const { values, positionals } = parseArgs({
@@ -52,18 +54,17 @@ const { values, positionals } = parseArgs({
 });
 const [set = 'standard', pattern] = positionals;
 
-const startWith = (first) => medianRun(node(`${first} console.log(JSON.stringify({ answeredAt: Date.now() }))`), 11);
-const [empty, imported] = [await startWith(''), await startWith("await import('millrace');")];
+const startWith = (first) => () => measure(node(`${first} console.log(JSON.stringify({ answeredAt: Date.now() }))`));
+const [empty, imported] = await medianRuns(['', "await import('millrace');"].map(startWith), 11);
 console.log(`Importing costs ${imported.ms - empty.ms} ms more than an empty script.`);
 
 const rows = {};
 for (const { name, folder } of findCases(set, pattern)) {
   const { model, runs } = readCase(folder);
   const args = [join(folder, model), runs[0].signature, join(folder, runs[0].inputs)];
-  const ours = await medianRun(node(NODE, ...args, '0'));
-  const theirs = await measure([PYTHON, ['-c', PEER, ...args]]).catch((error) =>
-    fail(`${error.message}\n${NEEDS_TENSORFLOW}`),
-  );
+  const startPeer = () =>
+    measure([PYTHON, ['-c', PEER, ...args]]).catch((error) => fail(`${error.message}\n${NEEDS_TENSORFLOW}`));
+  const [ours, theirs] = await medianRuns([() => measure(node(NODE, ...args, '0')), startPeer], ROUNDS);
   rows[name] = {
     ms: ours.ms,
     'TF ms': Math.round(theirs.ms),

@@ -46,7 +46,9 @@ async function survey(options) {
     return reached;
   };
   const reaches = [...units.map(({ roots }) => roots), Object.values(options.entryPoints)].map(reachedFrom);
-  const isPrivate = (input) => reaches.filter((reach) => reach.has(input)).length === 1;
+  // Each unit has its own copy of a library: one that is split between files cannot be cut down to what is used.
+  const isPrivate = (input) =>
+    input.includes('node_modules/') || reaches.filter((reach) => reach.has(input)).length === 1;
   units.forEach((unit, i) => (unit.own = new Set([...reaches[i]].filter(isPrivate))));
   return { inputs, families, parts };
 }

@@ -18,10 +18,9 @@ function createFolder(): (bytes: Uint8Array, register: number) => Uint8Array {
   const words = new Int32Array(far + stretch);
   const atHand = new Uint8Array(words.buffer, 4 * far);
 
-  function drop(count: number): void {
-    // A loop of a fixed length needs no bounds checks. What it does past `count` changes nothing before.
+  // A loop of a fixed length needs no bounds checks. What it does past a short piece changes nothing before.
+  function drop(): void {
     for (let i = far; i < far + stretch; i++) words[i] ^= words[i - near] ^ words[i - middle] ^ words[i - far];
-    words.copyWithin(0, count, count + far);
   }
 
   return (bytes, register) => {
@@ -30,7 +29,8 @@ function createFolder(): (bytes: Uint8Array, register: number) => Uint8Array {
     for (let start = 0; start < end; start += atHand.length) {
       const piece = bytes.subarray(start, Math.min(end, start + atHand.length));
       atHand.set(piece);
-      drop(piece.length / 4);
+      drop();
+      words.copyWithin(0, piece.length / 4, piece.length / 4 + far);
     }
     atHand.set(bytes.subarray(end));
     for (const distance of [near, middle, far])
