@@ -124,6 +124,25 @@ property(
 );
 
 property(
+  "the gradient of a 3x3 filter by Winograd's method",
+  4,
+  (s, { random }) => {
+    const [inputs, outputs] = repeat(2, () => random.int(56, 75));
+    const attrs = { strides: [1, 1, 1, 1], padding: random.pick(['SAME', 'VALID']) };
+    // The small images take the smaller tile.
+    const [batch, side] = random.pick([
+      [1, random.int(19, 23)],
+      [6, random.int(11, 14)],
+      [256, attrs.padding === 'SAME' ? 2 : 4],
+    ]);
+    const x = s.input([batch, side, side, inputs]);
+    const { shape } = s.op('Conv2D', [x, s.weights([3, 3, inputs, outputs])], attrs);
+    return s.op('Conv2DBackpropFilter', [x, [3, 3, inputs, outputs], s.input(shape)], attrs);
+  },
+  /Conv2DBackpropFilter [\dx]+ over (16|36)\b/,
+);
+
+property(
   'sums over rows, in stages',
   3,
   (s, { random, size }) => {

@@ -7,7 +7,7 @@ import type { View } from '../primitives/primitive.js';
 import { expanded, indexed, permuted, reversed, sliced, splitAxis } from '../primitives/view.js';
 import { defineLowering, withT } from './lowering.js';
 import { assemblePhases, channelsLast, inDataFormat, windowsOf } from './windows.js';
-import { chooseTransforms, convolveInTiles } from './winograd.js';
+import { chooseTransforms, Tiles } from './winograd.js';
 
 /** The number of groups, and the channels that each takes and gives. */
 interface Groups {
@@ -43,25 +43,24 @@ function convolve(graph: PrimitiveGraph, windows: View, filter: View): View {
   return graph.reshape(graph.dot(x, weights, rank + 3), [...positions, groups * outputs]);
 }
 
-/** A convolution with strides of one by Winograd's method; undefined where that does not apply or pay. */
-function convolveQuickly(graph: PrimitiveGraph, x: View, filter: View, axes: readonly WindowAxis[]): View | undefined {
-  const [inputs, groups, outputs] = filter.shape.slice(-3);
+/** For Winograd's method; undefined where that does not apply or pay. */
+function tilesFor(
+  graph: PrimitiveGraph,
+  batch: number,
+  axes: readonly WindowAxis[],
+  { groups, inputs, outputs }: Groups,
+): Tiles | undefined {
   const isPlain = ({ window, stride, dilation, before }: WindowAxis): boolean =>
     window === 3 && stride === 1 && dilation === 1 && before >= 0;
   if (!graph.isForHost || axes.length !== 2 || groups !== 1 || !axes.every(isPlain)) return undefined;
-  const size = axes.map((axis) => axis.output);
-  const transforms = chooseTransforms([x.shape[0], ...size], inputs, outputs);
-  return (
-    transforms &&
-    convolveInTiles(
-      graph,
-      transforms,
-      x,
-      indexed(filter, 3, 0),
-      axes.map((axis) => axis.before),
-      size,
-    )
-  );
+  const [before, size] = [axes.map((axis) => axis.before), axes.map((axis) => axis.output)];
+  const transforms = chooseTransforms([batch, ...size], inputs, outputs);
+  return transforms && new Tiles(graph, transforms, before, size);
+}
+
+function convolveQuickly(graph: PrimitiveGraph, x: View, filter: View, axes: readonly WindowAxis[]): View | undefined {
+  const [inputs, groups, outputs] = filter.shape.slice(-3);
+  return tilesFor(graph, x.shape[0], axes, { groups, inputs, outputs })?.convolve(x, indexed(filter, 3, 0));
 }
 
 const accepts = withT('float32');
@@ -109,6 +108,9 @@ defineLowering(['Conv2DBackpropFilter', 'Conv3DBackpropFilterV2', 'DepthwiseConv
     const rank = geometry.axes.length;
     const images = channelsLast(view(input), geometry);
     const { groups, inputs, outputs } = groupsOf(op, images.shape.at(-1)!, filterShape);
+    const tiles = tilesFor(graph, images.shape[0], geometry.axes, { groups, inputs, outputs });
+    if (tiles)
+      return [graph.reshape(tiles.filterGradient(images, channelsLast(view(gradient), geometry)), filterShape)];
     // Both become [...window, inputs, groups, outputs, batch, ...space].
     const windows = splitAxis(windowsOf(graph, images, geometry.axes, 0), rank + 1, groups, inputs);
     const x = expanded(

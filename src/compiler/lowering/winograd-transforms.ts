@@ -15,6 +15,8 @@ export interface Transforms {
   readonly tile: number;
   readonly input: Transform;
   readonly output: Transform;
+  /** The transpose of `output`, which takes a tile's gradient back. */
+  readonly gradient: Transform;
   /** For both axes at once: from the nine weights to the (tile + 2)² that are multiplied. */
   readonly filter: Tensor;
 }
@@ -110,6 +112,22 @@ const outputTransform = (tile: number, pairs: readonly number[]): Transform =>
     );
   });
 
+/** Evaluates the polynomial whose coefficients are the line, by its even and odd halves. */
+const gradientTransform = (tile: number, pairs: readonly number[]): Transform =>
+  onBothAxes(tile, (writer, line) => [
+    line[0],
+    ...pairs.flatMap((point) => {
+      const halves = [0, 1].map((parity) =>
+        writer.combination(
+          range(tile).map((power) => (power % 2 === parity ? point ** (power - parity) : 0)),
+          line,
+        ),
+      );
+      return [writer.combination([1, point], halves), writer.combination([1, -point], halves)];
+    }),
+    line[tile - 1],
+  ]);
+
 function filterTransform(points: readonly number[]): Tensor {
   const divisorAt = (i: number): number => points.toSpliced(i, 1).reduce((all, other) => all * (points[i] - other), 1);
   const line = [...points.map((point, i) => range(3).map((power) => point ** power / divisorAt(i))), [0, 0, 1]];
@@ -125,7 +143,7 @@ export function transformsFor(tile: number): Transforms {
     const pairs = POSITIVE_POINTS.get(tile)!;
     const points = [0, ...pairs.flatMap((point) => [point, -point])];
     const [input, output] = [inputTransform(points, pairs), outputTransform(tile, pairs)];
-    known.set(tile, { tile, input, output, filter: filterTransform(points) });
+    known.set(tile, { tile, input, output, gradient: gradientTransform(tile, pairs), filter: filterTransform(points) });
   }
   return known.get(tile)!;
 }

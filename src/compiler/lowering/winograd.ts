@@ -1,5 +1,5 @@
 // Winograd's method for 3x3 convolutions: each tile of outputs takes (tile + 2)² products, not 9 tile².
-import { range, sizeOf } from '../../core/shape.js';
+import { range, sizeOf, type Shape } from '../../core/shape.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import type { View } from '../primitives/primitive.js';
 import { broadcastTo, expanded, indexed, permuted, sliced, withLayout } from '../primitives/view.js';
@@ -29,51 +29,78 @@ export function chooseTransforms(
   return best ? transformsFor(best) : undefined;
 }
 
-/** `padded` is whole tiles and a margin of two; `weights` are transformed already. */
-function convolvePadded(graph: PrimitiveGraph, { tile, input, output }: Transforms, padded: View, weights: View): View {
-  const span = tile + 2;
-  const [inputs, outputs] = weights.shape.slice(1);
-  const counts = padded.shape.slice(1, 3).map((extent) => (extent - 2) / tile);
-  const tiles = [padded.shape[0], ...counts];
+/** The tiles of a 3x3 convolution, with `before` zeros on each spatial axis and a result of `size` on them. */
+export class Tiles {
+  /** Along the height and the width. */
+  readonly #counts: number[];
+  readonly #span: number;
+
+  constructor(
+    private readonly graph: PrimitiveGraph,
+    private readonly transforms: Transforms,
+    private readonly before: readonly number[],
+    private readonly size: readonly number[],
+  ) {
+    this.#counts = size.map((extent) => Math.ceil(extent / transforms.tile));
+    this.#span = transforms.tile + 2;
+  }
+
+  /** `x` is `[batch, height, width, inputs]`, and `filter` is `[3, 3, inputs, outputs]`. */
+  convolve(x: View, filter: View): View {
+    const { graph, transforms, size } = this;
+    const [batch, [inputs, outputs]] = [x.shape[0], filter.shape.slice(2)];
+    const space = [this.#span ** 2, inputs, outputs, 3, 3];
+    const factors = withLayout(graph.constant(transforms.filter), space, [9, 0, 0, 3, 1]);
+    const weights = graph.dot(factors, broadcastTo(permuted(filter, [2, 3, 0, 1]), space), 3);
+
+    const rows = this.#spectrum(x, this.before, this.#span, transforms.input);
+    const flat = graph.dot(expanded(rows, 2, outputs), expanded(permuted(weights, [0, 2, 1]), 0, rows.shape[0]), 3);
+    const products = graph.reshape(flat, [batch, ...this.#counts, this.#span ** 2, outputs]);
+    const shape = [batch, ...this.#counts.map((count) => count * transforms.tile), outputs];
+    const whole = this.#transform(transforms.output, this.#frequencies(products), shape, (image) =>
+      this.#positions(image, transforms.tile),
+    );
+    return sliced(sliced(whole, 1, 0, size[0]), 2, 0, size[1]);
+  }
+
+  /** The gradient of `convolve` by its filter, given that by its result. */
+  filterGradient(x: View, dy: View): View {
+    const { graph, transforms } = this;
+    const [inputs, outputs] = [x.shape[3], dy.shape[3]];
+    const rows = permuted(this.#spectrum(x, this.before, this.#span, transforms.input), [1, 2, 0]);
+    const columns = permuted(this.#spectrum(dy, [0, 0], transforms.tile, transforms.gradient), [1, 2, 0]);
+    const sums = graph.dot(expanded(rows, 2, outputs), expanded(columns, 1, inputs), 3);
+    const space = [3, 3, inputs, outputs, this.#span ** 2];
+    const factors = withLayout(graph.constant(transforms.filter), space, [3, 1, 0, 0, 9]);
+    return graph.dot(factors, broadcastTo(permuted(sums, [1, 2, 0]), space), 4);
+  }
+
+  /** Transforms the square of `side` at each tile, to `[tiles, frequencies, channels]`. */
+  #spectrum(image: View, before: readonly number[], side: number, transform: Transform): View {
+    const [batch, , , channels] = image.shape;
+    const after = this.#counts.map(
+      (count, i) => (count - 1) * this.transforms.tile + side - before[i] - image.shape[i + 1],
+    );
+    const pixels = this.#positions(padSpace(this.graph, image, before, after, 0), side);
+    const shape = [batch, ...this.#counts, this.#span ** 2, channels];
+    const spectrum = this.#transform(transform, pixels, shape, (whole) => this.#frequencies(whole));
+    return this.graph.reshape(spectrum, [sizeOf(shape, 0, 3), ...shape.slice(3)]);
+  }
+
+  #transform({ circuit, factors }: Transform, square: View[], shape: Shape, placesIn: (whole: View) => View[]): View {
+    const { graph } = this;
+    return graph.stencil(circuit, [...square, ...factors.map((factor) => graph.float(factor))], shape, placesIn);
+  }
 
   /** One view for each position in a square, which has that position of every tile. */
-  const positions = (image: View, size: number): View[] =>
-    range(size).flatMap((row) =>
-      range(size).map((column) => sliced(sliced(image, 1, row, counts[0], tile), 2, column, counts[1], tile)),
+  #positions(image: View, side: number): View[] {
+    const [[rows, columns], { tile }] = [this.#counts, this.transforms];
+    return range(side).flatMap((row) =>
+      range(side).map((column) => sliced(sliced(image, 1, row, rows, tile), 2, column, columns, tile)),
     );
-  const frequencies = (spectrum: View): View[] => range(span ** 2).map((i) => indexed(spectrum, 3, i));
-  const argsOf = ({ factors }: Transform, square: View[]): View[] => [...square, ...factors.map((x) => graph.float(x))];
+  }
 
-  const pixels = argsOf(input, positions(padded, span));
-  const spectrum = graph.stencil(input.circuit, pixels, [...tiles, span ** 2, inputs], frequencies);
-  const rows = graph.reshape(spectrum, [sizeOf(tiles), span ** 2, inputs]);
-  const flat = graph.dot(expanded(rows, 2, outputs), expanded(permuted(weights, [0, 2, 1]), 0, sizeOf(tiles)), 3);
-  const products = graph.reshape(flat, [...tiles, span ** 2, outputs]);
-
-  const shape = [tiles[0], ...counts.map((count) => count * tile), outputs];
-  return graph.stencil(output.circuit, argsOf(output, frequencies(products)), shape, (image) => positions(image, tile));
-}
-
-/**
- * Convolves `x`, `[batch, height, width, inputs]`, after `before` zeros on each spatial axis, with `filter`,
- * `[3, 3, inputs, outputs]`, to a result of `size` on those axes.
- */
-export function convolveInTiles(
-  graph: PrimitiveGraph,
-  transforms: Transforms,
-  x: View,
-  filter: View,
-  before: readonly number[],
-  size: readonly number[],
-): View {
-  const { tile } = transforms;
-  const [inputs, outputs] = filter.shape.slice(2);
-  const weightSpace = [(tile + 2) ** 2, inputs, outputs, 3, 3];
-  const factors = withLayout(graph.constant(transforms.filter), weightSpace, [9, 0, 0, 3, 1]);
-  const weights = graph.dot(factors, broadcastTo(permuted(filter, [2, 3, 0, 1]), weightSpace), 3);
-
-  const counts = size.map((extent) => Math.ceil(extent / tile));
-  const after = counts.map((count, i) => count * tile + 2 - before[i] - x.shape[i + 1]);
-  const whole = convolvePadded(graph, transforms, padSpace(graph, x, before, after, 0), weights);
-  return sliced(sliced(whole, 1, 0, size[0]), 2, 0, size[1]);
+  #frequencies(spectrum: View): View[] {
+    return range(this.#span ** 2).map((i) => indexed(spectrum, 3, i));
+  }
 }

@@ -35,7 +35,8 @@ function partsForLocality(args: readonly View[], keptRank: number): number {
   const most = Math.min(size, (MAX_PARTIALS * inputs) / sizeOf(shape, 0, keptRank));
   const divisors = range(Math.floor(Math.min(most, 64)), 1).filter((count) => size % count === 0);
   const wanted = Math.max(args.length === 1 ? 8 : 2, inputs / PART_INPUT);
-  return divisors.find((count) => count >= wanted && count % 2 === 0) ?? divisors.at(-1) ?? 1;
+  const even = divisors.filter((count) => count % 2 === 0);
+  return even.find((count) => count >= wanted) ?? even.at(-1) ?? divisors.at(-1) ?? 1;
 }
 
 /** Undefined where one stage will do. */

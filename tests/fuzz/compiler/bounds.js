@@ -189,7 +189,7 @@ export const multiplied =
   (first, second, count, mixing) =>
   (apply, inputs, [result]) => {
     const [a, b] = [inputs[first], inputs[second]];
-    const extra = mixing?.(a, b) ?? 0;
+    const extra = mixing?.(a, b, result) ?? 0;
     if (extra === Infinity) return [unknown(result)];
     const product = (x, y) => apply(inputs.map(({ value }, i) => (i === first ? x : i === second ? y : value)))[0];
     // An infinity times what may be of either sign can be anything.
@@ -202,10 +202,12 @@ export const multiplied =
   };
 const withBounds = (input) => ({ value: input.value, bound: boundTensorOf(input) });
 
+const fitsTiles = ([rows, columns, inputs, outputs]) => rows === 3 && columns === 3 && Math.min(inputs, outputs) >= 16;
+
 /** Padding is multiplied like the rest, and Winograd's errors are relative to the largest input and whole filters. */
 export const convolutionMixing = (x, filter) => {
-  const [rows, columns, inputs, outputs] = filter.value.shape;
-  const mayUseTiles = rows === 3 && columns === 3 && Math.min(inputs, outputs) >= 16;
+  const [, , inputs, outputs] = filter.value.shape;
+  const mayUseTiles = fitsTiles(filter.value.shape);
   if (isWild(filter) || (mayUseTiles && isWild(x))) return Infinity;
   if (!mayUseTiles) return 0;
   const totals = new Float64Array(inputs + outputs);
@@ -215,7 +217,13 @@ export const convolutionMixing = (x, filter) => {
   });
   return 2 * sumError(inputs + outputs) * largest(totals) * largest(x.value.elements);
 };
-export const paddingMixing = (_, other) => (isWild(other) ? Infinity : 0);
+
+/** As `convolutionMixing`, for the gradient by the filter. */
+export const filterGradientMixing = (x, dy, { shape }) => {
+  if (isWild(dy) || (fitsTiles(shape) && isWild(x))) return Infinity;
+  const pixels = dy.value.size / shape[3];
+  return fitsTiles(shape) ? sumError(0) * pixels * largest(dy.value.elements) * largest(x.value.elements) : 0;
+};
 
 /**
  * For ops that are many steps: `errorOf` bounds an element from its magnitude, and the largest magnitude and bound

@@ -179,7 +179,7 @@ function einsum(r, x) {
     count,
   );
   // The plain kernel sums each factor's own axes first, which moves an infinity past a zero.
-  const mixing = (...factors) => (factors.every(({ value }) => value.elements.every(Number.isFinite)) ? 0 : Infinity);
+  const mixing = (a, b) => ([a, b].every(({ value }) => value.elements.every(Number.isFinite)) ? 0 : Infinity);
   return r.op(
     'Einsum',
     multiplied(0, 1, () => 4 * count, mixing),

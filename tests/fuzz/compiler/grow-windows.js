@@ -3,11 +3,11 @@ import { range, sizeOf } from '../../../dist/core/shape.js';
 import {
   convolutionMixing,
   extreme,
+  filterGradientMixing,
   FUNCTION_ERROR,
   multiplied,
   ofShapeOnly,
   overall,
-  paddingMixing,
   ROUNDING_ERROR,
   summed,
 } from './bounds.js';
@@ -60,7 +60,7 @@ function convolve(r, names, { x, attrs: common, dilations }, filterShape, mayGoB
   const dy = gradientOf(r, y);
   if (r.random.chance(0.6))
     return r.op(names[1], multiplied(2, 1, perInput, convolutionMixing), [shapeOf(r, x), filter, dy], attrs);
-  return r.op(names[2], multiplied(0, 2, perWeight, paddingMixing), [x, shapeOf(r, filter), dy], attrs);
+  return r.op(names[2], multiplied(0, 2, perWeight, filterGradientMixing), [x, shapeOf(r, filter), dy], attrs);
 }
 
 const namesOf = (stem, suffix = '') => [stem, `${stem}BackpropInput${suffix}`, `${stem}BackpropFilter${suffix}`];
