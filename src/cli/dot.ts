@@ -1,4 +1,5 @@
 // A graph in Graphviz's DOT language.
+import { ownValue } from '../core/records.js';
 import type { Graph } from '../graph/graph.js';
 import { functionAttrsOf } from '../graph/library.js';
 import { parseTensorName, sourceOf } from '../graph/names.js';
@@ -61,7 +62,7 @@ export function graphToDot(graph: Graph, operations: readonly Operation[]): stri
       aliases.set(tensorKey(inner, name), tensorKey(scope, call.input[i] ?? '')),
     );
     signature!.outputArg.forEach(({ name }, i) =>
-      aliases.set(tensorKey(scope, `${call.name}:${i}`), tensorKey(inner, Object.hasOwn(ret, name) ? ret[name] : '')),
+      aliases.set(tensorKey(scope, `${call.name}:${i}`), tensorKey(inner, ownValue(ret, name) ?? '')),
     );
   }
 

@@ -7,6 +7,10 @@ export function recordOf<T>(entries: Iterable<readonly [string, T]> = []): Recor
   return record;
 }
 
+/** For an object with a prototype, such as a map of a protobuf message, and a key that comes from outside. */
+export const ownValue = <T>(record: Readonly<Record<string, T>>, key: string): T | undefined =>
+  Object.hasOwn(record, key) ? record[key] : undefined;
+
 export const sortedEntries = <T>(record: Readonly<Record<string, T>>): [string, T][] =>
   Object.entries(record).sort(([a], [b]) => (a < b ? -1 : 1));
 

@@ -1,5 +1,6 @@
 // From a FunctionDef and its attrs to a body.
 import { chargeHeap } from '../core/meter.js';
+import { ownValue } from '../core/records.js';
 import { invalidArgument, locate } from '../core/status.js';
 import { byteString } from '../core/text.js';
 import { completeAttrs, lengthOf, portsOf } from '../kernel/signature.js';
@@ -100,9 +101,7 @@ function buildBody(library: FunctionLibrary, signature: OpDef, attrs: Attrs): Bo
     }
   });
   for (const name of Object.values(controlRet)) scope.controlInput(name);
-  const results = signature.outputs.flatMap((arg) =>
-    resultsOf(scope, arg, Object.hasOwn(ret, arg.name) ? ret[arg.name] : undefined, attrs),
-  );
+  const results = signature.outputs.flatMap((arg) => resultsOf(scope, arg, ownValue(ret, arg.name), attrs));
   return assembleBody(signature.name, scope.parameters, nodes, results);
 }
 

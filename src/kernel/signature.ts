@@ -1,6 +1,7 @@
 // Applies an op's signature to one use of it: its attrs, and the dtypes of its flat inputs and outputs.
 import type { DType } from '../core/dtype.js';
 import { chargeHeap } from '../core/meter.js';
+import { ownValue } from '../core/records.js';
 import { invalidArgument } from '../core/status.js';
 import type { ArgDef, Attr, Attrs, OpDef } from '../proto/op-def.js';
 import { canonicalAttr } from './attrs.js';
@@ -81,7 +82,7 @@ export function completeAttrs(
 ): Attrs {
   const attrs = Object.create(null) as Record<string, Attr>;
   for (const attr of def.attrs) {
-    const value = Object.hasOwn(given, attr.name) ? given[attr.name] : undefined;
+    const value = ownValue(given, attr.name);
     if (value !== undefined) attrs[attr.name] = canonicalAttr(attr, value);
   }
   if (inputTypes) inferAttrs(def, attrs, inputTypes);

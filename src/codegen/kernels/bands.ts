@@ -1,6 +1,6 @@
 // Cuts a nest into equal bands along one axis, and says what memory a band touches.
 import { range } from '../../core/shape.js';
-import type { Axis, Nest } from './nest.js';
+import { isLookedUp, type Axis, type Nest } from './nest.js';
 import type { VectorizedNest } from './vectorize.js';
 
 /** The axis is `outer` runs, each of which `count` bands share. */
@@ -54,8 +54,12 @@ export function accessesOf({ nest, vectorAxis }: VectorizedNest, lanes: number):
           ]
         : [{ size, stride }],
     );
-    const isLookedUp = nest.terms.some((term) => term.op === 'lookup' && term.slot === slot);
-    return { offsets: offsets.length ? offsets : [0], moves, isWrite: stores.length > 0, isLookedUp };
+    return {
+      offsets: offsets.length ? offsets : [0],
+      moves,
+      isWrite: stores.length > 0,
+      isLookedUp: isLookedUp(nest, slot),
+    };
   });
 }
 

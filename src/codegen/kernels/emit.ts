@@ -4,7 +4,7 @@ import { at, Builder } from '../builder.js';
 import type { IntRegister, KernelCode, Target, VectorRegister } from '../ir.js';
 import { Block, fusableProducts, sumOfPoints, type Kernel, type Point } from './block.js';
 import { emitLaneOp, IDENTITIES } from './lane-ops.js';
-import { ELEMENT_BYTES, forEachPatch, LINE_ELEMENTS, Loops, type Cursor } from './loops.js';
+import { ELEMENT_BYTES, forEachPatch, LINE_BYTES, Loops, type Cursor } from './loops.js';
 import { keptCount, type Nest, type Schedule, type Term } from './nest.js';
 
 /** Loads the inputs of one element once. A reduction has better uses for its registers. */
@@ -61,8 +61,7 @@ function emitReduction(kernel: Kernel, loops: Loops, cursor: Cursor, upcoming: r
   loops.walk(kept, nest.axes.length, cursor, (inner) => {
     const block = new Block(kernel, inner);
     schedule.prefetches.forEach(({ bytesPerBody }, i) => {
-      for (let offset = 0; offset < bytesPerBody; offset += LINE_ELEMENTS * ELEMENT_BYTES)
-        b.prefetch(at(upcoming[i], offset));
+      for (let offset = 0; offset < bytesPerBody; offset += LINE_BYTES) b.prefetch(at(upcoming[i], offset));
       b.advance(upcoming[i], bytesPerBody);
     });
     block.points(range(nest.axes.length - kept, kept)).forEach((step, i) => {

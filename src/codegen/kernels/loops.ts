@@ -6,6 +6,7 @@ import type { Axis, Nest, Schedule } from './nest.js';
 export const ELEMENT_BYTES = 4;
 /** Elements in a cache line. */
 export const LINE_ELEMENTS = 16;
+export const LINE_BYTES = LINE_ELEMENTS * ELEMENT_BYTES;
 
 /** Where the loops stand. */
 export interface Cursor {

@@ -122,6 +122,10 @@ export const hotTerms = (nest: Nest): Term[] =>
 export const slotsRead = (terms: readonly Term[]): number[] =>
   terms.flatMap((term) => ('slot' in term ? [term.slot] : []));
 
+/** Whether where the slot is read depends on data. */
+export const isLookedUp = (nest: Nest, slot: number): boolean =>
+  nest.terms.some((term) => term.op === 'lookup' && term.slot === slot);
+
 export const arithmeticOf = (terms: readonly Term[]): number =>
   terms.reduce((sum, term) => sum + ('args' in term ? costOf(term.op) : 0), 0);
 

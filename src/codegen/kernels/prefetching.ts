@@ -1,12 +1,12 @@
 // What a reduction asks memory for ahead of time, so that the wait is hidden behind its arithmetic.
 import { range, sizeOf } from '../../core/shape.js';
 import type { Target } from '../ir.js';
-import { ELEMENT_BYTES, LINE_ELEMENTS } from './loops.js';
-import { slotsRead, storedTerms, touchedBy, volumeOf, type Nest, type Prefetch, type Schedule } from './nest.js';
+import { ELEMENT_BYTES, LINE_BYTES, LINE_ELEMENTS } from './loops.js';
+import { isLookedUp, slotsRead, storedTerms, touchedBy, volumeOf } from './nest.js';
+import type { Nest, Prefetch, Schedule } from './nest.js';
 
 type Cutting = Pick<Schedule, 'blocks' | 'chunks'>;
 
-const LINE_BYTES = LINE_ELEMENTS * ELEMENT_BYTES;
 /** The shortest reduction that hides fetching what comes after it. */
 const LEAST_DEPTH_TO_WARM = 32;
 const MAX_PREFETCHED_LINES = 4;
@@ -64,9 +64,8 @@ function prefetchOfSweep({ axes, bands }: Nest, slot: number, { blocks, chunks }
 
 export function prefetchesOfSweeps(nest: Nest, cutting: Cutting, target: Target): Prefetch[] {
   if (!nest.reduction || !cutting.chunks.length) return [];
-  const isLookedUp = (slot: number): boolean => nest.terms.some((term) => term.op === 'lookup' && term.slot === slot);
   return range(nest.slotCount)
-    .filter((slot) => !nest.panelSlots?.includes(slot) && !isLookedUp(slot))
+    .filter((slot) => !nest.panelSlots?.includes(slot) && !isLookedUp(nest, slot))
     .flatMap((slot) => prefetchOfSweep(nest, slot, cutting, target))
     .slice(0, MAX_SWEEPS);
 }

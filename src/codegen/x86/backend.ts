@@ -18,7 +18,7 @@ export function openX86Backend(name: 'avx2' | 'avx512', threads: number): Backen
   processor ??= identifyProcessor(host.space, host.call);
   if (!processor.targets.includes(name)) throw new Error('the processor lacks its instructions');
   const [lanes, vectorRegisters] = name === 'avx512' ? [16, 32] : [8, 16];
-  // One stream is nearly twice as quick as several on Zen, and a third slower on Ice Lake.
+  // One stream is nearly twice as quick as several on some Zen, level on others, and a third slower on Ice Lake.
   const prefersOneStream = processor.isAmd && name === 'avx512';
   return host.openBackend(
     { name, lanes, vectorRegisters, prefersOneStream },
