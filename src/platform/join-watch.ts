@@ -3,11 +3,14 @@ import { Worker } from 'node:worker_threads';
 import { findLauncher, localRanks } from './launcher.js';
 
 const MESSAGE = 'millrace: joinMpi needs every rank, but one on this machine has exited without calling it\n';
+const MAX_START_MILLISECONDS = 2000;
 
 /** The launcher gets five seconds to start its ranks. Where the system lists no children, the watch just ends. */
 const WATCH = `
   const { readdirSync, readFileSync, writeSync } = require('node:fs');
-  const { tasks, ranks, message } = require('node:worker_threads').workerData;
+  const { tasks, ranks, message, started } = require('node:worker_threads').workerData;
+  Atomics.store(started, 0, 1);
+  Atomics.notify(started, 0);
   const childrenOf = (task) => readFileSync(tasks + task + '/children', 'utf8').match(/\\d+/g) ?? [];
   let misses = 0;
   setInterval(() => {
@@ -22,9 +25,12 @@ export function watchingRanks(join: () => void): void {
   const ranks = localRanks();
   const launcher = ranks > 1 ? findLauncher() : undefined;
   if (!launcher) return join();
-  const workerData = { tasks: `/proc/${launcher.pid}/task/`, ranks, message: MESSAGE };
+  const started = new Int32Array(new SharedArrayBuffer(4));
+  const workerData = { tasks: `/proc/${launcher.pid}/task/`, ranks, message: MESSAGE, started };
   const watch = new Worker(WATCH, { eval: true, execArgv: [], workerData }).on('error', () => {});
   try {
+    // A thread reads the environment as it starts, which is not safe while MPI_Init changes it.
+    Atomics.wait(started, 0, 0, MAX_START_MILLISECONDS);
     join();
   } finally {
     void watch.terminate();

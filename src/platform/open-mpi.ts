@@ -52,15 +52,20 @@ const mapValues = <K extends string, V>(
 ): Record<K, V> =>
   Object.fromEntries(Object.entries<string>(record).map(([key, value]) => [key, map(value, key)])) as Record<K, V>;
 
-/**
- * As it loads, UCX tries out its memory hooks: it grows the C heap by a page, and shrinks it again even if that failed.
- * It fails when V8 has put its code right after the heap, and a page that is in use is then lost.
- */
-function disableUcxHooks(): void {
+/** These turn off two sets of hooks on memory, each of which crashes Node now and then as it is installed. */
+const WITHOUT_HOOKS = {
+  // UCX grows the C heap by a page, and shrinks it again even if that failed because V8's code lies right after it.
+  UCX_MEM_MMAP_HOOK_MODE: 'none',
+  // Open MPI overwrites the code of munmap and its kin, while V8's threads may be in them.
+  OMPI_MCA_memory: '^patcher',
+};
+
+/** What the user has set stays. */
+function disableMemoryHooks(): void {
   const setEnv = loadLibrary(null).func<(name: string, value: string, overwrite: 0) => number>(
     'int setenv(const char*, const char*, int)',
   );
-  setEnv('UCX_MEM_MMAP_HOOK_MODE', 'none', 0);
+  for (const [name, value] of Object.entries(WITHOUT_HOOKS)) setEnv(name, value, 0);
 }
 
 function openLibrary(): { path: string; handles: Handles } {
@@ -98,7 +103,7 @@ export class OpenMpi {
   constructor(launched: number | undefined) {
     try {
       this.#koffi = loadKoffi();
-      disableUcxHooks();
+      disableMemoryHooks();
       const { path, handles } = openLibrary();
       const library = loadLibrary(path);
       this.#handles = handles;

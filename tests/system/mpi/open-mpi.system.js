@@ -73,9 +73,9 @@ test('ranks that cannot load the library fail, and do not run alone', () => {
   assert.match(stderr, /libc.so.6 is not Open MPI's/);
 });
 
-test('joining leaves the C heap whole when it cannot grow', () => {
-  const line = '2 ranks, 0 bytes lost';
-  assert.deepEqual(linesOf(mpirun(2, ['tests/system/mpi/walled-heap.js'])), [line, line]);
+test('joining harms neither a C heap that cannot grow, nor the code that other threads may be in', () => {
+  const line = '2 ranks, 0 bytes lost, patched: []';
+  assert.deepEqual(linesOf(mpirun(2, ['tests/system/mpi/careful-join.js'])), [line, line]);
 });
 
 test('ranks on one machine share its cores', () => {
