@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { findCases, readCase } from './support/cases.mjs';
 import { fail, NEEDS_TENSORFLOW, PYTHON, resultOf } from './support/processes.mjs';
+import { inTurns } from './support/timing.mjs';
 
 const ROUNDS = 5;
 const WARM_UP_CALLS = 50;
@@ -40,11 +41,8 @@ async function measure([command, args]) {
   return { ...figures, ms: figures.answeredAt - started };
 }
 
-/** The median run of each. They take turns, so that a busy spell of the host slows them all. */
 async function medianRuns(measurers, rounds) {
-  const runs = measurers.map(() => []);
-  for (let round = 0; round < rounds; round++)
-    for (const [i, measurer] of measurers.entries()) runs[i].push(await measurer());
+  const runs = await inTurns(measurers, rounds);
   return runs.map((own) => own.sort((a, b) => a.ms - b.ms)[rounds >> 1]);
 }
 

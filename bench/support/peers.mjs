@@ -1,9 +1,9 @@
-// The runtimes that Millrace is compared with. They take turns, so that a busy spell of the host slows them all.
+// The runtimes that Millrace is compared with.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { readCase } from './cases.mjs';
 import { startOnnxRuntime, startPython } from './processes.mjs';
-import { median } from './timing.mjs';
+import { inTurns, median } from './timing.mjs';
 
 export const PEERS = {
   tensorflow: { title: 'TensorFlow', trains: true },
@@ -33,21 +33,22 @@ export class Peers {
   async compare(timeOurs, engines, folder) {
     const trains = readCase(folder).runs.length > 1;
     await timeOurs(this.seconds / 2);
-    const ours = { time: timeOurs, times: [] };
     const peers = [];
     for (const engine of engines) peers.push(trains && !PEERS[engine].trains ? {} : await this.#warmUp(engine, folder));
-    for (let turn = 0; turn < TURNS; turn++)
-      for (const { time, times } of [ours, ...peers.flatMap(({ ways = [] }) => ways)])
-        times.push((await time(this.seconds / TURNS)).ms);
+    const timers = [timeOurs, ...peers.flatMap(({ ways = [] }) => ways)];
+    const times = await inTurns(
+      timers.map((time) => async () => (await time(this.seconds / TURNS)).ms),
+      TURNS,
+    );
     await Promise.all(this.#onnxRuntimes.splice(0).map((child) => child.close()));
-    const fastest = (ways) => ({ ms: Math.min(...ways.map(({ times }) => median(times))) });
+    const fastest = (ways) => ({ ms: Math.min(...ways.map((time) => median(times[timers.indexOf(time)]))) });
     return {
-      ours: fastest([ours]),
+      ours: fastest([timeOurs]),
       theirs: peers.map(({ ways, error }) => (error ? { error } : ways && fastest(ways))),
     };
   }
 
-  /** Gives `{ ways }`, one for each number of threads that is worth a try, or `{ error }`. */
+  /** Gives `{ ways }`, a timer for each number of threads that is worth a try, or `{ error }`. */
   async #warmUp(engine, folder) {
     if (PEERS[engine].isOnnx && !existsSync(join(folder, 'model.onnx')))
       return { error: 'no model.onnx: see bench/models/to_onnx.py' };
@@ -56,7 +57,7 @@ export class Peers {
       const time = this.#timerOf(engine, folder, threads);
       const { ms, error } = await time(this.seconds / 2);
       if (error) return { error };
-      ways.push({ time, times: [] });
+      ways.push(time);
       if (ms >= QUICK_MS) break;
     }
     return { ways };

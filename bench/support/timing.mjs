@@ -18,3 +18,11 @@ export function warmMedian(call, seconds) {
   timeCalls(call, { ms: (1000 * seconds) / 3, calls: 2 });
   return median(timeCalls(call, { ms: 1000 * seconds }));
 }
+
+/** The results of each of `measurers`. They take turns, so that a busy spell of the host slows them all. */
+export async function inTurns(measurers, turns) {
+  const results = measurers.map(() => []);
+  for (let turn = 0; turn < turns; turn++)
+    for (const [i, measure] of measurers.entries()) results[i].push(await measure());
+  return results;
+}
