@@ -19,6 +19,7 @@ function createFolder(): (bytes: Uint8Array, register: number) => Uint8Array {
   const atHand = new Uint8Array(words.buffer, 4 * far);
 
   // A loop of a fixed length needs no bounds checks. What it does past a short piece changes nothing before.
+  // It is alone in its function, since code after it would undo the engine's compiling of the running loop.
   function drop(): void {
     for (let i = far; i < far + stretch; i++) words[i] ^= words[i - near] ^ words[i - middle] ^ words[i - far];
   }

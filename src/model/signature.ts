@@ -1,5 +1,5 @@
 import { toTensor, type TensorLike } from '../core/literal.js';
-import { isPlainObject, recordOf } from '../core/records.js';
+import { isPlainObject, ownValue, recordOf } from '../core/records.js';
 import { formatSpec, isCompatible, type TensorSpec } from '../core/shape.js';
 import { invalidArgument, messageOf, StatusError } from '../core/status.js';
 import { Tensor } from '../core/tensor.js';
@@ -87,9 +87,7 @@ function convertInput(
   given: SignatureInputs,
 ): Tensor {
   if (!Object.hasOwn(given, key)) checkNames(layout, given);
-  const own = (name: string | undefined): TensorLike | Variable | undefined =>
-    name !== undefined && Object.hasOwn(given, name) ? given[name] : undefined;
-  const value = own(key) ?? own(alias) ?? fallback;
+  const value = ownValue(given, key) ?? (alias === undefined ? undefined : ownValue(given, alias)) ?? fallback;
   if (value === undefined) throw refusal(layout, `input '${key}' is missing`);
   try {
     return toTensor(value instanceof Variable ? value.read() : value, spec.dtype);

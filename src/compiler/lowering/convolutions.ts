@@ -7,7 +7,7 @@ import type { View } from '../primitives/primitive.js';
 import { expanded, indexed, permuted, reversed, sliced, splitAxis } from '../primitives/view.js';
 import { defineLowering, withT } from './lowering.js';
 import { assemblePhases, channelsLast, inDataFormat, windowsOf } from './windows.js';
-import { chooseTransforms, Tiles } from './winograd.js';
+import { tilesFor } from './winograd.js';
 
 /** The number of groups, and the channels that each takes and gives. */
 interface Groups {
@@ -43,24 +43,11 @@ function convolve(graph: PrimitiveGraph, windows: View, filter: View): View {
   return graph.reshape(graph.dot(x, weights, rank + 3), [...positions, groups * outputs]);
 }
 
-/** For Winograd's method; undefined where that does not apply or pay. */
-function tilesFor(
-  graph: PrimitiveGraph,
-  batch: number,
-  axes: readonly WindowAxis[],
-  { groups, inputs, outputs }: Groups,
-): Tiles | undefined {
-  const isPlain = ({ window, stride, dilation, before }: WindowAxis): boolean =>
-    window === 3 && stride === 1 && dilation === 1 && before >= 0;
-  if (!graph.isForHost || axes.length !== 2 || groups !== 1 || !axes.every(isPlain)) return undefined;
-  const [before, size] = [axes.map((axis) => axis.before), axes.map((axis) => axis.output)];
-  const transforms = chooseTransforms([batch, ...size], inputs, outputs);
-  return transforms && new Tiles(graph, transforms, before, size);
-}
-
 function convolveQuickly(graph: PrimitiveGraph, x: View, filter: View, axes: readonly WindowAxis[]): View | undefined {
   const [inputs, groups, outputs] = filter.shape.slice(-3);
-  return tilesFor(graph, x.shape[0], axes, { groups, inputs, outputs })?.convolve(x, indexed(filter, 3, 0));
+  return groups === 1
+    ? tilesFor(graph, x.shape[0], axes, inputs, outputs)?.convolve(x, indexed(filter, 3, 0))
+    : undefined;
 }
 
 const accepts = withT('float32');
@@ -106,11 +93,10 @@ defineLowering(['Conv2DBackpropFilter', 'Conv3DBackpropFilterV2', 'DepthwiseConv
     const filterShape = outputShape();
     const geometry = convolutionGeometry(attrs, input.shape, filterShape);
     const rank = geometry.axes.length;
-    const images = channelsLast(view(input), geometry);
+    const [images, gradients] = [input, gradient].map((operand) => channelsLast(view(operand), geometry));
     const { groups, inputs, outputs } = groupsOf(op, images.shape.at(-1)!, filterShape);
-    const tiles = tilesFor(graph, images.shape[0], geometry.axes, { groups, inputs, outputs });
-    if (tiles)
-      return [graph.reshape(tiles.filterGradient(images, channelsLast(view(gradient), geometry)), filterShape)];
+    const tiles = groups === 1 && tilesFor(graph, images.shape[0], geometry.axes, inputs, outputs);
+    if (tiles) return [graph.reshape(tiles.filterGradient(images, gradients), filterShape)];
     // Both become [...window, inputs, groups, outputs, batch, ...space].
     const windows = splitAxis(windowsOf(graph, images, geometry.axes, 0), rank + 1, groups, inputs);
     const x = expanded(
@@ -118,7 +104,7 @@ defineLowering(['Conv2DBackpropFilter', 'Conv3DBackpropFilterV2', 'DepthwiseConv
       rank + 2,
       outputs,
     );
-    const grouped = splitAxis(channelsLast(view(gradient), geometry), rank + 1, groups, outputs);
+    const grouped = splitAxis(gradients, rank + 1, groups, outputs);
     const dy = repeatedOver(permuted(grouped, [rank + 1, rank + 2, ...range(rank + 1)]), [
       ...filterShape.slice(0, rank),
       inputs,

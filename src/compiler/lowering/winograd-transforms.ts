@@ -61,6 +61,11 @@ class CircuitWriter {
     );
   }
 
+  /** The first half plus `point` times the second, and minus that. */
+  opposites(point: number, halves: readonly Value[]): Value[] {
+    return [this.combination([1, point], halves), this.combination([1, -point], halves)];
+  }
+
   finish(elements: number, results: readonly Value[]): Transform {
     const factors = this.#factors;
     const numberOf = (value: Value): number =>
@@ -92,8 +97,7 @@ const inputTransform = (points: readonly number[], pairs: readonly number[]): Tr
     writer.combination(polynomialWith(points.slice(1)), line),
     ...pairs.flatMap((point) => {
       const shared = polynomialWith(points.filter((other) => Math.abs(other) !== point));
-      const halves = [writer.combination(shared, line.slice(1)), writer.combination(shared, line)];
-      return [writer.combination([1, point], halves), writer.combination([1, -point], halves)];
+      return writer.opposites(point, [writer.combination(shared, line.slice(1)), writer.combination(shared, line)]);
     }),
     writer.combination(polynomialWith(points), line),
   ]);
@@ -123,7 +127,7 @@ const gradientTransform = (tile: number, pairs: readonly number[]): Transform =>
           line,
         ),
       );
-      return [writer.combination([1, point], halves), writer.combination([1, -point], halves)];
+      return writer.opposites(point, halves);
     }),
     line[tile - 1],
   ]);

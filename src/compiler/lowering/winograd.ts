@@ -1,5 +1,6 @@
 // Winograd's method for 3x3 convolutions: each tile of outputs takes (tile + 2)² products, not 9 tile².
 import { range, sizeOf, type Shape } from '../../core/shape.js';
+import type { WindowAxis } from '../../ops/nn/window.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import type { View } from '../primitives/primitive.js';
 import { broadcastTo, expanded, indexed, permuted, sliced, withLayout } from '../primitives/view.js';
@@ -12,7 +13,7 @@ const WEIGHT_COST = 14;
 const LEAST_CHANNELS = 16;
 
 /** Undefined where a direct convolution is about as quick. */
-export function chooseTransforms(
+function chooseTransforms(
   [batch, height, width]: readonly number[],
   inputs: number,
   outputs: number,
@@ -30,7 +31,7 @@ export function chooseTransforms(
 }
 
 /** The tiles of a 3x3 convolution, with `before` zeros on each spatial axis and a result of `size` on them. */
-export class Tiles {
+class Tiles {
   /** Along the height and the width. */
   readonly #counts: number[];
   readonly #span: number;
@@ -103,4 +104,20 @@ export class Tiles {
   #frequencies(spectrum: View): View[] {
     return range(this.#span ** 2).map((i) => indexed(spectrum, 3, i));
   }
+}
+
+/** For a convolution of one group; undefined where the method does not apply or pay. */
+export function tilesFor(
+  graph: PrimitiveGraph,
+  batch: number,
+  axes: readonly WindowAxis[],
+  inputs: number,
+  outputs: number,
+): Tiles | undefined {
+  const isPlain = ({ window, stride, dilation, before }: WindowAxis): boolean =>
+    window === 3 && stride === 1 && dilation === 1 && before >= 0;
+  if (!graph.isForHost || axes.length !== 2 || !axes.every(isPlain)) return undefined;
+  const [before, size] = [axes.map((axis) => axis.before), axes.map((axis) => axis.output)];
+  const transforms = chooseTransforms([batch, ...size], inputs, outputs);
+  return transforms && new Tiles(graph, transforms, before, size);
 }
