@@ -12,6 +12,8 @@ export interface Band {
   readonly touched: readonly number[];
   /** Whether the bands take turns in memory. */
   readonly isInterleaved: readonly boolean[];
+  /** Its nest with some slots in scratch, by which those are and how they lie. */
+  readonly inScratch: Map<string, VectorizedNest>;
 }
 
 /** Equal nests share their bands, and so their kernels. */
@@ -41,7 +43,7 @@ export class Bands {
       const [least, most] = reachOf(access);
       return shifts[slot] !== 0 && most - least >= Math.abs(shifts[slot]) * cut.count;
     });
-    return { vectorized, accesses, shifts, touched, isInterleaved };
+    return { vectorized, accesses, shifts, touched, isInterleaved, inScratch: new Map() };
   }
 
   /** The band of `count` in which `slot` moves by `shift`. */

@@ -1,6 +1,7 @@
 // A buffer that only one chain uses needs room for just one band on each thread, and that room stays in the cache.
 import { accessesOf, inScratch, reachOf, type Relayout } from '../../../codegen/kernels/bands.js';
 import { ELEMENT_BYTES } from '../../../codegen/kernels/loops.js';
+import type { VectorizedNest } from '../../../codegen/kernels/vectorize.js';
 import type { Backend } from '../../../codegen/backend.js';
 import { internal } from '../../../core/status.js';
 import { planMemory, type Buffer } from '../memory-plan.js';
@@ -22,6 +23,11 @@ class Part implements Buffer {
     this.size = Math.ceil(whole.size / this.#period) * territory.shift;
   }
 
+  /** Equal for parts that are laid out alike. */
+  get key(): string {
+    return `${this.size} ${this.territory.shift} ${this.territory.low}`;
+  }
+
   indexOf(element: number): number {
     return Math.floor(element / this.#period) * this.territory.shift + (element % this.#period) - this.territory.low;
   }
@@ -35,7 +41,7 @@ class Part implements Buffer {
 }
 
 /** Machine code checks no bounds. */
-function checkBounds({ vectorized, args }: Pass, lanes: number): void {
+function checkBounds(vectorized: VectorizedNest, args: readonly Argument[], lanes: number): void {
   for (const [slot, access] of accessesOf(vectorized, lanes).entries()) {
     const arg = args[slot];
     if (typeof arg === 'number' || !(arg.buffer instanceof Part)) continue;
@@ -45,6 +51,30 @@ function checkBounds({ vectorized, args }: Pass, lanes: number): void {
     if (!(isWhole && arg.offset + first >= 0 && arg.offset + last < arg.buffer.size))
       throw internal(`a band would reach elements ${first} to ${last} past ${arg.offset}, of ${arg.buffer.size}`);
   }
+}
+
+/** `known` has the nests that this one has become before, as in an unrolled loop. */
+function movedToParts(
+  pass: Pass,
+  parts: ReadonlyMap<Buffer, Part>,
+  known: Map<string, VectorizedNest>,
+  lanes: number,
+): Pass {
+  const places = pass.args.map((arg) =>
+    typeof arg !== 'number' && parts.has(arg.buffer) ? { part: parts.get(arg.buffer)!, base: arg.offset } : undefined,
+  );
+  if (!places.some(Boolean)) return pass;
+  const args = places.map((place, slot): Argument =>
+    place ? { buffer: place.part, offset: place.part.indexOf(place.base) } : pass.args[slot],
+  );
+  const key = places.map((place) => place && `${place.part.key} ${place.base}`).join();
+  if (!known.has(key)) {
+    const relayouts = places.map((place) => place?.part.relayout(place.base));
+    const vectorized = inScratch(pass.vectorized, relayouts, lanes);
+    checkBounds(vectorized, args, lanes);
+    known.set(key, vectorized);
+  }
+  return { ...pass, vectorized: known.get(key)!, args };
 }
 
 /** The passes of a chain as they run on one band. `isPrivate` says that nothing outside it uses a buffer. */
@@ -58,20 +88,9 @@ export function bandedPasses(
   for (const [buffer, territory] of territories) {
     if (territory.shift && isPrivate(buffer)) parts.set(buffer, new Part(buffer, territory, count));
   }
-  const moved = passes.map((pass, i): Pass => {
-    const { vectorized } = bands[i];
-    const relayouts = pass.args.map((arg) =>
-      typeof arg === 'number' ? undefined : parts.get(arg.buffer)?.relayout(arg.offset),
-    );
-    if (!relayouts.some(Boolean)) return { ...pass, vectorized };
-    const args = pass.args.map((arg): Argument => {
-      const part = typeof arg === 'number' ? undefined : parts.get(arg.buffer);
-      return part ? { buffer: part, offset: part.indexOf((arg as Exclude<Argument, number>).offset) } : arg;
-    });
-    const banded = { ...pass, vectorized: inScratch(vectorized, relayouts, target.lanes), args };
-    checkBounds(banded, target.lanes);
-    return banded;
-  });
+  const moved = passes.map((pass, i) =>
+    movedToParts({ ...pass, vectorized: bands[i].vectorized }, parts, bands[i].inScratch, target.lanes),
+  );
   const { offsets, size } = planMemory(
     moved.map(({ args }) => buffersOf(args).filter((buffer) => buffer instanceof Part)),
     new Map(),
