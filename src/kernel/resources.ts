@@ -7,7 +7,7 @@ import { Tensor } from '../core/tensor.js';
 import { opaquesOf } from '../core/values.js';
 import { decodeMessage, encodeMessage } from '../proto/codec.js';
 import { dtypeFromProto, dtypeToProto, shapeFromProto, shapeToProto } from '../proto/tensor-proto.js';
-import { VariableCell } from './variable-cell.js';
+import { stateChanges, VariableCell } from './variable-cell.js';
 
 /** Each kind of resource has names of its own. The values are `maybe_type_name` in a serialized handle. */
 const TYPE_NAMES = {
@@ -65,6 +65,7 @@ export class ResourceHandle implements Opaque {
 
   set resource(resource: object | undefined) {
     const { containers } = this.store;
+    stateChanges.count++;
     if (!containers.has(this.container)) containers.set(this.container, new Map());
     if (resource) containers.get(this.container)!.set(this.#key, resource);
     else containers.get(this.container)!.delete(this.#key);
@@ -144,6 +145,7 @@ export class ResourceStore {
   }
 
   clear(): void {
+    if (this.containers.size) stateChanges.count++;
     this.containers.clear();
   }
 }

@@ -29,18 +29,20 @@ export function fetched(tensor: Tensor): Tensor {
 /** The tensor that an edge carries: on a reference edge, the value now. */
 export const dereferenced = (value: Tensor | VariableCell): Tensor => (value instanceof Tensor ? value : value.read());
 
+/** Counts the changes to any variable, and to what any handle names. While it stands still, none needs looking at. */
+export const stateChanges = { count: 0 };
+
 let cellsCreated = 0;
 
 /** The state of a resource or reference variable. Its buffer is copied on write once a read has let it escape. */
 export class VariableCell {
   /** Its place in the one order in which variables are locked. */
   readonly rank = cellsCreated++;
-  /** Rises with every change, so that compiled code can tell whether the value that it folded in still holds. */
-  version = 0;
   /** Set by sparse access: `snapshot` then copies, so that scatters never have to. */
   copyOnRead = false;
   /** How many hold its lock, or -1 while one holds it exclusively. */
   lockHolders = 0;
+  #version = 0;
   #dtype: DType;
   #value: Tensor | undefined;
   #shared = false;
@@ -52,6 +54,11 @@ export class VariableCell {
     readonly declaredShape: PartialShape = null,
   ) {
     this.#dtype = dtype;
+  }
+
+  /** Rises with every change, so that compiled code can tell whether the value that it folded in still holds. */
+  get version(): number {
+    return this.#version;
   }
 
   get dtype(): DType {
@@ -94,7 +101,7 @@ export class VariableCell {
     this.#dtype = value.dtype;
     this.#value = value;
     this.#shared = true;
-    this.version++;
+    this.#version = ++stateChanges.count;
   }
 
   /** Whether anyone else may hold the value. */
@@ -112,7 +119,7 @@ export class VariableCell {
   writable(): Tensor {
     if (this.#shared) this.#value = copyOf(this.peek());
     this.#shared = false;
-    this.version++;
+    this.#version = ++stateChanges.count;
     return this.peek();
   }
 
@@ -123,6 +130,6 @@ export class VariableCell {
   /** Drops the value, when the variable is deleted. */
   release(): void {
     this.#value = undefined;
-    this.version++;
+    this.#version = ++stateChanges.count;
   }
 }

@@ -1,5 +1,3 @@
-import { isInteger } from '../../core/dtype.js';
-import { sameShape, type Shape } from '../../core/shape.js';
 import { finish, Gate, type Task } from '../../core/task.js';
 import type { Tensor } from '../../core/tensor.js';
 import { dtypeOfEdge, type Body, type BodyNode, type Edge } from '../../graph/body.js';
@@ -11,52 +9,43 @@ import { callsFunctions } from '../lowering/evaluator.js';
 import type { Failure } from '../program/program.js';
 import { CompileJob } from './compile-job.js';
 import { Origin } from './eligibility.js';
+import { EntryTable, type Entry } from './entry-table.js';
 import { leavePlain, PlainReason } from './plain-reasons.js';
 import { Specialization } from './specialization.js';
 import { specialize, type Compilation } from './specialize.js';
 
-/** Bounds on what one cluster keeps for the shapes that it has seen. */
-const MAX_ENTRIES = 256;
-const MAX_STEPS = 200_000;
 /** A value that changes again within this many runs is read on every run from then on, and no longer folded. */
 const RUNS_THAT_REPAY_FOLDING = 8;
 /** After this many such changes in a row, compiling again is given up. */
 const MAX_QUICK_CHANGES = 16;
-/** Integers that come from shapes are part of the key, up to this many in one tensor. */
-const MAX_KEYED_SIZE = 16;
 
 /** A run that others have made start again this often is not left any more. */
 const MAX_DISTURBANCES = 3;
 /** A deadline further off than this is looked at between steps only. */
 const NEAR_DEADLINE_MS = 60_000;
 
-/** What runs for one key: compiled code, or the body with its refused nodes on the plain path. */
-type Entry = Specialization | Body;
-
 /** Splits the cluster's body again, without the nodes that `isExcluded` picks. */
 export type Splitter = (isExcluded: (node: BodyNode) => boolean) => Body;
 
 /** A stretch of nodes that is compiled for each set of input shapes. */
 export class Cluster {
-  readonly #entries = new Map<string, Entry>();
+  readonly #entries: EntryTable;
   readonly #fallbacks = new Map<string, Body>();
   /** The inputs that are folded in for as long as they are the same tensors. */
   readonly #steady = new Map<number, Tensor | undefined>();
   readonly #volatile = new WeakSet<VariableCell>();
-  /** The last entry, where its key was shapes alone. */
-  #last: { readonly shapes: readonly Shape[]; readonly entry: Entry } | undefined;
   #job: CompileJob | undefined;
   readonly #compiling = new Gate(1);
-  #steps = 0;
   #runsSinceChange = 0;
   #quickChanges = 0;
 
   constructor(
     private readonly compilation: Compilation,
     private readonly body: Body,
-    private readonly origins: readonly Origin[],
+    origins: readonly Origin[],
     private readonly split: Splitter,
   ) {
+    this.#entries = new EntryTable(origins);
     body.parameters.forEach(({ op }, i) => {
       if (origins[i] === Origin.Constant || op.outputs[0].dtype === 'resource') this.#steady.set(i, undefined);
     });
@@ -74,9 +63,9 @@ export class Cluster {
     return this.#runWhole(entry, inputs, environment, observe);
   }
 
-  #needsPieces({ isBrief, usesVariables }: Specialization, { canWait, deadline = Infinity }: Environment): boolean {
-    if (!canWait) return !isBrief && deadline < performance.now() + NEAR_DEADLINE_MS;
-    return !isBrief || (usesVariables && this.compilation.workspace.gates.variables.isFull);
+  #needsPieces(entry: Specialization, { canWait, deadline = Infinity }: Environment): boolean {
+    if (!canWait) return deadline < Infinity && !entry.isBrief && deadline < performance.now() + NEAR_DEADLINE_MS;
+    return !entry.isBrief || (entry.usesVariables && this.compilation.workspace.gates.variables.isFull);
   }
 
   #runWhole(entry: Entry, inputs: readonly Tensor[], environment: Environment, observe?: StepObserver): ClusterOutcome {
@@ -124,7 +113,7 @@ export class Cluster {
   #find(inputs: readonly Tensor[]): Entry | undefined {
     if (this.#quickChanges >= MAX_QUICK_CHANGES) return this.#allPlain(PlainReason.changesTooOften);
     if (this.#steady.size) this.#checkSteadyInputs(inputs);
-    const entry = this.#entryFor(inputs);
+    const entry = this.#entries.find(inputs);
     const changed = entry instanceof Specialization && entry.changedVariables();
     if (!changed) return entry;
     if (this.#forgetAll()) changed.forEach((cell) => this.#volatile.add(cell));
@@ -154,49 +143,7 @@ export class Cluster {
   free(): void {
     this.#job?.cancel();
     this.#job = undefined;
-    for (const key of this.#entries.keys()) this.#forget(key);
-  }
-
-  #forget(key: string): void {
-    const entry = this.#entries.get(key);
-    this.#entries.delete(key);
-    this.#last = undefined;
-    if (!(entry instanceof Specialization)) return;
-    this.#steps -= entry.stepCount;
-    entry.free();
-  }
-
-  #isKeyed(input: Tensor, i: number): boolean {
-    return (
-      this.origins[i] === Origin.Shape &&
-      input.size <= MAX_KEYED_SIZE &&
-      (isInteger(input.dtype) || input.dtype === 'bool')
-    );
-  }
-
-  #keyOf(inputs: readonly Tensor[]): string {
-    return inputs
-      .map((input, i) => `${input.shape.join()}${this.#isKeyed(input, i) ? `=${input.elements.join()}` : ''}`)
-      .join(' ');
-  }
-
-  #entryFor(inputs: readonly Tensor[]): Entry | undefined {
-    if (this.#last?.shapes.every((shape, i) => sameShape(shape, inputs[i].shape))) return this.#last.entry;
-    const key = this.#keyOf(inputs);
-    const entry = this.#entries.get(key);
-    if (entry) this.#keep(key, entry, inputs);
-    return entry;
-  }
-
-  #keep(key: string, entry: Entry, inputs: readonly Tensor[]): void {
-    // The map is in order of use, so its first entry is the one to drop.
-    this.#entries.delete(key);
-    while (this.#entries.size && (this.#entries.size >= MAX_ENTRIES || this.#steps > MAX_STEPS)) {
-      this.#forget(this.#entries.keys().next().value!);
-    }
-    this.#entries.set(key, entry);
-    const isKeyed = inputs.some((input, i) => this.#isKeyed(input, i));
-    this.#last = isKeyed ? undefined : { shapes: inputs.map((input) => input.shape), entry };
+    this.#entries.clear();
   }
 
   /** A job that another run has begun is finished first, whatever its shapes. */
@@ -219,10 +166,9 @@ export class Cluster {
   /** `putOff` is called where nothing is kept, since the next run may do better. */
   *#specialize(inputs: readonly Tensor[], environment: Environment, putOff: () => void): Task<void> {
     const started = performance.now();
-    const isKnown = inputs.map((input, i) => this.#isKeyed(input, i) || this.#steady.has(i));
+    const isKnown = inputs.map((input, i) => this.#entries.isKeyed(input, i) || this.#steady.has(i));
     const outcome = yield* specialize(this.compilation, this.body, inputs, isKnown, this.#volatile, environment);
     if (outcome instanceof Specialization) {
-      this.#steps += outcome.stepCount;
       debugLog(
         1,
         () =>
@@ -231,7 +177,7 @@ export class Cluster {
     } else if (outcome.isTemporary) {
       return putOff();
     }
-    this.#keep(this.#keyOf(inputs), outcome instanceof Specialization ? outcome : this.#without(outcome.nodes), inputs);
+    this.#entries.keep(inputs, outcome instanceof Specialization ? outcome : this.#without(outcome.nodes));
   }
 
   #allPlain(reason: string): Body {

@@ -5,7 +5,7 @@ import { DeviceStorage } from '../../core/storage.js';
 import type { Task } from '../../core/task.js';
 import { Tensor } from '../../core/tensor.js';
 import type { Environment } from '../../kernel/context.js';
-import { fetched, type VariableCell } from '../../kernel/variable-cell.js';
+import { fetched, stateChanges, type VariableCell } from '../../kernel/variable-cell.js';
 import type { StepObserver } from '../../runtime/body-call.js';
 import type { Evaluator } from '../lowering/evaluator.js';
 import { Pending, type Operand } from '../lowering/operand.js';
@@ -42,6 +42,8 @@ export class Specialization {
   readonly #assignments: { readonly cell: VariableCell; readonly source: Existing }[] = [];
   /** Whether the program's inputs and outputs are just the cluster's own. */
   readonly #isDirect: boolean;
+  /** The count of changes when the variables were last found as the program assumes. */
+  #checkedAt = -1;
 
   constructor(
     workspace: Workspace | Accelerator,
@@ -113,6 +115,7 @@ export class Specialization {
 
   /** The variables that are no longer as the program assumes. */
   changedVariables(): VariableCell[] | undefined {
+    if (this.#checkedAt === stateChanges.count) return undefined;
     let changed: VariableCell[] | undefined;
     for (const { handle, cell, version } of this.#folded) {
       if (cell.version !== version || handle.resource !== cell) (changed ??= []).push(cell);
@@ -122,6 +125,7 @@ export class Specialization {
         handle.resource === cell && cell.isInitialized && cell.dtype === dtype && sameShape(cell.peek().shape, shape);
       if (!fits) (changed ??= []).push(cell);
     }
+    if (!changed) this.#checkedAt = stateChanges.count;
     return changed;
   }
 

@@ -1,4 +1,5 @@
 import type { Combiner, LaneOp } from '../../codegen/kernels/lane-ops.js';
+import { mixHash } from '../../core/hash.js';
 import { broadcastShapes, range, sameShape, sizeOf, type Shape } from '../../core/shape.js';
 import type { Tensor } from '../../core/tensor.js';
 import { scalar } from '../../core/values.js';
@@ -10,7 +11,6 @@ import { broadcastTo, denseView, expanded, permuted, restrided, sameView, sliced
 
 /** Keeps every byte offset within 31 bits. */
 const MAX_ELEMENTS = 2 ** 29 - 2 ** 20;
-const HASH_FACTOR = 0x9e3779b1 | 0;
 
 /** One box of an assembly: where it starts, how far apart its elements lie on each axis, and what goes there. */
 export interface Piece {
@@ -22,9 +22,8 @@ export interface Piece {
 function hashOf(args: readonly View[]): number {
   let hash = 0;
   for (const { source, offset, shape, strides } of args) {
-    hash = Math.imul(Math.imul(hash ^ source.id, HASH_FACTOR) ^ offset, HASH_FACTOR);
-    for (const [axis, size] of shape.entries())
-      hash = Math.imul(Math.imul(hash ^ size, HASH_FACTOR) ^ strides[axis], HASH_FACTOR);
+    hash = mixHash(mixHash(hash, source.id), offset);
+    for (const [axis, size] of shape.entries()) hash = mixHash(mixHash(hash, size), strides[axis]);
   }
   return hash;
 }

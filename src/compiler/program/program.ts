@@ -116,14 +116,15 @@ export class Program {
   }
 
   #enter(arena: Block): void {
-    const { backend } = this.workspace;
+    const { workspace } = this;
+    const { calls, firstFill } = this.#layout;
     if (arena !== this.#arena) this.#link(arena);
-    if (this.workspace.userOf(arena) === this.#table) return;
+    if (workspace.userOf(arena) === this.#table) return;
     // Until the borders are whole, the arena is no one's.
-    this.workspace.claimArena(arena, undefined);
-    for (const { kernel, slot } of this.#layout.calls.slice(this.#layout.firstFill))
-      backend.run(kernel.compiled, this.#addressOf(slot), kernel.tiles);
-    this.workspace.claimArena(arena, this.#table);
+    if (firstFill < calls.length) workspace.claimArena(arena, undefined);
+    for (let i = firstFill; i < calls.length; i++)
+      workspace.backend.run(calls[i].kernel.compiled, this.#addressOf(calls[i].slot), calls[i].kernel.tiles);
+    workspace.claimArena(arena, this.#table);
   }
 
   /** A call that lost a thread may have left its update half made, and later runs must not take that for whole. */
