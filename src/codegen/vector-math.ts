@@ -24,6 +24,18 @@ export const ERF_LIMIT = 3.841;
 /** erfc(x) e^(x^2), for x from 0 to 9.3. */
 export const ERFC_ABOVE = [1, 1.2294006, 0.7223321, 0.22486113, 0.031903025];
 export const ERFC_BELOW = [1, 2.3577802, 2.3827944, 1.3080808, 0.3985878, 0.05654574];
+/** sin(pi r) / r in powers of r^2, for |r| to 1/2. */
+export const SINE = [3.1415927, -5.16771, 2.550069, -0.59823793, 0.077551104];
+
+/** Row i is 2^(21 i) / pi, less an even number, as a sum of three. From 2^(21 i + 23) on, floats are multiples of 2^(21 i). */
+const HALF_TURNS = [
+  [0.31830987, 1.28412765e-8, 1.4685477e-16],
+  [0.21443011, 3.0797678e-10, 6.3690785e-18],
+  [0.5318959, -1.7910806e-9, 5.434092e-17],
+  [0.49624383, -2.6800067e-9, 1.0322766e-16],
+  [0.74437964, -2.0738273e-8, -5.1235737e-16],
+];
+const BITS_PER_ROW = 21;
 
 /** It has so few bits that its product with an exponent is exact. */
 export const LN2_HIGH = 0.693145751953125;
@@ -75,6 +87,13 @@ function exactProduct(b: Builder, x: Vector, y: Vector): Pair {
 function exactSum(b: Builder, larger: Vector, smaller: Vector): Pair {
   const high = add(b, larger, smaller);
   return [high, add(b, subtract(b, larger, high), smaller)];
+}
+
+/** As `exactSum`, whichever is larger. */
+function exactSumOfAny(b: Builder, x: Vector, y: Vector): Pair {
+  const high = add(b, x, y);
+  const fromY = subtract(b, high, x);
+  return [high, add(b, subtract(b, x, subtract(b, high, fromY)), subtract(b, y, fromY))];
 }
 
 /** Splits `factor * x` into `n ln(2) + factor * rest`, and gives `n` plus `ROUNDER`. `factor` is ±1 or 2. */
@@ -208,4 +227,40 @@ export function pow(b: Builder, x: Vector, y: Vector): Vector {
   const signed = or(b, magnitude, and(b, isOdd, and(b, x, b.words(SIGN_BIT))));
   const fractional = select(b, and(b, isOrdinary, less(b, x, 0)), NaN, magnitude);
   return select(b, or(b, equal(b, x, 1), equal(b, y, 0)), 1, select(b, isWhole, signed, fractional));
+}
+
+/** From -1 to 1, and exact. */
+const lessEven = (b: Builder, x: Vector): Vector => multiplyAdd(b, b.unary('roundToEven', multiply(b, x, 0.5)), -2, x);
+
+/** `x / pi`, less an even number. */
+function halfTurnsOf(b: Builder, x: Vector): Pair {
+  const size = abs(b, x);
+  let row = [1, ...HALF_TURNS[0]].map((value) => b.float(value));
+  for (let i = 1; i < HALF_TURNS.length; i++) {
+    const isBelow = less(b, size, 2 ** (BITS_PER_ROW * i + MANTISSA_BITS));
+    row = [2 ** (-BITS_PER_ROW * i), ...HALF_TURNS[i]].map((value, j) => select(b, isBelow, row[j], value));
+  }
+  const scaled = multiply(b, x, row[0]);
+  const [first, firstLow] = exactProduct(b, scaled, row[1]);
+  const [second, secondLow] = exactProduct(b, scaled, row[2]);
+  const [middle, middleLow] = exactSumOfAny(b, lessEven(b, firstLow), lessEven(b, second));
+  const [high, highLow] = exactSumOfAny(b, lessEven(b, first), middle);
+  return [high, add(b, highLow, add(b, middleLow, multiplyAdd(b, scaled, row[3], secondLow)))];
+}
+
+/** sin(x + pi shift). From 2^24 on, where floats are over a radian apart, its error is relative to 1. */
+function shiftedSine(b: Builder, x: Vector, shift: number): Vector {
+  const [high, low] = halfTurnsOf(b, x);
+  const whole = b.unary('roundToEven', add(b, add(b, high, low), shift));
+  const rest = add(b, subtract(b, high, subtract(b, whole, shift)), low);
+  const near = clamp(b, multiply(b, rest, polynomial(b, SINE, multiply(b, rest, rest))), -1, 1);
+  return b.binary('xor', near, b.shift(b.unary('floatToInt', whole), 31));
+}
+
+export function sin(b: Builder, x: Vector): Vector {
+  return select(b, less(b, abs(b, x), 2 ** -12), x, shiftedSine(b, x, 0));
+}
+
+export function cos(b: Builder, x: Vector): Vector {
+  return select(b, less(b, abs(b, x), 2 ** -12), 1, shiftedSine(b, x, 0.5));
 }

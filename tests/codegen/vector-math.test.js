@@ -34,6 +34,8 @@ const FUNCTIONS = {
   sigmoid: [(x) => 1 / (1 + Math.exp(-x)), 4],
   erf: [erf, 7],
   erfc: [erfc, 9],
+  sin: [Math.sin, 4],
+  cos: [Math.cos, 4],
   pow: [(x, y) => (x === 1 || (x === -1 && Math.abs(y) === Infinity) ? 1 : x ** y), 6],
 };
 
@@ -55,11 +57,14 @@ const EDGES = [
 ];
 const SPECIALS = [...EDGES, 104, 2 ** 24 - 1, 2 ** 31, 3.4028234e38, Infinity, NaN].flatMap((x) => [x, -x]);
 
+const isWave = (name) => name === 'sin' || name === 'cos';
+
 function argumentsFor(name) {
   const { float, pick, int } = seededRandom(1);
   const anywhere = () => pick([1, -1]) * 2 ** float(-126, 128);
   const sample = pick.bind(null, [anywhere, () => float(-1, 2), () => float(-10, 10), () => float(-90, 90)]);
   const xs = Array.from({ length: SAMPLES }, () => Math.fround(sample()()));
+  if (isWave(name)) xs.push(...Array.from({ length: 2000 }, (_, i) => (i * Math.PI) / 2));
   if (name !== 'pow') return [...SPECIALS, ...xs].filter((x) => name !== 'boundedExp' || !(x > 88)).map((x) => [x, 0]);
   const exponentFor = (x) => pick([int(-9, 9), anywhere(), float(-90, 90) / Math.log(Math.abs(x))]);
   return [...SPECIALS.flatMap((x) => SPECIALS.map((y) => [x, y])), ...xs.map((x) => [x, exponentFor(x)])];
@@ -101,7 +106,11 @@ for (const [name, [reference, tolerance]] of Object.entries(FUNCTIONS)) {
     const exact = pairs.map(([x, y]) => reference(x, y));
     for (const backend of backends) {
       const results = evaluate(backend, vectorMath[name], pairs);
-      const errors = exact.map((value, i) => unitsOff(results[i], value));
+      // Where floats are over a radian apart, the units of a wave are those of its crest.
+      const isCoarse = (x) => isWave(name) && Number.isFinite(x) && Math.abs(x) >= 2 ** 24;
+      const errors = exact.map((value, i) =>
+        isCoarse(pairs[i][0]) ? Math.abs(results[i] - value) * 2 ** 24 : unitsOff(results[i], value),
+      );
       const worst = errors.reduce((best, error, i) => (error > errors[best] ? i : best), 0);
       const report = `${backend.target.name}: ${name}(${pairs[worst]}) = ${results[worst]}, ${errors[worst]} ulp off`;
       t.diagnostic(report);

@@ -338,7 +338,7 @@ property('blocks of space', 5, (s, { random, size }) => {
 
 const UNARY =
   `Neg Abs Sign Square Sqrt Rsqrt Reciprocal Inv Floor Ceil Round Rint Exp Expm1 Log Log1p Tanh Sigmoid Erf Erfc
-  Relu Relu6 LeakyRelu Elu Selu Softplus Softsign IsNan IsInf IsFinite`.split(/\s+/);
+  Sin Cos Relu Relu6 LeakyRelu Elu Selu Softplus Softsign IsNan IsInf IsFinite`.split(/\s+/);
 const BINARY =
   `Add AddV2 Sub Mul Div RealDiv DivNoNan MulNoNan Xlogy Maximum Minimum SquaredDifference Pow ReluGrad Relu6Grad
   LeakyReluGrad EluGrad SeluGrad SoftsignGrad ReciprocalGrad SoftplusGrad TanhGrad SigmoidGrad SqrtGrad RsqrtGrad Equal NotEqual Less LessEqual Greater GreaterEqual`.split(

@@ -1,7 +1,7 @@
 // The element-wise operations that a nest can compute. Booleans are masks.
 import type { Builder } from '../builder.js';
 import type { BinaryOp, UnaryOp, VectorRegister } from '../ir.js';
-import { boundedExp, erf, erfc, exp, expm1, log, log1p, pow, sigmoid, tanh } from '../vector-math.js';
+import { boundedExp, cos, erf, erfc, exp, expm1, log, log1p, pow, sigmoid, sin, tanh } from '../vector-math.js';
 
 type Emit = (b: Builder, ...args: VectorRegister[]) => VectorRegister;
 
@@ -52,6 +52,8 @@ const LANE_OPS = {
   sigmoid,
   erf,
   erfc,
+  sin,
+  cos,
   equal: binary('equal'),
   less: binary('less'),
   lessOrEqual: binary('lessOrEqual'),
@@ -90,6 +92,8 @@ const COSTS: Partial<Record<LaneOp, number>> = {
   sigmoid: 20,
   erf: 22,
   erfc: 30,
+  sin: 70,
+  cos: 70,
 };
 
 /** Roughly how many simple instructions an operation is worth. */

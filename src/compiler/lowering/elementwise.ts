@@ -73,6 +73,8 @@ const FLOAT_FORMULAS: Partial<Record<OpName, Formula>> = {
   Sigmoid: direct('sigmoid'),
   Erf: direct('erf'),
   Erfc: direct('erfc'),
+  Sin: direct('sin'),
+  Cos: direct('cos'),
   Relu: direct('relu'),
   Relu6: direct('relu6'),
   LeakyRelu: (g, [x], { alpha }) => g.map('select', isPositive(g, x), x, times(g, x, alpha as number)),

@@ -95,6 +95,33 @@ fn m_erfc(x: f32) -> f32 {
   let tail = m_scaledExp(-size * size, 0.0) * ratio;
   return m_pick(m_isNan(x), x, select(tail, 2.0 - tail, m_sign(x) != 0u));
 }
+// The upper word of a product whose first factor has 24 bits.
+fn m_upperProduct(x: u32, y: u32) -> u32 {
+  let lower = (x & 0xffffu) * (y >> 16u) + (((x & 0xffffu) * (y & 0xffffu)) >> 16u);
+  return (x >> 16u) * (y >> 16u) + (lower >> 16u) + (((x >> 16u) * (y & 0xffffu) + (lower & 0xffffu)) >> 16u);
+}
+fn m_sineOfHalfTurns(r: f32) -> f32 { return clamp(r * ${polynomial(fits.SINE, '(r * r)')}, -1.0, 1.0); }
+// sin(|x| + quarters pi / 2), for |x| from 1/2 on. It takes |x| / pi in whole numbers of 64 bits, which wrap around at 2.
+fn m_shiftedSine(x: f32, quarters: u32) -> f32 {
+  var overPi = array(0u, 0x517cc1b7u, 0x27220a94u, 0xfe13abe8u, 0xfa9a6ee0u, 0x6db14accu, 0x9e21c820u);
+  let bit = max(m_size(x) >> 23u, 126u) - 119u;
+  let at = bit >> 5u;
+  let upper = (overPi[at] << (bit & 31u)) | ((overPi[at + 1u] >> 1u) >> (~bit & 31u));
+  let lower = (overPi[at + 1u] << (bit & 31u)) | ((overPi[at + 2u] >> 1u) >> (~bit & 31u));
+  let mantissa = (m_size(x) & 0x7fffffu) | 0x800000u;
+  let high = mantissa * upper + m_upperProduct(mantissa, lower) + (quarters << 30u);
+  let rest = fma(f32(mantissa * lower), ${2 ** -63}, f32(bitcast<i32>(high << 1u)) * ${2 ** -32});
+  let sine = m_float(bitcast<u32>(m_sineOfHalfTurns(rest)) ^ ((high + 0x40000000u) & 0x80000000u));
+  return m_pick(m_isFinite(x), sine, m_nan());
+}
+fn m_sin(x: f32) -> f32 {
+  let far = m_float(bitcast<u32>(m_shiftedSine(x, 0u)) ^ m_sign(x));
+  return m_pick(m_size(x) < 0x39800000u, x, m_pick(m_size(x) < 0x3f000000u, m_sineOfHalfTurns(x * ${1 / Math.PI}), far));
+}
+fn m_cos(x: f32) -> f32 {
+  let half = m_sineOfHalfTurns(x * ${0.5 / Math.PI});
+  return m_pick(m_size(x) < 0x3f000000u, fma(-2.0 * half, half, 1.0), m_shiftedSine(x, 1u));
+}
 // For a positive normal x. The upper bits of y times the exponent of x is an exact product.
 fn m_positivePow(x: f32, y: f32) -> f32 {
   let parts = m_splitLog(x);

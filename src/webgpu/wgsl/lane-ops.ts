@@ -50,6 +50,8 @@ const RULES: Record<LaneOp, Rule> = {
   sigmoid: call('m_sigmoid'),
   erf: call('m_erf'),
   erfc: call('m_erfc'),
+  sin: call('m_sin'),
+  cos: call('m_cos'),
   equal: comparison('m_equal'),
   less: comparison('m_less'),
   lessOrEqual: comparison('m_lessOrEqual'),

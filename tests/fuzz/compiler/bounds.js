@@ -106,6 +106,14 @@ function pointsOf(input) {
   return x.some(spansZero) ? [...ends, tabulate(input.value, (i) => (spansZero(x[i], i) ? 0 : x[i]))] : ends;
 }
 
+/** A sine moves no further than its input does. Near its zeros, its own error grows with the input, up to that of a crest. */
+export const wave = (_, [input], [result]) => {
+  const [x, errors] = [input.value.elements, boundsOf(input)];
+  const ownError = (i) =>
+    FUNCTION_ERROR * (finiteSize(result.elements[i]) + Math.min(1, UNIT * finiteSize(x[i]))) + TINY;
+  return [tabulate(result, (i) => errors[i] + ownError(i))];
+};
+
 /**
  * An op that is monotonic in each input on either side of zero, so that the corners show how far it can move.
  * Its own error is relative to its result, or with `cancels`, to the terms that it may subtract.

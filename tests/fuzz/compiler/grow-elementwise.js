@@ -1,5 +1,5 @@
 // A grower takes a recipe and a value, and adds steps that give another. It may throw where its op does not apply.
-import { compared, exact, FUNCTION_ERROR, pointwise, ROUNDING_ERROR, selected, summed } from './bounds.js';
+import { compared, exact, FUNCTION_ERROR, pointwise, ROUNDING_ERROR, selected, summed, wave } from './bounds.js';
 import { between } from './recipe.js';
 
 export const INTEGER_DTYPES = ['int32', 'int32', 'int64', 'int64', 'int8', 'int16', 'uint8', 'uint16'];
@@ -47,6 +47,7 @@ export const FLOAT_MAPS = [
   unary('Sign Floor Ceil Round Rint', unrounded),
   unary('Tanh Sigmoid Erf Softsign', approximated),
   unary('Square Exp Expm1 Erfc Elu Selu Sqrt Rsqrt Reciprocal Inv Log Log1p', approximated),
+  unary('Sin Cos', wave),
   unary('Softplus', pointwise(FUNCTION_ERROR, { cancels: true })),
   (r, x) => unary('Sqrt Rsqrt Reciprocal Log Log1p', approximated)(r, positive(r, x)),
   (r, x) => r.op('LeakyRelu', rounded, [x], { alpha: r.random.pick([0.2, 0, -0.5, 2]) }),

@@ -80,11 +80,17 @@ test('elementary functions are within a few units in the last place, over their 
     ...['exp', 'expm1', 'log', 'log1p', 'tanh', 'sigmoid', 'erf', 'sqrt', 'reciprocal'].map((op) => [op, 6e-7, x]),
     ['erfc', 6e-6, x],
     ['pow', 1e-6, x, exponents],
+    ...['sin', 'cos'].map((op) => [op, 6e-7, x]),
   ];
   for (const [op, rtol, ...args] of cases) {
     const exact = ops.cast(ops[op](...args.map((arg) => ops.cast(arg, { DstT: 'float64' }))), { DstT: 'float32' });
     const tolerance = { rtol, atol: 2e-38, isAbsolute: true };
     assertClose(await onGpu(() => ops[op](...args)).toHost(), exact, { tolerance });
+  }
+  const huge = Float32Array.from(sizes, (_, i) => (-1) ** i * 2 ** (i / 31.3));
+  for (const op of ['sin', 'cos']) {
+    const tolerance = { rtol: 6e-7, atol: 1e-10, isAbsolute: true };
+    assertClose(await onGpu(() => ops[op](huge)).toHost(), tf.tensor(huge.map(Math[op])), { tolerance });
   }
   assert.deepEqual(await read(onGpu(() => ops.pow([3, 10, 7], [2, 5, 1]))), [9, 100_000, 7]);
 });
