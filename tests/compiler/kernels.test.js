@@ -263,6 +263,28 @@ property('gathers', 10, (s, { random, size }) => {
   return random.pick([() => a, () => s.op('Sub', [a, b]), () => s.op('Mean', [a, a.shape.length ? [0] : []])])();
 });
 
+property('gathers by coordinates', 8, (s, { random, size }) => {
+  const shape = repeat(random.int(1, 4), () => size(9));
+  const depth = random.int(1, shape.length);
+  const indexShape = [...repeat(random.int(0, 2), () => size(20)), depth];
+  const coordinate = (_, i) => random.int(0, shape[i % depth] - 1);
+  return s.op('GatherNd', [s.weights(shape), s.fed(s.values(indexShape, coordinate, random.pick(['int32', 'int64'])))]);
+});
+
+property('running sums', 12, (s, { random, size, special }) => {
+  const shape = random.shuffled([size(600), ...repeat(random.int(0, 2), () => size(20))]);
+  const [exclusive, reverse] = repeat(2, () => random.chance(0.4));
+  const integers = () => s.op('Cast', [s.input(shape, () => random.int(-(2 ** 30), 2 ** 30))], { DstT: 'int32' });
+  const x = random.chance(0.3) ? integers() : s.input(shape, random.chance(0.3) ? special : undefined);
+  return s.op('Cumsum', [x, random.int(-shape.length, shape.length - 1)], { exclusive, reverse });
+});
+
+property('the greatest elements', 10, (s, { random, size }) => {
+  const shape = repeat(random.int(1, 3), () => size(40));
+  const x = s.input(shape, () => (random.chance(0.3) ? random.pick(SPECIAL) : random.int(-9, 9)));
+  return s.ops('TopKV2', [x, size(Math.min(16, shape.at(-1)))]).outputs;
+});
+
 property('gradients of slices', 3, (s, { random, size }) => {
   const shape = repeat(3, () => size(20));
   const begin = shape.map((extent) => random.int(0, extent - 1));
@@ -280,10 +302,14 @@ property('one-hot', 3, (s, { random, size }) => {
   return s.op('OneHot', [indices, size(20), s.weights([]), s.weights([])], { axis: random.int(-1, 2) });
 });
 
-property('resizing', 6, (s, { random, size }) => {
+property('resizing', 9, (s, { random, size }) => {
   const attrs = random.pick([{}, { align_corners: true }, { half_pixel_centers: true }]);
   const images = s.input([size(2), size(9), size(9), size(20)]);
-  return s.op(random.pick(['ResizeBilinear', 'ResizeNearestNeighbor']), [images, [size(20), size(20)]], attrs);
+  return s.op(
+    random.pick(['ResizeBicubic', 'ResizeBilinear', 'ResizeNearestNeighbor']),
+    [images, [size(20), size(20)]],
+    attrs,
+  );
 });
 
 property('gradients of repeated pixels', 3, (s, { random, size }) => {

@@ -1,10 +1,12 @@
 // Importing this registers every lowering.
 import './convolutions.js';
 import './elementwise.js';
+import './gathers.js';
 import './movement.js';
 import './neighbourhoods.js';
 import './pools.js';
 import './products.js';
 import './reductions.js';
 import './resizing.js';
+import './scans.js';
 import './state.js';

@@ -10,10 +10,6 @@ import { anyDTypes, defineLowering, type LoweringContext } from './lowering.js';
 import { Pending, type Operand } from './operand.js';
 import { rowsOf } from './state.js';
 
-/** Copying a table in pays only while it is not much larger than what is taken from it. */
-const MAX_TABLE_RATIO = 16;
-const SMALL_TABLE = 2 ** 14;
-
 const passing = { accepts: anyDTypes, isFree: true };
 
 defineLowering(['Identity', 'IdentityN', 'StopGradient', 'PreventGradient', 'Snapshot', 'PlaceholderWithDefault'], {
@@ -251,19 +247,6 @@ defineLowering(['DepthToSpace', 'SpaceToDepth'], {
         ? [batch, height, width, block, block, channels / block ** 2]
         : [batch, height / block, block, width / block, block, channels];
     return [graph.reshape(permuted(graph.reshape(view(x), split), [0, 1, 3, 2, 4, 5]), outputShape())];
-  },
-});
-
-defineLowering(['Gather', 'GatherV2'], {
-  lower({ op, graph, view, ints, outputShape }, [params, indices, axisOperand]) {
-    const table = view(params);
-    const isCopiedIn = graph.isForHost && table.source.kind === 'input';
-    if (isCopiedIn && params.size > Math.max(SMALL_TABLE, MAX_TABLE_RATIO * sizeOf(outputShape()))) {
-      throw new Refusal('the table is not constant, and much larger than what is taken from it');
-    }
-    const axis = axisOperand ? normalizeAxis(ints(axisOperand)[0], params.shape.length) : 0;
-    const batchDims = (op.attrs.batch_dims ?? 0) as number;
-    return [graph.gather(table, axis, view(indices), batchDims < 0 ? batchDims + indices.shape.length : batchDims)];
   },
 });
 

@@ -1,5 +1,6 @@
-import { sameShape } from '../../core/shape.js';
+import { range, sameShape } from '../../core/shape.js';
 import { vector } from '../../core/values.js';
+import { bicubicFilter, type Tap } from '../../ops/image/resize-filters.js';
 import { resizeSources } from '../../ops/image/resize.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { alongAxis } from './elementwise.js';
@@ -18,6 +19,44 @@ defineLowering(['ResizeNearestNeighbor', 'ResizeBilinear'], {
       if (method === 'nearest') return near;
       const weights = alongAxis(graph.constant(vector('float32', weight)), axis, shape.length);
       return graph.map('add', near, graph.map('multiply', graph.map('subtract', take(upper), near), weights));
+    };
+    return [[2, 1].reduce(resizeAxis, view(images))];
+  },
+});
+
+const CUBIC_TAPS = 4;
+
+/** A pixel near the edge has fewer taps. One is split in two, since a weight of zero would turn an infinity into NaN. */
+function filledUp([{ index, weight }, ...others]: readonly Tap[]): Tap[] {
+  if (others.length === CUBIC_TAPS - 1) return [{ index, weight }, ...others];
+  const half = { index, weight: weight / 2 };
+  return filledUp([half, half, ...others]);
+}
+
+defineLowering('ResizeBicubic', {
+  accepts: withT('float32'),
+  lower({ attrs, graph, view, outputShape }, [images]) {
+    const shape = outputShape();
+    const resizeAxis = (x: View, axis: number): View => {
+      const taps = range(shape[axis])
+        .map(bicubicFilter(attrs, images.shape[axis], shape[axis]))
+        .map(filledUp);
+      const terms = range(CUBIC_TAPS).map((i) => {
+        const indices = graph.constant(
+          vector(
+            'int32',
+            taps.map((own) => own[i].index),
+          ),
+        );
+        const weights = graph.constant(
+          vector(
+            'float32',
+            taps.map((own) => own[i].weight),
+          ),
+        );
+        return graph.map('multiply', graph.gather(x, axis, indices), alongAxis(weights, axis, shape.length));
+      });
+      return terms.reduce((sum, term) => graph.map('add', sum, term));
     };
     return [[2, 1].reduce(resizeAxis, view(images))];
   },

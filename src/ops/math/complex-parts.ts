@@ -28,11 +28,17 @@ implementOp('Complex', {
   },
 });
 
+/** `Math.hypot` is many times as slow, and is needed only where the squares leave the range of a double. */
+function magnitude(re: number, im: number): number {
+  const square = re * re + im * im;
+  return square > 1e-290 && square < Infinity ? Math.sqrt(square) : Math.hypot(re, im);
+}
+
 const PARTS = {
   Real: (re) => re,
   Imag: (_, im) => im,
   Angle: (re, im) => Math.atan2(im, re),
-  ComplexAbs: Math.hypot,
+  ComplexAbs: magnitude,
 } satisfies Record<string, (re: number, im: number) => number>;
 
 for (const [op, part] of Object.entries(PARTS)) {

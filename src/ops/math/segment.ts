@@ -19,7 +19,8 @@ export function foldSegments(fold: Fold, totals: Tensor, data: Tensor, ids: Arra
   // With nothing to fold, TensorFlow does not look at the ids.
   if (!data.size) return totals;
   const [count, rowSize] = [totals.shape[0], sizeOf(totals.shape, 1)];
-  const combine = inPlace(binaryLoop(fold, totals.dtype), totals, cast(data, totals.dtype));
+  const terms = data.dtype === 'float32' && totals.dtype === 'float64' ? data : cast(data, totals.dtype);
+  const combine = inPlace(binaryLoop(fold, totals.dtype), totals, terms);
   for (let i = 0; i < ids.length; i++) {
     if (ids[i] >= count) throw invalidArgument(`segment id ${ids[i]}, at position ${i}, is not in [0, ${count})`);
     if (ids[i] >= 0) combine(ids[i] * rowSize, i * rowSize, rowSize);

@@ -80,6 +80,13 @@ function gather(r, x) {
   return r.op('GatherV2', first, [random.chance(0.2) ? r.fresh(x.shape, x.dtype) : x, indices, given], { batch_dims });
 }
 
+function gatherNd(r, x) {
+  const lists = range(r.random.int(0, 2)).map(() => r.random.pick([1, 2, 5, 17]));
+  const sizes = x.shape.slice(0, r.random.int(1, 3));
+  const indices = indicesOf(r, [...lists, sizes.length], Math.min(...sizes, 2 ** 20));
+  return r.op('GatherNd', first, [x, indices]);
+}
+
 function concat(r, x) {
   const [axis, given] = axisOf(r, x.shape.length);
   const other = () =>
@@ -112,6 +119,7 @@ const transpose = (r, x) => r.op('Transpose', first, [x, wideOrNot(r, r.random.s
 export const MOVEMENTS = [
   gather,
   gather,
+  gatherNd,
   concat,
   reverse,
   transpose,

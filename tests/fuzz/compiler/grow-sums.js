@@ -54,6 +54,15 @@ function position(r, x) {
   return r.op(r.random.pick(['ArgMax', 'ArgMin']), winning(axis), [x, given], attrs);
 }
 
+function runningSum(r, x) {
+  const [axis, given] = axisOf(r, x.shape.length);
+  const rule = summed([0], ([{ value }]) => value.shape[axis]);
+  return r.op('Cumsum', rule, [x, given], { exclusive: r.random.chance(0.4), reverse: r.random.chance(0.4) });
+}
+
+const greatest = (r, x) =>
+  r.random.pick(r.ops('TopKV2', exact, [x, r.random.int(0, Math.min(18, x.shape.at(-1) ?? 1))]));
+
 const squaresError = ({ own, error, shape }) =>
   own * sumError(2 * sizeOf(shape)) + 2 * error * Math.sqrt(2 * own * sizeOf(shape)) + error ** 2 * sizeOf(shape);
 
@@ -206,10 +215,12 @@ export const SUMS = {
     dense,
     attention,
     position,
+    runningSum,
+    greatest,
     (r, x) => r.op('L2Loss', overall(squaresError), [x]),
     einsum,
     einsum,
   ],
-  integer: [reduce(['Sum', 'Prod', 'Max', 'Min'], exact)],
+  integer: [reduce(['Sum', 'Prod', 'Max', 'Min'], exact), runningSum],
   bool: [reduce(['All', 'Any'], exact)],
 };

@@ -144,6 +144,9 @@ function resize(r, input) {
     );
   }
   if (r.random.chance(0.5)) return r.op('ResizeNearestNeighbor', first, [x, size], attrs);
+  // The weights of a cubic add up, without their signs, to under 2 for both axes together.
+  const cubicError = (facts) => 2 * (facts.error + 4 * ROUNDING_ERROR * facts.size);
+  if (r.random.chance(0.4)) return r.op('ResizeBicubic', overall(cubicError), [x, size], attrs);
   return r.op(
     'ResizeBilinear',
     overall((facts) => facts.error + 4 * ROUNDING_ERROR * facts.size),

@@ -126,10 +126,10 @@ test('strings, int64 and ops without a shader run on the CPU, between stretches 
     const scores = s.op('Tanh', [s.op('GatherV2', [s.weights([20, 8]), ids, 0])]);
     const best = s.op('ArgMax', [scores, 1]);
     const wide = s.fed(tf.tensor([2n ** 40n, 1n, 2n]));
-    return [s.op('AddV2', [best, wide]), s.op('Exp', [s.op('Cumsum', [scores, 0])])];
+    return [s.op('AddV2', [best, wide]), s.op('Exp', [s.op('Cumprod', [scores, 0])])];
   });
   const hostOps = new Set(onHost.map((kind) => kind.split(' ')[0]));
-  assert.deepEqual([...hostOps].sort(), ['AddV2', 'ArgMax', 'Cumsum', 'StringToHashBucketFast']);
+  assert.deepEqual([...hostOps].sort(), ['AddV2', 'ArgMax', 'Cumprod', 'StringToHashBucketFast']);
   assert.match(kinds.join(), /GatherV2.*Tanh.*Exp/);
   await checkGraph((s) => s.op('Cast', [s.fed(tf.tensor([2n ** 40n]))], { DstT: 'float32' }));
 });

@@ -1,0 +1,50 @@
+// Taking rows and slices by index.
+import { normalizeAxis, sizeOf, type Shape } from '../../core/shape.js';
+import type { PrimitiveGraph } from '../primitives/graph.js';
+import { Refusal, type View } from '../primitives/primitive.js';
+import { indexed } from '../primitives/view.js';
+import { allFitInLanes, defineLowering } from './lowering.js';
+
+/** Copying a table in pays only while it is not much larger than what is taken from it. */
+const MAX_TABLE_RATIO = 16;
+const SMALL_TABLE = 2 ** 14;
+
+/** A table that is an input is copied in whole on every run. */
+function refuseLargeCopy(graph: PrimitiveGraph, table: View, taken: Shape): void {
+  const isCopiedIn = graph.isForHost && table.source.kind === 'input';
+  if (isCopiedIn && sizeOf(table.shape) > Math.max(SMALL_TABLE, MAX_TABLE_RATIO * sizeOf(taken)))
+    throw new Refusal('the table is not constant, and much larger than what is taken from it');
+}
+
+defineLowering(['Gather', 'GatherV2'], {
+  lower({ op, graph, view, ints, outputShape }, [params, indices, axisOperand]) {
+    const table = view(params);
+    refuseLargeCopy(graph, table, outputShape());
+    const axis = axisOperand ? normalizeAxis(ints(axisOperand)[0], params.shape.length) : 0;
+    const batchDims = (op.attrs.batch_dims ?? 0) as number;
+    return [graph.gather(table, axis, view(indices), batchDims < 0 ? batchDims + indices.shape.length : batchDims)];
+  },
+});
+
+defineLowering('GatherNd', {
+  accepts: (op) => allFitInLanes(op) && ['', 'DEFAULT', 'ERROR'].includes(op.attrs.bad_indices_policy as string),
+  lower({ graph, view, outputShape }, [params, indices]) {
+    const [table, coordinates] = [view(params), view(indices)];
+    refuseLargeCopy(graph, table, outputShape());
+    const last = indices.shape.length - 1;
+    const sizes = params.shape.slice(0, indices.shape[last]);
+    // A coordinate that is out of range makes the row -1, which the gather then reports.
+    let [row, isInside] = [graph.int(0), graph.int(-1)];
+    sizes.forEach((size, i) => {
+      const coordinate = indexed(coordinates, last, i);
+      const bounds = [
+        graph.map('lessInt', graph.int(-1), coordinate),
+        graph.map('lessInt', coordinate, graph.int(size)),
+      ];
+      isInside = graph.map('and', isInside, graph.map('and', ...bounds));
+      row = graph.map('addInt', graph.map('multiplyInt', row, graph.int(size)), coordinate);
+    });
+    const rows = graph.reshape(table, [sizeOf(sizes), ...params.shape.slice(sizes.length)]);
+    return [graph.gather(rows, 0, graph.map('select', isInside, row, graph.int(-1)))];
+  },
+});

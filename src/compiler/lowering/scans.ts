@@ -1,0 +1,78 @@
+// Running sums, and the greatest elements in order: what a plain kernel does one element after another.
+import { normalizeAxis, range, sizeOf } from '../../core/shape.js';
+import { vector } from '../../core/values.js';
+import type { PrimitiveGraph } from '../primitives/graph.js';
+import { Refusal, type View } from '../primitives/primitive.js';
+import { expanded, indexed, reversed, sliced, withLayout } from '../primitives/view.js';
+import { defineLowering, withT } from './lowering.js';
+import { Pending } from './operand.js';
+
+/** Within a block, each running sum is added up by itself. */
+const BLOCK = 16;
+/** Each of the greatest takes its own passes over the input. */
+const MAX_GREATEST = 16;
+const [LEAST_INT, GREATEST_INT, INFINITY_BITS] = [-(2 ** 31), 2 ** 31 - 1, 0x7f800000];
+
+/** Along the middle one of three axes. The bits of zero are the same for floats and integers. */
+function runningSums(graph: PrimitiveGraph, add: 'add' | 'addInt', x: View, isExclusive: boolean): View {
+  const [outer, length, inner] = x.shape;
+  const zero = graph.int(0);
+  if (isExclusive)
+    return sliced(graph.pad(runningSums(graph, add, x, false), [0, 1, 0], [0, 0, 0], zero), 1, 0, length);
+  const block = Math.min(length, BLOCK);
+  const count = Math.ceil(length / block);
+  const blocks = graph.reshape(graph.pad(x, [0, 0, 0], [0, count * block - length, 0], zero), [
+    outer,
+    count,
+    block,
+    inner,
+  ]);
+  const padded = graph.pad(blocks, [0, 0, block - 1, 0], [0, 0, 0, 0], zero);
+  const windows = withLayout(padded, [...blocks.shape, block], [...padded.strides, padded.strides[2]]);
+  let sums = graph.reshape(graph.reduce(add, windows, [4]), blocks.shape);
+  if (count > 1) sums = graph.map(add, sums, expanded(runningSums(graph, add, indexed(sums, 2, block - 1), true), 2));
+  return sliced(graph.reshape(sums, [outer, count * block, inner]), 1, 0, length);
+}
+
+defineLowering('Cumsum', {
+  accepts: withT('float32', 'int32'),
+  lower({ attrs: { exclusive, reverse }, graph, view, ints }, [x, axisOperand]) {
+    const { shape, dtype } = x;
+    const axis = normalizeAxis(ints(axisOperand)[0], shape.length);
+    const inOrder = (lines: View): View => (reverse ? reversed(lines, 1) : lines);
+    const lines = graph.reshape(view(x), [sizeOf(shape, 0, axis), shape[axis], sizeOf(shape, axis + 1)]);
+    const sums = runningSums(graph, dtype === 'float32' ? 'add' : 'addInt', inOrder(lines), exclusive);
+    return [graph.reshape(inOrder(sums), shape)];
+  },
+});
+
+/** Integers in the order of the floats. The two zeros are equal, and NaN is the greatest. */
+function orderedKeys(graph: PrimitiveGraph, x: View): View {
+  const size = graph.map('abs', x);
+  const signed = graph.map(
+    'select',
+    graph.map('lessInt', x, graph.int(0)),
+    graph.map('subtractInt', graph.int(0), size),
+    x,
+  );
+  return graph.map('select', graph.map('lessInt', graph.int(INFINITY_BITS), size), graph.int(GREATEST_INT), signed);
+}
+
+defineLowering('TopKV2', {
+  accepts: ({ attrs }) => attrs.T === 'float32' && attrs.Tk === 'int32' && attrs.index_type === 'int32',
+  lower({ graph, view, outputShape }, [input]) {
+    const axis = input.shape.length - 1;
+    const [width, count] = [input.shape[axis], outputShape()[axis]];
+    if (count > MAX_GREATEST) throw new Refusal(`it takes more than ${MAX_GREATEST} elements`);
+    const positions = graph.constant(vector('int32', range(width)));
+    let keys = orderedKeys(graph, view(input));
+    const winners = range(count).map(() => {
+      const isGreatest = graph.map('equalInt', keys, graph.reduce('maximumInt', keys, [axis]));
+      const first = graph.reduce('minimumInt', graph.map('select', isGreatest, positions, graph.int(width)), [axis]);
+      keys = graph.map('select', graph.map('equalInt', positions, first), graph.int(LEAST_INT), keys);
+      return first;
+    });
+    const indices = graph.concat(winners, axis);
+    return [graph.gather(view(input), axis, indices, axis), new Pending('int32', indices, width)];
+  },
+});
