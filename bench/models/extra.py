@@ -5,6 +5,8 @@ import shutil
 from cases import fit_statistics, randomise, seeded, serving, write_all, write_case
 
 import keras
+import numpy as np
+import tensorflow as tf
 from keras import layers as L
 
 BATCHES = (1, 8, 64)
@@ -156,6 +158,36 @@ def convnext(x):
             y = L.LayerNormalization(epsilon=1e-6)(L.DepthwiseConv2D(7, padding='same')(x))
             x = x + 0.5 * L.Dense(channels)(L.Dense(4 * channels, 'gelu')(y))
     return logits(x)
+
+
+@network(256, 32)
+def graph_network(x):
+    sources, targets = np.random.default_rng(0).integers(0, 256, (2, 2048)).astype('i4')
+
+    def from_neighbours(nodes):
+        messages = tf.gather(tf.transpose(nodes, [1, 0, 2]), sources)
+        return tf.transpose(tf.math.unsorted_segment_sum(messages, targets, 256), [1, 0, 2])
+
+    for _ in range(3):
+        x = L.Dense(64, 'relu')(x)
+        x = x + 0.1 * L.Lambda(from_neighbours, output_shape=x.shape[1:])(x)
+    return L.Dense(10)(x)
+
+
+@network(128, 64)
+def linear_attention(x):
+    for _ in range(3):
+        gate, key, value = [L.Dense(64, activation)(x) for activation in ('sigmoid', 'tanh', None)]
+        weight = keras.ops.exp(key)
+        x = x + gate * keras.ops.cumsum(weight * value, 1) / keras.ops.cumsum(weight, 1)
+    return L.Dense(10)(x)
+
+
+@network(256, 3)
+def siren(x):
+    for _ in range(4):
+        x = keras.ops.sin(L.Dense(128)(x))
+    return L.Dense(3)(x)
 
 
 def write(out_dir, name):
