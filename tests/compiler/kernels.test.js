@@ -271,6 +271,21 @@ property('gathers by coordinates', 8, (s, { random, size }) => {
   return s.op('GatherNd', [s.weights(shape), s.fed(s.values(indexShape, coordinate, random.pick(['int32', 'int64'])))]);
 });
 
+property('segments', 16, (s, { random, size, special }) => {
+  const [count, idShape] = [size(20), repeat(random.int(0, 2), () => size(20))];
+  const row = repeat(random.int(0, 2), () => size(40));
+  const indices = (least, most) =>
+    s.fed(s.values(idShape, () => random.int(least, most), random.pick(['int32', 'int64'])));
+  const messages = () => s.op('Mul', [s.op('GatherV2', [s.weights([9, ...row]), indices(0, 8), 0]), s.input(row)]);
+  const data = random.chance(0.5) ? messages() : s.input([...idShape, ...row], special);
+  const totals = s.op(`UnsortedSegment${random.pick(['Sum', 'Sum', 'Max', 'Min'])}`, [
+    data,
+    indices(-2, count - 1),
+    count,
+  ]);
+  return random.chance(0.5) ? totals : s.op('Tanh', [totals]);
+});
+
 property('running sums', 12, (s, { random, size, special }) => {
   const shape = random.shuffled([size(600), ...repeat(random.int(0, 2), () => size(20))]);
   const [exclusive, reverse] = repeat(2, () => random.chance(0.4));

@@ -66,7 +66,7 @@ test('eager ops report faults in shapes at once, and wrong indices with their re
   const x = tf.ones([2, 3]).copyTo(GPU);
   assert.throws(() => ops.matMul(x, x), status('INVALID_ARGUMENT', /MatMul/));
   assert.deepEqual(ops.slice(x, [0, 0], [0, 3]).shape, [0, 3]);
-  assert.throws(() => ops.cumsum(x, 0), status('FAILED_PRECONDITION', /toHost/));
+  assert.throws(() => ops.cumprod(x, 0), status('FAILED_PRECONDITION', /toHost/));
   device.onDispatch = raiseFault;
   const y = ops.neg(ops.gatherV2(x, int32([1, 5]), 0));
   await assert.rejects(y.toHost(), status('INVALID_ARGUMENT', /GatherV2: indices\[1\] = 5 is not in \[0, 2\)/));

@@ -7,6 +7,7 @@ import { ELEMENT_BYTES, LINE_ELEMENTS, type Cursor } from './loops.js';
 import type { Nest, Schedule, Term } from './nest.js';
 
 type Load = Term & { op: 'load' };
+export type Lookup = Term & { op: 'lookup' };
 
 /** One vector of a block. */
 export interface Point {
@@ -81,7 +82,7 @@ export class Block {
     const compute = (term: Term): VectorRegister[] => {
       if (term.op === 'total') return totals!;
       if (term.op === 'load') return points.map((point) => scalars.get(term) ?? this.#load(term, point));
-      if (term.op === 'lookup') return points.map((point) => this.#lookup(term, point));
+      if (term.op === 'lookup') return points.map((point) => this.#read(term.slot, 0, point, this.rowOf(term, point)));
       const product = term.op === 'add' ? term.args.findIndex((arg) => fusable.has(arg)) : -1;
       if (product < 0) return apply(term.args, (args) => emitLaneOp(b, term.op, args));
       const factors = (nest.terms[term.args[product]] as Term & { args: number[] }).args;
@@ -163,13 +164,18 @@ export class Block {
     return value;
   }
 
-  #lookup({ slot, indexSlot, stride, limit }: Term & { op: 'lookup' }, point: Point): VectorRegister {
+  /** In bytes. */
+  rowOf({ indexSlot, stride, limit }: Lookup, point: Point): IntRegister {
     const { b } = this.kernel;
     const key = `${indexSlot}:${point.offsets[indexSlot]}*${stride}<${limit}`;
     if (!this.#rows.has(key)) {
       const index = b.loadIndex(this.#address(indexSlot, point.offsets[indexSlot]), limit);
       this.#rows.set(key, b.int('multiply', index, stride * ELEMENT_BYTES));
     }
-    return this.#read(slot, 0, point, this.#rows.get(key));
+    return this.#rows.get(key)!;
+  }
+
+  storeInRow(slot: number, row: IntRegister, { offsets, lanes }: Point, value: VectorRegister): void {
+    this.kernel.b.store(this.#address(slot, offsets[slot], row), value, lanes);
   }
 }

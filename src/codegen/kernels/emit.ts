@@ -2,7 +2,7 @@
 import { range } from '../../core/shape.js';
 import { at, Builder } from '../builder.js';
 import type { IntRegister, KernelCode, Target, VectorRegister } from '../ir.js';
-import { Block, fusableProducts, sumOfPoints, type Kernel, type Point } from './block.js';
+import { Block, fusableProducts, sumOfPoints, type Kernel, type Lookup, type Point } from './block.js';
 import { emitLaneOp, IDENTITIES } from './lane-ops.js';
 import { ELEMENT_BYTES, forEachPatch, LINE_BYTES, Loops, type Cursor } from './loops.js';
 import { keptCount, type Nest, type Schedule, type Term } from './nest.js';
@@ -72,6 +72,31 @@ function emitReduction(kernel: Kernel, loops: Loops, cursor: Cursor, upcoming: r
   outputs.store(points, (j) => totalOf(kernel, partials[j]));
 }
 
+/** Starts the block's columns of every row from the identity, and then takes the terms in order. */
+function emitScatter(kernel: Kernel, loops: Loops, cursor: Cursor): void {
+  const { b, nest } = kernel;
+  const [{ combiner, term }, [store], kept] = [nest.reduction!, nest.stores, keptCount(nest)];
+  const total = nest.terms[store.term] as Lookup;
+  const outputs = new Block(kernel, cursor);
+  const points = outputs.points(range(kept));
+  const row = b.setInt(0);
+  b.repeat(total.limit, () => {
+    for (const point of points) outputs.storeInRow(store.slot, row, point, b.words(IDENTITIES[combiner]));
+    b.advance(row, total.stride * ELEMENT_BYTES);
+  });
+  loops.walk(kept, nest.axes.length, cursor, (inner) => {
+    const block = new Block(kernel, inner);
+    for (const step of block.points(range(nest.axes.length - kept, kept))) {
+      block.forgetLoads();
+      for (const point of points.map((output) => sumOfPoints(output, step))) {
+        const valuesOf = block.evaluator([point]);
+        const [[addend], [before]] = [valuesOf(term), valuesOf(store.term)];
+        block.storeInRow(store.slot, block.rowOf(total, point), point, emitLaneOp(b, combiner, [before, addend]));
+      }
+    }
+  });
+}
+
 function emitPatch(b: Builder, nest: Nest, schedule: Schedule, patch: IntRegister): void {
   const loops = new Loops(b, nest, schedule, patch);
   const kernel = { b, nest, schedule, fusable: fusableProducts(nest), scalars: hoistScalars(b, nest, loops.start) };
@@ -80,6 +105,7 @@ function emitPatch(b: Builder, nest: Nest, schedule: Schedule, patch: IntRegiste
   );
   const kept = keptCount(nest);
   loops.walk(0, kept, loops.start, (cursor) => {
+    if (nest.reduction?.scatters) return emitScatter(kernel, loops, cursor);
     if (nest.reduction) return emitReduction(kernel, loops, cursor, upcoming);
     const block = new Block(kernel, cursor);
     block.store(block.points(range(kept)));

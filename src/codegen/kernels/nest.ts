@@ -39,7 +39,8 @@ export interface Nest {
   /** Outermost first; the reduced ones come last. */
   readonly axes: readonly Axis[];
   readonly terms: readonly Term[];
-  readonly reduction?: { readonly combiner: Combiner; readonly term: number };
+  /** One that scatters has one store, whose term is a lookup in the same slot. Each term goes into the row that it names. */
+  readonly reduction?: { readonly combiner: Combiner; readonly term: number; readonly scatters?: boolean };
   readonly stores: readonly { readonly slot: number; readonly offset: number; readonly term: number }[];
   /**
    * Slots that are packed in panels: along the vector axis, each vector's lanes lie side by side and can be read

@@ -9,4 +9,5 @@ import './products.js';
 import './reductions.js';
 import './resizing.js';
 import './scans.js';
+import './segments.js';
 import './state.js';

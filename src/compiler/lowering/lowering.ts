@@ -26,7 +26,7 @@ export interface LoweringContext<A = Attrs> {
   outputShape(index?: number): Shape;
   /** Applies another op, which is folded if its inputs are known. */
   apply(type: OpName, inputs: readonly Operand[], attrs?: Attrs): Operand;
-  /** Keeps a gather although nothing uses it, since its indices must be in range. */
+  /** Keeps a gather or a scatter although nothing uses it, since its indices must be in range. */
   check(view: View): void;
 }
 

@@ -139,6 +139,14 @@ export class PrimitiveGraph {
     return this.#compute(operation, shape, [rows, withLayout(indices, shape, strides)]);
   }
 
+  /** Reduces each row of `rows` into the one of `limit` rows that the vector `indices` names. */
+  scatter(combiner: Combiner, rows: View, indices: View, limit: number): View {
+    const keptRank = rows.shape.length - 1;
+    const terms = permuted(rows, [...range(keptRank, 1), 0]);
+    const operation = { kind: 'scatter', combiner, keptRank, limit } as const;
+    return this.#compute(operation, rows.shape.with(0, limit), [terms, broadcastTo(indices, terms.shape)]);
+  }
+
   /** The sum of the product of two views of one shape, over all but the first `keptRank` axes. */
   dot(a: View, b: View, keptRank: number): View {
     return this.#reduceLast('add', [a, b], keptRank);

@@ -31,6 +31,11 @@ export type Operation =
   | { readonly kind: 'lookup'; readonly stride: number; readonly limit: number }
   /** Reduces all but the first `keptRank` axes of one argument, or of the product of two. */
   | { readonly kind: 'reduce'; readonly combiner: Combiner; readonly keptRank: number }
+  /**
+   * Reduces the last axis of its first argument into `limit` results, one after the other in memory. Its second argument
+   * says, along that axis, which of them each element goes into. It is a kernel by itself, with the chain that feeds it.
+   */
+  | { readonly kind: 'scatter'; readonly combiner: Combiner; readonly keptRank: number; readonly limit: number }
   /** A map with several results, each of which has its own place in the one buffer. It is a kernel by itself. */
   | { readonly kind: 'stencil'; readonly circuit: Circuit; readonly places: readonly View[] }
   /** A buffer that its parts fill between them. */

@@ -17,7 +17,7 @@ export interface Group {
   readonly members: Primitive[];
   /** The members whose values are needed outside the group. */
   readonly stored: Primitive[];
-  reduction?: { readonly primitive: PrimitiveOf<'reduce'>; readonly feeds: readonly Feed[] };
+  reduction?: { readonly primitive: PrimitiveOf<'reduce' | 'scatter'>; readonly feeds: readonly Feed[] };
   /** Groups run in this order. */
   readonly position: number;
 }
@@ -57,10 +57,11 @@ function constraintsOf(primitive: Primitive): Shape[] {
   return views.map((view) => compact(view).shape).filter((shape) => shape.length > 1);
 }
 
-const spaceOf = (primitive: Primitive): Shape =>
-  primitive.kind === 'stencil'
-    ? primitive.args[0].shape
-    : commonRefinement([[primitive.size], ...constraintsOf(primitive)])!;
+function spaceOf(primitive: Primitive): Shape {
+  if (primitive.kind === 'stencil') return primitive.args[0].shape;
+  if (primitive.kind === 'scatter') return primitive.args[0].shape.slice(0, -1);
+  return commonRefinement([[primitive.size], ...constraintsOf(primitive)])!;
+}
 
 /** A lookup of single elements, or a part whose elements are not side by side, runs one lane at a time. */
 function isScalar(primitive: Primitive): boolean {
@@ -106,7 +107,8 @@ class Fuser {
         group.stored.push(primitive);
       group.members.push(primitive);
       this.#groupOf.set(primitive, group);
-      if (primitive.kind === 'reduce') group.reduction = { primitive, feeds: this.#feedsOf(primitive, group) };
+      if (primitive.kind === 'reduce' || primitive.kind === 'scatter')
+        group.reduction = { primitive, feeds: this.#feedsOf(primitive, group) };
     }
     return groups.reverse();
   }
@@ -114,7 +116,7 @@ class Fuser {
   /** The group's space once `primitive` has joined it; undefined if it cannot. */
   #shapeWith(group: Group, primitive: Primitive): Shape | undefined {
     const reduction = primitive.kind === 'reduce' ? primitive : group.reduction?.primitive;
-    if (primitive.kind === 'stencil') return undefined;
+    if (primitive.kind === 'stencil' || primitive.kind === 'scatter') return undefined;
     if (group.members.length >= MAX_MEMBERS || (group.reduction && reduction === primitive)) return undefined;
     if (isScalar(primitive) || isScalar(group.members[0])) return undefined;
     const isElementWise = ({ user, view }: Use): boolean =>
@@ -131,7 +133,7 @@ class Fuser {
 
   #feedsOf(reduction: Primitive, group: Group): Feed[] {
     // Each element of a product's factors is read many times, so they are computed beforehand.
-    if (reduction.args.length > 1) return [...reduction.args];
+    if (reduction.kind === 'reduce' && reduction.args.length > 1) return [...reduction.args];
     let room = MAX_MEMBERS;
     const expand = (view: View, user: Primitive): Feed => {
       const primitive = view.source;
@@ -153,7 +155,9 @@ class Fuser {
         return feeds.get(view.source)!;
       });
     };
-    return expandAll(reduction.args, reduction);
+    // A scatter's indices are read from memory.
+    const [terms, indices] = reduction.args;
+    return [terms.source === indices?.source ? terms : expand(terms, reduction)];
   }
 }
 

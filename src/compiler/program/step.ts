@@ -104,8 +104,17 @@ class NestBuilder {
     this.ops.add(primitive.provenance.op);
     return {
       combiner: primitive.combiner,
+      ...(primitive.kind === 'scatter' && { scatters: true }),
       term: args.length === 1 ? args[0] : this.terms.push({ op: 'multiply', args }) - 1,
     };
+  }
+
+  #scatterStores(scatter: PrimitiveOf<'scatter'>): Nest['stores'] {
+    const { limit, args } = scatter;
+    const stride = scatter.size / limit;
+    const slot = this.#ownSlot(this.#outer(denseView(scatter, this.group.shape)), stride * (limit - 1));
+    const indexSlot = this.#ownSlot(restrided(args[1], this.shape)!);
+    return [{ slot, offset: 0, term: this.terms.push({ op: 'lookup', slot, indexSlot, stride, limit }) - 1 }];
   }
 
   #stencilStores({ args, circuit, places, provenance }: PrimitiveOf<'stencil'>): Nest['stores'] {
@@ -119,6 +128,7 @@ class NestBuilder {
   stores(): Nest['stores'] {
     const { members, stored, shape } = this.group;
     if (members[0].kind === 'stencil') return this.#stencilStores(members[0]);
+    if (members[0].kind === 'scatter') return this.#scatterStores(members[0]);
     const outer = (view: View): View => this.#outer(view);
     const termOf = (view: View): number => this.#termOf.get(view.source) ?? this.#load(this.#access(outer(view)));
     for (const member of members.toReversed()) {
@@ -151,6 +161,7 @@ export function stepOf(group: Group): Step {
 export function canOverwrite({ nest, operands }: Step, source: Primitive, store: number): boolean {
   const slots = range(operands.length).filter((slot) => operands[slot].source === source);
   const [slot, target] = [slots[0], operands[nest.stores[store].slot]];
+  if (nest.reduction?.scatters) return false;
   if (slots.length !== 1 || target.source.kind === 'assembly' || target.source.size !== source.size) return false;
   const reads = nest.terms.filter(
     (term) => 'slot' in term && (term.slot === slot || (term.op === 'lookup' && term.indexSlot === slot)),

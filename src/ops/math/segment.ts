@@ -19,6 +19,7 @@ export function foldSegments(fold: Fold, totals: Tensor, data: Tensor, ids: Arra
   // With nothing to fold, TensorFlow does not look at the ids.
   if (!data.size) return totals;
   const [count, rowSize] = [totals.shape[0], sizeOf(totals.shape, 1)];
+  // The loops over doubles read singles as well, which spares a copy.
   const terms = data.dtype === 'float32' && totals.dtype === 'float64' ? data : cast(data, totals.dtype);
   const combine = inPlace(binaryLoop(fold, totals.dtype), totals, terms);
   for (let i = 0; i < ids.length; i++) {

@@ -60,6 +60,18 @@ function runningSum(r, x) {
   return r.op('Cumsum', rule, [x, given], { exclusive: r.random.chance(0.4), reverse: r.random.chance(0.4) });
 }
 
+function segments(r, x) {
+  const count = r.random.pick([1, 2, 7, 40]);
+  const ids = r.indices(x.shape.slice(0, r.random.pick([0, 1, 1, 2])), count);
+  if (r.random.chance(0.3))
+    return r.op(r.random.pick(['UnsortedSegmentMax', 'UnsortedSegmentMin']), exact, [x, ids, count]);
+  return r.op(
+    'UnsortedSegmentSum',
+    summed([0], ([, { value }]) => value.size),
+    [x, ids, count],
+  );
+}
+
 const greatest = (r, x) =>
   r.random.pick(r.ops('TopKV2', exact, [x, r.random.int(0, Math.min(18, x.shape.at(-1) ?? 1))]));
 
@@ -217,6 +229,8 @@ export const SUMS = {
     position,
     runningSum,
     greatest,
+    segments,
+    segments,
     (r, x) => r.op('L2Loss', overall(squaresError), [x]),
     einsum,
     einsum,
