@@ -6,8 +6,9 @@ import { loadGpu } from './adapter.js';
 
 await loadGpu();
 checkSketchesOnGpu(({ results, onHost }, expected, label, { allowPlain, tolerance }) => {
-  const strays = onHost.filter((op) => !op.startsWith('UnsortedSegment'));
-  if (!allowPlain && expected.every(({ dtype }) => dtype !== 'int64')) assert.deepEqual(strays, [], label);
+  // Segment reductions have no shader.
+  const hostOps = label.match(/UnsortedSegment\w+/g) ?? [];
+  if (!allowPlain && expected.every(({ dtype }) => dtype !== 'int64')) assert.deepEqual(onHost, hostOps, label);
   expected.forEach((tensor, i) => assertSameTensor(results[i], tensor, `output ${i} of ${label}`, tolerance));
 });
 await import('../../compiler/kernels.test.js');
