@@ -12,8 +12,14 @@ const overI = (z: Complex): Complex => of(z.im, -z.re);
 /** A product in which a zero factor wins over an overflow. */
 const times = (factor: number, large: number): number => (factor === 0 ? factor : factor * large);
 
+/** `Math.hypot` is many times as slow, and is needed only where the squares leave the range of a double. */
+export function magnitudeOf(re: number, im: number): number {
+  const square = re * re + im * im;
+  return square > 1e-290 && square < Infinity ? Math.sqrt(square) : Math.hypot(re, im);
+}
+
 export const isZero = (z: Complex): boolean => z.re === 0 && z.im === 0;
-export const abs = (z: Complex): number => Math.hypot(z.re, z.im);
+export const abs = (z: Complex): number => magnitudeOf(z.re, z.im);
 export const conj = (z: Complex): Complex => of(z.re, -z.im);
 export const neg = (z: Complex): Complex => of(-z.re, -z.im);
 export const scale = (z: Complex, factor: number): Complex => of(z.re * factor, z.im * factor);

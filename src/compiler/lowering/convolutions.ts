@@ -7,14 +7,7 @@ import type { View } from '../primitives/primitive.js';
 import { expanded, indexed, permuted, reversed, sliced, splitAxis } from '../primitives/view.js';
 import { defineLowering, withT } from './lowering.js';
 import { assemblePhases, channelsLast, inDataFormat, windowsOf } from './windows.js';
-import { tilesFor } from './winograd.js';
-
-/** The number of groups, and the channels that each takes and gives. */
-interface Groups {
-  readonly groups: number;
-  readonly inputs: number;
-  readonly outputs: number;
-}
+import { tilesFor, type Groups } from './winograd.js';
 
 function groupsOf(op: BoundOp, channels: number, filter: Shape): Groups {
   const [inputs, outputs] = filter.slice(-2);
@@ -45,9 +38,7 @@ function convolve(graph: PrimitiveGraph, windows: View, filter: View): View {
 
 function convolveQuickly(graph: PrimitiveGraph, x: View, filter: View, axes: readonly WindowAxis[]): View | undefined {
   const [inputs, groups, outputs] = filter.shape.slice(-3);
-  return groups === 1
-    ? tilesFor(graph, x.shape[0], axes, inputs, outputs)?.convolve(x, indexed(filter, 3, 0))
-    : undefined;
+  return tilesFor(graph, x.shape[0], axes, { groups, inputs, outputs })?.convolve(x, indexed(filter, 3, 0));
 }
 
 const accepts = withT('float32');
@@ -95,7 +86,7 @@ defineLowering(['Conv2DBackpropFilter', 'Conv3DBackpropFilterV2', 'DepthwiseConv
     const rank = geometry.axes.length;
     const [images, gradients] = [input, gradient].map((operand) => channelsLast(view(operand), geometry));
     const { groups, inputs, outputs } = groupsOf(op, images.shape.at(-1)!, filterShape);
-    const tiles = groups === 1 && tilesFor(graph, images.shape[0], geometry.axes, inputs, outputs);
+    const tiles = tilesFor(graph, images.shape[0], geometry.axes, { groups, inputs, outputs });
     if (tiles) return [graph.reshape(tiles.filterGradient(images, gradients), filterShape)];
     // Both become [...window, inputs, groups, outputs, batch, ...space].
     const windows = splitAxis(windowsOf(graph, images, geometry.axes, 0), rank + 1, groups, inputs);

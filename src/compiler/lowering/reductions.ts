@@ -40,20 +40,26 @@ defineLowering(Object.keys(COMBINERS) as (keyof typeof COMBINERS)[], {
   },
 });
 
+/** Each element's own position along `axis`. */
+export const positionsAlong = (graph: PrimitiveGraph, { shape }: View, axis: number): View =>
+  alongAxis(graph.constant(vector('int32', range(shape[axis]))), axis, shape.length);
+
+/** The first position along `axis` at which `mask` is set, or else the length of the axis. */
+export function firstWhere(graph: PrimitiveGraph, mask: View, axis: number): View {
+  const candidates = graph.map('select', mask, positionsAlong(graph, mask, axis), graph.int(mask.shape[axis]));
+  return graph.reduce('minimumInt', candidates, [axis]);
+}
+
 defineLowering(['ArgMax', 'ArgMin'], {
   accepts: (op) => op.attrs.T === 'float32' && ['int32', 'int64'].includes(op.outputs[0].dtype),
   lower({ op, attrs, graph, view, ints, outputShape }, [input, dimension]) {
-    const rank = input.shape.length;
-    const axis = normalizeAxis(ints(dimension)[0], rank);
-    const count = input.shape[axis];
+    const axis = normalizeAxis(ints(dimension)[0], input.shape.length);
     const x = op.type === 'ArgMax' ? view(input) : graph.map('negate', view(input));
     // The first of the greatest wins. Where all are NaN or minus infinity, that is the very first.
     const greatest = graph.reduce('maximumOrFirst', x, [axis]);
-    const positions = alongAxis(graph.constant(vector('int32', range(count))), axis, rank);
-    const candidates = graph.map('select', graph.map('equal', x, greatest), positions, graph.int(count));
-    const first = graph.reduce('minimumInt', candidates, [axis]);
+    const first = firstWhere(graph, graph.map('equal', x, greatest), axis);
     const winner = graph.map('and', graph.map('less', graph.float(-Infinity), greatest), first);
-    return [new Pending(attrs.output_type, graph.reshape(winner, outputShape()), count)];
+    return [new Pending(attrs.output_type, graph.reshape(winner, outputShape()), input.shape[axis])];
   },
 });
 

@@ -1,17 +1,17 @@
 // Running sums, and the greatest elements in order: what a plain kernel does one element after another.
 import { normalizeAxis, range, sizeOf } from '../../core/shape.js';
-import { vector } from '../../core/values.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { expanded, indexed, reversed, sliced, withLayout } from '../primitives/view.js';
 import { defineLowering, withT } from './lowering.js';
 import { Pending } from './operand.js';
+import { firstWhere, positionsAlong } from './reductions.js';
 
 /** Within a block, each running sum is added up by itself. */
 const BLOCK = 16;
 /** Each of the greatest takes its own passes over the input. */
 const MAX_GREATEST = 16;
-const [LEAST_INT, GREATEST_INT, INFINITY_BITS] = [-(2 ** 31), 2 ** 31 - 1, 0x7f800000];
+const [LEAST_INT, GREATEST_INT] = [-(2 ** 31), 2 ** 31 - 1];
 
 /** Along the middle one of three axes. The bits of zero are the same for floats and integers. */
 function runningSums(graph: PrimitiveGraph, add: 'add' | 'addInt', x: View, isExclusive: boolean): View {
@@ -55,7 +55,7 @@ function orderedKeys(graph: PrimitiveGraph, x: View): View {
     graph.map('subtractInt', graph.int(0), size),
     x,
   );
-  return graph.map('select', graph.map('lessInt', graph.int(INFINITY_BITS), size), graph.int(GREATEST_INT), signed);
+  return graph.map('select', graph.map('lessInt', graph.float(Infinity), size), graph.int(GREATEST_INT), signed);
 }
 
 defineLowering('TopKV2', {
@@ -64,11 +64,11 @@ defineLowering('TopKV2', {
     const axis = input.shape.length - 1;
     const [width, count] = [input.shape[axis], outputShape()[axis]];
     if (count > MAX_GREATEST) throw new Refusal(`it takes more than ${MAX_GREATEST} elements`);
-    const positions = graph.constant(vector('int32', range(width)));
     let keys = orderedKeys(graph, view(input));
+    const positions = positionsAlong(graph, keys, axis);
     const winners = range(count).map(() => {
       const isGreatest = graph.map('equalInt', keys, graph.reduce('maximumInt', keys, [axis]));
-      const first = graph.reduce('minimumInt', graph.map('select', isGreatest, positions, graph.int(width)), [axis]);
+      const first = firstWhere(graph, isGreatest, axis);
       keys = graph.map('select', graph.map('equalInt', positions, first), graph.int(LEAST_INT), keys);
       return first;
     });

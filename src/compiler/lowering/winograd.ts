@@ -106,17 +106,23 @@ class Tiles {
   }
 }
 
-/** For a convolution of one group; undefined where the method does not apply or pay. */
+/** The number of groups, and the channels that each takes and gives. */
+export interface Groups {
+  readonly groups: number;
+  readonly inputs: number;
+  readonly outputs: number;
+}
+
+/** Undefined where the method does not apply or pay. */
 export function tilesFor(
   graph: PrimitiveGraph,
   batch: number,
   axes: readonly WindowAxis[],
-  inputs: number,
-  outputs: number,
+  { groups, inputs, outputs }: Groups,
 ): Tiles | undefined {
   const isPlain = ({ window, stride, dilation, before }: WindowAxis): boolean =>
     window === 3 && stride === 1 && dilation === 1 && before >= 0;
-  if (!graph.isForHost || axes.length !== 2 || !axes.every(isPlain)) return undefined;
+  if (!graph.isForHost || groups !== 1 || axes.length !== 2 || !axes.every(isPlain)) return undefined;
   const [before, size] = [axes.map((axis) => axis.before), axes.map((axis) => axis.output)];
   const transforms = chooseTransforms([batch, ...size], inputs, outputs);
   return transforms && new Tiles(graph, transforms, before, size);

@@ -156,8 +156,7 @@ class Fuser {
       });
     };
     // A scatter's indices are read from memory.
-    const [terms, indices] = reduction.args;
-    return [terms.source === indices?.source ? terms : expand(terms, reduction)];
+    return [expand(reduction.args[0], reduction)];
   }
 }
 

@@ -121,7 +121,7 @@ export class Program {
     if (arena !== this.#arena) this.#link(arena);
     if (workspace.userOf(arena) === this.#table) return;
     // Until the borders are whole, the arena is no one's.
-    if (firstFill < calls.length) workspace.claimArena(arena, undefined);
+    workspace.claimArena(arena, undefined);
     for (let i = firstFill; i < calls.length; i++)
       workspace.backend.run(calls[i].kernel.compiled, this.#addressOf(calls[i].slot), calls[i].kernel.tiles);
     workspace.claimArena(arena, this.#table);

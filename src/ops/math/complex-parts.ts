@@ -5,6 +5,7 @@ import { floatsOf } from '../../core/values.js';
 import { emit } from '../../kernel/builder.js';
 import { implementOp } from '../../kernel/registry.js';
 import { unchangedShapes } from '../../kernel/shapes.js';
+import { magnitudeOf } from '../../numerics/complex.js';
 import * as ops from '../algebra/index.js';
 import { broadcastLoop, broadcastShape } from './broadcast.js';
 import type { Loop } from './loops.js';
@@ -28,17 +29,11 @@ implementOp('Complex', {
   },
 });
 
-/** `Math.hypot` is many times as slow, and is needed only where the squares leave the range of a double. */
-function magnitude(re: number, im: number): number {
-  const square = re * re + im * im;
-  return square > 1e-290 && square < Infinity ? Math.sqrt(square) : Math.hypot(re, im);
-}
-
 const PARTS = {
   Real: (re) => re,
   Imag: (_, im) => im,
   Angle: (re, im) => Math.atan2(im, re),
-  ComplexAbs: magnitude,
+  ComplexAbs: magnitudeOf,
 } satisfies Record<string, (re: number, im: number) => number>;
 
 for (const [op, part] of Object.entries(PARTS)) {
