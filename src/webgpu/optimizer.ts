@@ -3,6 +3,7 @@ import { Eligibility, Origin, originsOf } from '../compiler/clusters/eligibility
 import { inlineCalls } from '../compiler/clusters/inline.js';
 import { partition } from '../compiler/clusters/partition.js';
 import type { Compilation } from '../compiler/clusters/specialize.js';
+import { hasOwnStream } from '../compiler/lowering/random.js';
 import { ConstantCache } from '../compiler/primitives/constants.js';
 import { unimplemented } from '../core/status.js';
 import type { Body, BodyNode, Edge } from '../graph/body.js';
@@ -24,6 +25,8 @@ export const givesInt64 = ({ outputs }: BoundOp): boolean => outputs.some(({ dty
 const writesVariable = ({ op }: BodyNode): boolean =>
   op.inputs.some(({ dtype }) => dtype === 'resource') && !op.outputs.length && op.type !== 'Assert';
 
+const changesHostState = (node: BodyNode): boolean => writesVariable(node) || hasOwnStream(node.op);
+
 const mayHaveEffects = (node: BodyNode): boolean =>
   !!node.op.def.stateful && !isClusterNode(node) && !/^(VarHandleOp|ReadVariableOp)$/.test(node.op.type);
 
@@ -41,7 +44,7 @@ export class GpuOptimizer implements DeviceOptimizer {
     this.#weights = new Weights(gpu.queue);
     this.#eligibility = new Eligibility((callee) => {
       const body = resolve(callee);
-      if (body.nodes.some(writesVariable)) throw unimplemented('the function writes a variable');
+      if (body.nodes.some(changesHostState)) throw unimplemented('the function writes a variable or draws numbers');
       return body;
     });
   }
@@ -75,7 +78,7 @@ export class GpuOptimizer implements DeviceOptimizer {
     if (depth > MAX_DEPTH) return body;
     const originOf = originsOf(body, origins);
     const isLacking = (node: BodyNode): boolean =>
-      writesVariable(node) || (givesInt64(node.op) && originOf(node) === Origin.Data);
+      changesHostState(node) || (givesInt64(node.op) && originOf(node) === Origin.Data);
     const partitioned = partition(body, {
       originOf,
       isEligible: (node) =>

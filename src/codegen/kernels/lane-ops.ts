@@ -21,6 +21,17 @@ const keepingNaN =
   (b, x, y) =>
     b.select(b.binary('equal', y, y), b.binary(kind, y, x), y);
 
+/** From the products of their halves. */
+function multiplyHigh(b: Builder, x: VectorRegister, y: VectorRegister): VectorRegister {
+  const low = (word: VectorRegister): VectorRegister => b.binary('and', word, b.words(0xffff));
+  const high = (word: VectorRegister): VectorRegister => low(b.shift(word, -16));
+  const [times, plus] = [binary('multiplyInt'), binary('addInt')];
+  const [xLow, xHigh, yLow, yHigh] = [low(x), high(x), low(y), high(y)];
+  const middle = plus(b, times(b, xHigh, yLow), high(times(b, xLow, yLow)));
+  const other = plus(b, times(b, xLow, yHigh), low(middle));
+  return plus(b, plus(b, times(b, xHigh, yHigh), high(middle)), high(other));
+}
+
 const LANE_OPS = {
   copy: (_, x) => x,
   add: binary('add'),
@@ -65,6 +76,8 @@ const LANE_OPS = {
   addInt: binary('addInt'),
   subtractInt: binary('subtractInt'),
   multiplyInt: binary('multiplyInt'),
+  /** The upper half of the 64-bit product of two unsigned words. */
+  multiplyHigh,
   minimumInt: binary('minInt'),
   maximumInt: binary('maxInt'),
   equalInt: binary('equalInt'),
@@ -94,6 +107,7 @@ const COSTS: Partial<Record<LaneOp, number>> = {
   erfc: 30,
   sin: 70,
   cos: 70,
+  multiplyHigh: 22,
 };
 
 /** Roughly how many simple instructions an operation is worth. */

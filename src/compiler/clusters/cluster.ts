@@ -1,3 +1,4 @@
+import type { DType } from '../../core/dtype.js';
 import { finish, Gate, type Task } from '../../core/task.js';
 import type { Tensor } from '../../core/tensor.js';
 import { dtypeOfEdge, type Body, type BodyNode, type Edge } from '../../graph/body.js';
@@ -6,6 +7,7 @@ import type { VariableCell } from '../../kernel/variable-cell.js';
 import { debugLog } from '../../platform/settings.js';
 import type { ClusterOutcome, StepObserver } from '../../runtime/body-call.js';
 import { callsFunctions } from '../lowering/evaluator.js';
+import { INNER_DTYPES } from '../lowering/operand.js';
 import type { Failure } from '../program/program.js';
 import { CompileJob } from './compile-job.js';
 import { Origin } from './eligibility.js';
@@ -64,7 +66,7 @@ export class Cluster {
   }
 
   #needsPieces(entry: Specialization, { canWait, deadline = Infinity }: Environment): boolean {
-    if (!canWait) return deadline < Infinity && !entry.isBrief && deadline < performance.now() + NEAR_DEADLINE_MS;
+    if (!canWait) return !entry.isBrief && deadline < performance.now() + NEAR_DEADLINE_MS;
     return !entry.isBrief || (entry.usesVariables && this.compilation.workspace.gates.variables.isFull);
   }
 
@@ -196,14 +198,14 @@ export class Cluster {
 
   #without(refused: ReadonlySet<BodyNode>): Body {
     const key = this.body.nodes.flatMap((node, i) => (refused.has(node) ? [i] : [])).join();
-    // A list cannot cross a cluster's edge, so all that touch one go to the plain path together.
-    const touchesList = ({ op }: BodyNode): boolean =>
-      [...op.inputs, ...op.outputs].some((port) => port.dtype === 'variant');
-    const refusesLists = [...refused].some(touchesList);
+    // What cannot cross a cluster's edge takes all that touch its dtype to the plain path together.
+    const dtypesOf = ({ op }: BodyNode): DType[] => [...op.inputs, ...op.outputs].map((port) => port.dtype);
+    const lost = new Set([...refused].flatMap(dtypesOf).filter((dtype) => INNER_DTYPES.includes(dtype)));
+    const lostBy = (node: BodyNode): DType | undefined => dtypesOf(node).find((dtype) => lost.has(dtype));
     return this.#fallback(
       key,
-      (node) => refused.has(node) || (refusesLists && touchesList(node)),
-      (node) => (refused.has(node) ? node.whyPlain! : PlainReason.list),
+      (node) => refused.has(node) || lostBy(node) !== undefined,
+      (node) => (refused.has(node) ? node.whyPlain! : PlainReason[lostBy(node) === 'variant' ? 'list' : 'pair']),
     );
   }
 

@@ -17,6 +17,7 @@ export const PlainReason = {
   failedCheck: 'an index was out of range, or an assertion failed',
   wideInt64: 'an int64 did not fit in 32 bits',
   list: 'another op on its list could not be compiled',
+  pair: 'another op on its 64-bit dtype could not be compiled',
   fault: 'a fault in the compiler',
 } as const;
 

@@ -4,10 +4,12 @@ import { sameShape, type Shape } from '../../core/shape.js';
 import { DeviceStorage } from '../../core/storage.js';
 import type { Task } from '../../core/task.js';
 import { Tensor } from '../../core/tensor.js';
+import { vector } from '../../core/values.js';
 import type { Environment } from '../../kernel/context.js';
 import { fetched, stateChanges, type VariableCell } from '../../kernel/variable-cell.js';
+import { reserveBlocks } from '../../ops/random/streams.js';
 import type { StepObserver } from '../../runtime/body-call.js';
-import type { Evaluator } from '../lowering/evaluator.js';
+import type { Draw, Evaluator } from '../lowering/evaluator.js';
 import { Pending, type Operand } from '../lowering/operand.js';
 import type { VariableUse } from '../lowering/variables.js';
 import type { View } from '../primitives/primitive.js';
@@ -36,6 +38,7 @@ export class Specialization {
   readonly #fed: number[];
   readonly #read: (Pick<VariableUse, 'handle' | 'cell'> & { readonly dtype: DType; readonly shape: Shape })[];
   readonly #folded: Pick<VariableUse, 'handle' | 'cell' | 'version'>[];
+  readonly #draws: Omit<Draw, 'input'>[];
   /** A number is one of the program's outputs. */
   readonly #results: (Existing | number)[];
   /** Variables that are given a value which exists already. */
@@ -59,6 +62,7 @@ export class Specialization {
       initial instanceof Tensor ? { handle, cell, version } : [],
     );
     this.#fed = args.flatMap((arg, i) => (arg instanceof Pending ? [i] : []));
+    this.#draws = evaluator.draws.map(({ op, blocks }) => ({ op, blocks }));
 
     const existing = (operand: Operand): Existing | undefined => {
       const { dtype, view, shape } = operand as Pending;
@@ -90,9 +94,15 @@ export class Specialization {
         update: source || current === initial ? undefined : computed(current),
       };
     });
-    const inputs = this.#fed.map((i) => (args[i] as Pending).view.source);
+    const inputs = [
+      ...this.#fed.map((i) => (args[i] as Pending).view.source),
+      ...evaluator.draws.map(({ input }) => input),
+    ];
     this.#isDirect =
-      this.#fed.length === args.length && !this.#assignments.length && this.#results.every(Number.isInteger);
+      this.#fed.length === args.length &&
+      !this.#assignments.length &&
+      !this.#draws.length &&
+      this.#results.every(Number.isInteger);
     const blueprint = { inputs, variables, outputs, checks: evaluator.checks };
     this.#program = 'programOf' in workspace ? workspace.programOf(blueprint) : new Program(workspace, blueprint);
   }
@@ -132,23 +142,27 @@ export class Specialization {
   run(args: readonly Tensor[], environment: Environment, observe?: StepObserver): Tensor[] | Failure {
     if (this.#isDirect) return this.#program.run(args, environment, observe);
     const { fed, conclude } = this.#begin(args);
-    const outputs = this.#program.run(fed, environment, observe);
-    return typeof outputs === 'string' ? outputs : conclude(outputs);
+    return conclude(this.#program.run(fed, environment, observe));
   }
 
   *runInPieces(args: readonly Tensor[], observe?: StepObserver): Task<Tensor[] | Failure | 'disturbed'> {
     const { fed, conclude } = this.#begin(args);
-    const outputs = yield* this.#program.runInPieces(fed, observe);
-    return typeof outputs === 'string' ? outputs : conclude(outputs);
+    return conclude(yield* this.#program.runInPieces(fed, observe));
   }
 
-  #begin(args: readonly Tensor[]): { fed: Tensor[]; conclude(outputs: readonly Tensor[]): Tensor[] } {
+  #begin(args: readonly Tensor[]): { fed: Tensor[]; conclude<F extends string>(outputs: Tensor[] | F): Tensor[] | F } {
     // What variables held before the run is taken first.
     const results = this.#results.map((source) => (typeof source === 'number' ? source : take(source, args)));
     const assigned = this.#assignments.map(({ source }) => take(source, args));
+    const reservations = this.#draws.map(({ op, blocks }) => reserveBlocks(op, blocks));
     return {
-      fed: this.#fed.map((i) => args[i]),
+      fed: [...this.#fed.map((i) => args[i]), ...reservations.map(({ stream }) => vector('int32', stream.start))],
       conclude: (outputs) => {
+        if (typeof outputs === 'string') {
+          // What runs in its place draws the same numbers.
+          for (const { cancel } of reservations.toReversed()) cancel();
+          return outputs;
+        }
         for (let i = 0; i < assigned.length; i++) this.#assignments[i].cell.assign(assigned[i]);
         return results.map((result) => (typeof result === 'number' ? outputs[result] : result));
       },

@@ -7,7 +7,7 @@ import type { Environment } from '../../kernel/context.js';
 import type { VariableCell } from '../../kernel/variable-cell.js';
 import type { FunctionResolver } from '../../runtime/body-call.js';
 import { Evaluator } from '../lowering/evaluator.js';
-import { Pending, PendingList, type Operand } from '../lowering/operand.js';
+import { Pending, PendingList, PendingPair, type Operand } from '../lowering/operand.js';
 import { Uninitialized } from '../lowering/variables.js';
 import type { ConstantCache } from '../primitives/constants.js';
 import type { Accelerator } from '../program/accelerator.js';
@@ -57,6 +57,7 @@ function* evaluateBody(evaluator: Evaluator, body: Body, args: readonly Operand[
   for (const edge of body.results) {
     const result = values.get(edge.node)?.[edge.index];
     if (result instanceof PendingList) refuse(edge.node, 'its list is needed outside the cluster');
+    if (result instanceof PendingPair) refuse(edge.node, `its ${result.dtype} result is needed outside the cluster`);
   }
   return nodes.size ? { nodes, isTemporary: false } : body.results.map(valueAt);
 }

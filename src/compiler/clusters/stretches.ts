@@ -9,6 +9,8 @@ interface Place {
   readonly conditions: Conditions | undefined;
 }
 
+const MADE_LATE = /^(TensorList(Reserve|FromTensor)|EmptyTensorList|StatelessRandomGetKeyCounter)$/;
+
 /** A path that enters a cluster from outside raises the level, so no path can leave a cluster and come back. */
 const riseBetween = (source: Place, user: Place): number =>
   user.conditions && user.conditions !== source.conditions ? 1 : 0;
@@ -27,12 +29,11 @@ export function findStretches(body: Body, isEligible: (node: BodyNode) => boolea
     places.set(node, place);
   }
 
-  // A list cannot leave its cluster, so it is made as late as can be: with the loop that uses it.
+  // A list or a random key cannot leave its cluster, so it is made as late as can be: with what uses it.
   const latest = new Map<Place, number>();
   for (const node of body.nodes.toReversed()) {
     const place = places.get(node)!;
-    if (place.conditions && /^TensorList(Reserve|FromTensor)$/.test(node.op.type))
-      place.level = latest.get(place) ?? place.level;
+    if (place.conditions && MADE_LATE.test(node.op.type)) place.level = latest.get(place) ?? place.level;
     for (const source of placesBefore(node)) {
       latest.set(source, Math.min(latest.get(source) ?? Infinity, place.level - riseBetween(source, place)));
     }

@@ -12,6 +12,7 @@ import { isPure } from '../../kernel/purity.js';
 import { ANONYMOUS_NAME } from '../../kernel/resources.js';
 import { inferOutputs, valueAsShape } from '../../kernel/shapes.js';
 import type { VariableCell } from '../../kernel/variable-cell.js';
+import { START_WORDS } from '../../numerics/random/philox.js';
 import type { FunctionResolver } from '../../runtime/body-call.js';
 import type { ConstantCache } from '../primitives/constants.js';
 import { PrimitiveGraph } from '../primitives/graph.js';
@@ -64,10 +65,18 @@ class OperandInput implements ShapeInput {
   }
 }
 
+/** One use of a node's own random stream. Where that starts is an input of the program. */
+export interface Draw {
+  readonly op: BoundOp;
+  readonly blocks: number;
+  readonly input: Primitive;
+}
+
 export class Evaluator {
   readonly graph: PrimitiveGraph;
   readonly variables: Variables;
   readonly checks: Primitive[] = [];
+  readonly draws: Draw[] = [];
   readonly #bounds = new Map<Tensor, number>();
   #calledNodes = 0;
   #depth = 0;
@@ -207,6 +216,11 @@ export class Evaluator {
         return this.#apply(BoundOp.of(type, types, attrs), operands)[0];
       },
       check: (view) => void this.checks.push(view.source),
+      draw: (blocks) => {
+        const start = this.graph.input([START_WORDS]);
+        this.draws.push({ op, blocks, input: start.source });
+        return start;
+      },
     };
     return lowering.lower(context, inputs).map((result, i) => {
       const operand = 'source' in result ? new Pending(op.outputs[i].dtype, result, bound) : result;

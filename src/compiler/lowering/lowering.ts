@@ -28,6 +28,8 @@ export interface LoweringContext<A = Attrs> {
   apply(type: OpName, inputs: readonly Operand[], attrs?: Attrs): Operand;
   /** Keeps a gather or a scatter although nothing uses it, since its indices must be in range. */
   check(view: View): void;
+  /** The `start` of the next `blocks` of the node's own random stream, which each run takes afresh. */
+  draw(blocks: number): View;
 }
 
 export interface Lowering<A = Attrs> {
@@ -39,10 +41,12 @@ export interface Lowering<A = Attrs> {
   readonly isFree?: boolean;
 }
 
-const lowerings = new Map<string, Lowering>();
+const lowerings = new Map<string, Lowering[]>();
 
+/** An op may have several, each for other dtypes. */
 export function defineLowering<N extends OpName>(names: N | readonly N[], lowering: Lowering<AttrsOf<N>>): void {
-  for (const name of typeof names === 'string' ? [names] : names) lowerings.set(name, lowering as unknown as Lowering);
+  for (const name of typeof names === 'string' ? [names] : names)
+    lowerings.set(name, [...(lowerings.get(name) ?? []), lowering as unknown as Lowering]);
 }
 
 export const anyDTypes = (): boolean => true;
@@ -59,6 +63,5 @@ export const withT =
 export const hasLowering = (type: string): boolean => lowerings.has(type);
 
 export function findLowering(op: BoundOp): Lowering | undefined {
-  const lowering = op.implementation && lowerings.get(op.type);
-  return lowering && (lowering.accepts ?? allFitInLanes)(op) ? lowering : undefined;
+  return op.implementation && lowerings.get(op.type)?.find(({ accepts = allFitInLanes }) => accepts(op));
 }

@@ -8,7 +8,7 @@ import { broadcastTo, expanded, permuted, reversed, sliced, withLayout } from '.
 import { fitsInLanes } from '../program/lanes.js';
 import { anyDTypes, defineLowering, type LoweringContext } from './lowering.js';
 import { Pending, type Operand } from './operand.js';
-import { rowsOf } from './state.js';
+import { rowsOf } from './lists.js';
 
 const passing = { accepts: anyDTypes, isFree: true };
 

@@ -44,9 +44,31 @@ export class PendingList extends Symbolic {
     readonly elementType: DType,
     readonly elementShape: PartialShape,
     readonly items: readonly (Operand | undefined)[],
+    /** -1 for no limit. */
+    readonly maxLength = -1,
   ) {
     super();
   }
+
+  holding(items: readonly (Operand | undefined)[]): PendingList {
+    return new PendingList(this.elementType, this.elementShape, items, this.maxLength);
+  }
 }
 
-export type Operand = Tensor | Pending | PendingList;
+/** A tensor whose elements take two lanes: the real and imaginary parts, or the low and high words. */
+export class PendingPair extends Symbolic {
+  readonly shape: Shape;
+
+  constructor(
+    readonly dtype: 'complex64' | 'uint64',
+    readonly parts: readonly View[],
+  ) {
+    super();
+    this.shape = parts[0].shape;
+  }
+}
+
+/** Lists and pairs exist only in the compiler, so they cannot cross a cluster's edge. */
+export const INNER_DTYPES: readonly DType[] = ['variant', 'complex64', 'uint64'];
+
+export type Operand = Tensor | Pending | PendingList | PendingPair;

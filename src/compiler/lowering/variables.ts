@@ -29,14 +29,14 @@ export class Variables {
     private readonly volatile: WeakSet<VariableCell>,
   ) {}
 
-  use(handleTensor: Tensor, dtype: DType): VariableUse {
+  use(handleTensor: Tensor, dtype?: DType): VariableUse {
     const handle = handleOf(handleTensor);
     const cell = handle.resource;
     if (!(cell instanceof VariableCell && cell.isInitialized)) throw new Uninitialized(`'${handle.name}' has no value`);
-    if (cell.dtype !== dtype) throw new Refusal(`'${handle.name}' is ${cell.dtype}`);
+    if (dtype && cell.dtype !== dtype) throw new Refusal(`'${handle.name}' is ${cell.dtype}`);
     if (!this.uses.has(cell)) {
       const initial = this.volatile.has(cell)
-        ? new Pending(dtype, this.graph.input(cell.peek().shape), INT64_INPUT_BOUND)
+        ? new Pending(cell.dtype, this.graph.input(cell.peek().shape), INT64_INPUT_BOUND)
         : cell.share();
       this.uses.set(cell, { handle, cell, version: cell.version, initial, current: initial });
     }

@@ -1,22 +1,17 @@
 // The Cook-Toom construction behind Winograd's method. It interpolates at 0, at pairs of opposite points and at infinity.
-import type { LaneOp } from '../../codegen/kernels/lane-ops.js';
 import { range } from '../../core/shape.js';
 import type { Tensor } from '../../core/tensor.js';
 import { fromNumbers } from '../../core/values.js';
+import { CircuitWriter, type Value } from '../primitives/circuit.js';
 import type { Circuit } from '../primitives/primitive.js';
 
-/** Its arguments are the elements of a square, row by row, and then `factors`. Its results are a square too. */
-export interface Transform {
-  readonly circuit: Circuit;
-  readonly factors: readonly number[];
-}
-
+/** The circuits take the elements of a square, row by row, and give a square too. */
 export interface Transforms {
   readonly tile: number;
-  readonly input: Transform;
-  readonly output: Transform;
+  readonly input: Circuit;
+  readonly output: Circuit;
   /** The transpose of `output`, which takes a tile's gradient back. */
-  readonly gradient: Transform;
+  readonly gradient: Circuit;
   /** For both axes at once: from the nine weights to the (tile + 2)² that are multiplied. */
   readonly filter: Tensor;
 }
@@ -29,22 +24,10 @@ const POSITIVE_POINTS = new Map([
 
 export const TILES = [...POSITIVE_POINTS.keys()];
 
-/** A value of a circuit. A factor's place among the arguments is known only at the end. */
-type Value = { readonly element: number } | { readonly factor: number } | { readonly step: number };
-
 /** Writes down sums of multiples. */
-class CircuitWriter {
-  readonly #steps: { op: LaneOp; args: Value[] }[] = [];
-  readonly #factors: number[] = [];
-
-  apply(op: LaneOp, ...args: Value[]): Value {
-    return { step: this.#steps.push({ op, args }) - 1 };
-  }
-
+class SumWriter extends CircuitWriter {
   #scaled(term: Value, factor: number): Value {
-    if (factor === 1) return term;
-    if (!this.#factors.includes(factor)) this.#factors.push(factor);
-    return this.apply('multiply', term, { factor: this.#factors.indexOf(factor) });
+    return factor === 1 ? term : this.apply('multiply', term, this.float(factor));
   }
 
   combination(factors: readonly number[], terms: readonly Value[]): Value {
@@ -65,19 +48,11 @@ class CircuitWriter {
   opposites(point: number, halves: readonly Value[]): Value[] {
     return [this.combination([1, point], halves), this.combination([1, -point], halves)];
   }
-
-  finish(elements: number, results: readonly Value[]): Transform {
-    const factors = this.#factors;
-    const numberOf = (value: Value): number =>
-      'element' in value ? value.element : elements + ('factor' in value ? value.factor : factors.length + value.step);
-    const steps = this.#steps.map(({ op, args }) => ({ op, args: args.map(numberOf) }));
-    return { circuit: { steps, results: results.map(numberOf) }, factors };
-  }
 }
 
 /** Transforms each column of a square, and then each row. */
-function onBothAxes(size: number, transform: (writer: CircuitWriter, line: readonly Value[]) => Value[]): Transform {
-  const writer = new CircuitWriter();
+function onBothAxes(size: number, transform: (writer: SumWriter, line: readonly Value[]) => Value[]): Circuit {
+  const writer = new SumWriter();
   const columnAt = (column: number): Value[] => range(size).map((row) => ({ element: row * size + column }));
   const columns = range(size).map((column) => transform(writer, columnAt(column)));
   const rows = columns[0].map((_, row) => columns.map((column) => column[row]));
@@ -92,7 +67,7 @@ const polynomialWith = (roots: readonly number[]): number[] =>
   roots.reduce((factors, root) => [...factors, 0].map((factor, i) => (factors[i - 1] ?? 0) - root * factor), [1]);
 
 /** The polynomials of a point and its opposite are (x + point) and (x - point) times one that they share. */
-const inputTransform = (points: readonly number[], pairs: readonly number[]): Transform =>
+const inputTransform = (points: readonly number[], pairs: readonly number[]): Circuit =>
   onBothAxes(points.length + 1, (writer, line) => [
     writer.combination(polynomialWith(points.slice(1)), line),
     ...pairs.flatMap((point) => {
@@ -103,7 +78,7 @@ const inputTransform = (points: readonly number[], pairs: readonly number[]): Tr
   ]);
 
 /** Even powers take the sum at a point and its opposite, and odd powers the difference. */
-const outputTransform = (tile: number, pairs: readonly number[]): Transform =>
+const outputTransform = (tile: number, pairs: readonly number[]): Circuit =>
   onBothAxes(tile + 2, (writer, line) => {
     const [sums, differences] = (['add', 'subtract'] as const).map((op) =>
       pairs.map((_, i) => writer.apply(op, line[2 * i + 1], line[2 * i + 2])),
@@ -117,7 +92,7 @@ const outputTransform = (tile: number, pairs: readonly number[]): Transform =>
   });
 
 /** Evaluates the polynomial whose coefficients are the line, by its even and odd halves. */
-const gradientTransform = (tile: number, pairs: readonly number[]): Transform =>
+const gradientTransform = (tile: number, pairs: readonly number[]): Circuit =>
   onBothAxes(tile, (writer, line) => [
     line[0],
     ...pairs.flatMap((point) => {

@@ -2,10 +2,10 @@
 import { range, sizeOf, type Shape } from '../../core/shape.js';
 import type { WindowAxis } from '../../ops/nn/window.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
-import type { View } from '../primitives/primitive.js';
+import type { Circuit, View } from '../primitives/primitive.js';
 import { broadcastTo, expanded, indexed, permuted, sliced, withLayout } from '../primitives/view.js';
 import { padSpace } from './windows.js';
-import { TILES, transformsFor, type Transform, type Transforms } from './winograd-transforms.js';
+import { TILES, transformsFor, type Transforms } from './winograd-transforms.js';
 
 /** In multiply-adds: what it costs to transform one element, and to fetch one weight from memory. */
 const TRANSFORM_COST = 20;
@@ -58,7 +58,7 @@ class Tiles {
     const flat = graph.dot(expanded(rows, 2, outputs), expanded(permuted(weights, [0, 2, 1]), 0, rows.shape[0]), 3);
     const products = graph.reshape(flat, [batch, ...this.#counts, this.#span ** 2, outputs]);
     const shape = [batch, ...this.#counts.map((count) => count * transforms.tile), outputs];
-    const whole = this.#transform(transforms.output, this.#frequencies(products), shape, (image) =>
+    const whole = this.graph.stencil(transforms.output, this.#frequencies(products), shape, (image) =>
       this.#positions(image, transforms.tile),
     );
     return sliced(sliced(whole, 1, 0, size[0]), 2, 0, size[1]);
@@ -77,20 +77,15 @@ class Tiles {
   }
 
   /** Transforms the square of `side` at each tile, to `[tiles, frequencies, channels]`. */
-  #spectrum(image: View, before: readonly number[], side: number, transform: Transform): View {
+  #spectrum(image: View, before: readonly number[], side: number, transform: Circuit): View {
     const [batch, , , channels] = image.shape;
     const after = this.#counts.map(
       (count, i) => (count - 1) * this.transforms.tile + side - before[i] - image.shape[i + 1],
     );
     const pixels = this.#positions(padSpace(this.graph, image, before, after, 0), side);
     const shape = [batch, ...this.#counts, this.#span ** 2, channels];
-    const spectrum = this.#transform(transform, pixels, shape, (whole) => this.#frequencies(whole));
+    const spectrum = this.graph.stencil(transform, pixels, shape, (whole) => this.#frequencies(whole));
     return this.graph.reshape(spectrum, [sizeOf(shape, 0, 3), ...shape.slice(3)]);
-  }
-
-  #transform({ circuit, factors }: Transform, square: View[], shape: Shape, placesIn: (whole: View) => View[]): View {
-    const { graph } = this;
-    return graph.stencil(circuit, [...square, ...factors.map((factor) => graph.float(factor))], shape, placesIn);
   }
 
   /** One view for each position in a square, which has that position of every tile. */

@@ -176,10 +176,11 @@ export class PrimitiveGraph {
 
   /** Broadcasts its arguments to the shape of the places, which must cover `shape` exactly once. */
   stencil(circuit: Circuit, args: readonly View[], shape: Shape, placesIn: (whole: View) => View[]): View {
+    const constants = circuit.constants.map((bits) => this.int(bits));
     const [views, places]: View[][] = [[], []];
     const whole = denseView(this.#create({ kind: 'stencil', circuit, places }, sizeOf(shape), views), shape);
     places.push(...placesIn(whole));
-    views.push(...args.map((arg) => broadcastTo(arg, places[0].shape)));
+    views.push(...[...args, ...constants].map((arg) => broadcastTo(arg, places[0].shape)));
     return whole;
   }
 

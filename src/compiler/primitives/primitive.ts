@@ -16,8 +16,10 @@ export interface Provenance {
   readonly op: string;
 }
 
-/** Arithmetic on numbered values: first the arguments, and then what each step gives. */
+/** Arithmetic on numbered values: first the arguments, then the constants, and then what each step gives. */
 export interface Circuit {
+  /** Their bits. */
+  readonly constants: readonly number[];
   readonly steps: readonly { readonly op: LaneOp; readonly args: readonly number[] }[];
   readonly results: readonly number[];
 }

@@ -1,9 +1,11 @@
 // Philox 4x32-10, the counter-based generator of Salmon et al., "Parallel random numbers: as easy as 1, 2, 3".
-const MULTIPLIER_A = 0xd2511f53 | 0;
-const MULTIPLIER_B = 0xcd9e8d57 | 0;
-const KEY_STEP_A = 0x9e3779b9 | 0;
-const KEY_STEP_B = 0xbb67ae85 | 0;
-const ROUNDS = 10;
+export const MULTIPLIER_A = 0xd2511f53 | 0;
+export const MULTIPLIER_B = 0xcd9e8d57 | 0;
+export const KEY_STEP_A = 0x9e3779b9 | 0;
+export const KEY_STEP_B = 0xbb67ae85 | 0;
+export const ROUNDS = 10;
+/** The length of a stream's `start`. */
+export const START_WORDS = 6;
 const WORD = 2 ** 32;
 
 const halves = new BigUint64Array(2);
@@ -38,6 +40,11 @@ export class Philox {
   ) {
     this.#key = wordsOf(key);
     this.#origin = wordsOf(counter);
+  }
+
+  /** The two words of the key, and then the four of the first block's counter. */
+  get start(): Int32Array {
+    return Int32Array.of(this.#key[0], this.#key[1], ...this.#origin);
   }
 
   /** A new stream that starts `blocks` after this one did. */

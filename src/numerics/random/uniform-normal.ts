@@ -8,6 +8,8 @@ export type Draw = () => number;
 /** How many blocks each output may use, where that number varies. */
 export const BLOCKS_PER_OUTPUT = 256;
 
+export const LEAST_FOR_LOGARITHM = 1e-7;
+
 const FRACTION_BITS: Partial<Record<DType, number>> = { float32: 23, float16: 10, bfloat16: 7 };
 
 /** How many floats of `dtype` one block gives. */
@@ -25,7 +27,7 @@ function normalPairs(stream: Philox, dtype: DType): (pair: Float64Array) => void
   const isDouble = dtype === 'float64';
   const uniform = uniforms(stream, isDouble ? dtype : 'float32');
   const round = isDouble ? Number : Math.fround;
-  const least = round(1e-7);
+  const least = round(LEAST_FOR_LOGARITHM);
   return (pair) => {
     const radius = round(Math.sqrt(-2 * round(Math.log(Math.max(uniform(), least)))));
     const angle = round(2 * Math.PI * uniform());

@@ -3,6 +3,7 @@ import { formatShape, mergeShapes, withRank, type TensorSpec } from '../../core/
 import { invalidArgument, unimplemented } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import { bigIntsOf, numberOf } from '../../core/values.js';
+import type { BoundOp } from '../../kernel/bound-op.js';
 import type { KernelContext } from '../../kernel/context.js';
 import { counterOf, Philox } from '../../numerics/random/philox.js';
 import { settings } from '../../platform/settings.js';
@@ -10,7 +11,7 @@ import { settings } from '../../platform/settings.js';
 export const PHILOX = 1;
 const [THREEFRY, AUTOMATIC] = [2, 3];
 /** The key with which a seed is scrambled, so that similar seeds give unrelated streams. */
-const SCRAMBLING_KEY = 0x02461e293ec8f720n;
+export const SCRAMBLING_KEY = 0x02461e293ec8f720n;
 
 /** One way of giving an op its stream. */
 export interface StreamSource {
@@ -39,16 +40,23 @@ function streamOfAttrs({ seed, seed2 }: { seed: number | bigint; seed2: number |
   return configured === undefined ? entropyStream() : scrambled(BigInt(configured), unseededStreams++);
 }
 
-/** The node's own stream, which goes on from call to call. */
+export interface Reservation {
+  readonly stream: Philox;
+  /** Gives the blocks back, unless later ones have been taken. */
+  cancel(): void;
+}
+
+/** Takes the next blocks of the node's own stream, which goes on from call to call. */
+export function reserveBlocks({ state, attrs }: BoundOp, blocks: number): Reservation {
+  const stream = (state.value ?? streamOfAttrs(attrs as Parameters<typeof streamOfAttrs>[0])) as Philox;
+  const next = (state.value = stream.skipped(blocks));
+  return { stream, cancel: () => void (state.value === next && (state.value = stream)) };
+}
+
 export const FROM_ATTRS: StreamSource = {
   inputCount: 0,
   check() {},
-  open(context, _, blocks) {
-    const state = context.state(() => ({ next: streamOfAttrs(context.attrs as Parameters<typeof streamOfAttrs>[0]) }));
-    const stream = state.next;
-    state.next = stream.skipped(blocks);
-    return stream;
-  },
+  open: ({ op }, _, blocks) => reserveBlocks(op, blocks).stream,
 };
 
 export const FROM_SEED: StreamSource = {
@@ -60,7 +68,7 @@ export const FROM_SEED: StreamSource = {
   },
 };
 
-function checkAlgorithm(tensor: Tensor): void {
+export function checkAlgorithm(tensor: Tensor): void {
   const algorithm = numberOf(tensor, 'the algorithm');
   if (algorithm === PHILOX || algorithm === AUTOMATIC) return;
   throw invalidArgument(`algorithm ${algorithm} is not Philox (1), the only one that TensorFlow runs without XLA`);

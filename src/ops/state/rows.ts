@@ -26,7 +26,7 @@ export const joinShapes = (outer: PartialShape, inner: PartialShape): PartialSha
   outer && inner && [...outer, ...inner];
 
 /** The one shape of `items`, which must be known from them or from `declared`. */
-export function commonShape(declared: PartialShape, items: readonly Item[]): Shape {
+export function commonShape(declared: PartialShape, items: readonly (Pick<Tensor, 'shape'> | undefined)[]): Shape {
   let shape = declared;
   for (const item of items) if (item) shape = mergeShapes(shape, item.shape, 'the shapes of the elements');
   if (isFullyDefined(shape)) return shape;

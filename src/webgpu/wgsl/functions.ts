@@ -29,6 +29,11 @@ fn m_maximum(x: f32, y: f32) -> f32 { return m_pick(m_isNan(y) | m_less(x, y), y
 fn m_minimum(x: f32, y: f32) -> f32 { return m_pick(m_isNan(y) | m_less(y, x), y, x); }
 fn m_clamp(x: f32, low: f32, high: f32) -> f32 { return m_minimumOrFirst(m_maximumOrFirst(x, low), high); }
 fn m_toInt(x: f32) -> i32 { return select(-2147483648, i32(x), m_size(x) < 0x4f000000u); }
+fn m_multiplyHigh(x: u32, y: u32) -> u32 {
+  let middle = (x >> 16u) * (y & 0xffffu) + (((x & 0xffffu) * (y & 0xffffu)) >> 16u);
+  let other = (x & 0xffffu) * (y >> 16u) + (middle & 0xffffu);
+  return (x >> 16u) * (y >> 16u) + (middle >> 16u) + (other >> 16u);
+}
 // The quotient of '/' may be 2.5 ulp off, so that 6 / 3 need not be 2, and is undefined for a huge divisor.
 fn m_divide(x: f32, y: f32) -> f32 {
   let scale = select(1.0, 0.25, m_size(y) > 0x7e000000u);

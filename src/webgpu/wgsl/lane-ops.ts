@@ -63,6 +63,7 @@ const RULES: Record<LaneOp, Rule> = {
   addInt: infix('u32', '+'),
   subtractInt: infix('u32', '-'),
   multiplyInt: infix('u32', '*'),
+  multiplyHigh: call('m_multiplyHigh', 'u32'),
   minimumInt: call('min', 'i32'),
   maximumInt: call('max', 'i32'),
   equalInt: ['u32', 'u32', (x, y) => `m_mask(${x} == ${y})`],
