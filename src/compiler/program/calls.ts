@@ -7,7 +7,7 @@ import { mapInPieces, type Task } from '../../core/task.js';
 import type { Primitive, View } from '../primitives/primitive.js';
 import { intoStretches, type Stretch } from './chains/index.js';
 import type { Buffer } from './memory-plan.js';
-import type { Argument, Label, Pass } from './pass.js';
+import type { Argument, Label, Pass, Place } from './pass.js';
 import { kernelRecipe, tensorRecipe, type Ingredient, type Recipe } from './recipes.js';
 import type { Holder } from './shared.js';
 import type { Step } from './step.js';
@@ -126,8 +126,14 @@ export class CallBuilder {
     return true;
   }
 
-  /** The step's own pass comes last, after any that pack its factors. `locate` finds what is not constant. */
-  passesOf(step: Step, locate: (view: View) => Argument): Pass[] {
+  /** `locate` finds what is not constant. A factor that several steps use, as in an unrolled loop, is packed once. */
+  *passesOf(steps: readonly Step[], locate: (view: View) => Argument): Task<Pass[]> {
+    const packed = new Map<string, Place>();
+    return (yield* mapInPieces(steps, (step) => this.#passesOf(step, locate, packed))).flat();
+  }
+
+  /** The step's own pass comes last, after any that pack its factors. */
+  #passesOf(step: Step, locate: (view: View) => Argument, places: Map<string, Place>): Pass[] {
     const { workspace, hold } = this;
     const { name, ops, flops, operands } = step;
     const { packed, packings, work } = this.#arranged.get(step)!;
@@ -140,7 +146,10 @@ export class CallBuilder {
       }
       if (!packing) return locate(view);
       const { copy, size } = packing;
+      const key = `${view.source.id}+${view.offset} ${JSON.stringify(copy)}`;
+      if (places.has(key)) return places.get(key)!;
       const place = { buffer: { size }, offset: 0 };
+      places.set(key, place);
       passes.push({
         name,
         kind: `packing for ${ops[0]} ${describeSizes(copy)}`,

@@ -100,9 +100,7 @@ export function* layOut(
     const resident = residents.get(home);
     return resident ? resident.block.address + offset * LANE_BYTES : { buffer: home, offset };
   };
-  const passesOf = function* (some: readonly Step[]): Task<Pass[]> {
-    return (yield* mapInPieces(some, (step) => builder.passesOf(step, argumentOf))).flat();
-  };
+  const passesOf = (some: readonly Step[]): Task<Pass[]> => builder.passesOf(some, argumentOf);
   const fed = inputs.filter((input) => touched.has(input));
   const kept = results.map(homeOf).filter((home) => !isFixed(home));
   const updating = yield* builder.singleCalls(yield* passesOf(others.slice(firstUpdate)));
