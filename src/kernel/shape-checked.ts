@@ -1,5 +1,6 @@
 import type { PartialShape, Shape } from '../core/shape.js';
 import type { Tensor } from '../core/tensor.js';
+import type { BoundOp } from './bound-op.js';
 import { inFloat32 } from './compose.js';
 import type { Environment } from './context.js';
 import type { OpImplementation, ShapeContext } from './definition.js';
@@ -7,6 +8,7 @@ import { implementOp, type AttrsOf, type OpName } from './registry.js';
 import { shapeInputOf } from './shapes.js';
 
 export interface CheckedContext<A> {
+  readonly op: BoundOp;
   readonly attrs: A;
   readonly environment: Environment;
 }

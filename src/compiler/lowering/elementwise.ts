@@ -10,7 +10,6 @@ import type { Attrs } from '../../proto/op-def.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { broadcastTo, withLayout } from '../primitives/view.js';
-import { LANE_BOUND } from '../program/lanes.js';
 import { allFitInLanes, defineLowering, withT, type LoweringContext } from './lowering.js';
 import { Pending, type Operand } from './operand.js';
 
@@ -142,7 +141,7 @@ function acceptsFormula(op: BoundOp): boolean {
 }
 
 /** The value of a known operand of one element. */
-const scalarValue = (operand: Operand): number | undefined =>
+export const scalarValue = (operand: Operand): number | undefined =>
   operand instanceof Tensor && operand.size === 1 ? numbersOf(operand)[0] : undefined;
 
 function lowerFormula(
@@ -182,30 +181,6 @@ defineLowering('ClipByValue', {
     if ([low, high].some(({ shape }) => shape.length && !sameShape(shape, x.shape)))
       throw new Refusal('it does not broadcast');
     return [graph.map('maximumOrFirst', graph.map('minimumOrFirst', view(x), view(high)), view(low))];
-  },
-});
-
-/** Of `x`, which is not negative, by a multiplication that is exact for all 31 bits. */
-function quotient(graph: PrimitiveGraph, x: View, divisor: number): View {
-  if (divisor === 1) return x;
-  const bits = 32 - Math.clz32(divisor - 1);
-  const factor = Number((2n ** BigInt(31 + bits) - 1n) / BigInt(divisor)) + 1;
-  const scaled = graph.map('multiplyHigh', x, graph.int(factor | 0));
-  return bits === 1 ? scaled : graph.map('multiplyHigh', scaled, graph.int((2 ** (33 - bits)) | 0));
-}
-
-defineLowering(['FloorDiv', 'FloorMod'], {
-  accepts: withT('int32', 'int64'),
-  lower({ op, graph, view, boundOf, outputShape }, [dividend, y]) {
-    const divisor = scalarValue(y) ?? 0;
-    if (divisor < 1 || divisor > LANE_BOUND) throw new Refusal('the divisor is not one positive constant');
-    const x = broadcastTo(view(dividend), outputShape());
-    // Rounding down commutes with the complement.
-    const sign = graph.map('lessInt', x, graph.int(0));
-    const floor = graph.map('xor', quotient(graph, graph.map('xor', x, sign), divisor), sign);
-    if (op.type === 'FloorDiv') return [new Pending(y.dtype, floor, boundOf(dividend))];
-    const remainder = graph.map('subtractInt', x, graph.map('multiplyInt', floor, graph.int(divisor)));
-    return [new Pending(y.dtype, remainder, divisor)];
   },
 });
 

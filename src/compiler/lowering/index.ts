@@ -1,15 +1,21 @@
 // Importing this registers every lowering.
+import './complex.js';
 import './convolutions.js';
+import './crops.js';
+import './division.js';
 import './elementwise.js';
+import './fourier.js';
 import './gathers.js';
 import './lists.js';
 import './movement.js';
 import './neighbourhoods.js';
 import './pools.js';
 import './products.js';
+import './quantization.js';
 import './random.js';
 import './reductions.js';
 import './resizing.js';
 import './scans.js';
 import './segments.js';
 import './state.js';
+import './trigonometry.js';

@@ -1,10 +1,14 @@
 import { range, sameShape } from '../../core/shape.js';
-import { vector } from '../../core/values.js';
-import { bicubicFilter, type Tap } from '../../ops/image/resize-filters.js';
+import { fromNumbers, vector } from '../../core/values.js';
+import { filtersOf, isGradient, type Tap } from '../../ops/image/resize-filters.js';
 import { resizeSources } from '../../ops/image/resize.js';
+import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { alongAxis } from './elementwise.js';
 import { defineLowering, withT } from './lowering.js';
+
+export const between = (graph: PrimitiveGraph, near: View, far: View, weight: View): View =>
+  graph.map('add', near, graph.map('multiply', graph.map('subtract', far, near), weight));
 
 defineLowering(['ResizeNearestNeighbor', 'ResizeBilinear'], {
   accepts: withT('float32'),
@@ -18,49 +22,72 @@ defineLowering(['ResizeNearestNeighbor', 'ResizeBilinear'], {
       const near = take(lower);
       if (method === 'nearest') return near;
       const weights = alongAxis(graph.constant(vector('float32', weight)), axis, shape.length);
-      return graph.map('add', near, graph.map('multiply', graph.map('subtract', take(upper), near), weights));
+      return between(graph, near, take(upper), weights);
     };
     return [[2, 1].reduce(resizeAxis, view(images))];
   },
 });
 
-const CUBIC_TAPS = 4;
+/** Bounds the time that listing the taps takes, and then their tables. */
+const [MAX_SIDE, MAX_TAPS] = [2 ** 14, 2 ** 20];
 
-/** A pixel near the edge has fewer taps. One is split in two, since a weight of zero would turn an infinity into NaN. */
-function filledUp([{ index, weight }, ...others]: readonly Tap[]): Tap[] {
-  if (others.length === CUBIC_TAPS - 1) return [{ index, weight }, ...others];
-  const half = { index, weight: weight / 2 };
-  return filledUp([half, half, ...others]);
+/** For each of `size` sources, the positions that read it. */
+function transposed(taps: readonly Tap[][], size: number): Tap[][] {
+  const readers = range(size).map((): Tap[] => []);
+  taps.forEach((own, position) => own.forEach(({ index, weight }) => readers[index].push({ index: position, weight })));
+  return readers;
 }
 
-defineLowering('ResizeBicubic', {
-  accepts: withT('float32'),
-  lower({ attrs, graph, view, outputShape }, [images]) {
-    const shape = outputShape();
-    const resizeAxis = (x: View, axis: number): View => {
-      const taps = range(shape[axis])
-        .map(bicubicFilter(attrs, images.shape[axis], shape[axis]))
-        .map(filledUp);
-      const terms = range(CUBIC_TAPS).map((i) => {
-        const indices = graph.constant(
-          vector(
-            'int32',
-            taps.map((own) => own[i].index),
-          ),
-        );
-        const weights = graph.constant(
-          vector(
-            'float32',
-            taps.map((own) => own[i].weight),
-          ),
-        );
-        return graph.map('multiply', graph.gather(x, axis, indices), alongAxis(weights, axis, shape.length));
-      });
-      return terms.reduce((sum, term) => graph.map('add', sum, term));
-    };
-    return [[2, 1].reduce(resizeAxis, view(images))];
+/** Each position along `axis` becomes the weighted sum of its taps. */
+function filtered(graph: PrimitiveGraph, x: View, axis: number, taps: readonly Tap[][]): View {
+  const count = taps.reduce((most, own) => Math.max(most, own.length), 1);
+  if (taps.length * count > MAX_TAPS) throw new Refusal('its filters are too wide');
+  const tableOf = (dtype: 'int32' | 'float32', entryOf: (tap?: Tap) => number): View =>
+    graph.constant(
+      fromNumbers(
+        dtype,
+        [taps.length, count],
+        taps.flatMap((own) => range(count).map((i) => entryOf(own[i]))),
+      ),
+    );
+  const along = (table: View): View => alongAxis(table, axis + 1, x.shape.length + 1);
+  const pixels = graph.gather(
+    x,
+    axis,
+    tableOf('int32', (tap) => tap?.index ?? 0),
+  );
+  let terms = graph.map('multiply', pixels, along(tableOf('float32', (tap) => tap?.weight ?? 0)));
+  // A weight of zero would turn an infinity into NaN.
+  if (taps.some((own) => own.length < count))
+    terms = graph.map('and', terms, along(tableOf('int32', (tap) => (tap ? -1 : 0))));
+  return graph.reshape(graph.reduce('add', terms, [axis + 1]), x.shape.with(axis, taps.length));
+}
+
+defineLowering(
+  [
+    'ResizeArea',
+    'ResizeBicubic',
+    'ScaleAndTranslate',
+    'ResizeBicubicGrad',
+    'ResizeBilinearGrad',
+    'ScaleAndTranslateGrad',
+  ],
+  {
+    accepts: withT('float32'),
+    lower({ op, graph, view, known, outputShape }, [images, , ...placement]) {
+      const [shape, filters] = [outputShape(), filtersOf(op, placement.map(known))];
+      const resizeAxis = (x: View, axis: number): View => {
+        const [given, wanted] = [x.shape[axis], shape[axis]];
+        if (Math.max(given, wanted) > MAX_SIDE) throw new Refusal(`a side has more than ${MAX_SIDE} pixels`);
+        const [input, output] = isGradient(op) ? [wanted, given] : [given, wanted];
+        const taps = range(output).map(filters(axis, input, output));
+        return filtered(graph, x, axis, isGradient(op) ? transposed(taps, input) : taps);
+      };
+      // Across a row, a vector has only the channels of one pixel. So that is done while the rows are fewest.
+      return [(shape[1] < images.shape[1] ? [1, 2] : [2, 1]).reduce(resizeAxis, view(images))];
+    },
   },
-});
+);
 
 defineLowering('ResizeNearestNeighborGrad', {
   accepts: withT('float32'),

@@ -11,48 +11,16 @@ import { unchangedShapes } from '../../kernel/shapes.js';
 import * as ops from '../algebra/index.js';
 import { roundHalfToEven } from '../math/unary.js';
 import { clamp, forEachChannelRun, mapChannels, rangeShape } from './channels.js';
+import { nudgedRanges, rangeInAttrs, type Nudged } from './nudged-ranges.js';
 import type { Operand } from './operands.js';
 
 const float = Math.fround;
-
-type Levels = AttrsOf<'FakeQuantWithMinMaxVars'>;
-
-/** A range, moved so that zero falls on a level. */
-interface Nudged {
-  readonly low: number;
-  readonly high: number;
-  readonly step: number;
-  readonly inverseStep: number;
-}
-
-/** One for each channel; null where the range is [0, 0], as it is before any training. */
-function nudgedRanges(
-  [mins, maxes]: readonly Tensor[],
-  { num_bits: bits, narrow_range: isNarrow }: Levels,
-): (Nudged | null)[] {
-  if (bits < 2 || bits > 16) throw invalidArgument(`num_bits must be from 2 to 16, but is ${bits}`);
-  const [first, last] = [isNarrow ? 1 : 0, 2 ** bits - 1];
-  return listOf(mins).map((min, channel) => {
-    const max = floatsOf(maxes)[channel];
-    if (min === 0 && max === 0) return null;
-    const width = float(max - min);
-    const step = float(width / (last - first));
-    const zero = Math.round(clamp(float(first - float(min / step)), first, last));
-    return {
-      low: float((first - zero) * step),
-      high: float((last - zero) * step),
-      step,
-      inverseStep: float((last - first) / width),
-    };
-  });
-}
 
 /** TensorFlow divides by the step in one op and multiplies by its inverse in the others, which settles ties differently. */
 function fakeQuantize(input: Tensor, axis: number, ranges: readonly (Nudged | null)[], divides = false): Tensor {
   const maps = ranges.map((nudged) => {
     if (!nudged) return () => 0;
-    const { low, high, step, inverseStep } = nudged;
-    const zero = Math.floor(float(float(-low * inverseStep) + 0.5));
+    const { low, high, step, inverseStep, zero } = nudged;
     return (x: number) => {
       const shifted = float(clamp(x, low, high) - low);
       // The product is not rounded, because TensorFlow fuses it with the subtraction.
@@ -86,11 +54,6 @@ function rangeGradients(
     fromNumbers(input.dtype, input.shape, inside),
     ...[below, above].map((sums) => fromNumbers(input.dtype, shape, sums)),
   ];
-}
-
-function rangeInAttrs(attrs: AttrsOf<'FakeQuantWithMinMaxArgs'>): (Nudged | null)[] {
-  if (!(attrs.min < attrs.max)) throw invalidArgument(`min, ${attrs.min}, must be less than max, ${attrs.max}`);
-  return nudgedRanges([scalar('float32', attrs.min), scalar('float32', attrs.max)], attrs);
 }
 
 implementOp('FakeQuantWithMinMaxArgs', {

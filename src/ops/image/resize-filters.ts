@@ -1,5 +1,8 @@
 // The weights of each resampling method along one axis. Positions are rounded to float32 as TensorFlow's are.
 import { invalidArgument } from '../../core/status.js';
+import type { Tensor } from '../../core/tensor.js';
+import { listOf } from '../../core/values.js';
+import type { BoundOp } from '../../kernel/bound-op.js';
 import { inside, resizeScale, resizeSources, sourceCoordinate, type ResizeAttrs } from './resize.js';
 
 const { fround } = Math;
@@ -32,7 +35,7 @@ function keysCubic(a: number, x: number): number {
   return x >= 1 ? a * (((x - 5) * x + 8) * x - 4) : ((a + 2) * x - (a + 3)) * x * x + 1;
 }
 
-export function bilinearFilter(attrs: ResizeAttrs, input: number, output: number): Filter {
+function bilinearFilter(attrs: ResizeAttrs, input: number, output: number): Filter {
   const { lower, upper, weight } = resizeSources('bilinear', attrs, input, output);
   return (i) => [
     { index: lower[i], weight: fround(1 - weight[i]) },
@@ -45,7 +48,7 @@ function roundToEven(value: number): number {
 }
 
 /** With half-pixel centers, taps beyond the edge are dropped; without, they read the edge. */
-export function bicubicFilter(attrs: ResizeAttrs, input: number, output: number): Filter {
+function bicubicFilter(attrs: ResizeAttrs, input: number, output: number): Filter {
   const scale = resizeScale(attrs, input, output);
   const slope = attrs.half_pixel_centers ? -0.5 : -0.75;
   return (position) => {
@@ -62,7 +65,7 @@ export function bicubicFilter(attrs: ResizeAttrs, input: number, output: number)
 }
 
 /** Each source pixel counts by how much of it the output pixel covers. */
-export function areaFilter(attrs: ResizeAttrs, input: number, output: number): Filter {
+function areaFilter(attrs: ResizeAttrs, input: number, output: number): Filter {
   const scale = resizeScale(attrs, input, output);
   return (position) => {
     const start = fround(position * scale);
@@ -74,7 +77,7 @@ export function areaFilter(attrs: ResizeAttrs, input: number, output: number): F
   };
 }
 
-export interface SamplingKernel {
+interface SamplingKernel {
   readonly radius: number;
   weightAt(distance: number): number;
 }
@@ -109,7 +112,7 @@ export function samplingKernel(name: string): SamplingKernel {
 }
 
 /** Antialiasing widens the kernel when the image shrinks. A position whose center is outside the image reads nothing. */
-export function scaledFilter(
+function scaledFilter(
   kernel: SamplingKernel,
   antialias: boolean,
   input: number,
@@ -129,4 +132,20 @@ export function scaledFilter(
     const distanceOf = (index: number): number => Math.abs(fround(fround(index + 0.5 - center) * fround(1 / width)));
     return normalized(tapsBetween(first, last, (index) => ({ index, weight: kernel.weightAt(distanceOf(index)) })));
   };
+}
+
+/** The filter for the rows (axis 1) or the columns (axis 2), given the sizes before and after the resize. */
+export type FilterSource = (axis: number, input: number, output: number) => Filter;
+
+const SIZED_FILTERS = { ResizeArea: areaFilter, ResizeBicubic: bicubicFilter, ResizeBilinear: bilinearFilter };
+
+export const isGradient = ({ type }: BoundOp): boolean => type.endsWith('Grad');
+
+/** Of an op that resizes by filters, or of the one whose gradient it is. `placement` is its scale and translation. */
+export function filtersOf({ type, attrs }: BoundOp, placement: readonly Tensor[]): FilterSource {
+  const name = type.replace(/Grad$/, '') as keyof typeof SIZED_FILTERS | 'ScaleAndTranslate';
+  if (name !== 'ScaleAndTranslate') return (_, input, output) => SIZED_FILTERS[name](attrs, input, output);
+  const [kernel, [scale, translation]] = [samplingKernel(attrs.kernel_type as string), placement.map(listOf)];
+  return (axis, input) =>
+    scaledFilter(kernel, attrs.antialias as boolean, input, scale[axis - 1], translation[axis - 1]);
 }

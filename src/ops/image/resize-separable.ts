@@ -1,42 +1,28 @@
 // Resizes that filter the rows and then the columns, and their gradients, which apply the same filters transposed.
-import type { DType } from '../../core/dtype.js';
 import { range, sizeOf, withRank, type Shape } from '../../core/shape.js';
 import { Tensor } from '../../core/tensor.js';
-import { fromNumbers, listOf, numbersOf } from '../../core/values.js';
+import { fromNumbers, numbersOf } from '../../core/values.js';
 import type { Environment } from '../../kernel/context.js';
 import type { ShapeInput } from '../../kernel/definition.js';
-import type { AttrsOf } from '../../kernel/registry.js';
 import { implementGradient } from '../../kernel/registry.js';
-import { implementShapeChecked, type ShapeCheckedOp } from '../../kernel/shape-checked.js';
+import { implementShapeChecked, type CheckedContext } from '../../kernel/shape-checked.js';
 import * as ops from '../algebra/index.js';
 import { expectShape } from '../nn/operands.js';
-import {
-  areaFilter,
-  bicubicFilter,
-  bilinearFilter,
-  samplingKernel,
-  scaledFilter,
-  type Filter,
-} from './resize-filters.js';
+import { filtersOf, isGradient, samplingKernel, type FilterSource } from './resize-filters.js';
 import { resizedShape, resizeShape, type ResizeAttrs } from './resize.js';
-
-/** The filter for the rows (axis 1) or the columns (axis 2), given the sizes before and after the resize. */
-type FilterSource = (axis: number, input: number, output: number) => Filter;
-type Direction = 'forward' | 'backward';
 
 function filterAxis(
   images: Tensor,
   axis: number,
   size: number,
   filters: FilterSource,
-  direction: Direction,
+  isForward: boolean,
   environment: Environment,
 ): Tensor {
   const result = Tensor.allocate('float64', images.shape.with(axis, size));
   const [source, target] = [images, result].map(numbersOf);
   const length = images.shape[axis];
   const [outer, inner] = [sizeOf(images.shape, 0, axis), sizeOf(images.shape, axis + 1)];
-  const isForward = direction === 'forward';
   const filter = isForward ? filters(axis, length, size) : filters(axis, size, length);
   const tapsByPosition = range(isForward ? size : length).map(filter);
   for (let line = 0; line < outer; line++) {
@@ -53,16 +39,15 @@ function filterAxis(
 }
 
 function resample(
-  images: Tensor,
-  shape: Shape,
-  dtype: DType,
-  filters: FilterSource,
-  direction: Direction,
-  environment: Environment,
+  { op, environment }: CheckedContext<unknown>,
+  [images, , ...placement]: readonly Tensor[],
+  [shape]: readonly Shape[],
 ): Tensor[] {
+  const [{ dtype }] = op.outputs;
   if (!images.size) return [Tensor.allocate(dtype, shape)];
+  const filters = filtersOf(op, placement);
   const result = [1, 2].reduce(
-    (partial, axis) => filterAxis(partial, axis, shape[axis], filters, direction, environment),
+    (partial, axis) => filterAxis(partial, axis, shape[axis], filters, !isGradient(op), environment),
     images,
   );
   return [fromNumbers(dtype, shape, numbersOf(result))];
@@ -75,39 +60,24 @@ function originalShape(attrs: ResizeAttrs, [gradient, original]: readonly ShapeI
   return [shape];
 }
 
-type SizedFilter = (attrs: ResizeAttrs, input: number, output: number) => Filter;
-
-const resizeOp = (filter: SizedFilter, direction: Direction): ShapeCheckedOp<ResizeAttrs & { readonly T: DType }> => ({
-  shape: (context) => (direction === 'forward' ? resizeShape(context) : originalShape(context.attrs, context.inputs)),
-  kernel({ attrs, environment }, [images], [shape]) {
-    const dtype = direction === 'forward' ? 'float32' : attrs.T;
-    return resample(images, shape, dtype, (_, input, output) => filter(attrs, input, output), direction, environment);
-  },
+implementShapeChecked(['ResizeArea', 'ResizeBicubic'], { shape: resizeShape, kernel: resample });
+implementShapeChecked(['ResizeBicubicGrad', 'ResizeBilinearGrad'], {
+  shape: ({ attrs, inputs }) => originalShape(attrs, inputs),
+  kernel: resample,
 });
 
-implementShapeChecked('ResizeArea', resizeOp(areaFilter, 'forward'));
-implementShapeChecked('ResizeBicubic', resizeOp(bicubicFilter, 'forward'));
-implementShapeChecked('ResizeBicubicGrad', resizeOp(bicubicFilter, 'backward'));
-implementShapeChecked('ResizeBilinearGrad', resizeOp(bilinearFilter, 'backward'));
-
-const scaleAndTranslateOp = (direction: Direction): ShapeCheckedOp<AttrsOf<'ScaleAndTranslate'>> => ({
-  shape(context) {
-    const { attrs, inputs } = context;
-    samplingKernel(attrs.kernel_type);
-    expectShape(inputs[2], [2], 'scale');
-    expectShape(inputs[3], [2], 'translation');
-    return direction === 'forward' ? resizeShape({ ...context, attrs: {} }) : originalShape({}, inputs);
-  },
-  kernel({ attrs, environment }, [images, , scale, translation], [shape]) {
-    const kernel = samplingKernel(attrs.kernel_type);
-    const filters: FilterSource = (axis, input) =>
-      scaledFilter(kernel, attrs.antialias, input, listOf(scale)[axis - 1], listOf(translation)[axis - 1]);
-    return resample(images, shape, 'float32', filters, direction, environment);
-  },
-});
-
-implementShapeChecked('ScaleAndTranslate', scaleAndTranslateOp('forward'));
-implementShapeChecked('ScaleAndTranslateGrad', scaleAndTranslateOp('backward'));
+for (const name of ['ScaleAndTranslate', 'ScaleAndTranslateGrad'] as const) {
+  implementShapeChecked(name, {
+    shape(context) {
+      const { attrs, inputs } = context;
+      samplingKernel(attrs.kernel_type);
+      expectShape(inputs[2], [2], 'scale');
+      expectShape(inputs[3], [2], 'translation');
+      return name === 'ScaleAndTranslate' ? resizeShape({ ...context, attrs: {} }) : originalShape({}, inputs);
+    },
+    kernel: resample,
+  });
+}
 
 for (const op of ['ResizeBilinear', 'ResizeBicubic', 'ScaleAndTranslate'] as const) {
   implementGradient(op, ({ inputs: [x, , ...placement], attrs }, [dy]) => {

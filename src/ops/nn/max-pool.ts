@@ -157,8 +157,8 @@ function withWindowInputs(
       const shape = poolInputShape(attrs, inputs[0].shape);
       return [resultIsLikeInput ? shape : [shape[0], -1, -1, -1]];
     },
-    kernel: ({ attrs, environment }, inputs, shapes) =>
-      op.kernel({ attrs: { ...attrs, ...windowAttrs(inputs.slice(-2)) }, environment }, inputs, shapes),
+    kernel: ({ op: bound, attrs, environment }, inputs, shapes) =>
+      op.kernel({ op: bound, attrs: { ...attrs, ...windowAttrs(inputs.slice(-2)) }, environment }, inputs, shapes),
   };
 }
 

@@ -1,0 +1,46 @@
+// Fake quantization to a range that is known. It rounds as the plain kernels do, since a last bit can decide a level.
+import { vector } from '../../core/values.js';
+import { nudgedRanges, rangeInAttrs, type Nudged } from '../../ops/array/nudged-ranges.js';
+import type { PrimitiveGraph } from '../primitives/graph.js';
+import { Refusal, type View } from '../primitives/primitive.js';
+import { defineLowering } from './lowering.js';
+
+const TOP_TWELVE_BITS = -(2 ** 12);
+
+/** `x * y - z` with the product unrounded, whether or not the target can fuse them. */
+function productLess(g: PrimitiveGraph, x: View, y: View, z: View): View {
+  const halvesOf = (whole: View): View[] => {
+    const top = g.map('and', whole, g.int(TOP_TWELVE_BITS));
+    return [top, g.map('subtract', whole, top)];
+  };
+  const product = g.map('multiply', x, y);
+  const exactParts = halvesOf(x).flatMap((first) => halvesOf(y).map((second) => g.map('multiply', first, second)));
+  const error = exactParts.reduce((sum, part) => g.map('add', sum, part), g.map('negate', product));
+  return g.map('add', g.map('subtract', product, z), error);
+}
+
+/** There is one range, or one for each position of the last axis. */
+function quantized(g: PrimitiveGraph, x: View, ranges: readonly (Nudged | null)[], divides: boolean): View {
+  const [low, high, step, inverseStep, zero] = (['low', 'high', 'step', 'inverseStep', 'zero'] as const).map(
+    (field) => {
+      const values = ranges.map((nudged) => nudged?.[field] ?? NaN);
+      if (!values.every(Number.isFinite)) throw new Refusal('a range is empty or not finite');
+      return values.length === 1 ? g.float(values[0]) : g.constant(vector('float32', values));
+    },
+  );
+  const shifted = g.map('subtract', g.map('maximumOrFirst', g.map('minimumOrFirst', x, high), low), low);
+  const level = divides
+    ? g.map('subtract', g.map('divide', shifted, step), zero)
+    : productLess(g, shifted, inverseStep, zero);
+  return g.map('multiply', g.map('floor', g.map('add', level, g.float(0.5))), step);
+}
+
+defineLowering('FakeQuantWithMinMaxArgs', {
+  lower: ({ attrs, graph, view }, [x]) => [quantized(graph, view(x), rangeInAttrs(attrs), false)],
+});
+
+defineLowering(['FakeQuantWithMinMaxVars', 'FakeQuantWithMinMaxVarsPerChannel'], {
+  lower: ({ op, attrs, graph, view, known }, [x, ...ends]) => [
+    quantized(graph, view(x), nudgedRanges(ends.map(known), attrs), op.type === 'FakeQuantWithMinMaxVars'),
+  ],
+});

@@ -1,0 +1,44 @@
+// The ranges that the fake quantization ops round to.
+import { invalidArgument } from '../../core/status.js';
+import type { Tensor } from '../../core/tensor.js';
+import { floatsOf, listOf, scalar } from '../../core/values.js';
+import type { AttrsOf } from '../../kernel/registry.js';
+import { clamp } from './channels.js';
+
+const float = Math.fround;
+
+type Levels = AttrsOf<'FakeQuantWithMinMaxVars'>;
+
+/** A range, moved so that zero falls on a level. */
+export interface Nudged {
+  readonly low: number;
+  readonly high: number;
+  readonly step: number;
+  readonly inverseStep: number;
+  /** The level of zero, counted from `low`. */
+  readonly zero: number;
+}
+
+/** One for each channel; null where the range is [0, 0], as it is before any training. */
+export function nudgedRanges(
+  [mins, maxes]: readonly Tensor[],
+  { num_bits: bits, narrow_range: isNarrow }: Levels,
+): (Nudged | null)[] {
+  if (bits < 2 || bits > 16) throw invalidArgument(`num_bits must be from 2 to 16, but is ${bits}`);
+  const [first, last] = [isNarrow ? 1 : 0, 2 ** bits - 1];
+  return listOf(mins).map((min, channel) => {
+    const max = floatsOf(maxes)[channel];
+    if (min === 0 && max === 0) return null;
+    const width = float(max - min);
+    const step = float(width / (last - first));
+    const level = Math.round(clamp(float(first - float(min / step)), first, last));
+    const [low, high] = [float((first - level) * step), float((last - level) * step)];
+    const inverseStep = float((last - first) / width);
+    return { low, high, step, inverseStep, zero: Math.floor(float(float(-low * inverseStep) + 0.5)) };
+  });
+}
+
+export function rangeInAttrs(attrs: AttrsOf<'FakeQuantWithMinMaxArgs'>): (Nudged | null)[] {
+  if (!(attrs.min < attrs.max)) throw invalidArgument(`min, ${attrs.min}, must be less than max, ${attrs.max}`);
+  return nudgedRanges([scalar('float32', attrs.min), scalar('float32', attrs.max)], attrs);
+}
