@@ -1,5 +1,6 @@
 // Generated kernels for eager ops that are large enough to gain from them.
 import { defaultBackend } from '../codegen/backends.js';
+import { isHalf } from '../core/dtype.js';
 import { RecentlyUsed } from '../core/recently-used.js';
 import { unimplemented } from '../core/status.js';
 import { finish, isTask } from '../core/task.js';
@@ -29,7 +30,7 @@ const clusters = new RecentlyUsed<BoundOp, Cluster>(MAX_OPS, (cluster) => cluste
 
 function gainsFromCompiling(op: BoundOp, inputs: readonly Tensor[]): boolean {
   let size = 0;
-  for (const input of inputs) if (input.dtype === 'float32') size += input.size;
+  for (const input of inputs) if (input.dtype === 'float32' || isHalf(input.dtype)) size += input.size;
   if (size < LARGE_FOR_PRODUCTS || (size < LARGE && !PRODUCTS.test(op.type)) || LEFT_PLAIN.test(op.type)) return false;
   const lowering = findLowering(op);
   return lowering !== undefined && isFoldable(op) && (!lowering.isFree || op.type === 'Transpose');

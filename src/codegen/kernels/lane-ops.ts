@@ -5,7 +5,7 @@ import { boundedExp, cos, erf, erfc, exp, expm1, log, log1p, pow, sigmoid, sin, 
 
 type Emit = (b: Builder, ...args: VectorRegister[]) => VectorRegister;
 
-const SIGN_BIT = 0x80000000;
+const [SIGN_BIT, INFINITY_BITS] = [0x80000000, 0x7f800000];
 
 const unary =
   (kind: UnaryOp): Emit =>
@@ -32,6 +32,22 @@ function multiplyHigh(b: Builder, x: VectorRegister, y: VectorRegister): VectorR
   return plus(b, plus(b, times(b, xHigh, yHigh), high(middle)), high(other));
 }
 
+const bitsOfPower = (exponent: number): number => (exponent + 127) * 2 ** 23;
+
+/** Rounds with the last place of a float16 scaled to one. What is too large then overflows as a float32 does. */
+function roundToFloat16(b: Builder, x: VectorRegister): VectorRegister {
+  const exponent = b.binary('maxInt', b.binary('and', x, b.words(INFINITY_BITS)), b.words(bitsOfPower(-14)));
+  const scale = b.binary('subtractInt', b.words(bitsOfPower(10) + bitsOfPower(0)), exponent);
+  const lastPlace = b.binary('subtractInt', exponent, b.words(bitsOfPower(0) - bitsOfPower(-10)));
+  const rounded = b.binary('multiply', b.unary('roundToEven', b.binary('multiply', x, scale)), lastPlace);
+  return b.binary('multiply', b.binary('multiply', rounded, b.float(2 ** 112)), b.float(2 ** -112));
+}
+
+function roundToBfloat16(b: Builder, x: VectorRegister): VectorRegister {
+  const bias = b.binary('addInt', b.binary('and', b.shift(x, -16), b.words(1)), b.words(0x7fff));
+  return b.select(b.binary('equal', x, x), b.binary('and', b.binary('addInt', x, bias), b.words(0xffff0000)), x);
+}
+
 const LANE_OPS = {
   copy: (_, x) => x,
   add: binary('add'),
@@ -50,6 +66,8 @@ const LANE_OPS = {
   floor: unary('floor'),
   ceil: unary('ceil'),
   round: unary('roundToEven'),
+  roundToFloat16,
+  roundToBfloat16,
   relu: (b, x) => b.binary('max', b.float(0), x),
   relu6: (b, x) => b.binary('min', b.float(6), b.binary('max', b.float(0), x)),
   exp,
@@ -107,6 +125,8 @@ const COSTS: Partial<Record<LaneOp, number>> = {
   erfc: 30,
   sin: 70,
   cos: 70,
+  roundToFloat16: 9,
+  roundToBfloat16: 7,
   multiplyHigh: 22,
 };
 
@@ -123,8 +143,6 @@ export const STEP_OPS: ReadonlySet<string> = new Set<LaneOp>([
   'less',
   'lessOrEqual',
 ]);
-
-const INFINITY_BITS = 0x7f800000;
 
 /** The operations that a nest can reduce with, and the bits of each one's identity. */
 export const IDENTITIES = {

@@ -24,8 +24,15 @@ const MAX_NESTING = 32;
 export function originsOf(body: Body, parameterOrigins: readonly Origin[] = []): (node: BodyNode) => Origin {
   const origins = new Map<BodyNode, Origin>(body.parameters.map((node, i) => [node, parameterOrigins[i]]));
   const of = (node: BodyNode): Origin => origins.get(node) ?? Origin.Data;
+  // The gradient of a loop takes the shapes of each iteration from lists.
+  const shapeSources = new Set(
+    body.nodes
+      .filter(({ op }) => op.type === 'BroadcastGradientArgs')
+      .flatMap(({ inputs }) => inputs.map((edge) => edge.node)),
+  );
   const originOf = (node: BodyNode): Origin => {
     const { op, inputs } = node;
+    if (op.type === 'TensorListPopBack' && shapeSources.has(node)) return Origin.Shape;
     const kind = roleOf(node);
     if (VARIABLE_OPS.has(op.type) || namesVariable(op)) return Origin.Constant;
     if (kind === 'switch' || kind === 'enter' || op.type === 'Identity') return of(inputs[0].node);

@@ -3,10 +3,10 @@ import { range } from '../../core/shape.js';
 import { vector } from '../../core/values.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import type { View } from '../primitives/primitive.js';
-import { broadcastTo, indexed } from '../primitives/view.js';
+import { indexed } from '../primitives/view.js';
 import { alongAxis } from './elementwise.js';
 import { defineLowering, withT } from './lowering.js';
-import { between } from './resizing.js';
+import { between, forChannels, pixelsAt, roundedProduct } from './pixels.js';
 
 /** For each box, its rows or its columns. */
 interface Samples {
@@ -27,8 +27,7 @@ function samplesAlong(
 ): Samples {
   const [from, to] = [axis - 1, axis + 1].map((edge) => alongAxis(indexed(boxes, 1, edge), 0, 3));
   const last = g.float(size - 1);
-  // The copy keeps a product from being fused with the sum that takes it.
-  const times = (x: View, y: View): View => g.materialize(g.map('multiply', x, y));
+  const times = (x: View, y: View): View => roundedProduct(g, x, y);
   const step = g.map('divide', times(g.map('subtract', to, from), last), g.float(count - 1));
   const exact =
     count === 1
@@ -39,31 +38,25 @@ function samplesAlong(
   const sides = [g.map('floor', position), g.map('ceil', position)];
   const weight = g.map('subtract', position, sides[0]);
   const pixels = isNearest ? [g.map('select', g.map('less', weight, g.float(0.5)), ...sides)] : sides;
-  return { isInside, pixels: pixels.map((pixel) => g.map('floatToInt', pixel)), weight };
+  return { isInside, pixels, weight };
 }
 
 defineLowering('CropAndResize', {
   accepts: withT('float32'),
   lower({ attrs, graph: g, view, outputShape }, inputs) {
     const [images, boxes, boxImages] = inputs.slice(0, 3).map(view);
-    const [[batch, height, width, channels], shape] = [images.shape, outputShape()];
+    const shape = outputShape();
     const [rows, columns] = [1, 2].map((axis) =>
       samplesAlong(g, boxes, axis, images.shape[axis], shape[axis], attrs.method === 'nearest'),
     );
     // A bad box has the image -1, whose pixels the gather then reports.
     const isFinite = g.reduce('and', g.map('less', g.map('abs', boxes), g.float(Infinity)), [1]);
-    const isGood = g.map('and', indexed(isFinite, 1, 0), g.map('lessInt', boxImages, g.int(batch)));
+    const isGood = g.map('and', indexed(isFinite, 1, 0), g.map('lessInt', boxImages, g.int(images.shape[0])));
     const image = g.map('select', isGood, g.map('maximumInt', boxImages, g.int(-1)), g.int(-1));
-    const within = (outer: View, size: number, inner: View): View =>
-      g.map('addInt', g.map('multiplyInt', outer, g.int(size)), inner);
-    const table = g.reshape(images, [batch * height * width, channels]);
-    const forChannels = (x: View): View => broadcastTo(g.reshape(x, [...x.shape, 1]), shape);
     const blend = ({ pixels, weight }: Samples, valueAt: (pixel: View) => View): View =>
       pixels.map(valueAt).reduce((near, far) => between(g, near, far, forChannels(weight)));
     const crops = blend(rows, (row) =>
-      blend(columns, (column) =>
-        g.gather(table, 0, within(within(alongAxis(image, 0, 3), height, row), width, column)),
-      ),
+      blend(columns, (column) => pixelsAt(g, images, alongAxis(image, 0, 3), row, column)),
     );
     const isInside = forChannels(g.map('and', rows.isInside, columns.isInside));
     return [g.map('select', isInside, crops, g.float(attrs.extrapolation_value))];

@@ -1,5 +1,5 @@
 import type { LaneOp } from '../../codegen/kernels/lane-ops.js';
-import type { DType } from '../../core/dtype.js';
+import { isHalf, type DType } from '../../core/dtype.js';
 import { sameShape } from '../../core/shape.js';
 import { Tensor } from '../../core/tensor.js';
 import { numbersOf } from '../../core/values.js';
@@ -39,7 +39,7 @@ const zeroWhereZero = (g: PrimitiveGraph, x: View, otherwise: View): View =>
 /** A product, so that a NaN in the gradient shows. */
 const masked = (g: PrimitiveGraph, dy: View, mask: View): View => g.map('multiply', dy, g.map('and', mask, g.float(1)));
 
-const FLOAT_FORMULAS: Partial<Record<OpName, Formula>> = {
+export const FLOAT_FORMULAS: Partial<Record<OpName, Formula>> = {
   Add: direct('add'),
   AddV2: direct('add'),
   AddN: (g, args) => args.reduce((sum, x) => g.map('add', sum, x)),
@@ -135,7 +135,7 @@ const ARITHMETIC: Partial<Record<OpName, readonly [LaneOp, (a: number, b: number
 
 function acceptsFormula(op: BoundOp): boolean {
   const [name, { dtype }] = [op.type as OpName, op.inputs[0]];
-  if (!allFitInLanes(op) || op.attrs.incompatible_shape_error === false) return false;
+  if (!allFitInLanes(op) || isHalf(dtype) || op.attrs.incompatible_shape_error === false) return false;
   if (dtype === 'float32') return name in FLOAT_FORMULAS;
   return name in INTEGER_FORMULAS || (name in ARITHMETIC && (dtype === 'int32' || dtype === 'int64'));
 }
@@ -218,6 +218,7 @@ defineLowering(['Select', 'SelectV2'], {
 defineLowering('Cast', {
   accepts(op) {
     const { SrcT: from, DstT: to } = op.attrs as Record<string, DType>;
+    if (from !== to && (isHalf(from) || isHalf(to))) return false;
     return (
       allFitInLanes(op) && (['float32', 'int32', 'bool', from].includes(to) || (to === 'int64' && from !== 'float32'))
     );

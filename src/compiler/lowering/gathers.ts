@@ -1,5 +1,6 @@
 // Taking rows and slices by index.
 import { normalizeAxis, sizeOf, type Shape } from '../../core/shape.js';
+import type { BoundOp } from '../../kernel/bound-op.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { indexed } from '../primitives/view.js';
@@ -26,25 +27,32 @@ defineLowering(['Gather', 'GatherV2'], {
   },
 });
 
+export const reportsBadIndices = ({ attrs }: BoundOp): boolean =>
+  ['', 'DEFAULT', 'ERROR'].includes(attrs.bad_indices_policy as string);
+
+/**
+ * The rows that coordinates name, in a tensor whose first axes, of `sizes`, are taken as one. A coordinate that is out
+ * of range makes the row -1, which a gather or a scatter then reports.
+ */
+export function rowsAt(graph: PrimitiveGraph, coordinates: View, sizes: Shape): View {
+  const last = coordinates.shape.length - 1;
+  let [row, isInside] = [graph.int(0), graph.int(-1)];
+  sizes.forEach((size, i) => {
+    const coordinate = indexed(coordinates, last, i);
+    const bounds = [graph.map('lessInt', graph.int(-1), coordinate), graph.map('lessInt', coordinate, graph.int(size))];
+    isInside = graph.map('and', isInside, graph.map('and', ...bounds));
+    row = graph.map('addInt', graph.map('multiplyInt', row, graph.int(size)), coordinate);
+  });
+  return graph.map('select', isInside, row, graph.int(-1));
+}
+
 defineLowering('GatherNd', {
-  accepts: (op) => allFitInLanes(op) && ['', 'DEFAULT', 'ERROR'].includes(op.attrs.bad_indices_policy as string),
+  accepts: (op) => allFitInLanes(op) && reportsBadIndices(op),
   lower({ graph, view, outputShape }, [params, indices]) {
-    const [table, coordinates] = [view(params), view(indices)];
+    const table = view(params);
     refuseLargeCopy(graph, table, outputShape());
-    const last = indices.shape.length - 1;
-    const sizes = params.shape.slice(0, indices.shape[last]);
-    // A coordinate that is out of range makes the row -1, which the gather then reports.
-    let [row, isInside] = [graph.int(0), graph.int(-1)];
-    sizes.forEach((size, i) => {
-      const coordinate = indexed(coordinates, last, i);
-      const bounds = [
-        graph.map('lessInt', graph.int(-1), coordinate),
-        graph.map('lessInt', coordinate, graph.int(size)),
-      ];
-      isInside = graph.map('and', isInside, graph.map('and', ...bounds));
-      row = graph.map('addInt', graph.map('multiplyInt', row, graph.int(size)), coordinate);
-    });
+    const sizes = params.shape.slice(0, indices.shape.at(-1));
     const rows = graph.reshape(table, [sizeOf(sizes), ...params.shape.slice(sizes.length)]);
-    return [graph.gather(rows, 0, graph.map('select', isInside, row, graph.int(-1)))];
+    return [graph.gather(rows, 0, rowsAt(graph, view(indices), sizes))];
   },
 });

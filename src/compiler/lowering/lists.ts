@@ -48,9 +48,13 @@ const askedShape = ({ known }: LoweringContext<unknown>, list: PendingList, shap
   mergeShapes(list.elementShape, elementShapeOf(known(shape)));
 
 /** The zeros that stand for an element which is not set. Where the shape is not whole, the others give the rest. */
-function unsetItem({ graph }: LoweringContext<unknown>, { items }: PendingList, asked: PartialShape): View {
+function unsetItem(
+  { graph }: LoweringContext<unknown>,
+  { elementType, items }: PendingList,
+  asked: PartialShape,
+): View {
   const shape = isFullyDefined(asked) ? asked : commonShape(asked, items);
-  return broadcastTo(graph.int(0), shape);
+  return broadcastTo(graph.constant(scalar(elementType, 0)), shape);
 }
 
 export const rowsOf = (dtype: DType, of: View, bound?: number): Pending[] =>

@@ -1,5 +1,5 @@
 // Ops that only move elements. Most of them just make views.
-import { normalizeAxis, range, sameShape, sizeOf, type Shape } from '../../core/shape.js';
+import { normalizeAxis, range, sizeOf, type Shape } from '../../core/shape.js';
 import { fromNumbers, scalar, vector } from '../../core/values.js';
 import type { BoundOp } from '../../kernel/bound-op.js';
 import { resolveStridedSlice } from '../../ops/array/strided-slice-spec.js';
@@ -72,18 +72,6 @@ defineLowering('StridedSlice', {
       view(x),
     );
     return [graph.reshape(box, slice.shape)];
-  },
-});
-
-defineLowering('StridedSliceGrad', {
-  lower({ attrs, graph, view, ints, outputShape }, [, begin, end, strides, gradient]) {
-    const shape = outputShape();
-    const slice = resolveStridedSlice(shape, ints(begin), ints(end), ints(strides), attrs);
-    if (!sameShape(slice.shape, gradient.shape) || slice.strides.some((stride) => stride !== 1)) {
-      throw new Refusal('the slice has gaps, or another shape');
-    }
-    const after = shape.map((size, axis) => size - slice.begin[axis] - slice.sizes[axis]);
-    return [graph.pad(graph.reshape(view(gradient), slice.sizes), slice.begin, after, graph.int(0))];
   },
 });
 
@@ -176,7 +164,8 @@ defineLowering('Pack', {
 });
 
 /** The two columns of a matrix of paddings or crops. */
-const margins = (pairs: readonly number[]): number[][] => [0, 1].map((side) => pairs.filter((_, i) => i % 2 === side));
+export const margins = (pairs: readonly number[]): number[][] =>
+  [0, 1].map((side) => pairs.filter((_, i) => i % 2 === side));
 
 defineLowering(['Pad', 'PadV2'], {
   lower({ graph, view, ints }, [x, paddings, fill]) {

@@ -2,7 +2,7 @@
 import type { Combiner } from '../../codegen/kernels/lane-ops.js';
 import { range, sizeOf } from '../../core/shape.js';
 import { fromNumbers } from '../../core/values.js';
-import { lowestOf } from '../../ops/nn/operands.js';
+import { lowestOf, TIE_DISTANCE } from '../../ops/nn/operands.js';
 import { poolGeometry, type WindowAxis } from '../../ops/nn/window.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
@@ -25,7 +25,7 @@ defineLowering(['MaxPool', 'MaxPool3D'], {
     const { axes } = geometry;
     const windows = windowsOf(graph, channelsLast(view(input), geometry), axes, -Infinity);
     // As in the plain kernel, NaN is passed over, and a planar pool gives no less than the lowest finite value.
-    const floor = graph.float(axes.length === 2 ? lowestOf('float32') : -Infinity);
+    const floor = graph.float(axes.length === 2 ? lowestOf(attrs.T) : -Infinity);
     return [
       inDataFormat(
         graph.map('maximumOrFirst', floor, reduceWindows(graph, 'maximumOrFirst', windows, axes.length)),
@@ -118,6 +118,25 @@ defineLowering('MaxPoolGrad', {
       const taps = phases.reduce((y, { tap, taps, tapStep }, axis) => sliced(y, axis, tap, taps, tapStep), positions);
       // The padding's gradient is zero, whichever position it claims to have chosen.
       const routed = graph.map('and', graph.map('equalInt', gather(winners, 0), taps), gather(dy, 0));
+      return reduceWindows(graph, 'add', routed, axes.length);
+    });
+    return [inDataFormat(dx, geometry)];
+  },
+});
+
+defineLowering('MaxPool3DGrad', {
+  accepts: (op) => op.inputs.every(({ dtype }) => dtype === 'float32'),
+  lower({ attrs, graph, view }, inputs) {
+    const geometry = poolGeometry(attrs, inputs[0].shape);
+    const { axes } = geometry;
+    const [x, y, dy] = inputs.map((operand) => channelsLast(view(operand), geometry));
+    const dx = assemblePhases(graph, x.shape, axes, (phases, gather) => {
+      const own = phases.reduce(
+        (box, { first, count }, i) => expanded(sliced(box, i + 1, first, count, axes[i].stride), box.shape.length),
+        x,
+      );
+      const distance = graph.map('abs', graph.map('subtract', own, gather(y, 0)));
+      const routed = graph.map('and', graph.map('less', distance, graph.float(TIE_DISTANCE)), gather(dy, 0));
       return reduceWindows(graph, 'add', routed, axes.length);
     });
     return [inDataFormat(dx, geometry)];

@@ -6,9 +6,7 @@ import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { alongAxis } from './elementwise.js';
 import { defineLowering, withT } from './lowering.js';
-
-export const between = (graph: PrimitiveGraph, near: View, far: View, weight: View): View =>
-  graph.map('add', near, graph.map('multiply', graph.map('subtract', far, near), weight));
+import { between } from './pixels.js';
 
 defineLowering(['ResizeNearestNeighbor', 'ResizeBilinear'], {
   accepts: withT('float32'),

@@ -1,7 +1,9 @@
-// Reductions over segments whose ids come in any order.
+// Reductions into rows that indices name, in any order.
 import { GREATEST_FINITE } from '../../core/dtype.js';
+import { sizeOf } from '../../core/shape.js';
 import { Refusal } from '../primitives/primitive.js';
 import { sliced } from '../primitives/view.js';
+import { reportsBadIndices, rowsAt } from './gathers.js';
 import { defineLowering, withT } from './lowering.js';
 
 const COMBINERS = { UnsortedSegmentSum: 'add', UnsortedSegmentMax: 'maximum', UnsortedSegmentMin: 'minimum' } as const;
@@ -10,7 +12,6 @@ type Name = keyof typeof COMBINERS;
 defineLowering(Object.keys(COMBINERS) as Name[], {
   accepts: withT('float32'),
   lower({ op, graph, view, outputShape, check }, [data, ids]) {
-    if (!graph.isForHost) throw new Refusal('a GPU would add its rows in no fixed order');
     const combiner = COMBINERS[op.type as Name];
     const [count, ...row] = outputShape();
     const given = graph.reshape(view(ids), [ids.size]);
@@ -23,5 +24,23 @@ defineLowering(Object.keys(COMBINERS) as Name[], {
     if (combiner === 'add') return [totals];
     // An empty segment's extreme is the farthest finite value.
     return [graph.map(combiner, totals, graph.float((combiner === 'minimum' ? 1 : -1) * GREATEST_FINITE.float32!))];
+  },
+});
+
+defineLowering('ScatterNd', {
+  accepts: (op) => withT('float32')(op) && reportsBadIndices(op),
+  lower({ graph, view, outputShape, check }, [indices, updates]) {
+    if (indices.shape.length < 2) throw new Refusal('its indices are a vector');
+    const [shape, depth] = [outputShape(), indices.shape.at(-1)!];
+    const [count, sizes] = [indices.size / depth, shape.slice(0, depth)];
+    const targets = graph.reshape(rowsAt(graph, view(indices), sizes), [count]);
+    const totals = graph.scatter(
+      'add',
+      graph.reshape(view(updates), [count, ...shape.slice(depth)]),
+      targets,
+      sizeOf(sizes),
+    );
+    check(totals);
+    return [graph.reshape(totals, shape)];
   },
 });

@@ -1,13 +1,15 @@
 // Tensors to and from the 32-bit lanes that generated kernels compute in.
-import type { DType, NumberArray } from '../../core/dtype.js';
+import { isHalf, type DType, type NumberArray } from '../../core/dtype.js';
 import type { Shape } from '../../core/shape.js';
 import { Storage } from '../../core/storage.js';
 import { Tensor } from '../../core/tensor.js';
-import { fromNumbers, MAX_INLINE_LENGTH, wordsOf } from '../../core/values.js';
+import { fromNumbers, MAX_INLINE_LENGTH, numbersOf, wordsOf } from '../../core/values.js';
 
-/** An int64 is held in 32 bits, where the compiler can show that it fits. A boolean is a mask. */
+/** An int64 is held in 32 bits, where the compiler can show that it fits. A boolean is a mask, and a half is widened. */
 const LANE_DTYPES: ReadonlySet<DType> = new Set([
   'float32',
+  'float16',
+  'bfloat16',
   'int8',
   'int16',
   'int32',
@@ -45,6 +47,8 @@ export class Lanes {
     const { words } = this;
     if (dtype === 'float32') {
       this.#floats.set(elements as Float32Array);
+    } else if (isHalf(dtype)) {
+      this.#floats.set(numbersOf(tensor));
     } else if (dtype === 'bool') {
       for (let i = 0; i < elements.length; i++) words[i] = elements[i] ? -1 : 0;
     } else if (dtype === 'int64') {
@@ -70,7 +74,7 @@ export class Lanes {
   read(dtype: DType, shape: Shape): Tensor {
     if (dtype === 'float32') return Tensor.wrap(dtype, shape, this.#floats.slice());
     const { words } = this;
-    if (dtype !== 'bool') return fromNumbers(dtype, shape, words);
+    if (dtype !== 'bool') return fromNumbers(dtype, shape, isHalf(dtype) ? this.#floats : words);
     const tensor = Tensor.allocate(dtype, shape);
     const { elements } = tensor;
     for (let i = 0; i < words.length; i++) elements[i] = words[i] & 1;

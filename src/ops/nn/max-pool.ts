@@ -9,7 +9,7 @@ import type { ShapeInput } from '../../kernel/definition.js';
 import { implementGradient, type AttrsOf } from '../../kernel/registry.js';
 import { implementShapeChecked, type ShapeCheckedOp } from '../../kernel/shape-checked.js';
 import * as ops from '../algebra/index.js';
-import { expectShape, lowestOf, summandsOf } from './operands.js';
+import { expectShape, lowestOf, summandsOf, TIE_DISTANCE } from './operands.js';
 import { pooledShape, Pooling, poolInputShape } from './pooling.js';
 import { channelsOf, checkExtents, isChannelsFirst, spatialPart, type PoolAttrs } from './window.js';
 
@@ -168,9 +168,6 @@ implementShapeChecked('MaxPoolGrad', backward);
 implementShapeChecked('MaxPoolGradV2', withWindowInputs(backward, true));
 implementShapeChecked(['MaxPoolGradGrad', 'MaxPool3DGradGrad'], secondOrder);
 implementShapeChecked('MaxPoolGradGradV2', withWindowInputs(secondOrder));
-
-/** In three dimensions, TensorFlow gives the whole gradient to each input that is this near to the maximum. */
-const TIE_DISTANCE = Math.fround(1e-5);
 
 implementShapeChecked('MaxPool3DGrad', {
   shape: ({ attrs, inputs }) => backwardShape(attrs, inputs),

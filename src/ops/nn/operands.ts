@@ -34,6 +34,9 @@ export function lowestOf(dtype: DType): number {
   return isBigInt(dtype) ? (lowest as number) : Number(lowest);
 }
 
+/** TensorFlow's max pool in three dimensions gives the whole gradient to each input that is this near to the maximum. */
+export const TIE_DISTANCE = Math.fround(1e-5);
+
 /** Rounds or wraps an intermediate value as storing it would, for where that decides a comparison. */
 export function asStoredIn(dtype: DType): (value: number) => number {
   if (isHalf(dtype)) return rounderOf(dtype);

@@ -7,37 +7,15 @@ import { scalarReader, type Complex, type Tensor } from '../../core/tensor.js';
 import { floatsOf } from '../../core/values.js';
 import type { KernelContext } from '../../kernel/context.js';
 import type { Value } from '../../kernel/definition.js';
-import { findOpDef, implementOp } from '../../kernel/registry.js';
+import { implementOp } from '../../kernel/registry.js';
 import * as complex from '../../numerics/complex.js';
 import { hasBuiltInOp } from '../../proto/op-def.js';
 import { checkedIndices } from '../array/indices.js';
-import { FIELD_RULES, REAL_RULES } from './update-rules.js';
-import type { Arithmetic, FieldRule, RuleFlags, Slot, Step } from './update-rules.js';
+import { FIELD_RULES, REAL_RULES, rolesOf } from './update-rules.js';
+import type { Arithmetic, FieldRule, Roles, RuleFlags, Slot, Step } from './update-rules.js';
 import { heldShape } from './variable-shapes.js';
 
 type Context = KernelContext<RuleFlags & { readonly T: DType; readonly use_locking: boolean }>;
-
-/** What each of an op's inputs is for, by position. */
-interface Roles {
-  readonly variables: number[];
-  readonly gradient: number;
-  /** -1 in a dense op. */
-  readonly indices: number;
-  readonly parameters: number[];
-  readonly names: readonly string[];
-}
-
-function rolesOf(type: string): Roles {
-  const args = findOpDef(type)!.inputs;
-  const names = args.map((arg) => arg.name);
-  const [gradient, indices] = [
-    names.findIndex((name) => name === 'grad' || name === 'delta'),
-    names.indexOf('indices'),
-  ];
-  const variables = args.flatMap((arg, i) => (arg.isRef || arg.type === 'resource' ? i : []));
-  const parameters = args.flatMap((_, i) => ([...variables, gradient, indices].includes(i) ? [] : i));
-  return { variables, gradient, indices, parameters, names };
-}
 
 /** Checks the inputs' shapes, with those of the variables' values in place of their handles'. */
 function updatedShape(

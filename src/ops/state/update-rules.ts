@@ -1,5 +1,28 @@
 // What each optimizer does to one element. The names of slots and parameters are those of the ops' inputs.
 import { invalidArgument } from '../../core/status.js';
+import { findOpDef } from '../../kernel/registry.js';
+
+/** What each of an op's inputs is for, by position. */
+export interface Roles {
+  readonly variables: number[];
+  readonly gradient: number;
+  /** -1 in a dense op. */
+  readonly indices: number;
+  readonly parameters: number[];
+  readonly names: readonly string[];
+}
+
+export function rolesOf(type: string): Roles {
+  const args = findOpDef(type)!.inputs;
+  const names = args.map((arg) => arg.name);
+  const [gradient, indices] = [
+    names.findIndex((name) => name === 'grad' || name === 'delta'),
+    names.indexOf('indices'),
+  ];
+  const variables = args.flatMap((arg, i) => (arg.isRef || arg.type === 'resource' ? i : []));
+  const parameters = args.flatMap((_, i) => ([...variables, gradient, indices].includes(i) ? [] : i));
+  return { variables, gradient, indices, parameters, names };
+}
 
 /** The operations of one dtype, for the rules that also hold for complex numbers. */
 export interface Arithmetic<T> {

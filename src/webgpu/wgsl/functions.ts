@@ -34,6 +34,14 @@ fn m_multiplyHigh(x: u32, y: u32) -> u32 {
   let other = (x & 0xffffu) * (y >> 16u) + (middle & 0xffffu);
   return (x >> 16u) * (y >> 16u) + (middle >> 16u) + (other >> 16u);
 }
+fn m_dropBits(x: u32, count: u32) -> u32 { return ((x + (1u << (count - 1u)) - 1u + ((x >> count) & 1u)) >> count) << count; }
+fn m_roundToBfloat16(x: u32) -> u32 { return select(m_dropBits(x, 16u), x, (x & 0x7fffffffu) > 0x7f800000u); }
+fn m_roundToFloat16(x: u32) -> u32 {
+  let size = x & 0x7fffffffu;
+  let subnormal = bitcast<u32>(round(m_float(min(size, 0x38800000u)) * 0x1p24f) * 0x1p-24f);
+  let finite = select(m_dropBits(size, 13u), subnormal, size < 0x38800000u);
+  return (x & 0x80000000u) | select(finite, max(size, 0x7f800000u), finite >= 0x47800000u);
+}
 // The quotient of '/' may be 2.5 ulp off, so that 6 / 3 need not be 2, and is undefined for a huge divisor.
 fn m_divide(x: f32, y: f32) -> f32 {
   let scale = select(1.0, 0.25, m_size(y) > 0x7e000000u);

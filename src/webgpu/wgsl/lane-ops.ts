@@ -38,6 +38,8 @@ const RULES: Record<LaneOp, Rule> = {
   floor: call('floor'),
   ceil: call('ceil'),
   round: call('round'),
+  roundToFloat16: call('m_roundToFloat16', 'u32'),
+  roundToBfloat16: call('m_roundToBfloat16', 'u32'),
   relu: ['f32', 'f32', (x) => `m_maximumOrFirst(${x}, 0.0)`],
   relu6: ['f32', 'f32', (x) => `m_clamp(${x}, 0.0, 6.0)`],
   exp: call('m_exp'),

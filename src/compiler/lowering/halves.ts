@@ -1,0 +1,73 @@
+// A lane holds a float16 or a bfloat16 as the float32 of the same value. An op computes in float32, and rounds its results.
+import { isHalf, type DType } from '../../core/dtype.js';
+import { Tensor } from '../../core/tensor.js';
+import { BoundOp } from '../../kernel/bound-op.js';
+import { widened } from '../../kernel/compose.js';
+import type { OpName } from '../../kernel/registry.js';
+import type { PrimitiveGraph } from '../primitives/graph.js';
+import type { View } from '../primitives/primitive.js';
+import { FLOAT_FORMULAS } from './elementwise.js';
+import { defineLowering, findLowering, type LoweringContext } from './lowering.js';
+import { Pending, type Operand } from './operand.js';
+
+const roundedTo = (graph: PrimitiveGraph, dtype: DType, x: View): View =>
+  graph.map(dtype === 'float16' ? 'roundToFloat16' : 'roundToBfloat16', x);
+
+defineLowering('Cast', {
+  accepts: ({ attrs }) => isHalf(attrs.SrcT as DType) && attrs.DstT === 'float32',
+  lower: ({ view }, [x]) => [view(x)],
+});
+
+defineLowering('Cast', {
+  accepts: ({ attrs: { SrcT, DstT, Truncate } }) =>
+    isHalf(DstT as DType) && ['float32', 'int32', 'uint8', 'bool'].includes(SrcT as DType) && !Truncate,
+  // A generated kernel rounds a model's weights far sooner than the plain one, and keeps no copy on the way.
+  isFree: true,
+  lower: ({ attrs, graph, view, apply }, [x]) => [
+    roundedTo(graph, attrs.DstT, view(x.dtype === 'float32' ? x : apply('Cast', [x], { DstT: 'float32' }))),
+  ],
+});
+
+/** Those whose plain kernels also round only their results. */
+const IN_FLOAT32: readonly OpName[] = [
+  ...(Object.keys(FLOAT_FORMULAS) as OpName[]),
+  ...(['Pow', 'ClipByValue', 'BiasAdd', 'BiasAddGrad', 'MatMul', 'BatchMatMul', 'BatchMatMulV2', 'Einsum'] as const),
+  ...(['Conv2D', 'Conv2DBackpropInput', 'Conv2DBackpropFilter', 'DepthwiseConv2dNative'] as const),
+  ...(['DepthwiseConv2dNativeBackpropInput', 'DepthwiseConv2dNativeBackpropFilter'] as const),
+  ...([
+    'Conv3D',
+    'Conv3DBackpropInputV2',
+    'Conv3DBackpropFilterV2',
+    'MaxPool',
+    'MaxPoolGrad',
+    'AvgPool',
+    'AvgPoolGrad',
+  ] as const),
+  ...(['Sum', 'Mean', 'Max', 'Min', 'ArgMax', 'ArgMin', 'TopKV2', 'Softmax', 'LogSoftmax'] as const),
+  ...(['FusedBatchNormV2', 'FusedBatchNormV3', 'FusedBatchNormGradV2', 'FusedBatchNormGradV3'] as const),
+  ...(['ResizeBilinear', 'ResizeNearestNeighbor'] as const),
+];
+
+const inFloat32 = ({ def, attrs, nodeName }: BoundOp): BoundOp =>
+  new BoundOp(def, { ...attrs, T: 'float32' }, nodeName);
+
+function asFloat32({ view }: LoweringContext<unknown>, x: Operand): Operand {
+  if (!isHalf(x.dtype)) return x;
+  if (x instanceof Tensor && x.size <= 1) return widened(x);
+  return new Pending('float32', view(x), undefined, x instanceof Pending ? x.row : undefined);
+}
+
+defineLowering(IN_FLOAT32, {
+  accepts: (op) => isHalf(op.attrs.T as DType) && findLowering(inFloat32(op)) !== undefined,
+  lower(context, inputs) {
+    const { op, graph, view } = context;
+    const wide = inFloat32(op);
+    const operands = inputs.map((x) => asFloat32(context, x));
+    return findLowering(wide)!
+      .lower({ ...context, op: wide, attrs: op.attrs }, operands)
+      .map((result, i) => {
+        const { dtype } = op.outputs[i];
+        return isHalf(dtype) ? roundedTo(graph, dtype, 'source' in result ? result : view(result)) : result;
+      });
+  },
+});
