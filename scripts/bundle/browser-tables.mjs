@@ -8,9 +8,31 @@ import { pathToFileURL } from 'node:url';
 import { packOpTable } from '../pack-op-table.mjs';
 import { isNodeOnly } from './browser-variants.mjs';
 
-/** Families of ops for other hardware, clusters and input pipelines. Millrace runs none of them. */
-export const OPS_LEFT_OUT =
-  /TPU|Tpu|Xla|XLA|MKL|SparseCore|Dedup|Mkl|Cudnn|Risc|Collective|Nccl|DTensor|Rpc|feed|Dataset|Iterator|Queue|Reader|Accumulator|Stage|Boosted|Sdca|^Quantized|UniformQuantized|^_(?!Arg|Retval|SwitchN)/;
+const LEFT_OUT = {
+  otherHardware:
+    /TPU|Tpu|Xla|XLA|MKL|SparseCore|Dedup|Mkl|Cudnn|Risc|Minibatch|Prelinearize|CooTensor|GlobalIterId|GlobalCore|CheckPinned|^Mlir|^TfLite|^TopK(With)?Unique|^MakeUnique|KthOrder|StochasticCast/,
+  clusters:
+    /Collective|Nccl|DTensor|Rpc|feed|AllToAll|CrossReplica|ToMesh|Relayout|Heartbeat|DistributedSave|RemoteCall|^(Send|Recv)$/,
+  inputPipelines:
+    /Dataset|Iterator|Queue|Reader|Accumulator|Stage|Barrier|^(Ordered)?Map|Aggregator|ThreadPool|MemoryCache|SeedGenerator|ompressElement|AtIndex|^(Dummy|Unstage|RecordInput|ComputeBatchSize|WindowOp|GetOptions)/,
+  estimators: /Boosted|Sdca|^(KMC2|Kmeans|NearestNeighbors|Skipgram|NegTrain)/,
+  quantized: /^Quantized|UniformQuantized|^Requantiz|^Uniform(Deq|Req|Q)uantize|ShrinkRange|Calibration/,
+  withdrawn:
+    /^Batch(Cholesky|I?FFT|Matrix|SelfAdjoint|Svd)|^TensorArray(|Close|Concat|Gather|Grad|Pack|Read|Scatter|Size|Split|Unpack|Write)$/,
+  tensorFlowsOwnTests:
+    /Attr|Struct|Polymorphic|TypeList|KernelLabel|^(Foo|Sleep|Reserved|NIn|Two|Five|Test|Ref(In|Out)|(Int|Int64|Float|List)(In|Out)put)|^(A|B|Binary|Unary|None|Old|Simple|Restrict|OutT|Fact|ConstructionFails|RequiresOlderGraphVersion|GraphDefVersion|GetDeadline|IsTensorFloat32Enabled|IsResourceHandleRefCounting|MakeWeakResourceHandle)$|^(Copy|DevicePlacement|DtypeWithDefault|Resource(Create|Initialized|Using)|StubResourceHandle)Op$/,
+  debugging: /^(Debug|DumpTensor|Copy(Host)?$)/,
+  sparseMatrices: /CSRSparse|^SparseMatrix/,
+  training: /CandidateSampler|AccidentalHits|Remap/,
+  internal: /^_(?!Arg|Retval|SwitchN)/,
+};
+
+/** Millrace runs none of these, and no model for a page has them. */
+export const OPS_LEFT_OUT = new RegExp(
+  Object.values(LEFT_OUT)
+    .map(({ source }) => source)
+    .join('|'),
+);
 
 const importBuilt = (path) => import(pathToFileURL(resolve('dist', path)));
 

@@ -2,9 +2,11 @@
 import { defaultBackend } from '../codegen/backends.js';
 import { isHalf } from '../core/dtype.js';
 import { RecentlyUsed } from '../core/recently-used.js';
+import { sizeOf } from '../core/shape.js';
 import { unimplemented } from '../core/status.js';
 import { finish, isTask } from '../core/task.js';
 import type { Tensor } from '../core/tensor.js';
+import { listOf } from '../core/values.js';
 import { parameterNode } from '../graph/binding.js';
 import type { Body } from '../graph/body.js';
 import type { BoundOp } from '../kernel/bound-op.js';
@@ -22,7 +24,9 @@ const LARGE = 2 ** 14;
 const LARGE_FOR_PRODUCTS = 2 ** 12;
 const PRODUCTS = /MatMul|Einsum|Conv[23]/;
 /** These are as quick on the plain path as copying their inputs in would be, or have integer inputs that are data. */
-const LEFT_PLAIN = /Gather|Concat|Pack|Tile|OneHot|Sparse/;
+const LEFT_PLAIN = /Gather|Scatter|Crop|Concat|Pack|Tile|OneHot|Sparse/;
+/** Their first input is the shape that they fill, and any other is a seed. */
+const DRAWS = /^(Stateless)?Random(Uniform|Normal|StandardNormal)$/;
 const MAX_OPS = 256;
 
 let compilation: Compilation | undefined;
@@ -31,6 +35,7 @@ const clusters = new RecentlyUsed<BoundOp, Cluster>(MAX_OPS, (cluster) => cluste
 function gainsFromCompiling(op: BoundOp, inputs: readonly Tensor[]): boolean {
   let size = 0;
   for (const input of inputs) if (input.dtype === 'float32' || isHalf(input.dtype)) size += input.size;
+  if (!size && DRAWS.test(op.type)) return sizeOf(listOf(inputs[0])) >= LARGE && findLowering(op) !== undefined;
   if (size < LARGE_FOR_PRODUCTS || (size < LARGE && !PRODUCTS.test(op.type)) || LEFT_PLAIN.test(op.type)) return false;
   const lowering = findLowering(op);
   return lowering !== undefined && isFoldable(op) && (!lowering.isFree || op.type === 'Transpose');
@@ -72,7 +77,7 @@ export function computeCompiled(
   if (!backend) return undefined;
   const cluster = clusters.get(op, () => {
     compilation ??= { workspace: new Workspace(backend), constants: new ConstantCache(), resolve: noFunctions };
-    return clusterOf(op, compilation);
+    return clusterOf(op, compilation, [false, DRAWS.test(op.type)]);
   });
   const answer = cluster.run(inputs, environment);
   const outcome = isTask(answer) ? finish(answer, () => environment.checkDeadline()) : answer;

@@ -71,8 +71,10 @@ export class EagerOps {
 
   #clusterFor(op: BoundOp, inputs: readonly Tensor[]): Cluster {
     const variants = this.#clusters.get(op, () => new Map());
-    // Indices change from call to call, so they are no part of what is compiled.
-    const isData = inputs.map((input, i) => !isInHostMemory(input) || /^(indices|labels)$/.test(op.inputs[i].arg.name));
+    // Indices and seeds change from call to call, so they are no part of what is compiled.
+    const isData = inputs.map(
+      (input, i) => !isInHostMemory(input) || /^(indices|labels|box_ind|seed)$/.test(op.inputs[i].arg.name),
+    );
     const key = isData.join();
     if (!variants.has(key)) variants.set(key, clusterOf(op, this.#compilation, isData));
     return variants.get(key)!;

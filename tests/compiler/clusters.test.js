@@ -5,55 +5,8 @@ import { computeCompiled } from '../../dist/compiler/single-op.js';
 import * as tf from '../../dist/index.js';
 import { BoundOp } from '../../dist/kernel/bound-op.js';
 import { runOp, STATELESS } from '../../dist/kernel/compose.js';
-import {
-  assertSameTensor,
-  BACKENDS,
-  compiledSession,
-  observedRun,
-  plainOps,
-  plainSession,
-  Sketch,
-} from '../support/fast-path.js';
-import { seededRandom } from '../support/random.js';
-
-const sketch = () => new Sketch(seededRandom(1));
-const [backend] = BACKENDS;
-const int64 = (values) => tf.tensor(values, { dtype: 'int64' });
-
-/** Runs each request on both paths, in order, and gives the compiled runs' steps. */
-function runBoth(s, requests) {
-  const sessions = [plainSession(s.graph), compiledSession(s.graph, backend)];
-  const steps = requests.map(({ feeds = s.feeds, fetches = [], targets = [] }, i) => {
-    const request = { feeds, fetches: fetches.map((output) => output.name), targets: targets.map((op) => op.name) };
-    const [expected, actual] = sessions.map((session) => observedRun(session, request));
-    expected.results.forEach((tensor, j) => assertSameTensor(actual.results[j], tensor, `result ${j} of run ${i}`));
-    return actual.steps;
-  });
-  sessions.forEach((session) => session.close());
-  return steps;
-}
-
-function withSession(s, use) {
-  const session = compiledSession(s.graph, backend);
-  use(session);
-  session.close();
-}
-
-function variable(s, shape, name = 'v') {
-  const handle = s.op('VarHandleOp', [], { dtype: 'float32', shape: null, shared_name: name });
-  const assign = (value, type = 'AssignVariableOp') => s.ops(type, [handle, value]);
-  const read = (...controlInputs) => s.op('ReadVariableOp', [handle], { dtype: 'float32' }, { controlInputs });
-  return { handle, assign, read, init: assign(s.constant(s.values(shape))) };
-}
-
-/** Adds a function whose body `build` makes from placeholders like `specs`. */
-function addFunction(s, name, specs, build) {
-  const body = new Sketch(s.random);
-  const inputs = specs.map(({ dtype, shape }) => body.op('Placeholder', [], { dtype, shape }));
-  const added = body.graph.toFunction(name, { inputs, outputs: build(body, ...inputs) });
-  s.graph.addFunction(added);
-  return added;
-}
+import { assertSameTensor, compiledSession, observedRun, plainOps } from '../support/fast-path.js';
+import { addFunction, backend, int64, runBoth, sketch, variable, withSession } from '../support/cluster-runs.js';
 
 describe('variables', () => {
   test('a folded variable is never stale, however it is changed', () => {
@@ -443,4 +396,15 @@ test('large eager ops give the answers of the plain kernels', () => {
     assertSameTensor(tf.executeOp(type, inputs)[0], runOp(type, inputs)[0], type);
   }
   assert.throws(() => tf.executeOp('MatMul', [a, a]), { code: 'INVALID_ARGUMENT' });
+});
+
+test('large eager draws give the numbers of the plain kernels, seed after seed', () => {
+  const shape = tf.tensor([130, 150], { dtype: 'int32' });
+  const [type, attrs] = ['StatelessRandomUniform', { dtype: 'float32' }];
+  const op = BoundOp.of(type, ['int32', 'int32'], attrs);
+  for (const step of [0, 1]) {
+    const inputs = [shape, tf.tensor([7, step], { dtype: 'int32' })];
+    assert.equal(computeCompiled(op, inputs, STATELESS) === undefined, process.env.MILLRACE_BACKEND === 'plain');
+    assertSameTensor(tf.executeOp(type, inputs, attrs)[0], runOp(type, inputs, attrs)[0], type, 0);
+  }
 });

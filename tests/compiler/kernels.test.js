@@ -1,28 +1,7 @@
 // Each generated kernel against its plain kernel, on odd shapes.
-import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { EFFORT, SEED, Sketch } from '../support/fast-path.js';
-import { seededRandom } from '../support/random.js';
-
-const SPECIAL = [NaN, Infinity, -Infinity, 0, -0];
-const repeat = (count, make) => Array.from({ length: count }, (_, i) => make(i));
-
-/** `build` gives the outputs to check, or nothing to skip a draw. `expectedKind` shows that a rewrite took place. */
-function property(name, count, build, expectedKind) {
-  test(name, () => {
-    const random = seededRandom(SEED + name.length);
-    const size = (most = 70) => (random.chance(0.4) ? random.int(1, Math.min(most, 5)) : random.int(1, most));
-    const special = () => (random.chance(0.03) ? random.pick(SPECIAL) : random.float(-4, 4));
-    for (let done = 0; done < count * EFFORT;) {
-      const s = new Sketch(random);
-      const outputs = build(s, { random, size, special });
-      if (!outputs) continue;
-      const steps = s.check([outputs].flat());
-      if (expectedKind) assert.match(steps.map((step) => step.kind).join('; '), expectedKind);
-      done++;
-    }
-  });
-}
+import { Sketch } from '../support/fast-path.js';
+import { property, repeat, SPECIAL } from '../support/kernel-property.js';
 
 property('matrix products', 16, (s, { random, size, special }) => {
   const [m, k, n] = repeat(3, () => size(130));
@@ -120,7 +99,7 @@ property(
       ? s.op('Relu', [y])
       : s.op('Conv2DBackpropInput', [x.shape, filter, s.input(y.shape)], attrs);
   },
-  /\b(\d+x(16|36)|(16|36)x\d+)x\d+ over/,
+  { expectedKind: /\b(\d+x(16|36)|(16|36)x\d+)x\d+ over/ },
 );
 
 property(
@@ -139,7 +118,7 @@ property(
     const { shape } = s.op('Conv2D', [x, s.weights([3, 3, inputs, outputs])], attrs);
     return s.op('Conv2DBackpropFilter', [x, [3, 3, inputs, outputs], s.input(shape)], attrs);
   },
-  /Conv2DBackpropFilter [\dx]+ over (16|36)\b/,
+  { expectedKind: /Conv2DBackpropFilter [\dx]+ over (16|36)\b/ },
 );
 
 property(
@@ -150,7 +129,7 @@ property(
     const [x, y] = repeat(2, () => s.input([...rows, 24 + size(20)]));
     return [s.op('Einsum', [x, y], { equation: 'abc,abd->cd' }), s.op('Mean', [s.op('Relu', [x]), [0, 1]])];
   },
-  /Einsum.*Einsum/,
+  { expectedKind: /Einsum.*Einsum/ },
 );
 
 property('volume convolutions', 3, (s, tools) => {
@@ -181,14 +160,18 @@ property('max pools', 8, (s, tools) => {
   return [y, s.op('MaxPoolGrad', [x, y, s.input(y.shape)], { ...attrs, ksize })];
 });
 
-property('average and volume pools', 8, (s, tools) => {
+property('average and volume pools', 12, (s, tools) => {
   const rank = tools.random.pick([2, 2, 3]);
   const { attrs, ksize, shapeWith } = drawWindow(tools, rank, { dilates: false, explicit: false, most: 3 });
   const x = s.input(shapeWith(tools.size(20)), tools.special);
   const name = rank === 2 ? 'AvgPool' : 'AvgPool3D';
   const y = s.op(name, [x], { ...attrs, ksize });
   const dx = s.op(`${name}Grad`, [x.shape, s.input(y.shape)], { ...attrs, ksize });
-  return rank === 2 ? [y, dx] : [y, dx, s.op('MaxPool3D', [x], { ...attrs, ksize })];
+  if (rank === 2) return [y, dx];
+  const levels = s.input(x.shape, () => tools.random.int(0, 5));
+  const maxima = s.op('MaxPool3D', [levels], { ...attrs, ksize });
+  const routed = s.op('MaxPool3DGrad', [levels, maxima, s.input(y.shape)], { ...attrs, ksize });
+  return [y, dx, s.op('MaxPool3D', [x], { ...attrs, ksize }), routed];
 });
 
 property('reductions', 20, (s, { random, size, special }) => {
@@ -271,6 +254,13 @@ property('gathers by coordinates', 8, (s, { random, size }) => {
   return s.op('GatherNd', [s.weights(shape), s.fed(s.values(indexShape, coordinate, random.pick(['int32', 'int64'])))]);
 });
 
+property('scatters by coordinates', 6, (s, { random, size, special }) => {
+  const shape = repeat(random.int(1, 4), () => size(9));
+  const [depth, outer] = [random.int(1, shape.length), repeat(random.int(1, 2), () => size(12))];
+  const coordinates = s.values([...outer, depth], (_, i) => random.int(0, shape[i % depth] - 1), 'int32');
+  return s.op('ScatterNd', [s.fed(coordinates), s.input([...outer, ...shape.slice(depth)], special), shape]);
+});
+
 property('segments', 16, (s, { random, size, special }) => {
   const [count, idShape] = [size(20), repeat(random.int(0, 2), () => size(20))];
   const row = repeat(random.int(0, 2), () => size(40));
@@ -300,37 +290,29 @@ property('the greatest elements', 10, (s, { random, size }) => {
   return s.ops('TopKV2', [x, size(Math.min(16, shape.at(-1)))]).outputs;
 });
 
-property('gradients of slices', 3, (s, { random, size }) => {
+property('gradients of slices', 8, (s, { random, size }) => {
   const shape = repeat(3, () => size(20));
   const begin = shape.map((extent) => random.int(0, extent - 1));
-  const bounds = [begin, begin.map((start, axis) => random.int(start + 1, shape[axis])), [1, 1, 1]];
-  const attrs = { shrink_axis_mask: random.int(0, 3) };
-  return s.op(
-    'StridedSliceGrad',
-    [shape, ...bounds, s.input(s.op('StridedSlice', [s.input(shape), ...bounds], attrs).shape)],
-    attrs,
+  const shrink_axis_mask = random.int(0, 3);
+  const strides = shape.map((_, axis) => (shrink_axis_mask & (1 << axis) ? 1 : random.pick([1, 1, 2, 3, -1, -2])));
+  const end = begin.map((start, axis) =>
+    strides[axis] > 0 ? random.int(start + 1, shape[axis]) : random.int(-1, start - 1) - shape[axis],
   );
+  const [bounds, attrs] = [[begin, end, strides], { shrink_axis_mask }];
+  const dy = s.input(s.op('StridedSlice', [s.input(shape), ...bounds], attrs).shape);
+  return s.op('StridedSliceGrad', [shape, ...bounds, dy], attrs);
+});
+
+property('gradients of mirrored borders', 6, (s, { random, size }) => {
+  const [shape, mode] = [repeat(random.int(1, 4), () => 1 + size(9)), random.pick(['REFLECT', 'SYMMETRIC'])];
+  const paddings = shape.map((extent) => repeat(2, () => random.int(0, extent - (mode === 'REFLECT' ? 1 : 0))));
+  const dy = s.input(shape.map((extent, axis) => paddings[axis][0] + extent + paddings[axis][1]));
+  return s.op('MirrorPadGrad', [dy, paddings], { mode });
 });
 
 property('one-hot', 3, (s, { random, size }) => {
   const indices = s.fed(s.values([size(5), size(20)], () => random.int(-1, 9), 'int32'));
   return s.op('OneHot', [indices, size(20), s.weights([]), s.weights([])], { axis: random.int(-1, 2) });
-});
-
-property('resizing', 9, (s, { random, size }) => {
-  const attrs = random.pick([{}, { align_corners: true }, { half_pixel_centers: true }]);
-  const images = s.input([size(2), size(9), size(9), size(20)]);
-  return s.op(
-    random.pick(['ResizeBicubic', 'ResizeBilinear', 'ResizeNearestNeighbor']),
-    [images, [size(20), size(20)]],
-    attrs,
-  );
-});
-
-property('gradients of repeated pixels', 3, (s, { random, size }) => {
-  const space = [size(6), size(6)];
-  const dy = s.input([size(2), ...space.map((extent) => extent * random.int(1, 3)), size(20)]);
-  return s.op('ResizeNearestNeighborGrad', [dy, space], { half_pixel_centers: random.chance(0.5) });
 });
 
 property('positions of extremes', 12, (s, { random, size }) => {
@@ -379,9 +361,11 @@ property('blocks of space', 5, (s, { random, size }) => {
 
 const UNARY =
   `Neg Abs Sign Square Sqrt Rsqrt Reciprocal Inv Floor Ceil Round Rint Exp Expm1 Log Log1p Tanh Sigmoid Erf Erfc
-  Sin Cos Relu Relu6 LeakyRelu Elu Selu Softplus Softsign IsNan IsInf IsFinite`.split(/\s+/);
+  Sin Cos Atan Asin Acos Sinh Cosh Asinh Acosh Atanh Relu Relu6 LeakyRelu Elu Selu Softplus Softsign IsNan IsInf IsFinite`.split(
+    /\s+/,
+  );
 const BINARY =
-  `Add AddV2 Sub Mul Div RealDiv DivNoNan MulNoNan Xlogy Maximum Minimum SquaredDifference Pow ReluGrad Relu6Grad
+  `Add AddV2 Sub Mul Div RealDiv DivNoNan MulNoNan Xlogy Maximum Minimum SquaredDifference Pow Atan2 ReluGrad Relu6Grad
   LeakyReluGrad EluGrad SeluGrad SoftsignGrad ReciprocalGrad SoftplusGrad TanhGrad SigmoidGrad SqrtGrad RsqrtGrad Equal NotEqual Less LessEqual Greater GreaterEqual`.split(
     /\s+/,
   );
@@ -434,3 +418,34 @@ property('integers and booleans', 6, (s, { random, size }) => {
     dtype === 'int32' ? ['Sum', 'Prod', 'Max', 'Min'].map((type) => s.op(type, [x, random.int(0, 1)])) : [];
   return [...outputs, ...logic, ...casts, ...totals, s.op('Cast', [s.input(shape)], { DstT: 'int32' })];
 });
+
+property('division by a constant', 16, (s, { random }) => {
+  const dtype = random.pick(['int32', 'int32', 'int64']);
+  const most = dtype === 'int32' ? 2 ** 31 - 1 : 2 ** 30 - 1;
+  const divisor = random.pick([1, 2, 3, 2 ** random.int(2, 30), random.int(4, 1000), random.int(2 ** 20, 2 ** 31 - 1)]);
+  const nearMultiple = () => divisor * Math.trunc(random.int(-most, most) / divisor) + random.int(-1, 1);
+  const draw = (_, i) => [-most, most, 0, -1][i] ?? Math.max(-most, Math.min(most, nearMultiple()));
+  const operands = [s.fed(s.values([70], draw, dtype)), s.constant(s.values([], () => divisor, dtype))];
+  return ['FloorDiv', 'FloorMod']
+    .map((type) => s.op('Cast', [s.op(type, operands)], { DstT: 'int32' }))
+    .concat(s.op('Neg', [s.input([1])]));
+});
+
+property(
+  'fake quantization',
+  12,
+  (s, { random, size, special }) => {
+    const attrs = { num_bits: random.pick([2, 4, 8, 8, 16]), narrow_range: random.chance(0.5) };
+    const shape = [size(60), size(20)];
+    // Halves and quarters fall between levels.
+    const x = s.input(shape, () => (random.chance(0.5) ? random.int(-16, 16) / 4 : special()));
+    const bound = (sign) => sign * random.pick([random.float(0.1, 3), random.int(1, 3), 1.275]);
+    const ends = (endShape) => [-1, 1].map((sign) => s.constant(s.values(endShape, () => bound(sign))));
+    return [
+      s.op('FakeQuantWithMinMaxArgs', [x], { ...attrs, min: random.pick([0, bound(-1)]), max: bound(1) }),
+      s.op('FakeQuantWithMinMaxVars', [x, ...ends([])], attrs),
+      s.op('FakeQuantWithMinMaxVarsPerChannel', [x, ...ends([shape[1]])], attrs),
+    ];
+  },
+  { tolerance: 0 },
+);

@@ -1,4 +1,5 @@
 // Replaces each stretch of eligible nodes in a body by one node.
+import { isHalf } from '../../core/dtype.js';
 import { charge } from '../../core/meter.js';
 import { parameterNode } from '../../graph/binding.js';
 import { dtypeOfEdge, type Body, type BodyNode, type Edge } from '../../graph/body.js';
@@ -39,7 +40,7 @@ function isWorthCompiling(nodes: readonly BodyNode[], originOf: (node: BodyNode)
     (originOf(node) === Origin.Data && (!findLowering(node.op)?.isFree || node.op.type === 'Transpose'));
   const work = nodes.filter(isWork);
   const hasFloats = ({ op }: BodyNode): boolean =>
-    [...op.inputs, ...op.outputs].some((port) => port.dtype === 'float32');
+    [...op.inputs, ...op.outputs].some(({ dtype }) => dtype === 'float32' || isHalf(dtype));
   return work.length >= LEAST_INTEGER_OPS || work.some(hasFloats);
 }
 

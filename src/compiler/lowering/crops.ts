@@ -5,6 +5,7 @@ import type { PrimitiveGraph } from '../primitives/graph.js';
 import type { View } from '../primitives/primitive.js';
 import { indexed } from '../primitives/view.js';
 import { alongAxis } from './elementwise.js';
+import { refuseLargeCopy } from './gathers.js';
 import { defineLowering, withT } from './lowering.js';
 import { between, forChannels, pixelsAt, roundedProduct } from './pixels.js';
 
@@ -46,6 +47,7 @@ defineLowering('CropAndResize', {
   lower({ attrs, graph: g, view, outputShape }, inputs) {
     const [images, boxes, boxImages] = inputs.slice(0, 3).map(view);
     const shape = outputShape();
+    refuseLargeCopy(g, images, shape);
     const [rows, columns] = [1, 2].map((axis) =>
       samplesAlong(g, boxes, axis, images.shape[axis], shape[axis], attrs.method === 'nearest'),
     );

@@ -11,7 +11,7 @@ const MAX_TABLE_RATIO = 16;
 const SMALL_TABLE = 2 ** 14;
 
 /** A table that is an input is copied in whole on every run. */
-function refuseLargeCopy(graph: PrimitiveGraph, table: View, taken: Shape): void {
+export function refuseLargeCopy(graph: PrimitiveGraph, table: View, taken: Shape): void {
   const isCopiedIn = graph.isForHost && table.source.kind === 'input';
   if (isCopiedIn && sizeOf(table.shape) > Math.max(SMALL_TABLE, MAX_TABLE_RATIO * sizeOf(taken)))
     throw new Refusal('the table is not constant, and much larger than what is taken from it');

@@ -1,5 +1,5 @@
 // Winograd's method for 3x3 convolutions: each tile of outputs takes (tile + 2)² products, not 9 tile².
-import { range, sizeOf, type Shape } from '../../core/shape.js';
+import { range, sizeOf } from '../../core/shape.js';
 import type { WindowAxis } from '../../ops/nn/window.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import type { Circuit, View } from '../primitives/primitive.js';

@@ -1,5 +1,16 @@
 // A grower takes a recipe and a value, and adds steps that give another. It may throw where its op does not apply.
-import { compared, exact, FUNCTION_ERROR, pointwise, ROUNDING_ERROR, selected, summed, wave } from './bounds.js';
+import {
+  compared,
+  exact,
+  FUNCTION_ERROR,
+  ofShapeOnly,
+  overall,
+  pointwise,
+  ROUNDING_ERROR,
+  selected,
+  summed,
+  wave,
+} from './bounds.js';
 import { between } from './recipe.js';
 
 export const INTEGER_DTYPES = ['int32', 'int32', 'int64', 'int64', 'int8', 'int16', 'uint8', 'uint16'];
@@ -47,6 +58,7 @@ export const FLOAT_MAPS = [
   unary('Sign Floor Ceil Round Rint', unrounded),
   unary('Tanh Sigmoid Erf Softsign', approximated),
   unary('Square Exp Expm1 Erfc Elu Selu Sqrt Rsqrt Reciprocal Inv Log Log1p', approximated),
+  unary('Atan Asin Acos Sinh Cosh Asinh Acosh Atanh', approximated),
   unary('Sin Cos', wave),
   unary('Softplus', pointwise(FUNCTION_ERROR, { cancels: true })),
   (r, x) => unary('Sqrt Rsqrt Reciprocal Log Log1p', approximated)(r, positive(r, x)),
@@ -86,6 +98,26 @@ export const FLOAT_MAPS = [
   (r, x) => r.op('SelectV2', selected, [compare(r, x), x, partnerOf(r, x)]),
 ];
 
+function noise(r, x) {
+  const inputs = [r.op('Shape', ofShapeOnly, [x]), r.fresh([2], r.random.pick(['int32', 'int64']))];
+  const [type, rule] = r.random.pick([
+    ['Uniform', exact],
+    ['Normal', overall(() => 6 * FUNCTION_ERROR)],
+  ]);
+  return r.op('AddV2', rounded, [x, r.op(`StatelessRandom${type}`, rule, inputs, { dtype: 'float32' })]);
+}
+
+const quantized = (r, x) =>
+  r.op('FakeQuantWithMinMaxVars', exact, [
+    x,
+    ...[between(-2, 0), between(0.1, 2)].map((draw) => r.fresh([], 'float32', draw)),
+  ]);
+
+function inHalves(r, x) {
+  const halves = [x, partnerOf(r, x)].map((value) => r.op('Cast', exact, [value], { DstT: 'float16' }));
+  return r.op('Cast', exact, [r.op(r.random.pick(words('AddV2 Mul Maximum')), exact, halves)], { DstT: 'float32' });
+}
+
 const toAnother = (r, x) => cast(r, x, r.random.pick(['float32', 'float32', 'bool', ...INTEGER_DTYPES]));
 
 export const ELEMENTWISE = {
@@ -94,12 +126,19 @@ export const ELEMENTWISE = {
     compare,
     unary('IsNan IsInf IsFinite', unrounded),
     (r, x) => cast(r, x, r.random.pick(['int32', 'int32', 'bool', 'float32'])),
+    noise,
+    quantized,
+    inHalves,
     // It has no generated kernel, and so splits a cluster.
-    unary('Atan', approximated),
+    unary('BesselI0e', approximated),
   ],
   integer: [
     binary('Add AddV2 Sub Mul', exact),
     binary('AddV2 Sub Mul Maximum Minimum', exact),
+    (r, x) => {
+      const divisor = r.fresh([], x.dtype, (random) => random.pick([1, 2, 3, 7, 100, -3, 2 ** 31 - 1]));
+      return r.op(r.random.pick(['FloorDiv', 'FloorMod']), exact, [x, divisor]);
+    },
     compare,
     select,
     selectRows,

@@ -72,6 +72,18 @@ function segments(r, x) {
   );
 }
 
+/** Each bin is a sum over a row, by weights of at most one. Going back averages the bins. */
+function spectrum(r, x) {
+  const length = r.random.int(1, x.shape.at(-1) || 1);
+  const bins = r.op(
+    'RFFT',
+    overall(({ size, error }) => length * (error + size * sumError(length))),
+    [x, [length]],
+  );
+  const rule = overall(({ own, error }) => 4 * error + FUNCTION_ERROR * own);
+  return r.random.chance(0.5) ? r.op('IRFFT', rule, [bins, [length]]) : r.op('ComplexAbs', rule, [bins]);
+}
+
 const greatest = (r, x) =>
   r.random.pick(r.ops('TopKV2', exact, [x, r.random.int(0, Math.min(18, x.shape.at(-1) ?? 1))]));
 
@@ -231,6 +243,7 @@ export const SUMS = {
     greatest,
     segments,
     segments,
+    spectrum,
     (r, x) => r.op('L2Loss', overall(squaresError), [x]),
     einsum,
     einsum,

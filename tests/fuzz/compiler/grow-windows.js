@@ -144,6 +144,11 @@ function resize(r, input) {
     );
   }
   if (r.random.chance(0.5)) return r.op('ResizeNearestNeighbor', first, [x, size], attrs);
+  if (r.random.chance(0.3)) {
+    const original = r.fresh([x.shape[0], ...size, x.shape[3]], 'float32');
+    const rule = summed([0], ([dy]) => 4 * dy.value.shape[1] * dy.value.shape[2]);
+    return r.op('ResizeBilinearGrad', rule, [x, original], attrs);
+  }
   // The weights of a cubic add up, without their signs, to under 2 for both axes together.
   const cubicError = (facts) => 2 * (facts.error + 4 * ROUNDING_ERROR * facts.size);
   if (r.random.chance(0.4)) return r.op('ResizeBicubic', overall(cubicError), [x, size], attrs);
