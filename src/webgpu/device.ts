@@ -10,7 +10,7 @@ import type { Environment } from '../kernel/context.js';
 import type { DeviceOptimizer, FunctionResolver } from '../runtime/body-call.js';
 import { Device, host, localDeviceName } from '../runtime/devices/device.js';
 import { EagerOps } from './eager.js';
-import { givesInt64, GpuOptimizer } from './optimizer.js';
+import { GpuOptimizer, hasNoShader } from './optimizer.js';
 import { Pipelines } from './pipelines.js';
 import { Queue } from './queue.js';
 import { GpuStorage, lanesOf, type Gpu } from './storage.js';
@@ -29,7 +29,7 @@ export class GpuDevice extends Device implements Gpu {
   }
 
   override supports(op: BoundOp): boolean {
-    return findLowering(op) !== undefined && isFoldable(op) && allFitInLanes(op) && !givesInt64(op);
+    return findLowering(op) !== undefined && isFoldable(op) && allFitInLanes(op) && !hasNoShader(op);
   }
 
   override compute(op: BoundOp, inputs: readonly Tensor[], environment: Environment): readonly Tensor[] {

@@ -3,7 +3,7 @@ import { Eligibility, Origin, originsOf } from '../compiler/clusters/eligibility
 import { inlineCalls } from '../compiler/clusters/inline.js';
 import { partition } from '../compiler/clusters/partition.js';
 import type { Compilation } from '../compiler/clusters/specialize.js';
-import { hasOwnStream } from '../compiler/lowering/random.js';
+import { findLowering } from '../compiler/lowering/lowering.js';
 import { ConstantCache } from '../compiler/primitives/constants.js';
 import { unimplemented } from '../core/status.js';
 import type { Body, BodyNode, Edge } from '../graph/body.js';
@@ -19,13 +19,12 @@ import { Weights } from './weights.js';
 /** Each refusal splits a cluster again. Past this depth, what is left runs on the CPU. */
 const MAX_DEPTH = 24;
 
-export const givesInt64 = ({ outputs }: BoundOp): boolean => outputs.some(({ dtype }) => dtype === 'int64');
+export const hasNoShader = (op: BoundOp): boolean =>
+  !!findLowering(op)?.needsHost || op.outputs.some(({ dtype }) => dtype === 'int64');
 
 /** Variables live on the host, where an update is one step that no other run can come between. */
 const writesVariable = ({ op }: BodyNode): boolean =>
   op.inputs.some(({ dtype }) => dtype === 'resource') && !op.outputs.length && op.type !== 'Assert';
-
-const changesHostState = (node: BodyNode): boolean => writesVariable(node) || hasOwnStream(node.op);
 
 const mayHaveEffects = (node: BodyNode): boolean =>
   !!node.op.def.stateful && !isClusterNode(node) && !/^(VarHandleOp|ReadVariableOp)$/.test(node.op.type);
@@ -44,7 +43,8 @@ export class GpuOptimizer implements DeviceOptimizer {
     this.#weights = new Weights(gpu.queue);
     this.#eligibility = new Eligibility((callee) => {
       const body = resolve(callee);
-      if (body.nodes.some(changesHostState)) throw unimplemented('the function writes a variable or draws numbers');
+      if (body.nodes.some((node) => writesVariable(node) || findLowering(node.op)?.needsHost))
+        throw unimplemented('the function needs the host');
       return body;
     });
   }
@@ -78,7 +78,7 @@ export class GpuOptimizer implements DeviceOptimizer {
     if (depth > MAX_DEPTH) return body;
     const originOf = originsOf(body, origins);
     const isLacking = (node: BodyNode): boolean =>
-      changesHostState(node) || (givesInt64(node.op) && originOf(node) === Origin.Data);
+      writesVariable(node) || (hasNoShader(node.op) && originOf(node) === Origin.Data);
     const partitioned = partition(body, {
       originOf,
       isEligible: (node) =>

@@ -426,9 +426,8 @@ property('division by a constant', 16, (s, { random }) => {
   const nearMultiple = () => divisor * Math.trunc(random.int(-most, most) / divisor) + random.int(-1, 1);
   const draw = (_, i) => [-most, most, 0, -1][i] ?? Math.max(-most, Math.min(most, nearMultiple()));
   const operands = [s.fed(s.values([70], draw, dtype)), s.constant(s.values([], () => divisor, dtype))];
-  return ['FloorDiv', 'FloorMod']
-    .map((type) => s.op('Cast', [s.op(type, operands)], { DstT: 'int32' }))
-    .concat(s.op('Neg', [s.input([1])]));
+  // Two ops on integers would be too little to compile.
+  return [s.op('FloorDiv', operands), s.op('FloorMod', operands), s.op('Neg', [s.input([1])])];
 });
 
 property(

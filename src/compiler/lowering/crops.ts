@@ -44,6 +44,7 @@ function samplesAlong(
 
 defineLowering('CropAndResize', {
   accepts: withT('float32'),
+  needsHost: true,
   lower({ attrs, graph: g, view, outputShape }, inputs) {
     const [images, boxes, boxImages] = inputs.slice(0, 3).map(view);
     const shape = outputShape();

@@ -39,6 +39,8 @@ export interface Lowering<A = Attrs> {
   accepts?(op: BoundOp): boolean;
   /** It generates no code, so it is better lowered than folded, and no reason to compile anything. */
   readonly isFree?: boolean;
+  /** A GPU cannot take it: it needs state that the host has, or an order or a rounding that shaders do not promise. */
+  readonly needsHost?: boolean;
 }
 
 const lowerings = new Map<string, Lowering[]>();

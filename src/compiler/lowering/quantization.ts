@@ -36,10 +36,12 @@ function quantized(g: PrimitiveGraph, x: View, ranges: readonly (Nudged | null)[
 }
 
 defineLowering('FakeQuantWithMinMaxArgs', {
+  needsHost: true,
   lower: ({ attrs, graph, view }, [x]) => [quantized(graph, view(x), rangeInAttrs(attrs), false)],
 });
 
 defineLowering(['FakeQuantWithMinMaxVars', 'FakeQuantWithMinMaxVarsPerChannel'], {
+  needsHost: true,
   lower: ({ op, attrs, graph, view, known }, [x, ...ends]) => [
     quantized(graph, view(x), nudgedRanges(ends.map(known), attrs), op.type === 'FakeQuantWithMinMaxVars'),
   ],

@@ -1,6 +1,5 @@
 // Uniform and normal floats, as dropout and noise draw them. They are the numbers that the plain kernels give.
 import { range, sizeOf } from '../../core/shape.js';
-import type { BoundOp } from '../../kernel/bound-op.js';
 import { BLOCKS_PER_OUTPUT, LEAST_FOR_LOGARITHM } from '../../numerics/random/uniform-normal.js';
 import { checkAlgorithm, SCRAMBLING_KEY } from '../../ops/random/streams.js';
 import { Refusal, type View } from '../primitives/primitive.js';
@@ -72,6 +71,7 @@ defineLowering('StatelessRandomGetKeyCounter', {
 
 const drawing = (source: Source, distribution: Distribution): Lowering<unknown> => ({
   accepts: ({ outputs }) => outputs[0].dtype === 'float32',
+  needsHost: source === fromAttrs,
   lower(context, [, ...inputs]) {
     const { graph, outputShape } = context;
     const shape = outputShape();
@@ -87,5 +87,3 @@ for (const [distribution, seeded, stateless] of [
   defineLowering(stateless, drawing(fromSeed, distribution));
   defineLowering(`${stateless}V2`, drawing(fromKeyAndCounter, distribution));
 }
-
-export const hasOwnStream = ({ type }: BoundOp): boolean => type === 'RandomUniform' || type === 'RandomStandardNormal';

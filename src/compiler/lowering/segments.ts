@@ -11,6 +11,7 @@ type Name = keyof typeof COMBINERS;
 
 defineLowering(Object.keys(COMBINERS) as Name[], {
   accepts: withT('float32'),
+  needsHost: true,
   lower({ op, graph, view, outputShape, check }, [data, ids]) {
     const combiner = COMBINERS[op.type as Name];
     const [count, ...row] = outputShape();
@@ -29,6 +30,7 @@ defineLowering(Object.keys(COMBINERS) as Name[], {
 
 defineLowering('ScatterNd', {
   accepts: (op) => withT('float32')(op) && reportsBadIndices(op),
+  needsHost: true,
   lower({ graph, view, outputShape, check }, [indices, updates]) {
     if (indices.shape.length < 2) throw new Refusal('its indices are a vector');
     const [shape, depth] = [outputShape(), indices.shape.at(-1)!];

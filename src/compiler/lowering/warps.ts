@@ -69,6 +69,7 @@ function blend(g: PrimitiveGraph, position: View, valueAt: (whole: View) => View
 
 defineLowering(['ImageProjectiveTransformV2', 'ImageProjectiveTransformV3'], {
   accepts: ({ attrs }) => attrs.dtype === 'float32',
+  needsHost: true,
   lower({ attrs, graph: g, view, outputShape }, [input, transforms, , fillValue]) {
     const [images, shape, fill] = [view(input), outputShape(), fillValue ? view(fillValue) : g.float(0)];
     const [image, row, column] = range(3).map((axis) =>

@@ -141,7 +141,6 @@ export class PrimitiveGraph {
 
   /** Reduces each row of `rows` into the one of `limit` rows that the vector `indices` names. */
   scatter(combiner: Combiner, rows: View, indices: View, limit: number): View {
-    if (!this.isForHost) throw new Refusal('a GPU would add its rows in no fixed order');
     const keptRank = rows.shape.length - 1;
     const terms = permuted(rows, [...range(keptRank, 1), 0]);
     const operation = { kind: 'scatter', combiner, keptRank, limit } as const;

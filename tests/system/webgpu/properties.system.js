@@ -4,11 +4,13 @@ import { assertSameTensor } from '../../support/fast-path.js';
 import { checkSketchesOnGpu } from '../../support/gpu-properties.js';
 import { loadGpu } from './adapter.js';
 
+const NEEDING_THE_HOST = /\b(UnsortedSegment|ScatterNd|Random|CropAndResize|ImageProjective|FakeQuant)\w*/g;
+
 await loadGpu();
 checkSketchesOnGpu(({ results, onHost }, expected, label, { allowPlain, tolerance }) => {
-  // Scatters have no shader, and a node's own random stream stays on the host.
-  const hostOps = label.match(/UnsortedSegment\w+|ScatterNd|\bRandom\w+/g) ?? [];
-  if (!allowPlain && expected.every(({ dtype }) => dtype !== 'int64')) assert.deepEqual(onHost, hostOps, label);
+  const hostOps = new Set(label.match(NEEDING_THE_HOST));
+  if (!allowPlain && expected.every(({ dtype }) => dtype !== 'int64'))
+    assert.deepEqual(new Set(onHost.join().match(/\b[A-Z]\w+/g)), hostOps, label);
   expected.forEach((tensor, i) => assertSameTensor(results[i], tensor, `output ${i} of ${label}`, tolerance));
 });
 await import('../../compiler/kernels.test.js');
