@@ -145,7 +145,7 @@ const literal = (text) => `\`${text.replace(/[\\`$]/g, '\\$&')}\``;
 write('op-table.ts', [
   '/** A line for each op: its name, its inputs, outputs and attrs as line numbers of `OP_PARTS`, and `s` if stateful. */',
   `export const OP_TABLE: string = ${literal(table)};`,
-  '/** A line for each distinct input, output or attr: its name, and the rest as JSON. */',
+  '/** A line for each distinct input, output or attr: JSON, unless the line before has the same, and its name. */',
   `export const OP_PARTS: string = ${literal(parts)};`,
 ]);
 write('op-attrs.ts', [

@@ -69,10 +69,14 @@ export function tableLines(): ReadonlyMap<string, string> {
 }
 
 function partsAt<Part>(numbers: string): Part[] {
+  const all = (parts ??= OP_PARTS.split('\n'));
+  const nameStart = (line: string): number => line.lastIndexOf('}') + 1;
   return (numbers ? numbers.split(',') : []).map((number) => {
-    const line = (parts ??= OP_PARTS.split('\n'))[parseInt(number, 36)];
-    const brace = line.indexOf('{');
-    return { name: line.slice(0, brace), ...JSON.parse(line.slice(brace)) } as Part;
+    const own = parseInt(number, 36);
+    let described = own;
+    while (all[described][0] !== '{') described--;
+    const json = all[described].slice(0, nameStart(all[described]));
+    return { name: all[own].slice(nameStart(all[own])), ...JSON.parse(json) } as Part;
   });
 }
 

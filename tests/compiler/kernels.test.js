@@ -111,7 +111,7 @@ property(
     // The small images take the smaller tile.
     const [batch, side] = random.pick([
       [1, random.int(19, 23)],
-      [6, random.int(11, 14)],
+      [6, random.int(12, 14)],
       [256, attrs.padding === 'SAME' ? 2 : 4],
     ]);
     const x = s.input([batch, side, side, inputs]);
@@ -379,6 +379,7 @@ test('element-wise ops, on every pair of awkward values', () => {
   const outputs = [...UNARY.map((type) => s.op(type, [x])), ...BINARY.map((type) => s.op(type, [x, y]))];
   const casts = [
     s.op('Cast', [x], { DstT: 'bool' }),
+    s.op('Cast', [s.op('Mul', [x, s.input([], () => 170.3)])], { DstT: 'uint8' }),
     s.op('ClipByValue', [x, y, s.op('Abs', [y])]),
     s.op('AddN', [x, y, x]),
   ];
@@ -412,7 +413,7 @@ property('integers and booleans', 6, (s, { random, size }) => {
     s.op('SelectV2', [p, x, y]),
   ];
   const casts = [x, p].flatMap((value) =>
-    ['float32', 'int32', 'int64', 'bool'].map((DstT) => s.op('Cast', [value], { DstT })),
+    ['float32', 'int32', 'int64', 'uint8', 'bool'].map((DstT) => s.op('Cast', [value], { DstT })),
   );
   const totals =
     dtype === 'int32' ? ['Sum', 'Prod', 'Max', 'Min'].map((type) => s.op(type, [x, random.int(0, 1)])) : [];

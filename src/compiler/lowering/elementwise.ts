@@ -220,7 +220,8 @@ defineLowering('Cast', {
     const { SrcT: from, DstT: to } = op.attrs as Record<string, DType>;
     if (from !== to && (isHalf(from) || isHalf(to))) return false;
     return (
-      allFitInLanes(op) && (['float32', 'int32', 'bool', from].includes(to) || (to === 'int64' && from !== 'float32'))
+      allFitInLanes(op) &&
+      (['float32', 'int32', 'uint8', 'bool', from].includes(to) || (to === 'int64' && from !== 'float32'))
     );
   },
   lower({ attrs: { SrcT: from, DstT: to }, graph, view, boundOf }, [input]) {
@@ -229,7 +230,9 @@ defineLowering('Cast', {
     if (to === 'bool') return [graph.map('not', graph.map(from === 'float32' ? 'equal' : 'equalInt', x, graph.int(0)))];
     if (from === 'bool')
       return [new Pending(to, graph.map('and', x, to === 'float32' ? graph.float(1) : graph.int(1)), 1)];
-    if (from === 'float32') return [graph.map('floatToInt', x)];
+    const whole = from === 'float32' ? graph.map('floatToInt', x) : x;
+    if (to === 'uint8') return [graph.map('and', whole, graph.int(0xff))];
+    if (from === 'float32') return [whole];
     // As a mere view, a cast there and back would pass for the input itself, whose range nothing would then check.
     if (from === 'int64' && to === 'int32') return [graph.materialize(x)];
     return [to === 'float32' ? graph.map('intToFloat', x) : new Pending(to, x, boundOf(input))];
