@@ -51,6 +51,32 @@ def serving(model, inputs, output):
     return save, [('serving_default', inputs)]
 
 
+def training(model, rng, shape, batch):
+    """`train` does one Adam step and returns the loss before it; `serving_default` gives logits."""
+    randomise(model, rng)
+    optimizer = keras.optimizers.Adam(1e-3)
+    optimizer.build(model.trainable_variables)
+    x_spec = tf.TensorSpec((None,) + shape, tf.float32, name='x')
+
+    @tf.function(input_signature=[x_spec, tf.TensorSpec([None], tf.int32, name='y')])
+    def train(x, y):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(y, model(x, training=True)))
+        optimizer.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
+        return {'loss': loss}
+
+    @tf.function(input_signature=[x_spec])
+    def serve(x):
+        return {'logits': model(x, training=False)}
+
+    module = tf.Module()
+    module.state = [v.value for v in model.variables + optimizer.variables]
+    y = rng.integers(0, 10, batch).astype('i4')
+    x = (0.5 * rng.random((10,) + shape)[y] + 0.5 * rng.random((batch,) + shape)).astype('f4')
+    runs = [('train', {'x': x, 'y': y})] * 5 + [('serving_default', {'x': x})]
+    return lambda path: tf.saved_model.save(module, path, {'train': train, 'serving_default': serve}), runs
+
+
 def write_case(folder, save, calls, atol):
     """case.json comes last, so a folder that has it is whole."""
     shutil.rmtree(folder, ignore_errors=True)

@@ -1,7 +1,7 @@
 """Writes the nine standard benchmark models, 540 MB in all: python standard.py OUT_DIR [NAME...]"""
 import os
 
-from cases import fit_statistics, randomise, seeded, serving, write_all, write_case
+from cases import fit_statistics, randomise, seeded, serving, training, write_all, write_case
 
 import keras
 import numpy as np
@@ -37,32 +37,6 @@ def image_classifier(build, scale, offset, branch_ends):
         return serving(model, {'image': images(rng, 1) * scale + offset}, 'logits')
 
     return make
-
-
-def training(model, rng, shape, batch):
-    """`train` does one Adam step and returns the loss before it; `serving_default` gives logits."""
-    randomise(model, rng)
-    optimizer = keras.optimizers.Adam(1e-3)
-    optimizer.build(model.trainable_variables)
-    x_spec = tf.TensorSpec((None,) + shape, tf.float32, name='x')
-
-    @tf.function(input_signature=[x_spec, tf.TensorSpec([None], tf.int32, name='y')])
-    def train(x, y):
-        with tf.GradientTape() as tape:
-            loss = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(y, model(x, training=True)))
-        optimizer.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
-        return {'loss': loss}
-
-    @tf.function(input_signature=[x_spec])
-    def serve(x):
-        return {'logits': model(x, training=False)}
-
-    module = tf.Module()
-    module.state = [v.value for v in model.variables + optimizer.variables]
-    y = rng.integers(0, 10, batch).astype('i4')
-    x = (0.5 * rng.random((10,) + shape)[y] + 0.5 * rng.random((batch,) + shape)).astype('f4')
-    runs = [('train', {'x': x, 'y': y})] * 5 + [('serving_default', {'x': x})]
-    return lambda path: tf.saved_model.save(module, path, {'train': train, 'serving_default': serve}), runs
 
 
 class Positions(L.Layer):

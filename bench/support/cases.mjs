@@ -13,6 +13,7 @@ const CACHE = join(homedir(), '.cache', 'millrace');
 const FOLDERS = {
   standard: join(CACHE, 'models'),
   extra: join(CACHE, 'more-models'),
+  varied: join(CACHE, 'varied-models'),
   flexible: join(CACHE, 'flexible-models'),
 };
 

@@ -1,0 +1,133 @@
+"""Writes networks with signal, image and number formats beyond layers, and training steps with noise or loops.
+
+python varied.py OUT_DIR [NAME...]
+"""
+import os
+
+from cases import randomise, seeded, serving, training, write_all, write_case
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import layers as L
+
+MODELS = {}
+
+
+def network(*shape, batch=8):
+    """Registers a function from an input of this shape to the output. One whose name says so is trained."""
+    return lambda build: MODELS.setdefault(build.__name__, (shape, batch, build))
+
+
+def applied(function, x, shape=None):
+    return L.Lambda(function, output_shape=shape or x.shape[1:])(x)
+
+
+def logits(x):
+    return L.Dense(10)(L.GlobalAveragePooling2D()(x))
+
+
+@network(16000)
+def spectrogram(x):
+    x = L.MelSpectrogram(fft_length=512, sequence_stride=160, sequence_length=400, num_mel_bins=64)(x) * 0.05
+    return logits(L.SeparableConv2D(64, 3, 2)(L.Conv2D(32, 3, 2, activation='relu')(x[..., None])))
+
+
+@network(8192)
+def speech_enhancer(x):
+    def parts(signal):
+        bins = tf.signal.stft(signal, 512, 128)
+        return tf.stack([tf.math.real(bins), tf.math.imag(bins)], -1)
+
+    spectrum = applied(parts, x, (61, 257, 2))
+    loudness = keras.ops.log1p(keras.ops.sum(spectrum * spectrum, -1)) * 0.1
+    mask = L.Dense(257, 'sigmoid')(L.GRU(128, return_sequences=True)(loudness))
+    signal = lambda z: tf.signal.inverse_stft(tf.complex(z[..., 0], z[..., 1]), 512, 128)
+    return applied(signal, spectrum * mask[..., None], (8192,))
+
+
+@network(64, 256)
+def mixed_float16(x):
+    for _ in range(3):
+        x = L.Dense(256, 'relu', dtype='mixed_float16')(x)
+    return L.Dense(10)(x) * 0.01
+
+
+@network(64, 64, 3)
+def fake_quantized(x):
+    for channels, strides in ((32, 2), (64, 1), (64, 1), (128, 2)):
+        x = L.Conv2D(channels, 3, strides, 'same', activation='relu6')(x)
+        x = applied(lambda y: tf.quantization.fake_quant_with_min_max_vars(y, 0.0, 6.0), x)
+    return logits(x) * 0.1
+
+
+@network(240, 320, 3)
+def antialiased(x):
+    return logits(L.Conv2D(32, 3, 2, activation='relu')(L.Resizing(96, 96, antialias=True)(x)))
+
+
+@network(32, 32, 64)
+def region_crops(x):
+    boxes = np.sort(np.random.default_rng(1).random((64, 2, 2)), 1).reshape(64, 4).astype('f4')
+
+    def crop(maps):
+        batch = tf.shape(maps)[0]
+        crops = tf.image.crop_and_resize(maps, tf.tile(boxes, [batch, 1]), tf.repeat(tf.range(batch), 64), (7, 7))
+        return tf.reshape(crops, (-1, 64, 49 * 64))
+
+    return L.Dense(10)(L.Dense(128, 'relu')(applied(crop, L.Conv2D(64, 3, padding='same')(x), (64, 49 * 64))))
+
+
+@network(64, 256)
+def float64(x):
+    for _ in range(3):
+        x = L.Dense(256, 'tanh', dtype='float64')(x)
+    return L.Dense(10)(x)
+
+
+@network(784, batch=128)
+def train_dropout(x):
+    for _ in range(2):
+        x = L.Dropout(0.2)(L.Dense(512, 'relu')(x))
+    return L.Dense(10)(x)
+
+
+@network(64, 128, batch=16)
+def train_transformer(x):
+    for _ in range(2):
+        x = L.LayerNormalization()(x + L.Dropout(0.1)(L.MultiHeadAttention(4, 32, dropout=0.1)(x, x)))
+        x = L.LayerNormalization()(x + L.Dropout(0.1)(L.Dense(128)(L.Dense(512, 'gelu')(x))))
+    return L.Dense(10)(L.GlobalAveragePooling1D()(x))
+
+
+@network(50, 32, batch=32)
+def train_lstm(x):
+    return L.Dense(10)(L.LSTM(128)(x))
+
+
+@network(200, 16, batch=16)
+def train_long_lstms(x):
+    return L.Dense(10)(L.LSTM(64)(L.LSTM(64, return_sequences=True)(x)))
+
+
+@network(32, 32, 3, batch=16)
+def train_augmented_unet(x):
+    x = L.GaussianNoise(0.1)(L.RandomRotation(0.1)(L.RandomFlip()(x)))
+    skip = L.Conv2D(16, 3, activation='relu')(keras.ops.pad(x, [[0, 0], [1, 1], [1, 1], [0, 0]], 'reflect'))
+    deep = L.Conv2D(32, 3, padding='same', activation='relu')(L.AveragePooling2D(2)(skip))
+    return logits(L.Conv2D(16, 3)(L.Concatenate()([L.UpSampling2D(interpolation='bilinear')(deep), skip])))
+
+
+def write(out_dir, name):
+    rng = seeded()
+    shape, batch, build = MODELS[name]
+    x = keras.Input(shape)
+    model = keras.Model(x, build(x))
+    folder = os.path.join(out_dir, name)
+    if name.startswith('train_'):
+        return write_case(folder, *training(model, rng, shape, batch), atol=2e-3)
+    randomise(model, rng)
+    write_case(folder, *serving(model, {'x': rng.normal(size=(batch, *shape)).astype('f4')}, 'y'), atol=1e-4)
+
+
+write_all(MODELS, write)
