@@ -13,6 +13,7 @@ import { ANONYMOUS_NAME } from '../../kernel/resources.js';
 import { inferOutputs, valueAsShape } from '../../kernel/shapes.js';
 import type { VariableCell } from '../../kernel/variable-cell.js';
 import { START_WORDS } from '../../numerics/random/philox.js';
+import type { FunctionAttr } from '../../proto/op-def.js';
 import type { FunctionResolver } from '../../runtime/body-call.js';
 import type { ConstantCache } from '../primitives/constants.js';
 import { PrimitiveGraph } from '../primitives/graph.js';
@@ -20,7 +21,7 @@ import { Refusal, type Primitive, type View } from '../primitives/primitive.js';
 import { fitsInLanes, LANE_BOUND } from '../program/lanes.js';
 import './index.js';
 import { findLowering, type Lowering, type LoweringContext } from './lowering.js';
-import { Pending, type Operand } from './operand.js';
+import { Pending, PendingList, type Operand } from './operand.js';
 import { Variables } from './variables.js';
 
 /** How many nodes of called functions and unrolled loops one cluster may hold, and how deeply they may nest. */
@@ -112,6 +113,11 @@ export class Evaluator {
   }
 
   *#drive(op: BoundOp, inputs: readonly Operand[]): Task<readonly Operand[]> {
+    if (op.type.endsWith('While')) {
+      // A loop mostly goes through its lists, so their length tells beforehand that it would not fit.
+      const length = Math.max(0, ...inputs.map((input) => (input instanceof PendingList ? input.items.length : 0)));
+      if (length) this.#requireRoomFor(length * this.resolve(op.attrs.body as FunctionAttr).nodes.length);
+    }
     const standIns = inputs as readonly Tensor[];
     const routine = op.implementation!.routine!(new KernelContext(op, standIns, this.environment), standIns);
     let next = routine.next();
@@ -121,10 +127,14 @@ export class Evaluator {
     return next.value;
   }
 
-  *#call({ parameters, nodes, results }: Body, args: readonly Operand[]): Task<Operand[]> {
-    this.#calledNodes += nodes.length + 1;
-    if (this.#calledNodes > MAX_CALLED_NODES || this.#depth >= MAX_CALL_DEPTH)
+  #requireRoomFor(nodes: number): void {
+    if (this.#calledNodes + nodes > MAX_CALLED_NODES || this.#depth >= MAX_CALL_DEPTH)
       throw new Refusal('it is too long to unroll');
+  }
+
+  *#call({ parameters, nodes, results }: Body, args: readonly Operand[]): Task<Operand[]> {
+    this.#requireRoomFor(nodes.length + 1);
+    this.#calledNodes += nodes.length + 1;
     if (parameters.length !== args.length || parameters.some(({ op }, i) => op.outputs[0].dtype !== args[i].dtype)) {
       throw new Refusal('the arguments do not fit the function');
     }
