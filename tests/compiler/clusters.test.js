@@ -287,6 +287,20 @@ describe('what cannot be compiled', () => {
     );
   });
 
+  test('weights that are cast to halves reach a later cluster as constants', () => {
+    const s = sketch();
+    const [weights, x] = [s.constant(s.values([30, 40])), s.op('Cumprod', [s.input([2, 30], () => 1), 0])];
+    const y = s.op(
+      'MatMul',
+      [x, weights].map((value) => s.op('Cast', [value], { DstT: 'float16' })),
+    );
+    const steps = s.check([s.op('Cast', [y], { DstT: 'float32' })], { allowPlain: true, tolerance: 2 ** -10 });
+    assert.deepEqual(
+      steps.filter(({ kind }) => /1200|30x40/.test(kind)),
+      [],
+    );
+  });
+
   test('a handle that is new on each run does not keep the rest from being compiled', () => {
     const s = sketch();
     const handle = s.op('AnonymousHashTable', [], { key_dtype: 'int64', value_dtype: 'int64' });

@@ -33,3 +33,18 @@ for (const [name, seeded, tolerance] of [
     { tolerance },
   );
 }
+
+for (const [dtype, lastPlace] of [
+  ['float16', 2 ** -10],
+  ['bfloat16', 2 ** -7],
+]) {
+  for (const [type, tolerance] of [
+    ['StatelessRandomUniform', 0],
+    ['StatelessRandomNormal', lastPlace],
+  ]) {
+    const draw = (s, tools) => s.op(type, [drawShape(s, tools), drawSeed(s, tools)], { dtype });
+    property(`${type} in ${dtype}`, 2, (s, tools) => s.op('Cast', [draw(s, tools)], { DstT: 'float32' }), {
+      tolerance,
+    });
+  }
+}

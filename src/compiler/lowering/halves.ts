@@ -10,8 +10,8 @@ import { FLOAT_FORMULAS } from './elementwise.js';
 import { defineLowering, findLowering, type LoweringContext } from './lowering.js';
 import { Pending, type Operand } from './operand.js';
 
-const roundedTo = (graph: PrimitiveGraph, dtype: DType, x: View): View =>
-  graph.map(dtype === 'float16' ? 'roundToFloat16' : 'roundToBfloat16', x);
+export const roundedTo = (graph: PrimitiveGraph, dtype: DType, x: View): View =>
+  isHalf(dtype) ? graph.map(dtype === 'float16' ? 'roundToFloat16' : 'roundToBfloat16', x) : x;
 
 defineLowering('Cast', {
   accepts: ({ attrs }) => isHalf(attrs.SrcT as DType) && attrs.DstT === 'float32',
@@ -21,8 +21,6 @@ defineLowering('Cast', {
 defineLowering('Cast', {
   accepts: ({ attrs: { SrcT, DstT, Truncate } }) =>
     isHalf(DstT as DType) && ['float32', 'int32', 'uint8', 'bool'].includes(SrcT as DType) && !Truncate,
-  // A generated kernel rounds a model's weights far sooner than the plain one, and keeps no copy on the way.
-  isFree: true,
   lower: ({ attrs, graph, view, apply }, [x]) => [
     roundedTo(graph, attrs.DstT, view(x.dtype === 'float32' ? x : apply('Cast', [x], { DstT: 'float32' }))),
   ],

@@ -1,24 +1,28 @@
 // Uniform and normal floats, as dropout and noise draw them. They are the numbers that the plain kernels give.
+import type { DType } from '../../core/dtype.js';
 import { range, sizeOf } from '../../core/shape.js';
-import { BLOCKS_PER_OUTPUT, LEAST_FOR_LOGARITHM } from '../../numerics/random/uniform-normal.js';
+import { BLOCKS_PER_OUTPUT, FRACTION_BITS, LEAST_FOR_LOGARITHM } from '../../numerics/random/uniform-normal.js';
 import { checkAlgorithm, SCRAMBLING_KEY } from '../../ops/random/streams.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { expanded, indexed } from '../primitives/view.js';
+import { roundedTo } from './halves.js';
 import { anyDTypes, defineLowering, type Lowering, type LoweringContext } from './lowering.js';
 import { PendingPair, type Operand } from './operand.js';
 import { streamOf, type Distribution } from './philox.js';
 
-const [FRACTION_MASK, BITS_OF_ONE] = [0x7fffff, 0x3f800000];
 const TURN = Math.fround(2 * Math.PI);
 
-const uniforms: Distribution = (writer, words) =>
-  words.map((word) => {
-    const fraction = writer.apply('and', word, writer.int(FRACTION_MASK));
-    return writer.apply('subtract', writer.apply('or', fraction, writer.int(BITS_OF_ONE)), writer.float(1));
-  });
+const uniforms =
+  (dtype: DType): Distribution =>
+  (writer, words) =>
+    words.map((word) => {
+      const count = 2 ** FRACTION_BITS[dtype]!;
+      const fraction = writer.apply('intToFloat', writer.apply('and', word, writer.int(count - 1)));
+      return writer.apply('multiply', fraction, writer.float(1 / count));
+    });
 
 const normals: Distribution = (writer, words) => {
-  const numbers = uniforms(writer, words);
+  const numbers = uniforms('float32')(writer, words);
   return [0, 2].flatMap((i) => {
     const logarithm = writer.apply(
       'log',
@@ -69,19 +73,20 @@ defineLowering('StatelessRandomGetKeyCounter', {
   },
 });
 
-const drawing = (source: Source, distribution: Distribution): Lowering<unknown> => ({
-  accepts: ({ outputs }) => outputs[0].dtype === 'float32',
+const drawing = (source: Source, distributionOf: (dtype: DType) => Distribution): Lowering<unknown> => ({
+  accepts: ({ outputs }) => outputs[0].dtype in FRACTION_BITS,
   needsHost: source === fromAttrs,
   lower(context, [, ...inputs]) {
-    const { graph, outputShape } = context;
-    const shape = outputShape();
-    return [graph.reshape(streamOf(graph, source(context, inputs), sizeOf(shape), distribution), shape)];
+    const { op, graph, outputShape } = context;
+    const [shape, { dtype }] = [outputShape(), op.outputs[0]];
+    const numbers = streamOf(graph, source(context, inputs), sizeOf(shape), distributionOf(dtype));
+    return [roundedTo(graph, dtype, graph.reshape(numbers, shape))];
   },
 });
 
 for (const [distribution, seeded, stateless] of [
   [uniforms, 'RandomUniform', 'StatelessRandomUniform'],
-  [normals, 'RandomStandardNormal', 'StatelessRandomNormal'],
+  [() => normals, 'RandomStandardNormal', 'StatelessRandomNormal'],
 ] as const) {
   defineLowering(seeded, drawing(fromAttrs, distribution));
   defineLowering(stateless, drawing(fromSeed, distribution));

@@ -1,9 +1,10 @@
 // Tensors to and from the 32-bit lanes that generated kernels compute in.
 import { isHalf, type DType, type NumberArray } from '../../core/dtype.js';
+import { widenHalves } from '../../core/half.js';
 import type { Shape } from '../../core/shape.js';
 import { Storage } from '../../core/storage.js';
 import { Tensor } from '../../core/tensor.js';
-import { fromNumbers, MAX_INLINE_LENGTH, numbersOf, wordsOf } from '../../core/values.js';
+import { fromNumbers, MAX_INLINE_LENGTH, wordsOf } from '../../core/values.js';
 
 /** An int64 is held in 32 bits, where the compiler can show that it fits. A boolean is a mask, and a half is widened. */
 const LANE_DTYPES: ReadonlySet<DType> = new Set([
@@ -48,7 +49,7 @@ export class Lanes {
     if (dtype === 'float32') {
       this.#floats.set(elements as Float32Array);
     } else if (isHalf(dtype)) {
-      this.#floats.set(numbersOf(tensor));
+      widenHalves(dtype, elements as Uint16Array, this.#floats);
     } else if (dtype === 'bool') {
       for (let i = 0; i < elements.length; i++) words[i] = elements[i] ? -1 : 0;
     } else if (dtype === 'int64') {

@@ -10,7 +10,7 @@ export const BLOCKS_PER_OUTPUT = 256;
 
 export const LEAST_FOR_LOGARITHM = 1e-7;
 
-const FRACTION_BITS: Partial<Record<DType, number>> = { float32: 23, float16: 10, bfloat16: 7 };
+export const FRACTION_BITS: Partial<Record<DType, number>> = { float32: 23, float16: 10, bfloat16: 7 };
 
 /** How many floats of `dtype` one block gives. */
 export const floatsPerBlock = (dtype: DType): number => (dtype === 'float64' ? 2 : 4);
