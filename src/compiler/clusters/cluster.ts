@@ -66,7 +66,7 @@ export class Cluster {
   }
 
   #needsPieces(entry: Specialization, { canWait, deadline = Infinity }: Environment): boolean {
-    if (!canWait) return !entry.isBrief && deadline < performance.now() + NEAR_DEADLINE_MS;
+    if (!canWait) return deadline < Infinity && !entry.isBrief && deadline < performance.now() + NEAR_DEADLINE_MS;
     return !entry.isBrief || (entry.usesVariables && this.compilation.workspace.gates.variables.isFull);
   }
 

@@ -6,6 +6,7 @@ import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { numberOf, numbersOf, scalar } from '../../core/values.js';
 import { emit } from '../../kernel/builder.js';
+import { widened } from '../../kernel/compose.js';
 import { implementGradient, implementOp } from '../../kernel/registry.js';
 import * as ops from '../algebra/index.js';
 import { sliceShape } from '../array/indices.js';
@@ -20,7 +21,7 @@ export function foldSegments(fold: Fold, totals: Tensor, data: Tensor, ids: Arra
   if (!data.size) return totals;
   const [count, rowSize] = [totals.shape[0], sizeOf(totals.shape, 1)];
   // The loops over doubles read singles as well, which spares a copy.
-  const terms = data.dtype === 'float32' && totals.dtype === 'float64' ? data : cast(data, totals.dtype);
+  const terms = totals.dtype === 'float64' ? widened(data) : cast(data, totals.dtype);
   const combine = inPlace(binaryLoop(fold, totals.dtype), totals, terms);
   for (let i = 0; i < ids.length; i++) {
     if (ids[i] >= count) throw invalidArgument(`segment id ${ids[i]}, at position ${i}, is not in [0, ${count})`);
