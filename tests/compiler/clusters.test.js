@@ -301,6 +301,11 @@ describe('what cannot be compiled', () => {
     );
   });
 
+  test('an einsum that repeats a label of its result fills only the diagonal', () => {
+    const s = sketch();
+    s.check([s.op('Einsum', [s.input([3, 3]), s.input([3, 3])], { equation: 'bi,bi->bb' })], { allowPlain: true });
+  });
+
   test('a handle that is new on each run does not keep the rest from being compiled', () => {
     const s = sketch();
     const handle = s.op('AnonymousHashTable', [], { key_dtype: 'int64', value_dtype: 'int64' });

@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import { completeLimits } from '../../dist/core/limits.js';
 import { Meter } from '../../dist/core/meter.js';
 import { withRank } from '../../dist/core/shape.js';
-import { executeOp, GradientTape, inferShapes, Tensor, tensor, Variable } from '../../dist/index.js';
+import { executeOp, GradientTape, inferShapes, Tensor, tensor, trace, Variable } from '../../dist/index.js';
 import { implementOp } from '../../dist/kernel/registry.js';
 import { functionNamed } from './ops/functions.js';
 import { floats, int32, int64, text } from './ops/values.js';
@@ -141,4 +141,13 @@ test('a histogram over an infinite range refuses a value that has no bin, and do
   assert.deepEqual(histogram([0.3, 0.6], [0, Infinity])[0].toJS(), [2, 0, 0, 0]);
   refuses(() => histogram([0.3, Infinity], [0, Infinity]), 'INVALID_ARGUMENT', /Infinity is in no bin/);
   refuses(() => histogram([0.3], [-Infinity, 1]), 'INVALID_ARGUMENT', /is in no bin/);
+});
+
+test('a value that fits only an empty slice has a gradient of zeros, though the slice is not known to be empty', () => {
+  const specs = { x: { dtype: 'float32', shape: [-1, 2] }, value: { dtype: 'float32', shape: [5] } };
+  const traced = trace(specs, ({ x, value }) => {
+    const inputs = [x, int32([0, 0]), int32([0, 2]), int32([1, 1]), value];
+    return { gradient: gradientOf('TensorStridedSliceUpdate', inputs, 4, { end_mask: 1 }) };
+  });
+  assert.deepEqual(traced({ x: empty(0, 2), value: floats(5) }).gradient.toJS(), [0, 0, 0, 0, 0]);
 });

@@ -3,7 +3,7 @@ import { broadcastShapes, range, sizeOf } from '../../core/shape.js';
 import type { BoundOp } from '../../kernel/bound-op.js';
 import { parseEinsum } from '../../ops/math/einsum-equation.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
-import type { View } from '../primitives/primitive.js';
+import { Refusal, type View } from '../primitives/primitive.js';
 import { broadcastTo, expanded, indexed, permuted, withLayout } from '../primitives/view.js';
 import { defineLowering, type LoweringContext } from './lowering.js';
 import { Pending, type Operand } from './operand.js';
@@ -61,6 +61,7 @@ defineLowering('Einsum', {
       attrs.equation,
       operands.map((operand) => operand.shape),
     );
+    if (new Set(output).size < output.length) throw new Refusal('its result has a diagonal');
     const labels = [...new Set([...output, ...inputs.flat()])];
     const space = labels.map((label) => sizes[label]);
     // A label that an operand repeats takes its diagonal.

@@ -1,6 +1,15 @@
 // Reading and writing boxes of a tensor.
 import { copyBox, denseLayout, extractBox, extractRun, type Layout } from '../../core/movement.js';
-import { formatShape, mergeDims, mergeShapes, sameShape, stridesOf, unknownShape, withRank } from '../../core/shape.js';
+import {
+  formatShape,
+  isCompatible,
+  mergeDims,
+  mergeShapes,
+  sameShape,
+  stridesOf,
+  unknownShape,
+  withRank,
+} from '../../core/shape.js';
 import type { PartialShape, Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
@@ -133,6 +142,12 @@ implementGradient('StridedSliceGrad', ({ inputs, attrs }, [dy]) => [
   ...ops.related('StridedSlice', [dy, ...inputs.slice(1, 4)], attrs),
 ]);
 
+/** An empty slice takes a value of any shape, so one that its value does not broadcast to is empty. */
+function mustBeEmpty(slice: PartialShape, value: PartialShape): boolean {
+  const fits = (size: number, room = 1): boolean => size === 1 || isCompatible([size], [room]);
+  return !!slice && (slice.includes(0) || !!value?.some((size, i) => !fits(size, slice.at(i - value.length))));
+}
+
 implementGradient('TensorStridedSliceUpdate', (call, [dy]) => {
   const [bounds, value] = [call.inputs.slice(1, 4), call.inputs[4]];
   const [slice] = ops.related('StridedSlice', [dy, ...bounds], call.attrs);
@@ -140,7 +155,6 @@ implementGradient('TensorStridedSliceUpdate', (call, [dy]) => {
     call,
     () => ops.related('TensorStridedSliceUpdate', [dy, ...bounds, ops.zerosLike(slice)], call.attrs)[0],
     ...bounds.map(() => null),
-    // An empty slice takes a value of any shape.
-    () => (staticShape(slice)?.includes(0) ? ops.zerosLike(value) : ops.unbroadcast(slice, value)),
+    () => (mustBeEmpty(staticShape(slice), staticShape(value)) ? ops.zerosLike(value) : ops.unbroadcast(slice, value)),
   );
 });

@@ -169,7 +169,8 @@ function localResponse(r, x) {
     alpha: random.pick([1e-4, 0.1]),
     beta: random.pick([0.5, 0.75, 1]),
   };
-  const rule = overall(({ own, error }) => 4 * error + 4 * FUNCTION_ERROR * own);
+  // Only the plain kernel has the range for the squares of the largest floats. TensorFlow's does not either.
+  const rule = overall(({ own, error, size }) => (size > 1e18 ? Infinity : 4 * error + 4 * FUNCTION_ERROR * own));
   return r.op('LRN', rule, [withRank(r, x, 4)], attrs);
 }
 
