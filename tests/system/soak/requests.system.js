@@ -97,8 +97,10 @@ test("10,000 overlapping calls of a model's signature, some aborted or late, get
 
 test('killing the worker of an op fails that run, and not the next', async () => {
   const { signature: factor } = callersOf('Svd', 'float32', {});
+  // Drawing it starts a compute thread, which is not the worker to wait for.
+  const matrix = noise(700, 700);
   await killWorkers();
-  const outcome = codeOf(factor(noise(700, 700)));
+  const outcome = codeOf(factor(matrix));
   const [worker] = await once(process, 'worker');
   await once(worker, 'message');
   await setTimeout(50);
