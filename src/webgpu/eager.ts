@@ -73,7 +73,7 @@ export class EagerOps {
     const variants = this.#clusters.get(op, () => new Map());
     // Indices and seeds change from call to call, so they are no part of what is compiled.
     const isData = inputs.map(
-      (input, i) => !isInHostMemory(input) || /^(indices|labels|box_ind|seed)$/.test(op.inputs[i].arg.name),
+      (input, i) => !isInHostMemory(input) || /^(indices|labels|seed)$/.test(op.inputs[i].arg.name),
     );
     const key = isData.join();
     if (!variants.has(key)) variants.set(key, clusterOf(op, this.#compilation, isData));

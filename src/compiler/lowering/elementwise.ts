@@ -30,10 +30,10 @@ const negated =
 
 const square = (g: PrimitiveGraph, x: View): View => g.map('multiply', x, x);
 const times = (g: PrimitiveGraph, x: View, factor: number): View => g.map('multiply', x, g.float(factor));
-const plus = (g: PrimitiveGraph, x: View, addend: number): View => g.map('add', x, g.float(addend));
+export const plus = (g: PrimitiveGraph, x: View, addend: number): View => g.map('add', x, g.float(addend));
 const reciprocal = (g: PrimitiveGraph, x: View): View => g.map('divide', g.float(1), x);
 const isPositive = (g: PrimitiveGraph, x: View): View => g.map('less', g.float(0), x);
-const isNegative = (g: PrimitiveGraph, x: View): View => g.map('less', x, g.float(0));
+export const isNegative = (g: PrimitiveGraph, x: View): View => g.map('less', x, g.float(0));
 const zeroWhereZero = (g: PrimitiveGraph, x: View, otherwise: View): View =>
   g.map('select', g.map('equal', x, g.float(0)), g.float(0), otherwise);
 /** A product, so that a NaN in the gradient shows. */

@@ -8,7 +8,7 @@ import { elementShapeOf } from '../../ops/state/tensor-list.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { broadcastTo, indexed } from '../primitives/view.js';
 import { fitsInLanes } from '../program/lanes.js';
-import { anyDTypes, defineLowering, type LoweringContext } from './lowering.js';
+import { defineLowering, passing, type LoweringContext } from './lowering.js';
 import { Pending, PendingList, type Operand } from './operand.js';
 
 /** A longer list belongs to a loop that is too long to unroll. */
@@ -123,10 +123,8 @@ defineLowering('TensorListStack', {
   },
 });
 
-const passingItems = { accepts: anyDTypes, isFree: true };
-
 defineLowering('EmptyTensorList', {
-  ...passingItems,
+  ...passing,
   lower({ attrs, known, ints }, [shape, limit]) {
     if (limit.shape.length) throw new Refusal('the limit is not a scalar');
     return [new PendingList(attrs.element_dtype, elementShapeOf(known(shape)), [], ints(limit)[0])];
@@ -134,7 +132,7 @@ defineLowering('EmptyTensorList', {
 });
 
 defineLowering('TensorListPushBack', {
-  ...passingItems,
+  ...passing,
   lower(_, [handle, item]) {
     const list = listFor(handle, item);
     const length = checkedLength(list.items.length + 1);
@@ -144,7 +142,7 @@ defineLowering('TensorListPushBack', {
 });
 
 defineLowering('TensorListPopBack', {
-  ...passingItems,
+  ...passing,
   lower({ attrs }, [handle]) {
     const list = listOf(handle, attrs.element_dtype);
     const last = list.items.at(-1);

@@ -52,6 +52,8 @@ export function defineLowering<N extends OpName>(names: N | readonly N[], loweri
 }
 
 export const anyDTypes = (): boolean => true;
+/** For an op that only hands its operands on, whatever they are. */
+export const passing = { accepts: anyDTypes, isFree: true };
 const portFits = ({ dtype }: Port): boolean => fitsInLanes(dtype);
 export const allFitInLanes = ({ inputs, outputs }: BoundOp): boolean =>
   inputs.every(portFits) && outputs.every(portFits);

@@ -6,11 +6,9 @@ import { resolveStridedSlice } from '../../ops/array/strided-slice-spec.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { broadcastTo, expanded, permuted, reversed, sliced, withLayout } from '../primitives/view.js';
 import { fitsInLanes } from '../program/lanes.js';
-import { anyDTypes, defineLowering, type LoweringContext } from './lowering.js';
+import { defineLowering, passing, type LoweringContext } from './lowering.js';
 import { Pending, type Operand } from './operand.js';
 import { rowsOf } from './lists.js';
-
-const passing = { accepts: anyDTypes, isFree: true };
 
 defineLowering(['Identity', 'IdentityN', 'StopGradient', 'PreventGradient', 'Snapshot', 'PlaceholderWithDefault'], {
   ...passing,

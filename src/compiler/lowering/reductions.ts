@@ -44,9 +44,9 @@ defineLowering(Object.keys(COMBINERS) as (keyof typeof COMBINERS)[], {
 export const positionsAlong = (graph: PrimitiveGraph, { shape }: View, axis: number): View =>
   alongAxis(graph.constant(vector('int32', range(shape[axis]))), axis, shape.length);
 
-/** The first position along `axis` at which `mask` is set, or else the length of the axis. */
-export function firstWhere(graph: PrimitiveGraph, mask: View, axis: number): View {
-  const candidates = graph.map('select', mask, positionsAlong(graph, mask, axis), graph.int(mask.shape[axis]));
+/** The first of the `positions` along `axis` at which `mask` is set, or else the length of the axis. */
+export function firstWhere(graph: PrimitiveGraph, mask: View, positions: View, axis: number): View {
+  const candidates = graph.map('select', mask, positions, graph.int(mask.shape[axis]));
   return graph.reduce('minimumInt', candidates, [axis]);
 }
 
@@ -57,7 +57,7 @@ defineLowering(['ArgMax', 'ArgMin'], {
     const x = op.type === 'ArgMax' ? view(input) : graph.map('negate', view(input));
     // The first of the greatest wins. Where all are NaN or minus infinity, that is the very first.
     const greatest = graph.reduce('maximumOrFirst', x, [axis]);
-    const first = firstWhere(graph, graph.map('equal', x, greatest), axis);
+    const first = firstWhere(graph, graph.map('equal', x, greatest), positionsAlong(graph, x, axis), axis);
     const winner = graph.map('and', graph.map('less', graph.float(-Infinity), greatest), first);
     return [new Pending(attrs.output_type, graph.reshape(winner, outputShape()), input.shape[axis])];
   },

@@ -68,7 +68,7 @@ defineLowering('TopKV2', {
     const positions = positionsAlong(graph, keys, axis);
     const winners = range(count).map(() => {
       const isGreatest = graph.map('equalInt', keys, graph.reduce('maximumInt', keys, [axis]));
-      const first = firstWhere(graph, isGreatest, axis);
+      const first = firstWhere(graph, isGreatest, positions, axis);
       keys = graph.map('select', graph.map('equalInt', positions, first), graph.int(LEAST_INT), keys);
       return first;
     });

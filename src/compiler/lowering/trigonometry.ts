@@ -1,6 +1,7 @@
 // Inverse circular functions, and hyperbolic ones, from the operations that lanes have.
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import type { View } from '../primitives/primitive.js';
+import { plus } from './elementwise.js';
 import { defineLowering, withT } from './lowering.js';
 
 /** A minimax fit of atan(t) / t in powers of t^2, lowest first, for t to 1. */
@@ -13,7 +14,6 @@ const OVERFLOWING = 90;
 
 const withSignOf = (g: PrimitiveGraph, magnitude: View, x: View): View =>
   g.map('or', magnitude, g.map('and', x, g.int(SIGN_BIT)));
-const plus = (g: PrimitiveGraph, x: View, addend: number): View => g.map('add', x, g.float(addend));
 const from = (g: PrimitiveGraph, whole: number, x: View): View => g.map('subtract', g.float(whole), x);
 const half = (g: PrimitiveGraph, x: View): View => g.map('multiply', x, g.float(0.5));
 
