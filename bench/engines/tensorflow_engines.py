@@ -129,7 +129,9 @@ models = {}
 def calls_of(folder, engine):
     """Gives the model too, since a call does not keep its variables alive."""
     runs = json.loads((folder / 'case.json').read_text())['runs']
-    fingerprint = (folder / 'model' / 'fingerprint.pb').read_bytes()
+    # TensorFlow 1 writes no fingerprint.
+    path = folder / 'model' / 'fingerprint.pb'
+    fingerprint = path.read_bytes() if path.exists() else folder
     # Training changes a model, so each engine starts from the saved one.
     if fingerprint not in models or len(runs) > 1:
         models.clear()

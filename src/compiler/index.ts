@@ -1,7 +1,9 @@
 // The fast path: finds the stretches of a body that can be compiled, and runs each as one cluster.
 import type { Backend } from '../codegen/backend.js';
 import { defaultBackend } from '../codegen/backends.js';
+import type { Tensor } from '../core/tensor.js';
 import type { Body, BodyNode } from '../graph/body.js';
+import { noteWeight } from '../kernel/weights.js';
 import type { FunctionResolver, Optimizer } from '../runtime/body-call.js';
 import { Cluster } from './clusters/cluster.js';
 import { Eligibility, originsOf, type Origin } from './clusters/eligibility.js';
@@ -32,6 +34,7 @@ class Compiler implements Optimizer {
   }
 
   optimize(body: Body): Body {
+    for (const { op } of body.nodes) if (op.type === 'Const') noteWeight(op.attrs.value as Tensor);
     return this.#partition(inlineCalls(body, this.#compilation.resolve), [], () => false, 0);
   }
 

@@ -24,7 +24,7 @@ const LARGE = 2 ** 14;
 const LARGE_FOR_PRODUCTS = 2 ** 12;
 const PRODUCTS = /MatMul|Einsum|Conv[23]/;
 /** These are as quick on the plain path as copying their inputs in would be, or have integer inputs that are data. */
-const LEFT_PLAIN = /Gather|Scatter|Crop|Concat|Pack|Tile|OneHot|Sparse/;
+const LEFT_PLAIN = /Gather|Scatter|Crop|Concat|Pack|Tile|OneHot|Sparse|Sequence/;
 /** Their first input is the shape that they fill, and any other is a seed. */
 const DRAWS = /^(Stateless)?Random(Uniform|Normal|StandardNormal)$/;
 const MAX_OPS = 256;

@@ -23,6 +23,8 @@ export interface Environment {
   readonly files: FileSystem;
   /** Names the call, loop frame and iteration that is running now. */
   readonly frameKey: string;
+  /** Tells a graph's run from the one before. An eager op has none. */
+  readonly runNumber?: number;
   /** Throws once the run is past its deadline, or cancelled. */
   checkDeadline(): void;
   /** Whether the run is asynchronous: it is left between pieces of work, and can wait for a promise. */

@@ -4,6 +4,7 @@ import type { PartialShape } from '../core/shape.js';
 import { failedPrecondition, type StatusError } from '../core/status.js';
 import { DeviceStorage, Storage } from '../core/storage.js';
 import { Tensor } from '../core/tensor.js';
+import { noteWeight } from './weights.js';
 
 export const copyOf = (tensor: Tensor): Tensor => extractRun(tensor, 0, tensor.shape);
 
@@ -23,6 +24,7 @@ export class NoValue extends Storage {
 /** Fetches a weight that is still in its file, so that the tensor can outlive its model. */
 export function fetched(tensor: Tensor): Tensor {
   if (!(tensor.storage instanceof DeviceStorage)) void tensor.elements;
+  noteWeight(tensor);
   return tensor;
 }
 

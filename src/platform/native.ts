@@ -118,10 +118,14 @@ export function allocateNative(byteLength: number): NativeBlock {
       : mapHugePages(size);
   if (address === 0) throw noRoom(byteLength);
   let isFreed = false;
+  let words: Int32Array | undefined;
   return {
     address,
     byteLength,
-    words: new Int32Array(viewOf(address, roundUp(byteLength || 1, 4)), 0, Math.ceil(byteLength / 4)),
+    // The engine takes a view for memory of its own, and collects garbage for it. Packed weights never need one.
+    get words() {
+      return (words ??= new Int32Array(viewOf(address, roundUp(byteLength || 1, 4)), 0, Math.ceil(byteLength / 4)));
+    },
     free() {
       if (isFreed) return;
       isFreed = true;

@@ -33,6 +33,8 @@ export interface Host {
   readonly meter: Meter;
 }
 
+let runCount = 0;
+
 export type Progress = 'done' | Pause;
 
 /** One run, from its first step to its results. After it has thrown, it cannot go on. */
@@ -44,6 +46,7 @@ export class Execution implements Environment {
   /** Whether its driver is asynchronous. */
   canWait = false;
   trial: Trial | undefined = undefined;
+  readonly runNumber = ++runCount;
   readonly #host: Host;
   #top: Frame | undefined = undefined;
   /** What the top frame's last callee gave, until that frame resumes. */

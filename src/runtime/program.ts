@@ -13,6 +13,7 @@ import type { Device } from './devices/device.js';
 import { Placer } from './devices/placer.js';
 import type { Plan } from './frame.js';
 import { ListPlan } from './list-plan.js';
+import { choiceOf, flagsOf, withoutUntakenBranches } from './untaken-branches.js';
 
 export type OptimizerFactory = (resolve: FunctionResolver) => Optimizer | undefined;
 
@@ -56,6 +57,24 @@ export class Program {
     const placed = this.placer.place(body, isGraph);
     if (placed !== body || this.placer.isHostOnly) return this.planOf(placed);
     this.#optimizer ??= { value: this.#createOptimizer((callee) => this.#resolve(callee)) };
+    if (!this.#optimizer.value) return this.#optimized(body, isGraph);
+    const flags = flagsOf(body);
+    const planFor = (choices: readonly (number | undefined)[]): Plan =>
+      this.#optimized(withoutUntakenBranches(body, new Map(flags.map((at, i) => [body.parameters[at], choices[i]]))), isGraph);
+    if (!flags.length) return planFor([]);
+    const [plans, meter] = [new Map<string, Plan>(), currentMeter()];
+    return {
+      body,
+      start(args) {
+        const choices = flags.map((at) => choiceOf(args[at]));
+        const key = choices.join();
+        if (!plans.has(key)) plans.set(key, meter.during(() => planFor(choices)));
+        return plans.get(key)!.start(args);
+      },
+    };
+  }
+
+  #optimized(body: Body, isGraph: boolean): Plan {
     try {
       const { value, bytes, release } = currentMeter().keep(() => {
         const rest = this.#deviceOptimizerOf(body)?.optimize(body, isGraph) ?? body;

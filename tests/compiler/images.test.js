@@ -1,4 +1,4 @@
-// The generated kernels that resample images, against the plain ones.
+// The generated kernels that resample images or change their colours, against the plain ones.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { BACKENDS, compiledSession, Sketch } from '../support/fast-path.js';
@@ -76,4 +76,13 @@ property('projective transforms', 20, (s, { random, size }) => {
     interpolation: random.pick(['NEAREST', 'BILINEAR']),
     fill_mode: random.pick(['CONSTANT', 'NEAREST', 'REFLECT', 'WRAP']),
   });
+});
+
+property('colours', 8, (s, { random, size, special }) => {
+  const level = random.pick([special, () => random.int(0, 3), () => random.next()]);
+  const images = s.input([size(3), size(9), size(30), 3], level);
+  return [
+    ...['RGBToHSV', 'HSVToRGB'].map((type) => s.op(type, [images])),
+    ...['AdjustHue', 'AdjustSaturation', 'AdjustContrastv2'].map((type) => s.op(type, [images, s.weights([])])),
+  ];
 });

@@ -152,12 +152,20 @@ property('depthwise convolutions', 10, (s, tools) => {
   ]);
 });
 
-property('max pools', 8, (s, tools) => {
+property('max pools', 14, (s, tools) => {
   const { attrs, ksize, shapeWith } = drawWindow(tools, 2, { dilates: false, most: 3 });
   const x = s.input(shapeWith(tools.size(40)), tools.random.chance(0.5) ? tools.special : () => tools.random.int(0, 2));
   if (tools.random.chance(0.4)) attrs.strides = ksize;
   const y = s.op('MaxPool', [x], { ...attrs, ksize });
-  return [y, s.op('MaxPoolGrad', [x, y, s.input(y.shape)], { ...attrs, ksize })];
+  const dy = s.input(y.shape);
+  const outputs = [y, s.op('MaxPoolGrad', [x, y, dy], { ...attrs, ksize })];
+  if (attrs.padding === 'EXPLICIT') return outputs;
+  const { strides, padding, data_format } = attrs;
+  outputs.push(s.op('MaxPoolV2', [x, ksize, strides], { padding, data_format }));
+  outputs.push(s.op('MaxPoolGradV2', [x, y, dy, ksize, strides], { padding, data_format }));
+  if (data_format === 'NCHW') return outputs;
+  const include_batch_in_index = tools.random.chance(0.5);
+  return [...outputs, ...s.ops('MaxPoolWithArgmax', [x], { ksize, strides, padding, include_batch_in_index }).outputs];
 });
 
 property('average and volume pools', 12, (s, tools) => {
@@ -284,10 +292,27 @@ property('running sums', 12, (s, { random, size, special }) => {
   return s.op('Cumsum', [x, random.int(-shape.length, shape.length - 1)], { exclusive, reverse });
 });
 
-property('the greatest elements', 10, (s, { random, size }) => {
-  const shape = repeat(random.int(1, 3), () => size(40));
-  const x = s.input(shape, () => (random.chance(0.3) ? random.pick(SPECIAL) : random.int(-9, 9)));
-  return s.ops('TopKV2', [x, size(Math.min(16, shape.at(-1)))]).outputs;
+property('the greatest elements', 16, (s, { random, size }) => {
+  const shape = [...repeat(random.int(0, 2), () => size(6)), size(random.pick([40, 3000]))];
+  const [spread, share] = [random.pick([1, 9, 1e4]), random.pick([0, 0.01, 0.3])];
+  const x = s.input(shape, () => (random.chance(share) ? random.pick(SPECIAL) : random.int(-spread, spread)));
+  return s.ops('TopKV2', [x, size(Math.min(100, shape.at(-1)))]).outputs;
+});
+
+property('reversed sequences', 8, (s, { random, size }) => {
+  const shape = repeat(random.int(2, 4), () => size(20));
+  const [batch_dim, seq_dim] = random.shuffled(shape.map((_, axis) => axis));
+  const lengths = s.values([shape[batch_dim]], () => random.int(0, shape[seq_dim]), random.pick(['int32', 'int64']));
+  return s.op('ReverseSequence', [s.input(shape), s.fed(lengths)], { batch_dim, seq_dim });
+});
+
+property('the first forms of bias and batch normalization', 4, (s, { random, size }) => {
+  const x = s.input(repeat(4, () => size(9)));
+  const [center, offset, scale] = repeat(3, () => s.weights([x.shape[3]]));
+  const variance = s.weights([x.shape[3]], () => random.float(0, 2));
+  const attrs = { variance_epsilon: random.pick([1e-6, 0.1]), scale_after_normalization: random.chance(0.5) };
+  const y = s.op('BatchNormWithGlobalNormalization', [x, center, variance, offset, scale], attrs);
+  return [y, s.op('BiasAddV1', [x, offset])];
 });
 
 property('gradients of slices', 8, (s, { random, size }) => {

@@ -4,6 +4,7 @@ import type { Tensor } from '../../core/tensor.js';
 import { dtypeOfEdge, type Body, type BodyNode, type Edge } from '../../graph/body.js';
 import type { Environment } from '../../kernel/context.js';
 import type { VariableCell } from '../../kernel/variable-cell.js';
+import { isWeight } from '../../kernel/weights.js';
 import { debugLog } from '../../platform/settings.js';
 import type { ClusterOutcome, StepObserver } from '../../runtime/body-call.js';
 import { callsFunctions } from '../lowering/evaluator.js';
@@ -38,6 +39,7 @@ export class Cluster {
   readonly #volatile = new WeakSet<VariableCell>();
   #job: CompileJob | undefined;
   readonly #compiling = new Gate(1);
+  #lastRun: number | undefined;
   #runsSinceChange = 0;
   #quickChanges = 0;
 
@@ -59,6 +61,7 @@ export class Cluster {
     environment: Environment,
     observe?: StepObserver,
   ): ClusterOutcome | Task<ClusterOutcome> {
+    if (this.#lastRun === undefined && environment.runNumber) this.#adoptWeights(inputs);
     const entry = this.#find(inputs);
     if (!entry || (entry instanceof Specialization && this.#needsPieces(entry, environment)))
       return this.#runInPieces(inputs, environment, observe);
@@ -71,8 +74,14 @@ export class Cluster {
   }
 
   #runWhole(entry: Entry, inputs: readonly Tensor[], environment: Environment, observe?: StepObserver): ClusterOutcome {
-    this.#runsSinceChange++;
+    this.#count(environment);
     return entry instanceof Specialization ? this.#outcomeOf(entry.run(inputs, environment, observe)) : entry;
+  }
+
+  /** All the iterations of a loop count as one run, or training would compile its body again in every step. */
+  #count({ runNumber }: Environment): void {
+    if (!runNumber || runNumber !== this.#lastRun) this.#runsSinceChange++;
+    this.#lastRun = runNumber;
   }
 
   #outcomeOf(outputs: Tensor[] | Failure): ClusterOutcome {
@@ -90,7 +99,7 @@ export class Cluster {
       }
       if (!(entry instanceof Specialization && this.#needsPieces(entry, environment)))
         return this.#runWhole(entry, inputs, environment, observe);
-      let attempt = this.#attempt(entry, inputs, observe);
+      let attempt = this.#attempt(entry, inputs, environment, observe);
       const canLeave = environment.canWait && disturbances < MAX_DISTURBANCES;
       if (canLeave) attempt = gates.arenas.admit(attempt);
       if (canLeave && entry.usesVariables) attempt = gates.variables.admit(attempt);
@@ -104,10 +113,11 @@ export class Cluster {
   *#attempt(
     entry: Specialization,
     inputs: readonly Tensor[],
+    environment: Environment,
     observe?: StepObserver,
   ): Task<Tensor[] | Failure | 'disturbed' | undefined> {
     if (this.#find(inputs) !== entry) return undefined;
-    this.#runsSinceChange++;
+    this.#count(environment);
     return yield* entry.runInPieces(inputs, observe);
   }
 
@@ -120,6 +130,12 @@ export class Cluster {
     if (!changed) return entry;
     if (this.#forgetAll()) changed.forEach((cell) => this.#volatile.add(cell));
     return undefined;
+  }
+
+  /** A function cannot tell from its body that an argument is a weight, as those of a frozen graph's loop are. */
+  #adoptWeights(inputs: readonly Tensor[]): void {
+    this.#lastRun = 0;
+    inputs.forEach((input, i) => isWeight(input) && this.#steady.set(i, input));
   }
 
   #checkSteadyInputs(inputs: readonly Tensor[]): void {

@@ -29,10 +29,10 @@ const negated =
     g.map('not', formula(g, args, attrs));
 
 const square = (g: PrimitiveGraph, x: View): View => g.map('multiply', x, x);
-const times = (g: PrimitiveGraph, x: View, factor: number): View => g.map('multiply', x, g.float(factor));
+export const times = (g: PrimitiveGraph, x: View, factor: number): View => g.map('multiply', x, g.float(factor));
 export const plus = (g: PrimitiveGraph, x: View, addend: number): View => g.map('add', x, g.float(addend));
 const reciprocal = (g: PrimitiveGraph, x: View): View => g.map('divide', g.float(1), x);
-const isPositive = (g: PrimitiveGraph, x: View): View => g.map('less', g.float(0), x);
+export const isPositive = (g: PrimitiveGraph, x: View): View => g.map('less', g.float(0), x);
 export const isNegative = (g: PrimitiveGraph, x: View): View => g.map('less', x, g.float(0));
 const zeroWhereZero = (g: PrimitiveGraph, x: View, otherwise: View): View =>
   g.map('select', g.map('equal', x, g.float(0)), g.float(0), otherwise);
@@ -190,10 +190,10 @@ export function alongAxis(vector: View, axis: number, rank: number): View {
   return withLayout(vector, [...vector.shape, ...trailing], [...vector.strides, ...trailing]);
 }
 
-export const channelAxis = ({ data_format: format }: { readonly data_format?: string }, rank: number): number =>
+export const channelAxis = ({ data_format: format }: { readonly T: DType; readonly data_format?: string }, rank: number): number =>
   format?.startsWith('NC') ? 1 : rank - 1;
 
-defineLowering('BiasAdd', {
+defineLowering(['BiasAdd', 'BiasAddV1'], {
   accepts: withT('float32'),
   lower({ attrs, graph, view }, [x, bias]) {
     const rank = x.shape.length;

@@ -1,9 +1,10 @@
 // Taking rows and slices by index.
-import { normalizeAxis, sizeOf, type Shape } from '../../core/shape.js';
+import { normalizeAxis, range, sizeOf, type Shape } from '../../core/shape.js';
+import { vector } from '../../core/values.js';
 import type { BoundOp } from '../../kernel/bound-op.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
-import { indexed } from '../primitives/view.js';
+import { expanded, indexed, permuted } from '../primitives/view.js';
 import { allFitInLanes, defineLowering } from './lowering.js';
 
 /** Copying a table in pays only while it is not much larger than what is taken from it. */
@@ -54,5 +55,19 @@ defineLowering('GatherNd', {
     const sizes = params.shape.slice(0, indices.shape.at(-1));
     const rows = graph.reshape(table, [sizeOf(sizes), ...params.shape.slice(sizes.length)]);
     return [graph.gather(rows, 0, rowsAt(graph, view(indices), sizes))];
+  },
+});
+
+defineLowering('ReverseSequence', {
+  lower({ attrs: { batch_dim: batchAxis, seq_dim: axis }, graph, view, check }, [input, lengths]) {
+    const axes = range(input.shape.length);
+    const order = [batchAxis, axis, ...axes.filter((other) => other !== batchAxis && other !== axis)];
+    const [times, length] = [graph.constant(vector('int32', range(input.shape[axis]))), expanded(view(lengths), 1)];
+    // A length that is negative, or too great, makes the first index one that is reported.
+    const isMoved = graph.map('or', graph.map('lessInt', times, length), graph.map('lessInt', length, graph.int(0)));
+    const sources = graph.map('select', isMoved, graph.map('addInt', length, graph.map('not', times)), times);
+    const rows = graph.gather(permuted(view(input), order), 1, sources, 1);
+    check(rows);
+    return [permuted(rows, axes.map((other) => order.indexOf(other)))];
   },
 });

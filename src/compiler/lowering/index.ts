@@ -1,4 +1,6 @@
 // Importing this registers every lowering.
+import './batch-norm.js';
+import './colors.js';
 import './complex.js';
 import './convolutions.js';
 import './crops.js';
@@ -16,6 +18,8 @@ import './pools.js';
 import './products.js';
 import './quantization.js';
 import './random.js';
+import './ranking.js';
+import './recurrent-cells.js';
 import './reductions.js';
 import './resizing.js';
 import './scans.js';

@@ -1,13 +1,15 @@
 // Pools and their gradients.
 import type { Combiner } from '../../codegen/kernels/lane-ops.js';
 import { range, sizeOf } from '../../core/shape.js';
-import { fromNumbers } from '../../core/values.js';
+import { fromNumbers, vector } from '../../core/values.js';
 import { lowestOf, TIE_DISTANCE } from '../../ops/nn/operands.js';
 import { poolGeometry, type WindowAxis } from '../../ops/nn/window.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { broadcastTo, expanded, indexed, sliced } from '../primitives/view.js';
+import { alongAxis } from './elementwise.js';
 import { defineLowering, withT } from './lowering.js';
+import { Pending } from './operand.js';
 import { assemblePhases, channelsLast, inDataFormat, padSpace, windowsOf } from './windows.js';
 
 const accepts = withT('float32');
@@ -89,7 +91,7 @@ defineLowering('MaxPoolGrad', {
     const [x, dy] = [input, gradient].map((operand) => channelsLast(view(operand), geometry));
     const window = axes.map((axis) => axis.window);
     const windows = windowsOf(graph, x, axes, NaN);
-    const winners = firstMaxima(graph, windows, axes);
+    const { winners } = firstMaxima(graph, windows, axes, window[1]);
     const positions = graph.constant(fromNumbers('int32', window, range(sizeOf(window))));
     if (axes.every((axis) => axis.stride === axis.window && axis.before === 0 && axis.after === 0)) {
       // Windows that do not overlap give each input one candidate, so this fuses with what follows.
@@ -146,8 +148,11 @@ defineLowering('MaxPool3DGrad', {
 /** Each window position is one comparison in the generated code. */
 const MAX_UNROLLED_WINDOW = 9;
 
-/** The position in each window of its first maximum. A NaN wins only as the first input of its window. */
-function firstMaxima(graph: PrimitiveGraph, windows: View, axes: readonly WindowAxis[]): View {
+/**
+ * The first maximum of each window, and its position there, in which a row counts `rowStep`. A NaN wins only as the
+ * first input of its window.
+ */
+function firstMaxima(graph: PrimitiveGraph, windows: View, axes: readonly WindowAxis[], rowStep: number): { maxima: View; winners: View } {
   const [rows, columns] = axes;
   if (rows.window * columns.window > MAX_UNROLLED_WINDOW) throw new Refusal('the window is too large');
   const at = (position: number): View =>
@@ -167,10 +172,37 @@ function firstMaxima(graph: PrimitiveGraph, windows: View, axes: readonly Window
   for (const position of range(rows.window * columns.window - 1, 1)) {
     const isGreater = graph.map('less', best, at(position));
     const wins = start ? graph.map('or', isGreater, graph.map('equalInt', start, graph.int(position))) : isGreater;
-    [best, winner] = [
-      graph.map('select', wins, at(position), best),
-      graph.map('select', wins, graph.int(position), winner),
-    ];
+    const label = Math.floor(position / columns.window) * rowStep + (position % columns.window);
+    [best, winner] = [graph.map('select', wins, at(position), best), graph.map('select', wins, graph.int(label), winner)];
   }
-  return winner;
+  return { maxima: best, winners: winner };
 }
+
+defineLowering('MaxPoolWithArgmax', {
+  accepts,
+  lower({ attrs, graph, view }, [input]) {
+    const { axes } = poolGeometry(attrs, input.shape);
+    const [[batch, height, width, channels], [rows, columns]] = [input.shape, axes];
+    const { maxima, winners } = firstMaxima(graph, windowsOf(graph, view(input), axes, NaN), axes, width);
+    const along = (axis: number, count: number, step: number, before = 0): View =>
+      alongAxis(graph.constant(vector('int32', range(count).map((i) => i * step - before))), axis, 4);
+    const sum = (...terms: View[]): View => terms.reduce((total, term) => graph.map('addInt', total, term));
+    const pixels = sum(
+      along(0, batch, attrs.include_batch_in_index ? height * width : 0),
+      along(1, rows.output, rows.stride * width, rows.before * width),
+      along(2, columns.output, columns.stride, columns.before),
+      winners,
+    );
+    const indices = sum(graph.map('multiplyInt', pixels, graph.int(channels)), along(3, channels, 1));
+    return [maxima, new Pending(attrs.Targmax, indices, input.size)];
+  },
+});
+
+defineLowering(['MaxPoolV2', 'MaxPoolGradV2'], {
+  accepts,
+  lower({ op, attrs, apply, ints }, inputs) {
+    const [ksize, strides] = inputs.slice(-2).map(ints);
+    const type = op.type === 'MaxPoolV2' ? 'MaxPool' : 'MaxPoolGrad';
+    return [apply(type, inputs.slice(0, -2), { ...attrs, ksize, strides })];
+  },
+});

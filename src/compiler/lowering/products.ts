@@ -16,7 +16,7 @@ function transposedIf(isTransposed: boolean, matrices: View): View {
   return isTransposed ? permuted(matrices, [...range(rank - 2), rank - 1, rank - 2]) : matrices;
 }
 
-function matrixProduct(graph: PrimitiveGraph, a: View, b: View): View {
+export function matrixProduct(graph: PrimitiveGraph, a: View, b: View): View {
   const left = expanded(a, a.shape.length - 1);
   const right = expanded(transposedIf(true, b), b.shape.length - 2);
   const space = broadcastShapes(left.shape, right.shape);

@@ -1,17 +1,12 @@
-// Running sums, and the greatest elements in order: what a plain kernel does one element after another.
-import { normalizeAxis, range, sizeOf } from '../../core/shape.js';
+// Running sums, which a plain kernel adds up one element after another.
+import { normalizeAxis, sizeOf } from '../../core/shape.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
-import { Refusal, type View } from '../primitives/primitive.js';
+import type { View } from '../primitives/primitive.js';
 import { expanded, indexed, reversed, sliced, withLayout } from '../primitives/view.js';
 import { defineLowering, withT } from './lowering.js';
-import { Pending } from './operand.js';
-import { firstWhere, positionsAlong } from './reductions.js';
 
 /** Within a block, each running sum is added up by itself. */
 const BLOCK = 16;
-/** Each of the greatest takes its own passes over the input. */
-const MAX_GREATEST = 16;
-const [LEAST_INT, GREATEST_INT] = [-(2 ** 31), 2 ** 31 - 1];
 
 /** Along the middle one of three axes. The bits of zero are the same for floats and integers. */
 function runningSums(graph: PrimitiveGraph, add: 'add' | 'addInt', x: View, isExclusive: boolean): View {
@@ -43,36 +38,5 @@ defineLowering('Cumsum', {
     const lines = graph.reshape(view(x), [sizeOf(shape, 0, axis), shape[axis], sizeOf(shape, axis + 1)]);
     const sums = runningSums(graph, dtype === 'float32' ? 'add' : 'addInt', inOrder(lines), exclusive);
     return [graph.reshape(inOrder(sums), shape)];
-  },
-});
-
-/** Integers in the order of the floats. The two zeros are equal, and NaN is the greatest. */
-function orderedKeys(graph: PrimitiveGraph, x: View): View {
-  const size = graph.map('abs', x);
-  const signed = graph.map(
-    'select',
-    graph.map('lessInt', x, graph.int(0)),
-    graph.map('subtractInt', graph.int(0), size),
-    x,
-  );
-  return graph.map('select', graph.map('lessInt', graph.float(Infinity), size), graph.int(GREATEST_INT), signed);
-}
-
-defineLowering('TopKV2', {
-  accepts: ({ attrs }) => attrs.T === 'float32' && attrs.Tk === 'int32' && attrs.index_type === 'int32',
-  lower({ graph, view, outputShape }, [input]) {
-    const axis = input.shape.length - 1;
-    const [width, count] = [input.shape[axis], outputShape()[axis]];
-    if (count > MAX_GREATEST) throw new Refusal(`it takes more than ${MAX_GREATEST} elements`);
-    let keys = orderedKeys(graph, view(input));
-    const positions = positionsAlong(graph, keys, axis);
-    const winners = range(count).map(() => {
-      const isGreatest = graph.map('equalInt', keys, graph.reduce('maximumInt', keys, [axis]));
-      const first = firstWhere(graph, isGreatest, positions, axis);
-      keys = graph.map('select', graph.map('equalInt', positions, first), graph.int(LEAST_INT), keys);
-      return first;
-    });
-    const indices = graph.concat(winners, axis);
-    return [graph.gather(view(input), axis, indices, axis), new Pending('int32', indices, width)];
   },
 });

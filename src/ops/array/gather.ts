@@ -161,8 +161,10 @@ implementOp('Where', {
     // Coordinates fit the low words, which spares a bigint for each.
     const words = wordsOf(result);
     for (let row = 0; row < positions.length; row++) {
-      for (let axis = shape.length - 1, rest = positions[row]; axis >= 0; rest = Math.floor(rest / shape[axis--])) {
-        words[2 * (row * shape.length + axis)] = rest % shape[axis];
+      for (let axis = shape.length - 1, rest = positions[row]; axis >= 0; axis--) {
+        const outer = Math.floor(rest / shape[axis]);
+        words[2 * (row * shape.length + axis)] = rest - outer * shape[axis];
+        rest = outer;
       }
     }
     return [result];

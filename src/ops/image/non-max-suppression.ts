@@ -9,16 +9,14 @@ import { floatsOf, numberOf, numbersOf, scalar, vector } from '../../core/values
 import type { Environment } from '../../kernel/context.js';
 import type { ShapeInput } from '../../kernel/definition.js';
 import { implementShapeChecked } from '../../kernel/shape-checked.js';
-import { insertRanked } from '../../numerics/ranked.js';
+import { ScoreHeap } from '../../numerics/score-heap.js';
 import { expectShape } from '../nn/operands.js';
 
 const { fround, max, min } = Math;
 
-interface Candidate {
+interface Picked {
   readonly index: number;
-  score: number;
-  /** How many of the picked boxes it has been compared with. */
-  compared: number;
+  readonly score: number;
 }
 
 interface Rules {
@@ -29,45 +27,60 @@ interface Rules {
   readonly lower?: (score: number, overlap: number) => number;
 }
 
-const outranks = (a: Candidate, b: Candidate): boolean =>
-  a.score > b.score || (a.score === b.score && a.index < b.index);
-
+/** Only as many boxes are put in order as it takes to fill the limit. It changes `scores`. */
 function pickBoxes(
-  scores: ArrayLike<number>,
+  scores: Float32Array,
   overlapOf: (a: number, b: number) => number,
-  rules: Rules,
+  { limit, overlapThreshold, scoreThreshold, lower }: Rules,
   environment: Environment,
-): Candidate[] {
-  const queue = range(scores.length)
-    .filter((index) => scores[index] > rules.scoreThreshold)
-    .map((index): Candidate => ({ index, score: scores[index], compared: 0 }))
-    .sort((a, b) => (outranks(a, b) ? 1 : -1));
-  const picked: Candidate[] = [];
-  for (let next = queue.pop(); next && picked.length < rules.limit; next = queue.pop()) {
+): Picked[] {
+  const queue = new ScoreHeap(scores, scoreThreshold);
+  /** For each box, how many of the picked ones it has been compared with. */
+  const compared = allocateArray(Int32Array, scores.length);
+  const picked: Picked[] = [];
+  while (queue.size && picked.length < limit) {
     environment.checkDeadline();
-    const { score } = next;
-    for (let k = picked.length - 1; k >= next.compared && next.score > rules.scoreThreshold; k--) {
-      const overlap = overlapOf(next.index, picked[k].index);
-      if (rules.lower) next.score = rules.lower(next.score, overlap);
-      else if (overlap > rules.overlapThreshold) next.score = -Infinity;
+    const index = queue.best;
+    let score = scores[index];
+    for (let k = picked.length - 1; k >= compared[index] && score > scoreThreshold; k--) {
+      const overlap = overlapOf(index, picked[k].index);
+      if (lower) score = lower(score, overlap);
+      else if (overlap > overlapThreshold) score = -Infinity;
     }
-    next.compared = picked.length;
-    if (next.score === score) picked.push(next);
-    else if (next.score > rules.scoreThreshold) insertRanked(queue, next, outranks);
+    compared[index] = picked.length;
+    const isPicked = score === scores[index];
+    if (isPicked) picked.push({ index, score });
+    if (isPicked || !(score > scoreThreshold)) queue.dropBest();
+    else queue.rescoreBest(score);
   }
   return picked;
 }
 
-const areaAt = (boxes: FloatArray, at: number): number =>
-  Math.abs(fround(fround(boxes[at + 2] - boxes[at]) * fround(boxes[at + 3] - boxes[at + 1])));
-
-function sharedLength(boxes: FloatArray, a: number, b: number): number {
-  const end = min(max(boxes[a], boxes[a + 2]), max(boxes[b], boxes[b + 2]));
-  return max(0, fround(end - max(min(boxes[a], boxes[a + 2]), min(boxes[b], boxes[b + 2]))));
+function copyOfScores(all: FloatArray, count = all.length, first = 0, step = 1): Float32Array {
+  const scores = allocateArray(Float32Array, count);
+  for (let i = 0; i < count; i++) scores[i] = all[first + i * step];
+  return scores;
 }
 
-/** Of the boxes at two offsets, in float32: boxes on a grid often overlap by exactly the threshold. */
-function intersectionOverUnion(boxes: FloatArray, a: number, b: number): number {
+/** The same boxes, each with its least coordinates first. */
+function uprightCorners(boxes: Tensor): Float32Array {
+  const [given, corners] = [floatsOf(boxes), allocateArray(Float32Array, boxes.size)];
+  for (let at = 0; at < corners.length; at++) corners[at] = (at & 2 ? max : min)(given[at], given[at ^ 2]);
+  return corners;
+}
+
+const areaAt = (boxes: Float32Array, at: number): number =>
+  fround(fround(boxes[at + 2] - boxes[at]) * fround(boxes[at + 3] - boxes[at + 1]));
+
+const sharedLength = (boxes: Float32Array, a: number, b: number): number =>
+  max(0, fround(min(boxes[a + 2], boxes[b + 2]) - max(boxes[a], boxes[b])));
+
+/** Of the upright boxes at two offsets, in float32: boxes on a grid often overlap by exactly the threshold. */
+function intersectionOverUnion(boxes: Float32Array, a: number, b: number): number {
+  // Most pairs lie apart. On which side cannot be foreseen, so one branch is quicker than four.
+  const isApart =
+    +(boxes[a + 2] <= boxes[b]) | +(boxes[b + 2] <= boxes[a]) | +(boxes[a + 3] <= boxes[b + 1]) | +(boxes[b + 3] <= boxes[a + 1]);
+  if (isApart) return 0;
   const shared = fround(sharedLength(boxes, a, b) * sharedLength(boxes, a + 1, b + 1));
   return shared && fround(shared / fround(fround(areaAt(boxes, a) + areaAt(boxes, b)) - shared));
 }
@@ -121,9 +134,9 @@ for (const version of ['', 'V2', 'V3', 'V4', 'V5'] as const) {
           ? (score, overlap) => round(score * round(Math.exp(round(round(decay * overlap) * overlap))))
           : undefined,
       };
-      const corners = floatsOf(boxes);
+      const corners = uprightCorners(boxes);
       const overlapOf = (a: number, b: number): number => round(intersectionOverUnion(corners, 4 * a, 4 * b));
-      const picked = pickBoxes(floatsOf(scores), overlapOf, rules, environment);
+      const picked = pickBoxes(copyOfScores(floatsOf(scores)), overlapOf, rules, environment);
       const length = isPadded(attrs) ? limit : picked.length;
       const [indices, pickedScores] = [Tensor.allocate('int32', [length]), Tensor.allocate('float32', [length])];
       indices.elements.set(picked.map((box) => box.index));
@@ -145,7 +158,7 @@ implementShapeChecked('NonMaxSuppressionWithOverlaps', {
     if (limit < 0) throw invalidArgument(`max_output_size must not be negative, but is ${limit}`);
     const matrix = floatsOf(overlaps);
     const overlapOf = (a: number, b: number): number => matrix[a * scores.size + b];
-    const picked = pickBoxes(floatsOf(scores), overlapOf, { limit, overlapThreshold, scoreThreshold }, environment);
+    const picked = pickBoxes(copyOfScores(floatsOf(scores)), overlapOf, { limit, overlapThreshold, scoreThreshold }, environment);
     return [
       vector(
         'int32',
@@ -173,14 +186,13 @@ implementShapeChecked('CombinedNonMaxSuppression', {
     const length = shapes[0][1];
     const results = shapes.map((shape, i) => Tensor.allocate(i === 3 ? 'int32' : 'float32', shape));
     const [outBoxes, outScores, outClasses, counts] = results.map(numbersOf);
-    const [corners, allScores] = [boxes, scores].map(floatsOf);
+    const [corners, upright, allScores] = [floatsOf(boxes), uprightCorners(boxes), floatsOf(scores)];
     for (let image = 0; image < batch && anchors; image++) {
       const detections = range(classes).flatMap((label) => {
-        const offsetOf = (anchor: number): number => 4 * ((image * anchors + anchor) * variants + (label % variants));
-        const classScores = allocateArray(Float32Array, anchors).map(
-          (_, anchor) => allScores[(image * anchors + anchor) * classes + label],
-        );
-        const overlapOf = (a: number, b: number): number => intersectionOverUnion(corners, offsetOf(a), offsetOf(b));
+        const first = image * anchors * variants + (label % variants);
+        const offsetOf = (anchor: number): number => 4 * (first + anchor * variants);
+        const classScores = copyOfScores(allScores, anchors, image * anchors * classes + label, classes);
+        const overlapOf = (a: number, b: number): number => intersectionOverUnion(upright, offsetOf(a), offsetOf(b));
         return pickBoxes(classScores, overlapOf, rules, environment).map(({ index, score }) => ({
           at: offsetOf(index),
           score,

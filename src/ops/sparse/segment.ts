@@ -27,14 +27,22 @@ function averaged(rows: Tensor, segments: NumberArray, divisorOf: ((count: numbe
   return Tensor.wrap(rows.dtype, rows.shape, values);
 }
 
-/** Adds row `rows[i]` of `data` to row `segments[i]` of `count`. Floats, as embeddings are, need no copy of the rows. */
+/** Adds row `rows[i]` of `data` to row `segments[i]` of `count`, which are sorted. Floats need no copy of the rows. */
 function sumOfRows(data: Tensor, rows: NumberArray, segments: NumberArray, count: number): Tensor {
   if (!isFloat(data.dtype)) return reduceRows(takeRows(data, rows), segments, count);
   const shape = data.shape.toSpliced(0, 1, count);
   const [sums, values, width] = [Tensor.allocate('float64', shape).elements, floatsOf(data), sizeOf(shape, 1)];
+  // An engine indexes sooner by what it knows to be an integer.
+  const startOf = (row: number): number => (row * width) >>> 0;
   for (let i = 0; i < rows.length; i++) {
-    const [at, from] = [segments[i] * width, rows[i] * width];
-    for (let j = 0; j < width; j++) sums[at + j] += values[from + j];
+    const [at, a] = [startOf(segments[i]), startOf(rows[i])];
+    if (i + 3 < rows.length && segments[i + 3] === segments[i]) {
+      // Four rows of a large table are fetched from memory in the time of one.
+      const [b, c, d] = [startOf(rows[++i]), startOf(rows[++i]), startOf(rows[++i])];
+      for (let j = 0; j < width; j++) sums[at + j] += values[a + j] + values[b + j] + values[c + j] + values[d + j];
+    } else {
+      for (let j = 0; j < width; j++) sums[at + j] += values[a + j];
+    }
   }
   return fromNumbers(data.dtype, shape, sums);
 }
