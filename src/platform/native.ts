@@ -29,6 +29,8 @@ export type NativeCall = (entry: number, args: number, tile: number, thread: num
 const HUGE_PAGE_BYTES = 2 << 20;
 /** Smaller blocks come from the C heap, so that each does not cost a page and two system calls. */
 const MIN_MAPPED_PAGES = 8;
+/** glibc learns from no block of 32 MB or more. */
+const LARGEST_REUSED_BYTES = 31 << 20;
 const PROTECTIONS = { writable: 0x3, executable: 0x5 };
 const MAP_PRIVATE_ANONYMOUS = 0x22;
 const MADV_HUGEPAGE = 14;
@@ -70,6 +72,14 @@ function system(): System {
 export const pageBytes = (): number => system().pageBytes;
 
 const noRoom = (byteLength: number): StatusError => resourceExhausted(`Cannot allocate ${byteLength} bytes`);
+
+/**
+ * glibc maps each large block afresh, and a page fault for each 4 kB of an output takes longer than computing it. Once
+ * it has seen a block freed, it reuses those up to that size (see M_MMAP_THRESHOLD in mallopt(3)).
+ */
+export function encourageHeapReuse(): void {
+  system().free(system().alignedAlloc(64, LARGEST_REUSED_BYTES));
+}
 
 /** Gives the address of fresh writable pages. */
 export function mapPages(byteLength: number): number {

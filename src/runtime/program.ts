@@ -60,7 +60,10 @@ export class Program {
     if (!this.#optimizer.value) return this.#optimized(body, isGraph);
     const flags = flagsOf(body);
     const planFor = (choices: readonly (number | undefined)[]): Plan =>
-      this.#optimized(withoutUntakenBranches(body, new Map(flags.map((at, i) => [body.parameters[at], choices[i]]))), isGraph);
+      this.#optimized(
+        withoutUntakenBranches(body, new Map(flags.map((at, i) => [body.parameters[at], choices[i]]))),
+        isGraph,
+      );
     if (!flags.length) return planFor([]);
     const [plans, meter] = [new Map<string, Plan>(), currentMeter()];
     return {
@@ -68,7 +71,11 @@ export class Program {
       start(args) {
         const choices = flags.map((at) => choiceOf(args[at]));
         const key = choices.join();
-        if (!plans.has(key)) plans.set(key, meter.during(() => planFor(choices)));
+        if (!plans.has(key))
+          plans.set(
+            key,
+            meter.during(() => planFor(choices)),
+          );
         return plans.get(key)!.start(args);
       },
     };

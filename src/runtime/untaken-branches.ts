@@ -93,7 +93,8 @@ export function withoutUntakenBranches(body: Body, flags: ReadonlyMap<BodyNode, 
   const copyOf = (node: BodyNode): BodyNode => copies.get(node) ?? node;
   const isReplaced = (node: BodyNode): boolean => copyOf(node).op !== node.op;
   const readsChoice = ({ node, index }: Edge): boolean => index === 1 && node.op.type === 'Merge' && isReplaced(node);
-  if (body.results.some(readsChoice) || [...copies.values()].some(({ inputs }) => inputs.some(readsChoice))) return body;
+  if (body.results.some(readsChoice) || [...copies.values()].some(({ inputs }) => inputs.some(readsChoice)))
+    return body;
   const edgeFor = ({ node, index }: Edge): Edge => ({ node: copyOf(node), index: isReplaced(node) ? 0 : index });
   for (const { inputs, controlInputs } of copies.values()) {
     inputs.forEach((edge, i) => (inputs[i] = edgeFor(edge)));

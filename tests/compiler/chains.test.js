@@ -92,6 +92,40 @@ test('chains of kernels give the answers of the plain path', () => {
   assert.ok(chained > runs / 2, `only ${chained} of ${runs} runs had a chain`);
 });
 
+test('a chain cuts each image of a batch, and each head of an attention, into rows', () => {
+  const random = seededRandom(SEED);
+  const convolutions = (s) =>
+    [32, 16].reduce(
+      (x, width) => {
+        const filter = s.constant(s.values([3, 3, x.shape[3], width], () => random.float(-0.1, 0.1)));
+        return s.op('Relu', [s.op('Conv2D', [x, filter], { strides: [1, 1, 1, 1], padding: 'SAME' })]);
+      },
+      s.input([3, 32, 24, 16]),
+    );
+  const attention = (s) => {
+    const [q, k, v] = range(3).map(() => s.op('Transpose', [s.input([2, 128, 3, 16]), [0, 2, 1, 3]]));
+    return s.op('BatchMatMulV2', [s.op('Softmax', [s.op('BatchMatMulV2', [q, k], { adj_y: true })]), v]);
+  };
+  for (const [build, wholes] of [
+    [convolutions, 3],
+    [attention, 6],
+  ]) {
+    const s = new Sketch(random);
+    const request = { feeds: s.feeds, fetches: [ballastOf(s), build(s)].map((output) => output.name) };
+    const [, expected] = plainSession(s.graph).run(request);
+    for (const backend of BACKENDS) {
+      const target = { ...backend.target, l2Bytes: 2 ** 16 };
+      const session = compiledSession(s.graph, { ...reordering(backend, random), threads: 2, target });
+      const { results, steps } = observedRun(session, request);
+      session.close();
+      const kinds = steps.map((step) => step.kind);
+      assertSameTensor(results[1], expected, backend.target.name);
+      const isCutFiner = (kind) => parseInt(kind) > wholes && /bands of .*(3x8x6x|2x3x128x128)/.test(kind);
+      assert.ok(kinds.some(isCutFiner), kinds.join('\n'));
+    }
+  }
+});
+
 test('an index that is out of range inside a chain is reported', () => {
   const random = seededRandom(SEED);
   const s = new Sketch(random);

@@ -175,6 +175,51 @@ describe('control flow', () => {
     assert.equal(steps.filter((step) => step.kind.includes('MatMul')).length, 2 * 4);
   });
 
+  /** Multiplies a state by weights, which are a loop variable or in one, as often as a feed says. */
+  function repeatedProduct(s, weights, read = (_, same) => same) {
+    const initial = [s.constant(tf.tensor(0, { dtype: 'int32' })), s.fed(tf.tensor(12, { dtype: 'int32' }))];
+    initial.push(s.input([2, 80]), weights);
+    const cond = addFunction(s, 'cond', initial, (f, i, limit) => [f.op('Less', [i, limit])]);
+    const body = addFunction(s, 'body', initial, (f, i, limit, state, w) => [
+      f.op('AddV2', [i, 1]),
+      limit,
+      f.op('Softmax', [f.op('MatMul', [state, read(f, w)], { transpose_b: true })]),
+      w,
+    ]);
+    return s.ops('While', initial, { cond, body }).outputs[2];
+  }
+  const packsWeights = (steps) => steps.some((step) => step.kind.includes('packing'));
+
+  test('weights that are passed to a loop are packed once, and are never stale', () => {
+    const frozen = sketch();
+    const y = repeatedProduct(frozen, frozen.constant(frozen.values([80, 80])));
+    assert.equal(packsWeights(runBoth(frozen, [{ fetches: [y] }])[0]), false);
+
+    const s = sketch();
+    const v = variable(s, [80, 80]);
+    const [call, change] = [{ fetches: [repeatedProduct(s, v.read())] }, { targets: [v.assign(s.input([80, 80]))] }];
+    const steps = runBoth(s, [{ targets: [v.init] }, call, change, call]);
+    assert.equal(packsWeights(steps[1]), false);
+  });
+
+  test("a loop's body is not compiled again in each step of training", () => {
+    const s = sketch();
+    const v = variable(s, [80, 80]);
+    const y = repeatedProduct(s, v.handle, (f, handle) => f.op('ReadVariableOp', [handle], { dtype: 'float32' }));
+    const change = v.assign(s.input([80, 80]), 'AssignAddVariableOp');
+    let allocations = 0;
+    const counting = { ...backend, allocate: (bytes) => (allocations++, backend.allocate(bytes)) };
+    const session = compiledSession(s.graph, counting);
+    session.run({ targets: [v.init.name] });
+    const counts = [0, 1, 2, 3].map(() => {
+      session.run({ feeds: s.feeds, fetches: [y.name] });
+      session.run({ feeds: s.feeds, targets: [change.name] });
+      return allocations;
+    });
+    session.close();
+    assert.equal(counts[3], counts[1]);
+  });
+
   test('a branch is chosen by data or by shape', () => {
     const s = sketch();
     const x = s.input([9]);
@@ -192,17 +237,17 @@ describe('control flow', () => {
   test('nodes that can be dead apart are not fused', () => {
     const s = sketch();
     const predicate = s.fed(tf.tensor(true));
-    const [no, yes] = s.ops('Switch', [s.op('Tanh', [s.input([40])]), s.op('LogicalOr', [predicate, predicate])]).outputs;
+    const [no, yes] = s.ops('Switch', [s.op('Tanh', [s.input([40])]), s.op('LogicalNot', [predicate])]).outputs;
     const merged = s.op('Merge', [s.op('Square', [s.op('Exp', [no])]), s.op('Neg', [s.op('Abs', [yes])])]);
     const fetches = [s.op('Sigmoid', [merged])];
     const steps = runBoth(
       s,
-      [true, false].map((flag) => ({ feeds: { ...s.feeds, [predicate.name]: flag }, fetches })),
+      [false, true].map((flag) => ({ feeds: { ...s.feeds, [predicate.name]: flag }, fetches })),
     );
     const kinds = steps.map((run) => run.filter((step) => step.compiled).map((step) => step.kind));
     assert.deepEqual(kinds, [
-      ['Tanh 40', 'Abs+Neg 40', 'Sigmoid 40'],
-      ['Tanh 40', 'Exp+Square 40', 'Sigmoid 40'],
+      ['Tanh 40', 'LogicalNot 1', 'Abs+Neg 40', 'Sigmoid 40'],
+      ['Tanh 40', 'LogicalNot 1', 'Exp+Square 40', 'Sigmoid 40'],
     ]);
   });
 

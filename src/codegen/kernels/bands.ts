@@ -1,6 +1,6 @@
 // Cuts a nest into equal bands along one axis, and says what memory a band touches.
 import { range } from '../../core/shape.js';
-import { isLookedUp, type Axis, type Nest } from './nest.js';
+import { isLookedUp, volumeOf, type Axis, type Nest } from './nest.js';
 import type { VectorizedNest } from './vectorize.js';
 
 /** The axis is `outer` runs, each of which `count` bands share. */
@@ -8,14 +8,35 @@ export interface Cut {
   readonly axis: number;
   readonly outer: number;
   readonly count: number;
+  /** Whether each position of the axes before it has bands of its own, which are among the `count`. */
+  readonly isNested?: boolean;
+}
+
+function nestedBandOf(
+  { nest, vectorAxis }: VectorizedNest,
+  { axis, count }: Cut,
+  lanes: number,
+): VectorizedNest | undefined {
+  const before = nest.axes.slice(0, axis);
+  const inner = count / volumeOf(before);
+  if (!Number.isInteger(inner) || vectorAxis < axis) return undefined;
+  const rest = { nest: { ...nest, axes: nest.axes.slice(axis) }, vectorAxis: vectorAxis - axis };
+  const band = bandOf(rest, { axis: 0, outer: 1, count: inner }, lanes);
+  if (!band) return undefined;
+  const levels = [{ size: inner, strides: band.nest.bands!.strides }, ...before.toReversed()].filter(
+    ({ size }) => size > 1,
+  );
+  const digits = range(nest.slotCount).map((slot) => {
+    const own = levels.map(({ size, strides }) => ({ count: size, stride: strides[slot] }));
+    return own.every(({ stride }, i) => !i || stride === own[i - 1].count * own[i - 1].stride) ? undefined : own;
+  });
+  return { ...band, nest: { ...band.nest, bands: { count, strides: levels[0].strides, digits, scratchSlots: [] } } };
 }
 
 /** The nest of one band; undefined where the cut does not come out even, in whole vectors. */
-export function bandOf(
-  { nest, vectorAxis }: VectorizedNest,
-  { axis, outer, count }: Cut,
-  lanes: number,
-): VectorizedNest | undefined {
+export function bandOf(whole: VectorizedNest, cut: Cut, lanes: number): VectorizedNest | undefined {
+  if (cut.isNested) return nestedBandOf(whole, cut, lanes);
+  const [{ nest, vectorAxis }, { axis, outer, count }] = [whole, cut];
   const { size, reduced, strides } = nest.axes[axis];
   const width = size / outer / count;
   if (reduced || !Number.isInteger(outer) || width % (axis === vectorAxis ? lanes : 1)) return undefined;
@@ -102,7 +123,7 @@ export function inScratch(
     terms: nest.terms.map((term) => (term.op === 'load' ? moved(term) : term)),
     stores: nest.stores.map(moved),
     bands: {
-      count: nest.bands!.count,
+      ...nest.bands!,
       strides: nest.bands!.strides.map((stride, slot) => (relayouts[slot] ? 0 : stride)),
       scratchSlots: range(nest.slotCount).filter((slot) => relayouts[slot]),
     },

@@ -46,6 +46,15 @@ export function forEachPatch(b: Builder, nest: Nest, schedule: Schedule, body: (
 function firstPointer(b: Builder, { axes, bands, slotCount }: Nest, slot: number): IntRegister | undefined {
   if (bands?.scratchSlots.includes(slot))
     return b.int('add', b.argument(slot), b.int('multiply', b.thread, b.argument(slotCount)));
+  if (bands?.digits?.[slot]) {
+    let [pointer, rest] = [b.argument(slot), b.tile];
+    for (const { count, stride } of bands.digits[slot]) {
+      if (stride)
+        pointer = b.int('add', pointer, b.int('multiply', b.int('remainder', rest, count), stride * ELEMENT_BYTES));
+      rest = b.int('divide', rest, count);
+    }
+    return pointer;
+  }
   if (bands?.strides[slot])
     return b.int('add', b.argument(slot), b.int('multiply', b.tile, bands.strides[slot] * ELEMENT_BYTES));
   return axes.some((axis) => axis.strides[slot] !== 0) ? b.argument(slot) : undefined;

@@ -30,6 +30,11 @@ export interface Bands {
   readonly count: number;
   /** For each slot, in elements from one tile's part to the next. */
   readonly strides: readonly number[];
+  /**
+   * For each slot whose parts do not follow evenly, as the rows of a batch of padded images do not: the digits of a
+   * tile's number, from the lowest, and how far each moves the slot.
+   */
+  readonly digits?: readonly (readonly { readonly count: number; readonly stride: number }[] | undefined)[];
   /** Slots in the thread's own scratch. One more argument, after the slots, has the bytes between threads' scratch. */
   readonly scratchSlots: readonly number[];
 }

@@ -1,7 +1,7 @@
 // Runs kernels as machine code, whatever the processor.
 import { CodeSpace } from '../../platform/code-space.js';
 import { cacheSizes } from '../../platform/cores.js';
-import { allocateNative, nativeCaller, type NativeCall } from '../../platform/native.js';
+import { allocateNative, encourageHeapReuse, nativeCaller, type NativeCall } from '../../platform/native.js';
 import type { Backend } from '../backend.js';
 import type { KernelCode, Target } from '../ir.js';
 import { threadedBackend } from '../threaded-backend.js';
@@ -17,6 +17,7 @@ export class CodeHost {
     // It has a space of its own, because it stays for good and would keep a slab from being unmapped.
     this.#trampoline = new CodeSpace().place(trampoline).address;
     this.call = nativeCaller(this.#trampoline);
+    encourageHeapReuse();
   }
 
   openBackend(

@@ -190,8 +190,10 @@ export function alongAxis(vector: View, axis: number, rank: number): View {
   return withLayout(vector, [...vector.shape, ...trailing], [...vector.strides, ...trailing]);
 }
 
-export const channelAxis = ({ data_format: format }: { readonly T: DType; readonly data_format?: string }, rank: number): number =>
-  format?.startsWith('NC') ? 1 : rank - 1;
+export const channelAxis = (
+  { data_format: format }: { readonly T: DType; readonly data_format?: string },
+  rank: number,
+): number => (format?.startsWith('NC') ? 1 : rank - 1);
 
 defineLowering(['BiasAdd', 'BiasAddV1'], {
   accepts: withT('float32'),

@@ -68,6 +68,11 @@ defineLowering('ReverseSequence', {
     const sources = graph.map('select', isMoved, graph.map('addInt', length, graph.map('not', times)), times);
     const rows = graph.gather(permuted(view(input), order), 1, sources, 1);
     check(rows);
-    return [permuted(rows, axes.map((other) => order.indexOf(other)))];
+    return [
+      permuted(
+        rows,
+        axes.map((other) => order.indexOf(other)),
+      ),
+    ];
   },
 });

@@ -152,7 +152,12 @@ const MAX_UNROLLED_WINDOW = 9;
  * The first maximum of each window, and its position there, in which a row counts `rowStep`. A NaN wins only as the
  * first input of its window.
  */
-function firstMaxima(graph: PrimitiveGraph, windows: View, axes: readonly WindowAxis[], rowStep: number): { maxima: View; winners: View } {
+function firstMaxima(
+  graph: PrimitiveGraph,
+  windows: View,
+  axes: readonly WindowAxis[],
+  rowStep: number,
+): { maxima: View; winners: View } {
   const [rows, columns] = axes;
   if (rows.window * columns.window > MAX_UNROLLED_WINDOW) throw new Refusal('the window is too large');
   const at = (position: number): View =>
@@ -173,7 +178,10 @@ function firstMaxima(graph: PrimitiveGraph, windows: View, axes: readonly Window
     const isGreater = graph.map('less', best, at(position));
     const wins = start ? graph.map('or', isGreater, graph.map('equalInt', start, graph.int(position))) : isGreater;
     const label = Math.floor(position / columns.window) * rowStep + (position % columns.window);
-    [best, winner] = [graph.map('select', wins, at(position), best), graph.map('select', wins, graph.int(label), winner)];
+    [best, winner] = [
+      graph.map('select', wins, at(position), best),
+      graph.map('select', wins, graph.int(label), winner),
+    ];
   }
   return { maxima: best, winners: winner };
 }
@@ -185,7 +193,16 @@ defineLowering('MaxPoolWithArgmax', {
     const [[batch, height, width, channels], [rows, columns]] = [input.shape, axes];
     const { maxima, winners } = firstMaxima(graph, windowsOf(graph, view(input), axes, NaN), axes, width);
     const along = (axis: number, count: number, step: number, before = 0): View =>
-      alongAxis(graph.constant(vector('int32', range(count).map((i) => i * step - before))), axis, 4);
+      alongAxis(
+        graph.constant(
+          vector(
+            'int32',
+            range(count).map((i) => i * step - before),
+          ),
+        ),
+        axis,
+        4,
+      );
     const sum = (...terms: View[]): View => terms.reduce((total, term) => graph.map('addInt', total, term));
     const pixels = sum(
       along(0, batch, attrs.include_batch_in_index ? height * width : 0),

@@ -54,7 +54,10 @@ function greatestOf(g: PrimitiveGraph, keys: View, ids: View, count: number, hal
   const leading = g.map('select', g.map('equalInt', dealtKeys, leaders), dealtIds, g.int(GREATEST_INT));
   const [leaderKeys, leaderIds] = [leaders, g.reduce('minimumInt', leading, [1])].map((x) => indexed(x, 1, 0));
   const chosen = expanded(greatestOf(g, leaderKeys, leaderIds, count, halvings - inner), 1);
-  const columns = g.reshape(g.map('addInt', chosen, expanded(multiples(g, members, groups), 1)), [rows, members * count]);
+  const columns = g.reshape(g.map('addInt', chosen, expanded(multiples(g, members, groups), 1)), [
+    rows,
+    members * count,
+  ]);
   const [chosenKeys, chosenIds] = [keys, ids].map((x) => g.gather(x, 1, columns, 1));
   return g.gather(columns, 1, greatestOf(g, chosenKeys, chosenIds, count, inner), 1);
 }

@@ -88,7 +88,10 @@ defineLowering('GRUBlockCell', {
     const [r, u] = gatesOf(g, fromInput(g, x, gateWeights, gateBias), h, gateWeights).map((sum) =>
       g.map('sigmoid', sum),
     );
-    const c = g.map('tanh', ...gatesOf(g, fromInput(g, x, cellWeights, cellBias), g.map('multiply', h, r), cellWeights));
+    const c = g.map(
+      'tanh',
+      ...gatesOf(g, fromInput(g, x, cellWeights, cellBias), g.map('multiply', h, r), cellWeights),
+    );
     return [r, u, c, g.map('add', c, g.map('multiply', u, g.map('subtract', h, c)))];
   },
 });

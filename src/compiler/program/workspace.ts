@@ -60,7 +60,14 @@ export class Workspace {
       block.free();
     };
     this.#unfreed.add(free);
-    return { address: block.address, byteLength: block.byteLength, get words() { return block.words; }, free };
+    return {
+      address: block.address,
+      byteLength: block.byteLength,
+      get words() {
+        return block.words;
+      },
+      free,
+    };
   }
 
   keyOf(owner: object): string {

@@ -79,7 +79,10 @@ const sharedLength = (boxes: Float32Array, a: number, b: number): number =>
 function intersectionOverUnion(boxes: Float32Array, a: number, b: number): number {
   // Most pairs lie apart. On which side cannot be foreseen, so one branch is quicker than four.
   const isApart =
-    +(boxes[a + 2] <= boxes[b]) | +(boxes[b + 2] <= boxes[a]) | +(boxes[a + 3] <= boxes[b + 1]) | +(boxes[b + 3] <= boxes[a + 1]);
+    +(boxes[a + 2] <= boxes[b]) |
+    +(boxes[b + 2] <= boxes[a]) |
+    +(boxes[a + 3] <= boxes[b + 1]) |
+    +(boxes[b + 3] <= boxes[a + 1]);
   if (isApart) return 0;
   const shared = fround(sharedLength(boxes, a, b) * sharedLength(boxes, a + 1, b + 1));
   return shared && fround(shared / fround(fround(areaAt(boxes, a) + areaAt(boxes, b)) - shared));
@@ -158,7 +161,12 @@ implementShapeChecked('NonMaxSuppressionWithOverlaps', {
     if (limit < 0) throw invalidArgument(`max_output_size must not be negative, but is ${limit}`);
     const matrix = floatsOf(overlaps);
     const overlapOf = (a: number, b: number): number => matrix[a * scores.size + b];
-    const picked = pickBoxes(copyOfScores(floatsOf(scores)), overlapOf, { limit, overlapThreshold, scoreThreshold }, environment);
+    const picked = pickBoxes(
+      copyOfScores(floatsOf(scores)),
+      overlapOf,
+      { limit, overlapThreshold, scoreThreshold },
+      environment,
+    );
     return [
       vector(
         'int32',

@@ -9,6 +9,8 @@ export interface Band {
   /** These are for each slot. */
   readonly accesses: readonly Access[];
   readonly shifts: readonly number[];
+  /** The shift, where it is the same between any two neighbouring bands; else zero. */
+  readonly evenShifts: readonly number[];
   readonly touched: readonly number[];
   /** Whether the bands take turns in memory. */
   readonly isInterleaved: readonly boolean[];
@@ -24,7 +26,7 @@ export class Bands {
 
   of(whole: VectorizedNest, cut: Cut): Band | undefined {
     if (!this.#known.has(whole)) this.#known.set(whole, new Map());
-    const [bands, key] = [this.#known.get(whole)!, `${cut.axis} ${cut.outer} ${cut.count}`];
+    const [bands, key] = [this.#known.get(whole)!, `${cut.axis} ${cut.outer} ${cut.count} ${cut.isNested}`];
     if (!bands.has(key)) bands.set(key, this.#make(whole, cut));
     return bands.get(key);
   }
@@ -32,7 +34,8 @@ export class Bands {
   #make(whole: VectorizedNest, cut: Cut): Band | undefined {
     const vectorized = bandOf(whole, cut, this.target.lanes);
     if (!vectorized) return undefined;
-    const shifts = vectorized.nest.bands!.strides;
+    const { strides: shifts, digits } = vectorized.nest.bands!;
+    const evenShifts = shifts.map((shift, slot) => (digits?.[slot] ? 0 : shift));
     const accesses = accessesOf(vectorized, this.target.lanes);
     const touched = accesses.map((access, slot) => {
       const [least, most] = reachOf(access);
@@ -43,7 +46,7 @@ export class Bands {
       const [least, most] = reachOf(access);
       return shifts[slot] !== 0 && most - least >= Math.abs(shifts[slot]) * cut.count;
     });
-    return { vectorized, accesses, shifts, touched, isInterleaved, inScratch: new Map() };
+    return { vectorized, accesses, shifts, evenShifts, touched, isInterleaved, inScratch: new Map() };
   }
 
   /** The band of `count` in which `slot` moves by `shift`. */
@@ -53,7 +56,15 @@ export class Bands {
       const band = outer >= 1 && this.of(whole, { axis, outer, count });
       if (band) return band;
     }
-    return undefined;
+    const nested = this.#nested(whole, count);
+    return nested?.evenShifts[slot] === shift ? nested : undefined;
+  }
+
+  /** The band of `count` that takes the outer axes apart, and cuts the next. */
+  #nested(whole: VectorizedNest, count: number): Band | undefined {
+    let rest = count;
+    const axis = whole.nest.axes.findIndex(({ size }) => (rest /= size) <= 1);
+    return axis > 0 ? this.of(whole, { axis, outer: 1, count, isNested: true }) : undefined;
   }
 
   /** The band of `count` that is outermost in the output. */

@@ -10,6 +10,9 @@ const CALL_COST = 700;
 /** To fetch a vector from the core's own cache, and from further away. */
 const NEAR_COST = 3;
 const FAR_COST = 16;
+/** What a vector costs more from main memory than from the shared cache, of which a core has a few times its own. */
+const OFF_CHIP_COST = 12;
+const CACHES_ON_CHIP = 4;
 /** Where threads take turns in memory more often than this, each one's prefetcher takes the other's lines. */
 const FINE_INTERLEAVING_BYTES = 1024;
 /** The part of fetching that arithmetic does not hide. */
@@ -47,9 +50,11 @@ export class Gain {
         sum + (isInterleaved[slot] ? size : Math.min(size, Math.abs(shifts[slot]))) * count * ELEMENT_BYTES,
       0,
     );
-    const staysNear = ownBytes <= target.l2Bytes / 3 && allBytes / threads > target.l2Bytes * 0.75;
+    const [own, all] = [ownBytes, allBytes / threads].map((bytes) => bytes / target.l2Bytes);
+    const staysOnChip = own <= CACHES_ON_CHIP && all > CACHES_ON_CHIP;
+    const saving = own <= 1 / 3 && all > 0.75 ? FAR_COST : staysOnChip ? OFF_CHIP_COST : 1;
     const handedOn = (count * sumOver((slot) => isHandedOn[slot])) / target.lanes;
-    this.#saved += this.#wait - count * CALL_COST + handedOn * (staysNear ? FAR_COST : 1);
+    this.#saved += this.#wait - count * CALL_COST + handedOn * saving;
     args.forEach((arg, slot) => {
       if (typeof arg === 'number' || !isInterleaved[slot]) return;
       // A write that is handed on makes up for the read that was charged.
