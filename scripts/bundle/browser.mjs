@@ -1,7 +1,7 @@
 // The bundle for browsers, in dist/browser/. It imports nothing else, so a page needs no import map.
 import { build } from 'esbuild';
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { join, relative, resolve } from 'node:path';
 import { minify } from 'oxc-minify';
 import { browserTables } from './browser-tables.mjs';
 import { browserVariants } from './browser-variants.mjs';
@@ -33,6 +33,18 @@ const oneSharedChunk = {
   },
 };
 
+/** The indexing that compile.mjs writes is for Node's start-up, and is several kilobytes to download. */
+const fromSource = {
+  name: 'from-source',
+  setup(build) {
+    build.onLoad({ filter: /\.js$/ }, ({ path }) => {
+      const name = relative('dist', path);
+      if (name.startsWith('..')) return undefined;
+      return { contents: readFileSync(join('src', name.replace(/\.js$/, '.ts'))), loader: 'ts' };
+    });
+  },
+};
+
 const bundle = (entryPoints) =>
   build({
     entryPoints,
@@ -46,7 +58,7 @@ const bundle = (entryPoints) =>
     // Libraries look for Node, and some bundlers would answer with a polyfill.
     define: { process: 'undefined' },
     legalComments: 'none',
-    plugins: [oneSharedChunk, browserTables, browserVariants],
+    plugins: [oneSharedChunk, browserTables, browserVariants, fromSource],
     write: false,
     metafile: true,
     logLevel: 'warning',

@@ -33,12 +33,19 @@ class Compiler implements Optimizer {
     abandoned.register(this, this.#compilation.workspace);
   }
 
-  optimize(body: Body): Body {
+  optimize(body: Body, isGraph: boolean): Body {
     for (const { op } of body.nodes) if (op.type === 'Const') noteWeight(op.attrs.value as Tensor);
-    return this.#partition(inlineCalls(body, this.#compilation.resolve), [], () => false, 0);
+    const compilation = { ...this.#compilation, takesWeights: !isGraph };
+    return this.#partition(compilation, inlineCalls(body, compilation.resolve), [], () => false, 0);
   }
 
-  #partition(body: Body, origins: readonly Origin[], isExcluded: (node: BodyNode) => boolean, depth: number): Body {
+  #partition(
+    compilation: Compilation,
+    body: Body,
+    origins: readonly Origin[],
+    isExcluded: (node: BodyNode) => boolean,
+    depth: number,
+  ): Body {
     if (depth > MAX_DEPTH) return body;
     const originOf = originsOf(body, origins);
     const excludedTypes = new Set(
@@ -52,8 +59,8 @@ class Compiler implements Optimizer {
         (isExcluded(node) && node.whyPlain) ||
         (excludedTypes.has(node.op.type) ? PlainReason.likeRefused : this.#eligibility.explain(node, originOf(node))),
       compile: (part, partOrigins) => {
-        const cluster = new Cluster(this.#compilation, part, partOrigins, (excluded) =>
-          this.#partition(part, partOrigins, excluded, depth + 1),
+        const cluster = new Cluster(compilation, part, partOrigins, (excluded) =>
+          this.#partition(compilation, part, partOrigins, excluded, depth + 1),
         );
         return withStepLog(cluster.run.bind(cluster), this.#compilation.workspace.backend);
       },

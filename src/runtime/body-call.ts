@@ -55,6 +55,6 @@ export interface DeviceOptimizer {
 
 /** Rewrites each session graph and function once, before it first runs. */
 export interface Optimizer {
-  optimize(body: Body): Body;
+  optimize(body: Body, isGraph: boolean): Body;
   close(): void;
 }

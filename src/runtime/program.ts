@@ -85,7 +85,7 @@ export class Program {
     try {
       const { value, bytes, release } = currentMeter().keep(() => {
         const rest = this.#deviceOptimizerOf(body)?.optimize(body, isGraph) ?? body;
-        return this.#optimizer!.value?.optimize(rest) ?? rest;
+        return this.#optimizer!.value?.optimize(rest, isGraph) ?? rest;
       });
       // A function's plan lasts as long as the session. A graph's may be one of very many that come and go.
       if (isGraph && bytes < LARGE_PLAN_BYTES) release();

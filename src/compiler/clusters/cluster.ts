@@ -39,6 +39,7 @@ export class Cluster {
   readonly #volatile = new WeakSet<VariableCell>();
   #job: CompileJob | undefined;
   readonly #compiling = new Gate(1);
+  #seeksWeights: boolean;
   #lastRun: number | undefined;
   #runsSinceChange = 0;
   #quickChanges = 0;
@@ -50,6 +51,7 @@ export class Cluster {
     private readonly split: Splitter,
   ) {
     this.#entries = new EntryTable(origins);
+    this.#seeksWeights = !!compilation.takesWeights;
     body.parameters.forEach(({ op }, i) => {
       if (origins[i] === Origin.Constant || op.outputs[0].dtype === 'resource') this.#steady.set(i, undefined);
     });
@@ -61,7 +63,7 @@ export class Cluster {
     environment: Environment,
     observe?: StepObserver,
   ): ClusterOutcome | Task<ClusterOutcome> {
-    if (this.#lastRun === undefined && environment.runNumber) this.#adoptWeights(inputs);
+    if (this.#seeksWeights) this.#adoptWeights(inputs);
     const entry = this.#find(inputs);
     if (!entry || (entry instanceof Specialization && this.#needsPieces(entry, environment)))
       return this.#runInPieces(inputs, environment, observe);
@@ -132,9 +134,8 @@ export class Cluster {
     return undefined;
   }
 
-  /** A function cannot tell from its body that an argument is a weight, as those of a frozen graph's loop are. */
   #adoptWeights(inputs: readonly Tensor[]): void {
-    this.#lastRun = 0;
+    this.#seeksWeights = false;
     inputs.forEach((input, i) => isWeight(input) && this.#steady.set(i, input));
   }
 

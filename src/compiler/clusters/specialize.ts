@@ -16,11 +16,13 @@ import type { Workspace } from '../program/workspace.js';
 import { leavePlain, whyRefused } from './plain-reasons.js';
 import { Specialization } from './specialization.js';
 
-/** What all the clusters of one session share. */
+/** What the clusters of one graph or function share. */
 export interface Compilation<W = Workspace | Accelerator> {
   readonly workspace: W;
   readonly constants: ConstantCache;
   readonly resolve: FunctionResolver;
+  /** A function cannot tell from its body that an argument is a weight, as those of a frozen graph's loop are. */
+  readonly takesWeights?: boolean;
 }
 
 export interface Refused {
