@@ -24,10 +24,13 @@ export function finish<T>(task: Task<T>, poll?: () => void): T {
   }
 }
 
-export function* mapInPieces<T, U>(items: Iterable<T>, transform: (item: T) => U): Task<U[]> {
+/** How many small items, such as nodes, make a piece. Each yield passes through every task that waits for this one. */
+export const SMALL_ITEMS = 32;
+
+export function* mapInPieces<T, U>(items: readonly T[], transform: (item: T) => U): Task<U[]> {
   const results: U[] = [];
-  for (const item of items) {
-    results.push(transform(item));
+  for (let start = 0; start < items.length; start += SMALL_ITEMS) {
+    results.push(...items.slice(start, start + SMALL_ITEMS).map((item) => transform(item)));
     yield;
   }
   return results;

@@ -1,6 +1,6 @@
 // Compiles a cluster for the inputs at hand, or finds the nodes that stand in the way.
 import { StatusError } from '../../core/status.js';
-import type { Task } from '../../core/task.js';
+import { isTask, type Task } from '../../core/task.js';
 import { Tensor } from '../../core/tensor.js';
 import type { Body, BodyNode, Edge } from '../../graph/body.js';
 import type { Environment } from '../../kernel/context.js';
@@ -49,7 +49,8 @@ function* evaluateBody(evaluator: Evaluator, body: Body, args: readonly Operand[
   for (const node of body.nodes) {
     if (!node.inputs.every((edge) => values.has(edge.node))) continue;
     try {
-      values.set(node, yield* evaluator.evaluate(node, node.inputs.map(valueAt)));
+      const outputs = evaluator.evaluate(node, node.inputs.map(valueAt));
+      values.set(node, isTask(outputs) ? yield* outputs : outputs);
     } catch (error) {
       rethrowIfFinal(error);
       if (error instanceof Uninitialized) return { nodes, isTemporary: true };

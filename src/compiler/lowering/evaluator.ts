@@ -1,7 +1,7 @@
 // Runs ops on operands that are only partly known: folds what is known, and lowers the rest to primitives.
 import { byteWidthOf, isInteger, type DType } from '../../core/dtype.js';
 import { isCompatible, isFullyDefined, type PartialShape, type Shape } from '../../core/shape.js';
-import type { Task } from '../../core/task.js';
+import { isTask, SMALL_ITEMS, type Task } from '../../core/task.js';
 import { Tensor } from '../../core/tensor.js';
 import { listOf, numbersOf } from '../../core/values.js';
 import type { Body, BodyNode, Edge } from '../../graph/body.js';
@@ -79,6 +79,7 @@ export class Evaluator {
   readonly checks: Primitive[] = [];
   readonly draws: Draw[] = [];
   readonly #bounds = new Map<Tensor, number>();
+  #evaluated = 0;
   #calledNodes = 0;
   #depth = 0;
 
@@ -100,14 +101,26 @@ export class Evaluator {
     return value?.dtype === operand.dtype ? value : undefined;
   }
 
-  *evaluate({ name, op }: BodyNode, inputs: readonly Operand[]): Task<readonly Operand[]> {
-    yield;
+  /** Most nodes take too little time to be tasks. */
+  evaluate(node: BodyNode, inputs: readonly Operand[]): readonly Operand[] | Task<readonly Operand[]> {
+    const { op } = node;
     if (namesVariable(op)) return op.compute([], this.environment) as Tensor[];
-    if (callsFunctions(op)) return yield* this.#drive(op, inputs);
-    if (this.environment.canWait && isPure(op) && inputs.every(isKnown) && !findLowering(op)?.isFree) {
+    if (callsFunctions(op)) return this.#drive(op, inputs);
+    const foldsAside = !!this.environment.canWait && isPure(op) && inputs.every(isKnown) && !findLowering(op)?.isFree;
+    const pauses = foldsAside || ++this.#evaluated % SMALL_ITEMS === 0;
+    return pauses ? this.#applyAfterPause(node, inputs, foldsAside) : this.#applyNode(node, inputs);
+  }
+
+  *#applyAfterPause(node: BodyNode, inputs: readonly Operand[], foldsAside: boolean): Task<readonly Operand[]> {
+    yield;
+    if (foldsAside) {
       const known = inputs.map((input) => this.#known(input));
-      yield () => this.constants.foldAside(op, known, this.environment);
+      yield () => this.constants.foldAside(node.op, known, this.environment);
     }
+    return this.#applyNode(node, inputs);
+  }
+
+  #applyNode({ name, op }: BodyNode, inputs: readonly Operand[]): readonly Operand[] {
     this.graph.provenance = { name, op: op.type };
     return this.#apply(op, inputs);
   }
@@ -142,7 +155,10 @@ export class Evaluator {
     const valueAt = ({ node, index }: Edge): Operand => values.get(node)![index];
     this.#depth++;
     try {
-      for (const node of nodes) values.set(node, yield* this.evaluate(node, node.inputs.map(valueAt)));
+      for (const node of nodes) {
+        const outputs = this.evaluate(node, node.inputs.map(valueAt));
+        values.set(node, isTask(outputs) ? yield* outputs : outputs);
+      }
     } finally {
       this.#depth--;
     }

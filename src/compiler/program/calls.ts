@@ -44,33 +44,45 @@ function labelOf(passes: readonly Pass[]): Label {
 export class CallBuilder {
   /** The steps that are left for each run. */
   readonly steps: Step[] = [];
-  readonly #folded = new Map<Primitive, Recipe>();
+  /** Of the constants, and of what is computed from them alone. */
+  readonly #recipes = new Map<Primitive, Recipe>();
+  readonly #packed = new Map<Packing, Map<string, Recipe>>();
+  /** Of the constants that the steps read. */
+  readonly #addresses = new Map<Recipe, number>();
   readonly #arrangements = new Map<string, Arrangement>();
   readonly #arranged = new Map<Step, Arrangement>();
   readonly #kernels = new Map<VectorizedNest, Kernel>();
-  #isSmall = true;
+  #work = 0;
 
   constructor(
     private readonly workspace: Workspace,
     private readonly hold: Holder,
   ) {}
 
+  /** Makes ahead, in pieces, the constants that the calls will need. */
   *take(steps: readonly Step[], results: readonly Primitive[]): Task<void> {
-    let work = 0;
-    for (const step of steps) {
+    yield* mapInPieces(steps, (step) => this.#fold(step, results) || this.#keep(step));
+    for (const recipe of this.#addresses.keys()) {
+      this.#addresses.set(recipe, this.hold(yield* this.workspace.constant(recipe)).address);
       yield;
-      if (this.#fold(step, results)) continue;
-      const constantSlots = step.operands.flatMap(({ source }, slot) => (this.isConstant(source) ? [slot] : []));
-      this.#arranged.set(step, this.#arrange(step, constantSlots));
-      yield* this.#makeConstants(step);
-      this.steps.push(step);
-      work += this.#arranged.get(step)!.work;
     }
-    this.#isSmall = work < WORK_WORTH_THREADS;
+  }
+
+  #keep(step: Step): void {
+    const constantSlots = step.operands.flatMap(({ source }, slot) => (this.isConstant(source) ? [slot] : []));
+    const arrangement = this.#arrange(step, constantSlots);
+    this.#arranged.set(step, arrangement);
+    for (const slot of constantSlots) this.#addresses.set(this.#ingredient(step, slot, arrangement).recipe, 0);
+    this.steps.push(step);
+    this.#work += arrangement.work;
+  }
+
+  get #isSmall(): boolean {
+    return this.#work < WORK_WORTH_THREADS;
   }
 
   isConstant(primitive: Primitive): boolean {
-    return primitive.kind === 'constant' || this.#folded.has(primitive);
+    return primitive.kind === 'constant' || this.#recipes.has(primitive);
   }
 
   #arrange({ nest }: Step, constantSlots: readonly number[]): Arrangement {
@@ -83,27 +95,18 @@ export class CallBuilder {
     return this.#arrangements.get(key)!;
   }
 
-  #ingredient({ source, offset }: View, packing?: Packing): Required<Ingredient> {
-    const recipe = source.kind === 'constant' ? tensorRecipe(this.workspace, source.tensor) : this.#folded.get(source)!;
+  #ingredient({ operands }: Step, slot: number, { packings }: Arrangement): Required<Ingredient> {
+    const { source, offset } = operands[slot];
+    if (source.kind === 'constant' && !this.#recipes.has(source))
+      this.#recipes.set(source, tensorRecipe(this.workspace, source.tensor));
+    const recipe = this.#recipes.get(source)!;
+    const packing = packings.find((candidate) => candidate.slot === slot);
     if (!packing) return { recipe, offset };
-    return {
-      recipe: kernelRecipe(this.workspace, packing.copy, [{ recipe, offset }, { offset: 0 }], packing.size),
-      offset: 0,
-    };
-  }
-
-  /** Makes ahead, in pieces, the constants that the step's calls would otherwise make at once. */
-  *#makeConstants(step: Step): Task<void> {
-    const { packings } = this.#arranged.get(step)!;
-    for (const [slot, view] of step.operands.entries()) {
-      if (!this.isConstant(view.source)) continue;
-      const { recipe } = this.#ingredient(
-        view,
-        packings.find((packing) => packing.slot === slot),
-      );
-      this.hold(yield* this.workspace.constantInPieces(recipe));
-      yield;
-    }
+    if (!this.#packed.has(packing)) this.#packed.set(packing, new Map());
+    const [packed, key] = [this.#packed.get(packing)!, `${source.id}+${offset}`];
+    if (!packed.has(key))
+      packed.set(key, kernelRecipe(this.workspace, packing.copy, [{ recipe, offset }, { offset: 0 }], packing.size));
+    return { recipe: packed.get(key)!, offset: 0 };
   }
 
   #fold(step: Step, results: readonly Primitive[]): boolean {
@@ -113,16 +116,9 @@ export class CallBuilder {
     if (operands.some(({ source }, slot) => slot !== output && !this.isConstant(source))) return false;
     if (target.kind === 'assembly' || results.includes(target) || nest.terms.some((term) => term.op === 'lookup'))
       return false;
-    const { packed, packings } = this.#arrange(step, []);
-    const ingredients = operands.map((view, slot) =>
-      slot === output
-        ? { offset: 0 }
-        : this.#ingredient(
-            view,
-            packings.find((packing) => packing.slot === slot),
-          ),
-    );
-    this.#folded.set(target, kernelRecipe(this.workspace, packed, ingredients, target.size));
+    const arrangement = this.#arrange(step, []);
+    const ingredients = operands.map((_, slot) => (slot === output ? { offset: 0 } : this.#ingredient(step, slot, arrangement)));
+    this.#recipes.set(target, kernelRecipe(this.workspace, arrangement.packed, ingredients, target.size));
     return true;
   }
 
@@ -134,16 +130,17 @@ export class CallBuilder {
 
   /** The step's own pass comes last, after any that pack its factors. */
   #passesOf(step: Step, locate: (view: View) => Argument, places: Map<string, Place>): Pass[] {
-    const { workspace, hold } = this;
+    const { workspace } = this;
     const { name, ops, flops, operands } = step;
-    const { packed, packings, work } = this.#arranged.get(step)!;
+    const arrangement = this.#arranged.get(step)!;
+    const { packed, packings, work } = arrangement;
     const passes: Pass[] = [];
     const args = operands.map((view, slot): Argument => {
-      const packing = packings.find((candidate) => candidate.slot === slot);
       if (this.isConstant(view.source)) {
-        const { recipe, offset } = this.#ingredient(view, packing);
-        return hold(workspace.constant(recipe)).address + offset * LANE_BYTES;
+        const { recipe, offset } = this.#ingredient(step, slot, arrangement);
+        return this.#addresses.get(recipe)! + offset * LANE_BYTES;
       }
+      const packing = packings.find((candidate) => candidate.slot === slot);
       if (!packing) return locate(view);
       const { copy, size } = packing;
       const key = `${view.source.id}+${view.offset} ${JSON.stringify(copy)}`;
@@ -166,39 +163,40 @@ export class CallBuilder {
   }
 
   /** One call for each pass. */
-  singleCalls(passes: readonly Pass[]): Task<Call[]> {
-    return mapInPieces(passes, (pass) => ({ ...labelOf([pass]), kernel: this.#kernelOf(pass), args: pass.args }));
+  *singleCalls(passes: readonly Pass[]): Task<Call[]> {
+    yield* this.#generate(passes);
+    return yield* mapInPieces(passes, (pass) => this.#callOf(pass));
+  }
+
+  *#generate(passes: readonly Pass[]): Task<void> {
+    const threads = this.#isSmall ? 1 : this.workspace.backend.threads;
+    for (const vectorized of new Set(passes.map((pass) => pass.vectorized))) {
+      if (this.#kernels.has(vectorized)) continue;
+      this.#kernels.set(vectorized, this.hold(this.workspace.kernel(vectorized, threads)));
+      yield;
+    }
+  }
+
+  #callOf(pass: Pass): Call {
+    return { ...labelOf([pass]), kernel: this.#kernels.get(pass.vectorized)!, args: pass.args };
   }
 
   /** The passes must not change a variable. `outside` has the buffers that anything else uses. */
   *chainedCalls(passes: readonly Pass[], outside: ReadonlySet<Buffer>): Task<Call[]> {
     if (this.#isSmall) return yield* this.singleCalls(passes);
-    const calls: Call[] = [];
-    for (const stretch of yield* intoStretches(passes, outside, this.workspace.backend)) {
-      const links = yield* this.singleCalls(stretch.passes);
-      calls.push(stretch.bands ? this.#chained(links, stretch) : links[0]);
-    }
-    return calls;
+    const stretches = yield* intoStretches(passes, outside, this.workspace.backend);
+    yield* this.#generate(stretches.flatMap((stretch) => stretch.passes));
+    return yield* mapInPieces(stretches, (stretch) => (stretch.bands ? this.#chained(stretch) : this.#callOf(stretch.passes[0])));
   }
 
-  #chained(calls: readonly Call[], { passes, bands }: Stretch): Call {
+  #chained({ passes, bands }: Stretch): Call {
     const args: Argument[] = [];
-    const links = calls.map((call) => ({
-      kernel: call.kernel.compiled,
-      argsOffset: (args.push(...call.args) - call.args.length) * ARGUMENT_BYTES,
+    const links = passes.map((pass) => ({
+      kernel: this.#kernels.get(pass.vectorized)!.compiled,
+      argsOffset: (args.push(...pass.args) - pass.args.length) * ARGUMENT_BYTES,
     }));
     const label = labelOf(passes);
     const kernel = { compiled: this.workspace.backend.chain(links), tiles: bands! };
     return { ...label, kind: `${bands} bands of ${label.kind}`, kernel, args };
-  }
-
-  #kernelOf({ vectorized }: Pass): Kernel {
-    const { workspace } = this;
-    if (!this.#kernels.has(vectorized))
-      this.#kernels.set(
-        vectorized,
-        this.hold(workspace.kernel(vectorized, this.#isSmall ? 1 : workspace.backend.threads)),
-      );
-    return this.#kernels.get(vectorized)!;
   }
 }

@@ -2,7 +2,7 @@ import type { Backend, Block, CompiledKernel } from '../../codegen/backend.js';
 import { generateKernel } from '../../codegen/kernels/plan.js';
 import type { VectorizedNest } from '../../codegen/kernels/vectorize.js';
 import { charge, currentMeter } from '../../core/meter.js';
-import { finish, Gate, type Task } from '../../core/task.js';
+import { Gate, type Task } from '../../core/task.js';
 import type { VariableCell } from '../../kernel/variable-cell.js';
 import { debugLog } from '../../platform/settings.js';
 import type { Recipe } from './recipes.js';
@@ -138,11 +138,7 @@ export class Workspace {
     });
   }
 
-  constant(recipe: Recipe): Lease<Block> {
-    return finish(this.constantInPieces(recipe));
-  }
-
-  *constantInPieces({ key, size, fill }: Recipe): Task<Lease<Block>> {
+  *constant({ key, size, fill }: Recipe): Task<Lease<Block>> {
     let block: Block | undefined;
     let lease: Lease<Block> | undefined;
     try {
