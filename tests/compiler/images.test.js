@@ -86,3 +86,12 @@ property('colours', 8, (s, { random, size, special }) => {
     ...['AdjustHue', 'AdjustSaturation', 'AdjustContrastv2'].map((type) => s.op(type, [images, s.weights([])])),
   ];
 });
+
+property('grayscale dilation', 8, (s, { random, size, special }) => {
+  const [channels, extents] = [size(20), () => [1, random.int(1, 2), random.int(1, 2), 1]];
+  const inputs = [
+    s.input([size(2), 6 + size(9), 6 + size(9), channels], special),
+    s.weights([size(3), size(3), channels], special),
+  ];
+  return s.op('Dilation2D', inputs, { strides: extents(), rates: extents(), padding: random.pick(['SAME', 'VALID']) });
+});

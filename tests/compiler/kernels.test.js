@@ -299,6 +299,51 @@ property('the greatest elements', 16, (s, { random, size }) => {
   return s.ops('TopKV2', [x, size(Math.min(100, shape.at(-1)))]).outputs;
 });
 
+property('buckets', 4, (s, { random, size }) => {
+  const boundaries = repeat(size(40), () => random.int(-9, 9) / 2).sort((a, b) => a - b);
+  const level = () => (random.chance(0.1) ? random.pick(SPECIAL) : random.int(-20, 20) / 4);
+  return s.op(
+    'Bucketize',
+    [
+      s.input(
+        repeat(random.int(0, 2), () => size(30)),
+        level,
+      ),
+    ],
+    { boundaries },
+  );
+});
+
+property('a sparse matrix times a dense one', 8, (s, { random, size, special }) => {
+  const [adjoint_a, adjoint_b] = repeat(2, () => random.chance(0.4));
+  const [shape, count, width] = [[size(30), size(30)], size(90), size(70)];
+  const indices = s.values([count, 2], (_, i) => random.int(0, shape[i % 2] - 1), 'int64');
+  const sizes = s.constant(s.values([2], (_, i) => shape[i], 'int64'));
+  const inner = shape[adjoint_a ? 0 : 1];
+  const b = s.input(adjoint_b ? [width, inner] : [inner, width], special);
+  const inputs = [s[random.pick(['fed', 'constant'])](indices), s.weights([count]), sizes, b];
+  return s.op('SparseTensorDenseMatMul', inputs, { adjoint_a, adjoint_b });
+});
+
+property(
+  'rounding to symmetric levels',
+  8,
+  (s, { random, size, special }) => {
+    const x = s.input(
+      repeat(3, () => size(20)),
+      random.pick([special, () => random.int(-64, 64) / 16]),
+    );
+    const axis = random.int(-1, 2);
+    const ends = [() => random.pick([0, -2, random.float(-4, 0)]), () => random.pick([2, random.float(0.1, 4)])].map(
+      (draw) => s.constant(s.values(axis < 0 ? [] : [x.shape[axis]], draw)),
+    );
+    const [signed_input, narrow_range] = repeat(2, () => random.chance(0.5));
+    const attrs = { range_given: true, num_bits: random.int(2, 16), signed_input, narrow_range, axis };
+    return s.op(random.pick(['QuantizeAndDequantizeV2', 'QuantizeAndDequantizeV4']), [x, ...ends], attrs);
+  },
+  { tolerance: 0 },
+);
+
 property('reversed sequences', 8, (s, { random, size }) => {
   const shape = repeat(random.int(2, 4), () => size(20));
   const [batch_dim, seq_dim] = random.shuffled(shape.map((_, axis) => axis));

@@ -50,6 +50,7 @@ export const FLOAT_FORMULAS: Partial<Record<OpName, Formula>> = {
   DivNoNan: (g, [x, y]) => zeroWhereZero(g, y, g.map('divide', x, y)),
   MulNoNan: (g, [x, y]) => zeroWhereZero(g, y, g.map('multiply', x, y)),
   Xlogy: (g, [x, y]) => zeroWhereZero(g, x, g.map('multiply', x, g.map('log', y))),
+  Xlog1py: (g, [x, y]) => zeroWhereZero(g, x, g.map('multiply', x, g.map('log1p', y))),
   Maximum: direct('maximum'),
   Minimum: direct('minimum'),
   SquaredDifference: (g, [x, y]) => square(g, g.map('subtract', x, y)),

@@ -1,6 +1,5 @@
 // Importing this registers every lowering.
 import './batch-norm.js';
-import './colors.js';
 import './complex.js';
 import './convolutions.js';
 import './crops.js';
@@ -19,11 +18,11 @@ import './products.js';
 import './quantization.js';
 import './random.js';
 import './ranking.js';
-import './recurrent-cells.js';
 import './reductions.js';
 import './resizing.js';
 import './scans.js';
 import './segments.js';
 import './state.js';
 import './trigonometry.js';
+import './uncommon.js';
 import './warps.js';

@@ -117,7 +117,9 @@ export class CallBuilder {
     if (target.kind === 'assembly' || results.includes(target) || nest.terms.some((term) => term.op === 'lookup'))
       return false;
     const arrangement = this.#arrange(step, []);
-    const ingredients = operands.map((_, slot) => (slot === output ? { offset: 0 } : this.#ingredient(step, slot, arrangement)));
+    const ingredients = operands.map((_, slot) =>
+      slot === output ? { offset: 0 } : this.#ingredient(step, slot, arrangement),
+    );
     this.#recipes.set(target, kernelRecipe(this.workspace, arrangement.packed, ingredients, target.size));
     return true;
   }
@@ -186,7 +188,9 @@ export class CallBuilder {
     if (this.#isSmall) return yield* this.singleCalls(passes);
     const stretches = yield* intoStretches(passes, outside, this.workspace.backend);
     yield* this.#generate(stretches.flatMap((stretch) => stretch.passes));
-    return yield* mapInPieces(stretches, (stretch) => (stretch.bands ? this.#chained(stretch) : this.#callOf(stretch.passes[0])));
+    return yield* mapInPieces(stretches, (stretch) =>
+      stretch.bands ? this.#chained(stretch) : this.#callOf(stretch.passes[0]),
+    );
   }
 
   #chained({ passes, bands }: Stretch): Call {

@@ -1,5 +1,5 @@
 // Ops that round floats to the levels of an integer type, and leave them floats.
-import { GREATEST_FINITE, type DType } from '../../core/dtype.js';
+import type { DType } from '../../core/dtype.js';
 import { rounderOf } from '../../core/half.js';
 import { allocateArray } from '../../core/meter.js';
 import { mergeShapes, range, sizeOf, withRank, withRankAtLeast, type PartialShape } from '../../core/shape.js';
@@ -11,7 +11,7 @@ import { unchangedShapes } from '../../kernel/shapes.js';
 import * as ops from '../algebra/index.js';
 import { roundHalfToEven } from '../math/unary.js';
 import { clamp, forEachChannelRun, mapChannels, rangeShape } from './channels.js';
-import { nudgedRanges, rangeInAttrs, type Nudged } from './nudged-ranges.js';
+import { nudgedRanges, rangeInAttrs, symmetricLevels, type Nudged } from './nudged-ranges.js';
 import type { Operand } from './operands.js';
 
 const float = Math.fround;
@@ -95,18 +95,9 @@ for (const name of ['FakeQuantWithMinMaxVars', 'FakeQuantWithMinMaxVarsPerChanne
 
 type Scaling = Omit<AttrsOf<'QuantizeAndDequantizeV2'>, 'T'>;
 
-/** Rounds to evenly spaced levels, with one at zero, that reach both `min` and `max`. */
 function symmetricQuantizer(dtype: DType, min: number, max: number, scaling: Scaling): (x: number) => number {
-  // Which level a value lands on depends on each step being rounded as TensorFlow rounds it.
+  const { low, high, scale, step } = symmetricLevels(dtype, min, max, scaling);
   const narrow = rounderOf(dtype);
-  const count = 2 ** (scaling.num_bits - Number(scaling.signed_input));
-  const [first, last] = [scaling.signed_input ? Number(scaling.narrow_range) - count : 0, count - 1].map(narrow);
-  const scaleFor = (level: number, end: number): number =>
-    level * end > 0 ? narrow(level / end) : GREATEST_FINITE[dtype]!;
-  const minDecides = scaleFor(first, min) < scaleFor(last, max);
-  const [level, end] = minDecides ? [first, min] : [last, max];
-  const [scale, step] = [scaleFor(level, end), narrow(end / level)];
-  const [low, high] = minDecides ? [min, narrow(last * step)] : [narrow(first * step), max];
   const round = scaling.round_mode === 'HALF_UP' ? Math.round : roundHalfToEven;
   return (x) => round(narrow((scaling.range_given ? clamp(x, low, high) : x) * scale)) * step;
 }

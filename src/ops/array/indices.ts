@@ -12,6 +12,10 @@ function elementName(what: string, shape: Shape, position: number): string {
   return shape.length ? `${what}[${coordinates.join(', ')}]` : what;
 }
 
+/** An engine computes with what it reads from a Float64Array as doubles, and indexes by those slowly. */
+const rowNumbers = (count: number, limit: number): Int32Array | Float64Array =>
+  limit <= 2 ** 31 ? allocateArray(Int32Array, count) : allocateArray(Float64Array, count);
+
 /** The elements of `indices`, which must all be in [0, limit). */
 export function checkedIndices(indices: Tensor, limit: number, what = 'indices'): NumberArray {
   const values = numbersOf(indices);
@@ -20,7 +24,10 @@ export function checkedIndices(indices: Tensor, limit: number, what = 'indices')
       throw invalidArgument(`${elementName(what, indices.shape, i)} = ${indices.elements[i]} is not in [0, ${limit})`);
     }
   }
-  return values;
+  if (!(values instanceof Float64Array)) return values;
+  const rows = rowNumbers(values.length, limit);
+  rows.set(values);
+  return rows;
 }
 
 /** Whether a `bad_indices_policy` attr asks to pass over indices that are out of range. */
@@ -35,11 +42,11 @@ export function ignoresBadIndices(policy: string): boolean {
  * The last dimension of `indices` holds coordinates in the leading dimensions of `shape`. Gives the row-major number
  * of the slice that each names, or -1 for one that is out of range and ignored.
  */
-export function sliceNumbers(indices: Tensor, shape: Shape, ignoreBad = false): Float64Array {
+export function sliceNumbers(indices: Tensor, shape: Shape, ignoreBad = false): NumberArray {
   const outer = indices.shape.slice(0, -1);
   const depth = indices.shape[outer.length];
   const coordinates = numbersOf(indices);
-  const numbers = allocateArray(Float64Array, sizeOf(outer));
+  const numbers = rowNumbers(sizeOf(outer), sizeOf(shape, 0, depth));
   for (let i = 0; i < numbers.length; i++) {
     let number = 0;
     for (let axis = 0; axis < depth && number >= 0; axis++) {

@@ -1,4 +1,6 @@
 // The ranges that the fake quantization ops round to.
+import { GREATEST_FINITE, type DType } from '../../core/dtype.js';
+import { rounderOf } from '../../core/half.js';
 import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import { floatsOf, listOf, scalar } from '../../core/values.js';
@@ -41,4 +43,26 @@ export function nudgedRanges(
 export function rangeInAttrs(attrs: AttrsOf<'FakeQuantWithMinMaxArgs'>): (Nudged | null)[] {
   if (!(attrs.min < attrs.max)) throw invalidArgument(`min, ${attrs.min}, must be less than max, ${attrs.max}`);
   return nudgedRanges([scalar('float32', attrs.min), scalar('float32', attrs.max)], attrs);
+}
+
+export type SymmetricLevels = Readonly<Record<'low' | 'high' | 'scale' | 'step', number>>;
+
+/** Evenly spaced levels, with one at zero, that reach both `min` and `max`. */
+export function symmetricLevels(
+  dtype: DType,
+  min: number,
+  max: number,
+  scaling: Omit<AttrsOf<'QuantizeAndDequantizeV2'>, 'T'>,
+): SymmetricLevels {
+  // Which level a value lands on depends on each step being rounded as TensorFlow rounds it.
+  const narrow = rounderOf(dtype);
+  const count = 2 ** (scaling.num_bits - Number(scaling.signed_input));
+  const [first, last] = [scaling.signed_input ? Number(scaling.narrow_range) - count : 0, count - 1].map(narrow);
+  const scaleFor = (level: number, end: number): number =>
+    level * end > 0 ? narrow(level / end) : GREATEST_FINITE[dtype]!;
+  const minDecides = scaleFor(first, min) < scaleFor(last, max);
+  const [level, end] = minDecides ? [first, min] : [last, max];
+  const [scale, step] = [scaleFor(level, end), narrow(end / level)];
+  const [low, high] = minDecides ? [min, narrow(last * step)] : [narrow(first * step), max];
+  return { low, high, scale, step };
 }

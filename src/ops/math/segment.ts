@@ -25,7 +25,7 @@ export function foldSegments(fold: Fold, totals: Tensor, data: Tensor, ids: Arra
   const combine = inPlace(binaryLoop(fold, totals.dtype), totals, terms);
   for (let i = 0; i < ids.length; i++) {
     if (ids[i] >= count) throw invalidArgument(`segment id ${ids[i]}, at position ${i}, is not in [0, ${count})`);
-    if (ids[i] >= 0) combine(ids[i] * rowSize, i * rowSize, rowSize);
+    if (ids[i] >= 0) combine((ids[i] >>> 0) * rowSize, i * rowSize, rowSize);
   }
   return totals;
 }

@@ -7,18 +7,15 @@ import { implementShapeChecked, type CheckedContext } from '../../kernel/shape-c
 import * as ops from '../algebra/index.js';
 import { expectShape, lowestOf, asStoredIn, summandsOf } from './operands.js';
 import { WindowWalk } from './window-walk.js';
-import { windowedShape, windowGeometry, type WindowGeometry } from './window.js';
+import { dilationGeometry, windowedShape } from './window.js';
 
 type Attrs = AttrsOf<'Dilation2D'>;
-
-const geometryOf = ({ strides, rates, padding }: Attrs, input: Shape, filter: Shape): WindowGeometry =>
-  windowGeometry({ strides, dilations: rates, padding }, input, filter.slice(0, 2));
 
 function dilatedShape({ attrs, inputs }: ShapeContext<Attrs>): Shape {
   const input = withRank(inputs[0].shape, 4, 'the input');
   const filter = withRank(inputs[1].shape, 3, 'the filter');
   const channels = mergeDims(input[3], filter[2], 'the channels of the input and the filter');
-  return windowedShape(geometryOf(attrs, input, filter), input[0], channels);
+  return windowedShape(dilationGeometry(attrs, input, filter), input[0], channels);
 }
 
 /** Visits each output with its value, and the indices in the input and the filter that gave it: -1 if none did. */
@@ -29,7 +26,7 @@ function forEachMaximum(
 ): void {
   const channels = input.shape[3];
   const walk = new WindowWalk(
-    geometryOf(attrs, input.shape, filter.shape).axes,
+    dilationGeometry(attrs, input.shape, filter.shape).axes,
     channels && input.shape[0],
     environment,
   );

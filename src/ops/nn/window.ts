@@ -132,6 +132,14 @@ export function convolutionGeometry(attrs: ConvolutionAttrs, inputShape: Shape, 
 }
 
 /** For pools over space. One that pools across channels is `UNIMPLEMENTED` here. */
+export function dilationGeometry(
+  { strides, rates, padding }: WindowAttrs & { readonly rates: readonly number[] },
+  inputShape: Shape,
+  filterShape: Shape,
+): WindowGeometry {
+  return windowGeometry({ strides, dilations: rates, padding }, inputShape, filterShape.slice(0, 2));
+}
+
 export function poolGeometry(attrs: PoolAttrs, inputShape: Shape): WindowGeometry {
   const channelsFirst = isChannelsFirst(attrs);
   const rank = attrs.data_format?.length ?? inputShape.length;

@@ -32,13 +32,11 @@ function sumOfRows(data: Tensor, rows: NumberArray, segments: NumberArray, count
   if (!isFloat(data.dtype)) return reduceRows(takeRows(data, rows), segments, count);
   const shape = data.shape.toSpliced(0, 1, count);
   const [sums, values, width] = [Tensor.allocate('float64', shape).elements, floatsOf(data), sizeOf(shape, 1)];
-  // An engine indexes sooner by what it knows to be an integer.
-  const startOf = (row: number): number => (row * width) >>> 0;
   for (let i = 0; i < rows.length; i++) {
-    const [at, a] = [startOf(segments[i]), startOf(rows[i])];
+    const [at, a] = [segments[i] * width, rows[i] * width];
     if (i + 3 < rows.length && segments[i + 3] === segments[i]) {
       // Four rows of a large table are fetched from memory in the time of one.
-      const [b, c, d] = [startOf(rows[++i]), startOf(rows[++i]), startOf(rows[++i])];
+      const [b, c, d] = [rows[++i] * width, rows[++i] * width, rows[++i] * width];
       for (let j = 0; j < width; j++) sums[at + j] += values[a + j] + values[b + j] + values[c + j] + values[d + j];
     } else {
       for (let j = 0; j < width; j++) sums[at + j] += values[a + j];
