@@ -1,4 +1,4 @@
-"""Writes networks with signal, image and number formats beyond layers, and training steps with noise or loops.
+"""Writes networks with signal, image, sparse and ranking ops, other number formats, and training steps with noise or loops.
 
 python varied.py OUT_DIR [NAME...]
 """
@@ -83,6 +83,44 @@ def float64(x):
     for _ in range(3):
         x = L.Dense(256, 'tanh', dtype='float64')(x)
     return L.Dense(10)(x)
+
+
+@network(64)
+def retrieval(x):
+    return applied(lambda scores: tf.math.top_k(scores, 100).values, L.Dense(50000)(x), (100,))
+
+
+@network(60, 64)
+def block_lstm(x):
+    rng = np.random.default_rng(1)
+    w, b, peephole = (rng.normal(0, 0.05, shape).astype('f4') for shape in ((320, 1024), 1024, 256))
+
+    def last_output(steps):
+        zeros = tf.zeros((tf.shape(steps)[0], 256))
+        weights = dict(w=w, wci=peephole, wcf=peephole, wco=peephole, b=b)
+        by_time = tf.transpose(steps, (1, 0, 2))
+        return tf.raw_ops.BlockLSTM(seq_len_max=60, x=by_time, cs_prev=zeros, h_prev=zeros, **weights).h[-1]
+
+    return L.Dense(10)(applied(last_output, x, (256,)))
+
+
+@network(2708, 128, batch=1)
+def sparse_graph(x):
+    edges = np.unique(np.random.default_rng(1).integers(0, 2708, (13000, 2)), axis=0)
+
+    def spread(nodes):
+        adjacency = tf.SparseTensor(edges, np.full(len(edges), 0.2, 'f4'), (2708, 2708))
+        return tf.sparse.sparse_dense_matmul(adjacency, nodes[0])[None]
+
+    for _ in range(2):
+        x = L.ReLU()(applied(spread, L.Dense(64)(x)))
+    return L.GlobalAveragePooling1D()(x)
+
+
+@network(128, 128, 3)
+def recoloured(x):
+    recolour = lambda y: tf.image.adjust_contrast(tf.image.adjust_saturation(tf.image.adjust_hue(y, 0.1), 1.2), 1.3)
+    return logits(L.Conv2D(16, 3, 2, activation='relu')(applied(recolour, keras.ops.sigmoid(x))))
 
 
 @network(784, batch=128)

@@ -2,6 +2,7 @@
 import { range, sizeOf } from '../../../dist/core/shape.js';
 import { StatusError } from '../../../dist/index.js';
 import { Inconclusive } from './evaluation.js';
+import { COMPOSITES } from './grow-composites.js';
 import { controlGrowers } from './grow-control.js';
 import { approximated, ELEMENTWISE, FLOAT_MAPS, INTEGER_DTYPES, rounded, unrounded } from './grow-elementwise.js';
 import { first, MOVEMENTS, reverse } from './grow-movement.js';
@@ -95,7 +96,7 @@ const ofFloats =
     kindOf(x) === 'float' ? families : mixed(x);
 function mixed(x) {
   const kind = kindOf(x);
-  const floatsOnly = kind === 'float' ? [ELEMENTWISE.float, SUMS.float, WINDOWS] : [];
+  const floatsOnly = kind === 'float' ? [ELEMENTWISE.float, SUMS.float, WINDOWS, COMPOSITES] : [];
   return [ELEMENTWISE[kind], ELEMENTWISE[kind], MOVEMENTS, MOVEMENTS, MOVEMENTS, SUMS[kind], ...floatsOnly];
 }
 
@@ -108,7 +109,7 @@ const STYLES = {
     budget: 20_000,
     shape: (r) => imageShape(r, 14),
     length: 4,
-    families: ofFloats(WINDOWS, WINDOWS, WINDOWS, FLOAT_MAPS, MOVEMENTS),
+    families: ofFloats(WINDOWS, WINDOWS, WINDOWS, COMPOSITES, FLOAT_MAPS, MOVEMENTS),
   },
   control: {
     share: 4,

@@ -51,7 +51,7 @@ export const FLOAT_MAPS = [
   binary('AddV2 Sub Mul', rounded),
   binary('AddV2 Mul', rounded),
   binary('Maximum Minimum', unrounded),
-  binary('Div RealDiv DivNoNan MulNoNan Xlogy', approximated),
+  binary('Div RealDiv DivNoNan MulNoNan Xlogy Xlog1py', approximated),
   (r, x) => r.op('RealDiv', rounded, [x, positive(r, partnerOf(r, x))]),
   (r, x) => r.op('SquaredDifference', pointwise(ROUNDING_ERROR, { cancels: true }), [x, partnerOf(r, x)]),
   unary('Neg Abs Relu Relu Relu6', unrounded),

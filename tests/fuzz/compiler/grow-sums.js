@@ -85,7 +85,7 @@ function spectrum(r, x) {
 }
 
 const greatest = (r, x) =>
-  r.random.pick(r.ops('TopKV2', exact, [x, r.random.int(0, Math.min(18, x.shape.at(-1) ?? 1))]));
+  r.random.pick(r.ops('TopKV2', exact, [x, r.random.int(0, Math.min(r.random.pick([4, 60]), x.shape.at(-1) ?? 1))]));
 
 const squaresError = ({ own, error, shape }) =>
   own * sumError(2 * sizeOf(shape)) + 2 * error * Math.sqrt(2 * own * sizeOf(shape)) + error ** 2 * sizeOf(shape);
