@@ -1,11 +1,13 @@
 // The constant parts of an assembly, such as the padding around a convolution's input, need writing only once if
 // its memory is shared with none but assemblies that have the same.
+import type { Target } from '../../codegen/ir.js';
 import type { Primitive } from '../primitives/primitive.js';
 import { layoutKey } from '../primitives/view.js';
 import type { Step } from './step.js';
+import { LANE_BYTES } from './workspace.js';
 
-/** A larger assembly has too little border to be worth memory of its own. In elements. */
-const MAX_BORDERED_SIZE = 2 ** 18;
+/** Memory of its own is never in the cache when it is written. For a larger assembly, that costs more than its border. */
+const LARGEST_SHARE_OF_CACHE = 1 / 4;
 
 export interface Borders {
   readonly fills: readonly Step[];
@@ -14,7 +16,8 @@ export interface Borders {
   readonly kinds: ReadonlyMap<Primitive, string>;
 }
 
-export function separateBorders(steps: readonly Step[]): Borders {
+export function separateBorders(steps: readonly Step[], { l2Bytes }: Target): Borders {
+  const largest = (l2Bytes * LARGEST_SHARE_OF_CACHE) / LANE_BYTES;
   const [fills, others]: Step[][] = [[], []];
   const kinds = new Map<Primitive, string>();
   for (const step of steps) {
@@ -24,7 +27,7 @@ export function separateBorders(steps: readonly Step[]): Borders {
       step.nest.terms.every((term) => term.op === 'load') &&
       !step.nest.reduction &&
       value.source.kind === 'constant';
-    if (isFill && place.source.kind === 'assembly' && place.source.size <= MAX_BORDERED_SIZE) {
+    if (isFill && place.source.kind === 'assembly' && place.source.size <= largest) {
       const kind = kinds.get(place.source) ?? `${place.source.size}`;
       kinds.set(place.source, `${kind} ${value.source.id}@${layoutKey(value)} at ${layoutKey(place)}`);
       fills.push(step);

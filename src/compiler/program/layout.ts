@@ -92,7 +92,7 @@ export function* layOut(
     if (update && isWhole(update)) inPlace.set(update.source, input);
   }
 
-  const { fills, others, kinds } = separateBorders(builder.steps);
+  const { fills, others, kinds } = separateBorders(builder.steps, workspace.backend.target);
   const isFixed = (primitive: Primitive): boolean => builder.isConstant(primitive) || residents.has(primitive);
   const { homeOf, firstUpdate } = placeInPlace(others, results, (home) => isFixed(home) || kinds.has(home), inPlace);
   const argumentOf = ({ source, offset }: View): Argument => {
