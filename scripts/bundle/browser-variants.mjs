@@ -14,6 +14,7 @@ const NODE_ONLY = [
   'platform/disk.js',
   'platform/koffi.js',
   'platform/modules.js',
+  'platform/native-blocks.js',
   'platform/native.js',
   'platform/ports.js',
   'platform/replace-folder.js',

@@ -46,7 +46,8 @@ const ROUNDER = 1.5 * 2 ** MANTISSA_BITS + 127;
 /** Here the power of two is 2^-127 and 2^128, whose bits are those of zero and infinity. */
 const [EXP_LOWEST, EXP_HIGHEST] = [-88, 89];
 const SMALLEST_NORMAL = 2 ** -126;
-const [SIGN_BIT, SQRT_HALF_BITS, TOP_TWELVE_BITS] = [0x80000000, 0x3f3504f3, 0xfffff000];
+export const [SIGN_BIT, TOP_TWELVE_BITS] = [1 << 31, -1 << 12];
+const SQRT_HALF_BITS = 0x3f3504f3;
 
 const vector = (b: Builder, x: Operand): Vector => (typeof x === 'number' ? b.float(x) : x);
 const binary =

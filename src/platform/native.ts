@@ -1,6 +1,6 @@
 // Memory outside the JavaScript heap, and calls into machine code, through koffi on Linux.
 import { StatusError, resourceExhausted } from '../core/status.js';
-import { loadKoffi, loadLibrary, MAX_VIEW_BYTES, type Koffi } from './koffi.js';
+import { loadKoffi, loadLibrary, type Koffi } from './koffi.js';
 
 interface System {
   readonly koffi: Koffi;
@@ -17,18 +17,9 @@ interface System {
   free(address: number): void;
 }
 
-export interface NativeBlock {
-  readonly address: number;
-  readonly byteLength: number;
-  readonly words: Int32Array;
-  free(): void;
-}
-
 export type NativeCall = (entry: number, args: number, tile: number, thread: number) => number;
 
-const HUGE_PAGE_BYTES = 2 << 20;
-/** Smaller blocks come from the C heap, so that each does not cost a page and two system calls. */
-const MIN_MAPPED_PAGES = 8;
+export const HUGE_PAGE_BYTES = 2 << 20;
 /** glibc learns from no block of 32 MB or more. */
 const LARGEST_REUSED_BYTES = 31 << 20;
 const PROTECTIONS = { writable: 0x3, executable: 0x5 };
@@ -71,7 +62,7 @@ function system(): System {
 
 export const pageBytes = (): number => system().pageBytes;
 
-const noRoom = (byteLength: number): StatusError => resourceExhausted(`Cannot allocate ${byteLength} bytes`);
+export const noRoom = (byteLength: number): StatusError => resourceExhausted(`Cannot allocate ${byteLength} bytes`);
 
 /**
  * glibc maps each large block afresh, and a page fault for each 4 kB of an output takes longer than computing it. Once
@@ -107,7 +98,7 @@ export function viewOf(address: number, byteLength: number): ArrayBuffer {
 }
 
 /** Only whole huge pages are used, so the block takes no more memory than its length. */
-function mapHugePages(byteLength: number): number {
+export function mapHugePages(byteLength: number): number {
   const start = mapPages(byteLength + HUGE_PAGE_BYTES);
   const address = roundUp(start, HUGE_PAGE_BYTES);
   unmapPages(start, address - start);
@@ -116,34 +107,13 @@ function mapHugePages(byteLength: number): number {
   return address;
 }
 
-/** The block is 64-byte aligned. Freeing it twice does nothing. */
-export function allocateNative(byteLength: number): NativeBlock {
-  if (!(byteLength >= 0 && byteLength <= MAX_VIEW_BYTES)) throw noRoom(byteLength);
-  const isMapped = byteLength >= MIN_MAPPED_PAGES * pageBytes();
-  const size = roundUp(byteLength || 1, isMapped ? pageBytes() : 64);
-  const address = !isMapped
-    ? system().alignedAlloc(64, size)
-    : size < HUGE_PAGE_BYTES
-      ? mapPages(size)
-      : mapHugePages(size);
+export function allocateOnHeap(alignment: number, byteLength: number): number {
+  const address = system().alignedAlloc(alignment, byteLength);
   if (address === 0) throw noRoom(byteLength);
-  let isFreed = false;
-  let words: Int32Array | undefined;
-  return {
-    address,
-    byteLength,
-    // The engine takes a view for memory of its own, and collects garbage for it. Packed weights never need one.
-    get words() {
-      return (words ??= new Int32Array(viewOf(address, roundUp(byteLength || 1, 4)), 0, Math.ceil(byteLength / 4)));
-    },
-    free() {
-      if (isFreed) return;
-      isFreed = true;
-      if (isMapped) unmapPages(address, size);
-      else system().free(address);
-    },
-  };
+  return address;
 }
+
+export const freeOnHeap = (address: number): void => system().free(address);
 
 /** The machine code at `address` as a function. Each thread must make its own. */
 export function nativeCaller(address: number): NativeCall {

@@ -13,6 +13,12 @@ import { runScript } from '../support/run-script.js';
 const NAMES = availableBackends();
 const NATIVE = NAMES.filter((name) => name !== 'wasm');
 
+const areApart = (a, b) => a.address >= b.address + b.byteLength || b.address >= a.address + a.byteLength;
+
+const mappings = () => [...readFileSync('/proc/self/maps', 'utf8').matchAll(/^(\w+)-(\w+) (\S{3})/gm)];
+const permissionsAt = (address) =>
+  mappings().find(([, start, end]) => parseInt(start, 16) <= address && address < parseInt(end, 16))?.[3];
+
 function compile(backend, write) {
   const b = new Builder(backend.target);
   write(b);
@@ -219,12 +225,22 @@ for (const name of NATIVE) {
     assert.ok(Number('1e-300') * Number('1e-20') > 0);
   });
 
+  test(`${name}: blocks that share huge pages never overlap, and the pages go with the last of them`, () => {
+    const [backend, random] = [openBackend(name, 1), seededRandom(3)];
+    let blocks = [];
+    for (let i = 0; i < 200; i++) {
+      blocks = random.shuffled(blocks);
+      if (random.chance(0.4)) blocks.pop()?.free();
+      blocks.push(backend.allocate(random.int(40_000, 2_000_000)));
+      assert.ok(blocks.slice(0, -1).every((other) => areApart(other, blocks.at(-1))));
+    }
+    for (const block of blocks) block.free();
+    // The engine may map something of its own where a slab was.
+    assert.ok(blocks.filter(({ address }) => permissionsAt(address)).length < blocks.length / 2);
+  });
+
   test(`${name}: code is never writable, and is unmapped when it is freed`, () => {
     const backend = openBackend(name, 1);
-    const permissionsAt = (address) =>
-      [...readFileSync('/proc/self/maps', 'utf8').matchAll(/^(\w+)-(\w+) (\S{3})/gm)].find(
-        ([, start, end]) => parseInt(start, 16) <= address && address < parseInt(end, 16),
-      )?.[3];
     const kernel = compile(backend, (b) => {
       for (let i = 0; i < 30_000; i++) b.prefetch(at(b.args, 4096, b.tile));
       for (let i = 0; i < 5000; i++) b.store(at(b.args, 4100), b.float(0));
@@ -255,9 +271,7 @@ test('wasm: blocks never overlap, and freed ones merge', () => {
     blocks = random.shuffled(blocks);
     if (random.chance(0.4)) blocks.pop()?.free();
     const block = heap.allocate(random.int(1, 5000));
-    const isApart = (other) =>
-      other.address >= block.address + block.byteLength || block.address >= other.address + other.byteLength;
-    assert.ok(blocks.every(isApart));
+    assert.ok(blocks.every((other) => areApart(other, block)));
     blocks.push(block);
   }
   for (const block of blocks) block.free();

@@ -1,11 +1,25 @@
 // The element-wise operations that a nest can compute. Booleans are masks.
 import type { Builder } from '../builder.js';
 import type { BinaryOp, UnaryOp, VectorRegister } from '../ir.js';
-import { boundedExp, cos, erf, erfc, exp, expm1, log, log1p, pow, sigmoid, sin, tanh } from '../vector-math.js';
+import {
+  boundedExp,
+  cos,
+  erf,
+  erfc,
+  exp,
+  expm1,
+  log,
+  log1p,
+  pow,
+  sigmoid,
+  SIGN_BIT,
+  sin,
+  tanh,
+} from '../vector-math.js';
 
 type Emit = (b: Builder, ...args: VectorRegister[]) => VectorRegister;
 
-const [SIGN_BIT, INFINITY_BITS] = [0x80000000, 0x7f800000];
+const INFINITY_BITS = 0x7f800000;
 
 const unary =
   (kind: UnaryOp): Emit =>

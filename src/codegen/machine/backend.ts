@@ -1,7 +1,8 @@
 // Runs kernels as machine code, whatever the processor.
 import { CodeSpace } from '../../platform/code-space.js';
 import { cacheSizes } from '../../platform/cores.js';
-import { allocateNative, encourageHeapReuse, nativeCaller, type NativeCall } from '../../platform/native.js';
+import { allocateNative } from '../../platform/native-blocks.js';
+import { encourageHeapReuse, nativeCaller, type NativeCall } from '../../platform/native.js';
 import type { Backend } from '../backend.js';
 import type { KernelCode, Target } from '../ir.js';
 import { threadedBackend } from '../threaded-backend.js';

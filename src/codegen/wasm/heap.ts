@@ -1,4 +1,5 @@
 // The one WebAssembly memory that all threads share, and its allocator.
+import { Gaps } from '../../core/gaps.js';
 import { resourceExhausted } from '../../core/status.js';
 import type { Block } from '../backend.js';
 import { MAX_PAGES, PAGE_BYTES } from './binary.js';
@@ -19,8 +20,7 @@ const GROWTH_BYTES = 16 << 20;
 export class Heap {
   readonly memory = new WebAssembly.Memory({ initial: FIRST_ADDRESS / PAGE_BYTES, maximum: MAX_PAGES, shared: true });
   readonly #header = new Int32Array(this.memory.buffer, 0, 1);
-  /** In order of address, and never adjacent. */
-  readonly #gaps = [{ start: FIRST_ADDRESS, end: LIMIT }];
+  readonly #gaps = new Gaps(FIRST_ADDRESS, LIMIT);
 
   announceChange(): void {
     this.#header[GENERATION]++;
@@ -28,20 +28,18 @@ export class Heap {
 
   allocate(byteLength: number): Block {
     const size = Math.ceil((byteLength || 1) / ALIGNMENT) * ALIGNMENT;
-    const index = this.#gaps.findIndex(({ start, end }) => end - start >= size);
-    if (index < 0 || !(byteLength >= 0) || !this.#reach(this.#gaps[index].start + size))
+    const address = byteLength >= 0 ? this.#gaps.take(size) : undefined;
+    if (address === undefined || !this.#reach(address + size)) {
+      if (address !== undefined) this.#gaps.release(address, size);
       throw resourceExhausted(`Cannot allocate ${byteLength} bytes in WebAssembly's memory`);
-    const gap = this.#gaps[index];
-    const address = gap.start;
-    gap.start += size;
-    if (gap.start === gap.end) this.#gaps.splice(index, 1);
+    }
     let isFreed = false;
     return {
       address,
       byteLength,
       words: new Int32Array(this.memory.buffer, address, Math.ceil(byteLength / 4)),
       free: () => {
-        if (!isFreed) this.#release(address, address + size);
+        if (!isFreed) this.#gaps.release(address, size);
         isFreed = true;
       },
     };
@@ -57,13 +55,5 @@ export class Heap {
     }
     this.announceChange();
     return true;
-  }
-
-  #release(start: number, end: number): void {
-    const gaps = this.#gaps;
-    let index = gaps.findLastIndex((gap) => gap.end <= start) + 1;
-    if (gaps[index]?.start === end) end = gaps.splice(index, 1)[0].end;
-    if (gaps[index - 1]?.end === start) start = gaps.splice(--index, 1)[0].start;
-    gaps.splice(index, 0, { start, end });
   }
 }

@@ -1,4 +1,5 @@
 // Philox on lanes: each lane computes one block of four words.
+import { SIGN_BIT } from '../../codegen/vector-math.js';
 import type { LaneOp } from '../../codegen/kernels/lane-ops.js';
 import { range } from '../../core/shape.js';
 import { vector } from '../../core/values.js';
@@ -14,7 +15,6 @@ export type Distribution = (writer: CircuitWriter, words: readonly Value[]) => V
 const BLOCK_WORDS = 4;
 /** A block's position is the sum of two short tables' entries: where its row starts, and its place in the row. */
 const ROW_BLOCKS = 256;
-const SIGN_BIT = 1 << 31;
 
 /** The four words of a counter, `blocks` later. */
 function advanced(writer: CircuitWriter, [lowest, ...higher]: readonly Value[], blocks: Value): Value[] {

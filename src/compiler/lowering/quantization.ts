@@ -1,11 +1,10 @@
 // Fake quantization to a range that is known. It rounds as the plain kernels do, since a last bit can decide a level.
+import { TOP_TWELVE_BITS } from '../../codegen/vector-math.js';
 import { vector } from '../../core/values.js';
 import { nudgedRanges, rangeInAttrs, type Nudged } from '../../ops/array/nudged-ranges.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { defineLowering } from './lowering.js';
-
-const TOP_TWELVE_BITS = -(2 ** 12);
 
 /** `x * y - z` with the product unrounded, whether or not the target can fuse them. */
 function productLess(g: PrimitiveGraph, x: View, y: View, z: View): View {

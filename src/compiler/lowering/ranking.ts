@@ -8,7 +8,7 @@ import { defineLowering } from './lowering.js';
 import { Pending } from './operand.js';
 
 /** The work grows with the square of this count. */
-const MAX_GREATEST = 1024;
+const MAX_GREATEST = 512;
 /** Up to this many, each is compared with every other. */
 const FEW_CANDIDATES = 16;
 /** A row is padded so that it can be halved evenly down to at least this many, which bounds the padding. */

@@ -1,4 +1,5 @@
 // Inverse circular functions, and hyperbolic ones, from the operations that lanes have.
+import { SIGN_BIT } from '../../codegen/vector-math.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import type { View } from '../primitives/primitive.js';
 import { plus } from './elementwise.js';
@@ -6,7 +7,6 @@ import { defineLowering, withT } from './lowering.js';
 
 /** A minimax fit of atan(t) / t in powers of t^2, lowest first, for t to 1. */
 const ARCTANGENT = [1, -0.33332393, 0.19974214, -0.14041327, 0.09968471, -0.060203098, 0.024734037, -0.004822526];
-const SIGN_BIT = 1 << 31;
 /** From here on, a one beside the square of a number is lost. */
 const LARGE = 2 ** 13;
 /** Past this, the hyperbolic sine is infinite. */
