@@ -34,9 +34,10 @@ class Compiler implements Optimizer {
   }
 
   optimize(body: Body, isGraph: boolean): Body {
-    for (const { op } of body.nodes) if (op.type === 'Const') noteWeight(op.attrs.value as Tensor);
+    const inlined = inlineCalls(body, this.#compilation.resolve);
+    for (const { op } of inlined.nodes) if (op.type === 'Const') noteWeight(op.attrs.value as Tensor);
     const compilation = { ...this.#compilation, takesWeights: !isGraph };
-    return this.#partition(compilation, inlineCalls(body, compilation.resolve), [], () => false, 0);
+    return this.#partition(compilation, inlined, [], () => false, 0);
   }
 
   #partition(

@@ -23,7 +23,8 @@ export class NoValue extends Storage {
 
 /** Fetches a weight that is still in its file, so that the tensor can outlive its model. */
 export function fetched(tensor: Tensor): Tensor {
-  if (!(tensor.storage instanceof DeviceStorage)) void tensor.elements;
+  if (tensor.storage instanceof DeviceStorage) return tensor;
+  void tensor.elements;
   noteWeight(tensor);
   return tensor;
 }
