@@ -4,7 +4,8 @@ import { assertSameTensor } from '../../support/fast-path.js';
 import { checkSketchesOnGpu } from '../../support/gpu-properties.js';
 import { loadGpu } from './adapter.js';
 
-const NEEDING_THE_HOST = /\b(UnsortedSegment|ScatterNd|Random|CropAndResize|ImageProjective|FakeQuant)\w*/g;
+const NEEDING_THE_HOST =
+  /\b(UnsortedSegment|ScatterNd|Random|CropAndResize|ImageProjective|FakeQuant|QuantizeAndDequantize|SparseTensorDense)\w*/g;
 
 await loadGpu();
 checkSketchesOnGpu(({ results, onHost }, expected, label, { allowPlain, tolerance }) => {
