@@ -1,7 +1,7 @@
 // Asks the processor, and the system, which vector instructions can be used.
 import type { CodeSpace } from '../../platform/code-space.js';
 import { allocateNative } from '../../platform/native-blocks.js';
-import { type NativeCall } from '../../platform/native.js';
+import type { NativeCall } from '../../platform/native.js';
 
 /** Functions with a kernel's parameters. Each writes registers to `args`. */
 // prettier-ignore

@@ -34,6 +34,9 @@ export const plus = (g: PrimitiveGraph, x: View, addend: number): View => g.map(
 const reciprocal = (g: PrimitiveGraph, x: View): View => g.map('divide', g.float(1), x);
 export const isPositive = (g: PrimitiveGraph, x: View): View => g.map('less', g.float(0), x);
 export const isNegative = (g: PrimitiveGraph, x: View): View => g.map('less', x, g.float(0));
+/** A NaN stays. */
+export const clamped = (g: PrimitiveGraph, x: View, low: View, high: View): View =>
+  g.map('maximumOrFirst', g.map('minimumOrFirst', x, high), low);
 const zeroWhereZero = (g: PrimitiveGraph, x: View, otherwise: View): View =>
   g.map('select', g.map('equal', x, g.float(0)), g.float(0), otherwise);
 /** A product, so that a NaN in the gradient shows. */
@@ -181,7 +184,7 @@ defineLowering('ClipByValue', {
   lower({ graph, view }, [x, low, high]) {
     if ([low, high].some(({ shape }) => shape.length && !sameShape(shape, x.shape)))
       throw new Refusal('it does not broadcast');
-    return [graph.map('maximumOrFirst', graph.map('minimumOrFirst', view(x), view(high)), view(low))];
+    return [clamped(graph, view(x), view(low), view(high))];
   },
 });
 

@@ -1,6 +1,5 @@
 // Taking rows and slices by index.
 import { normalizeAxis, range, sizeOf, type Shape } from '../../core/shape.js';
-import { vector } from '../../core/values.js';
 import type { BoundOp } from '../../kernel/bound-op.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
@@ -62,7 +61,7 @@ defineLowering('ReverseSequence', {
   lower({ attrs: { batch_dim: batchAxis, seq_dim: axis }, graph, view, check }, [input, lengths]) {
     const axes = range(input.shape.length);
     const order = [batchAxis, axis, ...axes.filter((other) => other !== batchAxis && other !== axis)];
-    const [times, length] = [graph.constant(vector('int32', range(input.shape[axis]))), expanded(view(lengths), 1)];
+    const [times, length] = [graph.sequence(input.shape[axis]), expanded(view(lengths), 1)];
     // A length that is negative, or too great, makes the first index one that is reported.
     const isMoved = graph.map('or', graph.map('lessInt', times, length), graph.map('lessInt', length, graph.int(0)));
     const sources = graph.map('select', isMoved, graph.map('addInt', length, graph.map('not', times)), times);

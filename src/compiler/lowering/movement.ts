@@ -241,7 +241,7 @@ defineLowering('OneHot', {
   lower({ attrs, graph, view, outputShape }, [indices, , on, off]) {
     const shape = outputShape();
     const axis = attrs.axis === -1 ? shape.length - 1 : attrs.axis;
-    const positions = graph.constant(vector('int32', range(shape[axis])));
+    const positions = graph.sequence(shape[axis]);
     const classes = withLayout(
       positions,
       shape,

@@ -1,7 +1,7 @@
 // Pools and their gradients.
 import type { Combiner } from '../../codegen/kernels/lane-ops.js';
 import { range, sizeOf } from '../../core/shape.js';
-import { fromNumbers, vector } from '../../core/values.js';
+import { fromNumbers } from '../../core/values.js';
 import { lowestOf, TIE_DISTANCE } from '../../ops/nn/operands.js';
 import { poolGeometry, type WindowAxis } from '../../ops/nn/window.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
@@ -193,16 +193,7 @@ defineLowering('MaxPoolWithArgmax', {
     const [[batch, height, width, channels], [rows, columns]] = [input.shape, axes];
     const { maxima, winners } = firstMaxima(graph, windowsOf(graph, view(input), axes, NaN), axes, width);
     const along = (axis: number, count: number, step: number, before = 0): View =>
-      alongAxis(
-        graph.constant(
-          vector(
-            'int32',
-            range(count).map((i) => i * step - before),
-          ),
-        ),
-        axis,
-        4,
-      );
+      alongAxis(graph.sequence(count, step, -before), axis, 4);
     const sum = (...terms: View[]): View => terms.reduce((total, term) => graph.map('addInt', total, term));
     const pixels = sum(
       along(0, batch, attrs.include_batch_in_index ? height * width : 0),

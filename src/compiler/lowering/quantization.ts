@@ -4,6 +4,7 @@ import { vector } from '../../core/values.js';
 import { nudgedRanges, rangeInAttrs, type Nudged } from '../../ops/array/nudged-ranges.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
+import { clamped } from './elementwise.js';
 import { defineLowering } from './lowering.js';
 
 /** `x * y - z` with the product unrounded, whether or not the target can fuse them. */
@@ -27,7 +28,7 @@ function quantized(g: PrimitiveGraph, x: View, ranges: readonly (Nudged | null)[
       return values.length === 1 ? g.float(values[0]) : g.constant(vector('float32', values));
     },
   );
-  const shifted = g.map('subtract', g.map('maximumOrFirst', g.map('minimumOrFirst', x, high), low), low);
+  const shifted = g.map('subtract', clamped(g, x, low, high), low);
   const level = divides
     ? g.map('subtract', g.map('divide', shifted, step), zero)
     : productLess(g, shifted, inverseStep, zero);

@@ -1,6 +1,4 @@
 // The greatest elements of each row, in order. All is done by comparing many at once, so nothing depends on the data.
-import { range } from '../../core/shape.js';
-import { vector } from '../../core/values.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { broadcastTo, expanded, indexed, splitAxis } from '../primitives/view.js';
@@ -22,21 +20,13 @@ function orderedKeys(g: PrimitiveGraph, x: View): View {
   return g.map('select', g.map('lessInt', g.float(Infinity), size), g.int(GREATEST_INT), signed);
 }
 
-const multiples = (g: PrimitiveGraph, count: number, step = 1): View =>
-  g.constant(
-    vector(
-      'int32',
-      range(count).map((i) => i * step),
-    ),
-  );
-
 /** A key's place is the number of those that beat it. A mask is -1, so the places here are negated. */
 function byCounting(g: PrimitiveGraph, keys: View, ids: View, count: number): View {
   const [own, rival] = [2, 1].map((axis) => ({ key: expanded(keys, axis), id: expanded(ids, axis) }));
   const isBeaten = g.map('lessInt', g.map('addInt', own.key, g.map('lessInt', rival.id, own.id)), rival.key);
   const places = g.reshape(g.reduce('addInt', isBeaten, [2]), [keys.shape[0], 1, keys.shape[1]]);
-  const isThere = g.map('equalInt', places, expanded(multiples(g, count, -1), 1));
-  return g.reshape(g.reduce('addInt', g.map('and', isThere, multiples(g, keys.shape[1])), [2]), [keys.shape[0], count]);
+  const isThere = g.map('equalInt', places, expanded(g.sequence(count, -1), 1));
+  return g.reshape(g.reduce('addInt', g.map('and', isThere, g.sequence(keys.shape[1])), [2]), [keys.shape[0], count]);
 }
 
 /**
@@ -54,10 +44,7 @@ function greatestOf(g: PrimitiveGraph, keys: View, ids: View, count: number, hal
   const leading = g.map('select', g.map('equalInt', dealtKeys, leaders), dealtIds, g.int(GREATEST_INT));
   const [leaderKeys, leaderIds] = [leaders, g.reduce('minimumInt', leading, [1])].map((x) => indexed(x, 1, 0));
   const chosen = expanded(greatestOf(g, leaderKeys, leaderIds, count, halvings - inner), 1);
-  const columns = g.reshape(g.map('addInt', chosen, expanded(multiples(g, members, groups), 1)), [
-    rows,
-    members * count,
-  ]);
+  const columns = g.reshape(g.map('addInt', chosen, expanded(g.sequence(members, groups), 1)), [rows, members * count]);
   const [chosenKeys, chosenIds] = [keys, ids].map((x) => g.gather(x, 1, columns, 1));
   return g.gather(columns, 1, greatestOf(g, chosenKeys, chosenIds, count, inner), 1);
 }
@@ -72,7 +59,7 @@ defineLowering('TopKV2', {
     const length = Math.ceil(width / 2 ** halvings) * 2 ** halvings;
     const rows = graph.reshape(orderedKeys(graph, view(input)), [input.size / width, width]);
     const keys = graph.pad(rows, [0, 0], [0, length - width], graph.int(-GREATEST_INT));
-    const columns = broadcastTo(multiples(graph, length), keys.shape);
+    const columns = broadcastTo(graph.sequence(length), keys.shape);
     const indices = graph.reshape(greatestOf(graph, keys, columns, count, halvings), shape);
     return [graph.gather(view(input), axis, indices, axis), new Pending('int32', indices, width)];
   },

@@ -1,10 +1,9 @@
 // The LSTM and GRU cells that are one op each. The names are those of the ops' definitions.
 import { range } from '../../core/shape.js';
-import { vector } from '../../core/values.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { indexed, sliced } from '../primitives/view.js';
-import { alongAxis, plus, scalarValue } from './elementwise.js';
+import { alongAxis, clamped, plus, scalarValue } from './elementwise.js';
 import { defineLowering, withT } from './lowering.js';
 import { matrixProduct } from './products.js';
 
@@ -37,7 +36,7 @@ function lstmStep(g: PrimitiveGraph, attrs: CellAttrs, gates: View[], csPrev: Vi
   const ci = g.map('tanh', gates[1]);
   const f = gate(forgetBias ? plus(g, gates[2], forgetBias) : gates[2], csPrev, 1);
   let cs = g.map('add', g.map('multiply', i, ci), g.map('multiply', f, csPrev));
-  if (clip > 0) cs = g.map('maximumOrFirst', g.map('minimumOrFirst', cs, g.float(clip)), g.float(-clip));
+  if (clip > 0) cs = clamped(g, cs, g.float(-clip), g.float(clip));
   const [o, co] = [gate(gates[3], cs, 2), g.map('tanh', cs)];
   return [i, cs, f, o, ci, co, g.map('multiply', o, co)];
 }
@@ -73,7 +72,7 @@ defineLowering(['BlockLSTM', 'BlockLSTMV2'], {
     );
     if (scalarValue(limit) === length) return sequences;
     // The steps from the limit on are computed all the same, and then made zeros.
-    const times = graph.constant(vector('int32', range(length + 1)));
+    const times = graph.sequence(length + 1);
     const end = graph.gather(times, 0, view(limit));
     check(end);
     const isRun = graph.map('lessInt', alongAxis(sliced(times, 0, 0, length), 0, 3), end);

@@ -2,7 +2,6 @@
 import type { Combiner } from '../../codegen/kernels/lane-ops.js';
 import type { DType } from '../../core/dtype.js';
 import { normalizeAxis, range, sizeOf } from '../../core/shape.js';
-import { vector } from '../../core/values.js';
 import type { OpName } from '../../kernel/registry.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
@@ -47,7 +46,7 @@ defineLowering(['ArgMax', 'ArgMin'], {
     const x = op.type === 'ArgMax' ? view(input) : graph.map('negate', view(input));
     // The first of the greatest wins. Where all are NaN or minus infinity, that is the very first.
     const greatest = graph.reduce('maximumOrFirst', x, [axis]);
-    const positions = alongAxis(graph.constant(vector('int32', range(x.shape[axis]))), axis, x.shape.length);
+    const positions = alongAxis(graph.sequence(x.shape[axis]), axis, x.shape.length);
     const candidates = graph.map('select', graph.map('equal', x, greatest), positions, graph.int(x.shape[axis]));
     const first = graph.reduce('minimumInt', candidates, [axis]);
     const winner = graph.map('and', graph.map('less', graph.float(-Infinity), greatest), first);
@@ -105,7 +104,7 @@ defineLowering('SparseSoftmaxCrossEntropyWithLogits', {
   accepts: withT('float32'),
   lower({ graph, view, check }, [logits, labels]) {
     const { softmax, logSoftmax } = softmaxOf(graph, view(logits));
-    const classes = graph.constant(vector('int32', range(logits.shape[1])));
+    const classes = graph.sequence(logits.shape[1]);
     const isLabel = graph.map('equalInt', expanded(view(labels), 1), classes);
     const picked = graph.gather(logSoftmax, 1, view(labels), 1);
     check(picked);

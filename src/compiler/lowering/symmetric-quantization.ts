@@ -2,7 +2,7 @@
 import { floatsOf, vector } from '../../core/values.js';
 import { symmetricLevels, type SymmetricLevels } from '../../ops/array/nudged-ranges.js';
 import { Refusal, type View } from '../primitives/primitive.js';
-import { alongAxis } from './elementwise.js';
+import { alongAxis, clamped } from './elementwise.js';
 import { defineLowering } from './lowering.js';
 
 const MAX_BITS = 24;
@@ -24,17 +24,8 @@ defineLowering(['QuantizeAndDequantizeV2', 'QuantizeAndDequantizeV4'], {
       );
       return attrs.axis < 0 ? graph.reshape(values, []) : alongAxis(values, attrs.axis, input.shape.length);
     };
-    const clamped = graph.map(
-      'maximumOrFirst',
-      graph.map('minimumOrFirst', view(input), perChannel('high')),
-      perChannel('low'),
-    );
-    return [
-      graph.map(
-        'multiply',
-        graph.map('round', graph.map('multiply', clamped, perChannel('scale'))),
-        perChannel('step'),
-      ),
-    ];
+    const inside = clamped(graph, view(input), perChannel('low'), perChannel('high'));
+    const level = graph.map('round', graph.map('multiply', inside, perChannel('scale')));
+    return [graph.map('multiply', level, perChannel('step'))];
   },
 });

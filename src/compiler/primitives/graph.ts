@@ -2,7 +2,7 @@ import type { Combiner, LaneOp } from '../../codegen/kernels/lane-ops.js';
 import { mixHash } from '../../core/hash.js';
 import { broadcastShapes, range, sameShape, sizeOf, type Shape } from '../../core/shape.js';
 import type { Tensor } from '../../core/tensor.js';
-import { scalar } from '../../core/values.js';
+import { scalar, vector } from '../../core/values.js';
 import type { ConstantCache } from './constants.js';
 import { Refusal } from './primitive.js';
 import type { Circuit, Operation, Primitive, PrimitiveOf, Provenance, View } from './primitive.js';
@@ -101,6 +101,12 @@ export class PrimitiveGraph {
 
   int(value: number): View {
     return this.#scalar('int32', value);
+  }
+
+  /** A constant vector of `count` integers that lie `step` apart. */
+  sequence(count: number, step = 1, first = 0): View {
+    const values = range(count).map((i) => first + i * step);
+    return this.constant(vector('int32', values));
   }
 
   /** Broadcasts its arguments. Along an axis where all of them repeat, the result is computed once. */

@@ -6,12 +6,12 @@ import { mergeShapes, range, sizeOf, withRank, withRankAtLeast, type PartialShap
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { floatsOf, fromNumbers, listOf, numberOf, scalar } from '../../core/values.js';
-import { implementGradient, implementOp, type AttrsOf, type OpName } from '../../kernel/registry.js';
+import { implementGradient, implementOp, type OpName } from '../../kernel/registry.js';
 import { unchangedShapes } from '../../kernel/shapes.js';
 import * as ops from '../algebra/index.js';
 import { roundHalfToEven } from '../math/unary.js';
 import { clamp, forEachChannelRun, mapChannels, rangeShape } from './channels.js';
-import { nudgedRanges, rangeInAttrs, symmetricLevels, type Nudged } from './nudged-ranges.js';
+import { nudgedRanges, rangeInAttrs, symmetricLevels, type Nudged, type Scaling } from './nudged-ranges.js';
 import type { Operand } from './operands.js';
 
 const float = Math.fround;
@@ -92,8 +92,6 @@ for (const name of ['FakeQuantWithMinMaxVars', 'FakeQuantWithMinMaxVarsPerChanne
     },
   });
 }
-
-type Scaling = Omit<AttrsOf<'QuantizeAndDequantizeV2'>, 'T'>;
 
 function symmetricQuantizer(dtype: DType, min: number, max: number, scaling: Scaling): (x: number) => number {
   const { low, high, scale, step } = symmetricLevels(dtype, min, max, scaling);

@@ -45,15 +45,11 @@ export function rangeInAttrs(attrs: AttrsOf<'FakeQuantWithMinMaxArgs'>): (Nudged
   return nudgedRanges([scalar('float32', attrs.min), scalar('float32', attrs.max)], attrs);
 }
 
+export type Scaling = Omit<AttrsOf<'QuantizeAndDequantizeV2'>, 'T'>;
 export type SymmetricLevels = Readonly<Record<'low' | 'high' | 'scale' | 'step', number>>;
 
 /** Evenly spaced levels, with one at zero, that reach both `min` and `max`. */
-export function symmetricLevels(
-  dtype: DType,
-  min: number,
-  max: number,
-  scaling: Omit<AttrsOf<'QuantizeAndDequantizeV2'>, 'T'>,
-): SymmetricLevels {
+export function symmetricLevels(dtype: DType, min: number, max: number, scaling: Scaling): SymmetricLevels {
   // Which level a value lands on depends on each step being rounded as TensorFlow rounds it.
   const narrow = rounderOf(dtype);
   const count = 2 ** (scaling.num_bits - Number(scaling.signed_input));

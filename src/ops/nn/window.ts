@@ -131,7 +131,6 @@ export function convolutionGeometry(attrs: ConvolutionAttrs, inputShape: Shape, 
   return windowGeometry(attrs, inputShape, withRank(filterShape, rank, 'the filter').slice(0, -2));
 }
 
-/** For pools over space. One that pools across channels is `UNIMPLEMENTED` here. */
 export function dilationGeometry(
   { strides, rates, padding }: WindowAttrs & { readonly rates: readonly number[] },
   inputShape: Shape,
@@ -140,6 +139,7 @@ export function dilationGeometry(
   return windowGeometry({ strides, dilations: rates, padding }, inputShape, filterShape.slice(0, 2));
 }
 
+/** For pools over space. One that pools across channels is `UNIMPLEMENTED` here. */
 export function poolGeometry(attrs: PoolAttrs, inputShape: Shape): WindowGeometry {
   const channelsFirst = isChannelsFirst(attrs);
   const rank = attrs.data_format?.length ?? inputShape.length;
