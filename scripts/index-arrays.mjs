@@ -7,7 +7,7 @@ import ts from 'typescript';
 const { factory: f } = ts;
 
 /** No value of a caller's reaches these folders unchecked, so there an array by its type is one. */
-const INNER_FOLDERS = /\/src\/(codegen|compiler)\//;
+export const INNER_FOLDERS = /\/src\/(codegen|compiler)\//;
 
 const isPlainTarget = (element) => ts.isBindingElement(element) && !element.dotDotDotToken && !element.initializer;
 const binding = (name, value) => f.createVariableDeclaration(name, undefined, undefined, value);
@@ -19,11 +19,15 @@ function asArray(value) {
   return f.createLogicalOr(f.createCallExpression(isArray, undefined, [value]), f.createAssignment(value, spread));
 }
 
+export function isArrayAt(checker, node) {
+  const isArray = (type) =>
+    type.isUnion() ? type.types.every(isArray) : checker.isArrayType(type) || checker.isTupleType(type);
+  return isArray(checker.getTypeAtLocation(node));
+}
+
 export const indexArrays = (checker) => (context) => (file) => {
   const isInner = INNER_FOLDERS.test(`/${file.fileName}`);
-  const isArrayType = (type) =>
-    type.isUnion() ? type.types.every(isArrayType) : checker.isArrayType(type) || checker.isTupleType(type);
-  const isArray = (node) => isArrayType(checker.getTypeAtLocation(node));
+  const isArray = (node) => isArrayAt(checker, node);
 
   /** `[a, , b]` becomes `{ 0: a, 2: b }`. */
   function byIndex(pattern) {

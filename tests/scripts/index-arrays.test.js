@@ -1,18 +1,20 @@
-// The build's transformer must not change what a program does.
+// The build's transformers must not change what a program does.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { runInThisContext } from 'node:vm';
 import ts from 'typescript';
+import * as arrayCalls from '../../dist/core/array-calls.js';
+import { callArrayMethods } from '../../scripts/call-array-methods.mjs';
 import { indexArrays } from '../../scripts/index-arrays.mjs';
 
-function compiled(path, body, isTransformed) {
+function compiled(path, body, ...transformers) {
   const options = { target: ts.ScriptTarget.ES2022, lib: ['lib.es2022.d.ts'], types: [] };
   const host = ts.createCompilerHost(options);
   const source = `(() => { const log: unknown[] = []; ${body}; return log; })()`;
   const { readFile } = host;
   host.readFile = (name) => (name === path ? source : readFile(name));
   const program = ts.createProgram([path], options, host);
-  const before = isTransformed ? [indexArrays(program.getTypeChecker())] : [];
+  const before = transformers.map((make) => make(program.getTypeChecker()));
   let code;
   program.emit(undefined, (_, text) => (code = text), undefined, false, { before });
   return code;
@@ -34,7 +36,7 @@ const PROGRAM = `
 
 for (const path of ['src/compiler/sample.ts', 'src/model/sample.ts']) {
   test(`loops and destructuring in ${path} do what they did`, () => {
-    const [plain, indexed] = [false, true].map((isTransformed) => compiled(path, PROGRAM, isTransformed));
+    const [plain, indexed] = [compiled(path, PROGRAM), compiled(path, PROGRAM, indexArrays)];
     assert.doesNotMatch(indexed, / of queue/);
     assert.deepEqual(runInThisContext(indexed), runInThisContext(plain));
   });
@@ -43,8 +45,26 @@ for (const path of ['src/compiler/sample.ts', 'src/model/sample.ts']) {
 test("a caller's iterable is still iterated over where its type says array, and anything else is refused", () => {
   const loopOver = (value) =>
     runInThisContext(
-      compiled('src/model/sample.ts', `for (const n of ${value} as unknown as number[]) log.push(n)`, true),
+      compiled('src/model/sample.ts', `for (const n of ${value} as unknown as number[]) log.push(n)`, indexArrays),
     );
   assert.deepEqual(loopOver('new Set([1, 2])'), [1, 2]);
   assert.throws(() => loopOver('{ length: 0 }'), TypeError);
+});
+
+test("calls of an array's methods do what they did, and those of other things are left alone", () => {
+  const program = `
+    const numbers = [3, 1, 2];
+    const missing = undefined as number[] | undefined;
+    numbers.forEach((n, i, all) => log.push(n, i, all.length));
+    for (const n of numbers.filter((n) => n > 1)) log.push(numbers.map((m) => m * n).some((m) => m > 6));
+    log.push(numbers.flatMap((n, i) => (n > 2 ? [[n], [i]] : n > 1 ? n : [])), missing?.map((n) => n));
+    log.push(numbers.reduce((a, b) => a - b), numbers.reduce((a, b) => a - b, 0), numbers.every((n) => n > 1));
+    log.push(numbers.find((n) => n < 3), numbers.findIndex((n) => n < 3), Uint8Array.of(200).map((n) => 2 * n))`;
+  const path = 'src/compiler/program/sample.ts';
+  const [plain, called] = [compiled(path, program), compiled(path, program, indexArrays, callArrayMethods)];
+  const [imports] = called.match(/^import .*/m);
+  assert.match(imports, /^import {.*arrayFlatMap.*} from "..\/..\/core\/array-calls.js"/);
+  assert.doesNotMatch(called, /numbers\./);
+  const run = runInThisContext(`({ ${Object.keys(arrayCalls)} }) => ${called.split(imports)[1]}`);
+  assert.deepEqual(run(arrayCalls), runInThisContext(plain));
 });
