@@ -16,16 +16,24 @@ import { sortTopologically } from './order.js';
 /** A constant is decoded once, however many sessions and instances of its function use it. */
 const constants = new WeakMap<AttrValue, Tensor>();
 
-function decodeAttr(value: AttrValue, placeholders?: Attrs): Attr {
+export function decodeAttr(value: AttrValue, placeholders?: Attrs): Attr {
   if (value.value.case !== 'tensor') return attrFromProto(value, placeholders);
   if (!constants.has(value)) constants.set(value, attrFromProto(value) as Tensor);
   return constants.get(value)!;
 }
 
+/** Nodes that were read from one file share their attrs where those are the same. These ops never run. */
+const boundAttrs = new WeakMap<NodeDef['attr'], BoundOp>();
+
 /** Like TensorFlow, this fills in defaults, and ignores attrs that `def` does not declare. */
 export function bindNode(node: NodeDef, def: OpDef, placeholders?: Attrs): BoundOp {
-  // Its constants last as long as the graph does.
-  return currentMeter().keep(() => bind(node, def, placeholders)).value;
+  let alike = boundAttrs.get(node.attr);
+  if (placeholders || alike?.def !== def) {
+    // Its constants last as long as the graph does.
+    alike = currentMeter().keep(() => bind(node, def, placeholders)).value;
+    if (!placeholders) boundAttrs.set(node.attr, alike);
+  }
+  return alike.copy(node.name);
 }
 
 function bind(node: NodeDef, def: OpDef, placeholders?: Attrs): BoundOp {

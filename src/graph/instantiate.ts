@@ -88,8 +88,9 @@ function buildBody(library: FunctionLibrary, signature: OpDef, attrs: Attrs): Bo
   const { ret, controlRet } = library.definitionOf(signature.name);
   const definitions = library.runningNodesOf(signature.name);
   const scope = new Scope(signature, attrs);
+  const placeholders = signature.attrs.length ? attrs : undefined;
   const nodes = definitions.map((definition) => {
-    const declared = bindNode(definition, library.findOpDef(definition.op)!, attrs);
+    const declared = bindNode(definition, library.findOpDef(definition.op)!, placeholders);
     const node = bodyNode(library.has(definition.op) ? asCall(declared) : declared, definition.device);
     scope.declare(node, declared);
     return node;

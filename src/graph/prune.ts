@@ -1,7 +1,7 @@
 // From a graph and what a caller feeds and fetches to the body that runs.
 import { chargeHeap, currentMeter } from '../core/meter.js';
 import { invalidArgument, notFound, outOfRange } from '../core/status.js';
-import { BoundOp } from '../kernel/bound-op.js';
+import type { BoundOp } from '../kernel/bound-op.js';
 import { asCall, assembleBody, bodyNode, parameterNode } from './binding.js';
 import type { Body, BodyNode, Edge } from './body.js';
 import { isPlaceholder } from './control-flow.js';
@@ -146,9 +146,7 @@ export class Pruner {
     let op = this.#ops.get(operation);
     if (!op) {
       const shared = operation.op!;
-      op = this.graph.library.has(shared.type)
-        ? asCall(shared)
-        : new BoundOp(shared.def, shared.attrs, shared.nodeName);
+      op = this.graph.library.has(shared.type) ? asCall(shared) : shared.copy();
       this.#ops.set(operation, op);
     }
     return op;

@@ -21,10 +21,12 @@ export class BoundOp {
     readonly attrs: Attrs,
     /** The node's own name, which names the resources that it creates. */
     readonly nodeName: string = def.name,
+    /** A use of the same op with the same ports. */
+    alike?: BoundOp,
   ) {
-    this.inputs = portsOf(def.inputs, attrs);
-    this.outputs = portsOf(def.outputs, attrs);
-    this.implementation = findImplementation(def.name);
+    this.inputs = alike?.inputs ?? portsOf(def.inputs, attrs);
+    this.outputs = alike?.outputs ?? portsOf(def.outputs, attrs);
+    this.implementation = alike?.implementation ?? findImplementation(def.name);
   }
 
   /** Binds an op as a caller wrote it, inferring the attrs that the inputs imply. */
@@ -40,6 +42,11 @@ export class BoundOp {
     const op = new BoundOp(def, completeAttrs(def, attrs, inputTypes), nodeName);
     checkInputTypes(op.inputs, inputTypes);
     return op;
+  }
+
+  /** The same op for another node, with state of its own. */
+  copy(nodeName = this.nodeName): BoundOp {
+    return new BoundOp(this.def, this.attrs, nodeName, this);
   }
 
   get type(): string {

@@ -12,6 +12,7 @@ import { messageOf, StatusError, type StatusCode } from '../core/status.js';
 import { chargeMessage } from './footprint.js';
 import { FILE_DESCRIPTORS, MESSAGE_HOMES } from './generated/descriptors.js';
 import type { Messages } from './generated/messages.js';
+import { fromBinarySharingAttrs } from './node-reader.js';
 
 export type MessageName = keyof Messages;
 export type MessageInit<N extends MessageName> = MessageInitShape<GenMessage<Messages[N]>>;
@@ -68,7 +69,7 @@ export function decodeMessage<N extends MessageName>(
 ): Messages[N] {
   chargeMessage(schemaOf(name), bytes);
   try {
-    return fromBinary(schemaOf(name), bytes, { recursionLimit: currentLimits().nestingDepth });
+    return fromBinarySharingAttrs(schemaOf(name), bytes, currentLimits().nestingDepth) as Messages[N];
   } catch (error) {
     refuseDeepNesting(error, name);
     throw new StatusError(codeOnFailure, `not a valid ${name} (${messageOf(error)})`, { cause: error });

@@ -41,9 +41,11 @@ test("so is a kernel's scratch, and a constant that expands", () => {
   // The input and the output take 2.4 MB, and a transform of a prime length needs several times that.
   const transform = graphOf('RFFT', [tf.ones([300_007]), ints([300_007])]);
   assert.throws(() => run(transform, SMALL), past('memoryBytes'));
-  const value = { tensor: { dtype: 'DT_FLOAT', tensor_shape: { dim: [{ size: '1000000' }] }, float_val: [1] } };
+  const million = (x) => ({
+    tensor: { dtype: 'DT_FLOAT', tensor_shape: { dim: [{ size: '1000000' }] }, float_val: [x] },
+  });
   const names = ['a', 'b', 'c'];
-  const constants = names.map((name) => node(name, 'Const', [], { value }));
+  const constants = names.map((name, i) => node(name, 'Const', [], { value: million(i) }));
   const graph = tf.Graph.fromGraphDef(graphDef({ node: [...constants, node('y', 'AddN', names, { N: { i: 3 } })] }));
   assert.throws(() => run(graph, { memoryBytes: 1e7 }), status('RESOURCE_EXHAUSTED', /node '[abc]'.*memoryBytes/));
   assert.equal(run(graph, { memoryBytes: 1e8 }).data()[5], 3);
