@@ -1,6 +1,7 @@
 // CRC32C, as TensorFlow's checkpoints and records use it.
 import CRC32C from 'crc-32/crc32c.js';
 
+const LEAST_SUMMED_BYTES = 256;
 const LEAST_FOLDED_BYTES = 1 << 17;
 
 /**
@@ -42,8 +43,22 @@ function createFolder(): (bytes: Uint8Array, register: number) => Uint8Array {
 
 let fold: ReturnType<typeof createFolder> | undefined;
 
+/** Runs the register over the first `count` words of 8 bytes, which is at least 1. */
+export type WordSummer = (bytes: Uint8Array, count: number, register: number) => number;
+
+let sumWords: WordSummer | undefined;
+
+/** A back end calls this where its processor has an instruction for the job. */
+export function sumChecksumsWith(summer: WordSummer): void {
+  sumWords = summer;
+}
+
 /** `previous` is the checksum of the bytes before these. */
 export function crc32c(bytes: Uint8Array, previous = 0): number {
+  if (sumWords && bytes.length >= LEAST_SUMMED_BYTES) {
+    const count = Math.floor(bytes.length / 8);
+    return CRC32C.buf(bytes.subarray(8 * count), ~sumWords(bytes, count, ~previous)) >>> 0;
+  }
   if (bytes.length < LEAST_FOLDED_BYTES) return CRC32C.buf(bytes, previous | 0) >>> 0;
   // A checksum is the complement of the register, which folding takes up.
   return CRC32C.buf((fold ??= createFolder())(bytes, ~previous), ~0) >>> 0;

@@ -115,12 +115,13 @@ export function allocateOnHeap(alignment: number, byteLength: number): number {
 
 export const freeOnHeap = (address: number): void => system().free(address);
 
-/** The machine code at `address` as a function. Each thread must make its own. */
+/** The machine code at `address` as a function of these C types. Each thread must make its own. */
+export function nativeFunction<F>(address: number, result: string, parameters: string[]): F {
+  const { koffi } = system();
+  return koffi.decode(BigInt(address), koffi.proto(result, parameters));
+}
+
 export function nativeCaller(address: number): NativeCall {
-  const { koffi, schedYield } = system();
-  const call: NativeCall = koffi.decode(
-    BigInt(address),
-    koffi.proto('int', ['intptr_t', 'intptr_t', 'intptr_t', 'intptr_t']),
-  );
-  return Object.assign(call, { yieldCore: schedYield });
+  const call = nativeFunction<NativeCall>(address, 'int', ['intptr_t', 'intptr_t', 'intptr_t', 'intptr_t']);
+  return Object.assign(call, { yieldCore: system().schedYield });
 }

@@ -61,7 +61,7 @@ export function readData(
   return tensor;
 }
 
-const PIECE_BYTES = 1 << 20;
+const PIECE_BYTES = 1 << 18;
 
 /** Fills `room` with an entry's bytes as they lie, and says whether their length and checksum are right. */
 export function* readDataInPieces(file: OpenFile, entry: BundleEntryProto, room: Float32Array): Task<boolean> {
