@@ -8,7 +8,7 @@ import type { Operation, Output } from '../graph/operation.js';
 import type { FunctionDef, MetaGraphDef, NodeDef, SavedObject } from '../proto/generated/messages.js';
 import { tensorFromProto } from '../proto/tensor-proto.js';
 
-const calleeOf = ({ def }: Operation): string | undefined =>
+export const calleeOf = ({ def }: Operation): string | undefined =>
   def.op.endsWith('PartitionedCall') ? functionAttrsOf(def)[0]?.callee : undefined;
 
 /** For each checkpoint key that a restore function reads, the argument that holds the resource which it fills. */

@@ -22,6 +22,7 @@ import { DifferentiableModel } from './differentiable.js';
 import type { FoundModel } from './find.js';
 import { createFunctions, type ModelFunction } from './functions.js';
 import { finishLoad, LOAD_OPTIONS, runRestore, sessionFor, type LoadOptions } from './load.js';
+import { restorePlainly } from './plain-restore.js';
 import { saveLoadedModel, type SaveOptions } from './save.js';
 import { signatureLayouts } from './signature-def.js';
 import { createSignature, type Signature, type SignaturePlan } from './signature.js';
@@ -166,7 +167,7 @@ export function startSavedModel<Signatures = Record<string, Signature>>(
     const feeds = recordOf(assets.map(({ tensor, path }) => [tensor, fromStrings([], [path])]));
     const prefix = checkpointPrefixOf(home);
     reader = file.meter.retaining(() => openVariables(source, files));
-    if (reader)
+    if (reader && !file.meter.retaining(() => restorePlainly(source, reader!, session.resources)))
       lendCheckpoint(files, { prefix, reader, defer: true }, () =>
         runRestore(session, metaGraph.saverDef!, prefix, feeds),
       );
