@@ -126,6 +126,31 @@ test('a chain cuts each image of a batch, and each head of an attention, into ro
   }
 });
 
+test('steps that go to and fro through their weights give the answers of the plain path', () => {
+  const random = seededRandom(SEED);
+  for (let round = 0; round < 4 * EFFORT; round++) {
+    const s = new Sketch(random);
+    const [width, gates] = [random.pick([64, 96, random.int(65, 127)]), random.int(1, 3)];
+    const weights = s.constant(s.values([width, gates * width], () => random.float(-0.1, 0.1)));
+    let state = s.input([random.int(1, 2), width]);
+    for (let step = 0; step < 5; step++) {
+      const { outputs } = s.ops('Split', [1, s.op('MatMul', [state, weights])], { num_split: gates });
+      state = s.op('Tanh', [s.op('AddN', [state, ...outputs])]);
+    }
+    const request = { feeds: s.feeds, fetches: [state.name, ballastOf(s).name] };
+    const [expected] = plainSession(s.graph).run(request);
+    for (const backend of BACKENDS) {
+      const target = { ...backend.target, l1Bytes: 2 ** random.int(10, 13), l2Bytes: 2 * gates * width ** 2 };
+      const session = compiledSession(s.graph, { ...reordering(backend, random), threads: 2, target });
+      const { results, steps } = observedRun(session, request);
+      session.close();
+      const label = `${backend.target.name}: ${s.notes.join('')}`;
+      assertSameTensor(results[0], expected, label);
+      assert.match(steps.map((step) => step.kind).join(), /backwards/, label);
+    }
+  }
+});
+
 test('an index that is out of range inside a chain is reported', () => {
   const random = seededRandom(SEED);
   const s = new Sketch(random);

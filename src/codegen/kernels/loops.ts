@@ -35,10 +35,11 @@ export function forEachPatch(b: Builder, nest: Nest, schedule: Schedule, body: (
   if (patches === tiles) return body(b.tile);
   const tile = nest.bands ? b.setInt(0) : b.tile;
   const startOf = (index: IntRegister): IntRegister => b.int('divide', b.int('multiply', index, patches), tiles);
-  const patch = startOf(tile);
-  b.repeat(b.int('subtract', startOf(b.int('add', tile, 1)), patch), () => {
+  const [start, end] = [startOf(tile), startOf(b.int('add', tile, 1))];
+  const patch = nest.isBackwards ? b.int('subtract', end, 1) : start;
+  b.repeat(b.int('subtract', end, start), () => {
     body(patch);
-    b.advance(patch, 1);
+    b.advance(patch, nest.isBackwards ? -1 : 1);
   });
 }
 

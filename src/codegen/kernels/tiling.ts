@@ -143,6 +143,7 @@ export function chooseTiles(
   const patchOrder = streamed ?? range(keptCount(nest));
   // A copy into panels is shared out as its source lies in memory.
   if (nest.panelSlots && !nest.reduction) patchOrder.sort((i, j) => nest.axes[j].strides[0] - nest.axes[i].strides[0]);
+  if (nest.isBackwards) tiler.cut(patchOrder, Math.ceil((volumeOf(nest.axes) * ELEMENT_BYTES) / target.l1Bytes));
   const needed = nest.bands ? 1 : Math.ceil(work / MOST_TILE_WORK);
   // Fewer rows in a patch would leave it too little time to fetch the next one's weights.
   if (streamed) tiler.balance([keptCount(nest) - 1, ...streamed], sharers, needed);
@@ -155,7 +156,7 @@ export function chooseTiles(
     tiles: Math.min(Math.max(wanted, sharers * Math.ceil(needed / sharers)), tiler.patches),
     warmedSlots: warmedSlotsOf(nest, target),
     prefetches: [
-      ...(streamed ? prefetchOfWeights(nest, weights!, { blocks, chunks }) : []),
+      ...(streamed && !nest.isBackwards ? prefetchOfWeights(nest, weights!, { blocks, chunks }) : []),
       ...prefetchesOfSweeps(nest, { blocks, chunks }, target),
     ],
   };

@@ -11,6 +11,7 @@ import type { Argument, Label, Pass, Place } from './pass.js';
 import { kernelRecipe, tensorRecipe, type Ingredient, type Recipe } from './recipes.js';
 import type { Holder } from './shared.js';
 import type { Step } from './step.js';
+import { turnAbout } from './to-and-fro.js';
 import { ARGUMENT_BYTES, LANE_BYTES, type Kernel, type Workspace } from './workspace.js';
 
 export interface Call extends Label {
@@ -186,7 +187,12 @@ export class CallBuilder {
   /** The passes must not change a variable. `outside` has the buffers that anything else uses. */
   *chainedCalls(passes: readonly Pass[], outside: ReadonlySet<Buffer>): Task<Call[]> {
     if (this.#isSmall) return yield* this.singleCalls(passes);
-    const stretches = yield* intoStretches(passes, outside, this.workspace.backend);
+    const { backend } = this.workspace;
+    const turn = turnAbout(backend);
+    const stretches = (yield* intoStretches(passes, outside, backend)).map((stretch) => ({
+      ...stretch,
+      passes: stretch.passes.map(turn),
+    }));
     yield* this.#generate(stretches.flatMap((stretch) => stretch.passes));
     return yield* mapInPieces(stretches, (stretch) =>
       stretch.bands ? this.#chained(stretch) : this.#callOf(stretch.passes[0]),
