@@ -8,8 +8,8 @@ import type { Operation, Output } from '../graph/operation.js';
 import type { FunctionDef, MetaGraphDef, NodeDef, SavedObject } from '../proto/generated/messages.js';
 import { tensorFromProto } from '../proto/tensor-proto.js';
 
-export const calleeOf = ({ def }: Operation): string | undefined =>
-  def.op.endsWith('PartitionedCall') ? functionAttrsOf(def)[0]?.callee : undefined;
+export const calleeOf = (call: Operation): string | undefined =>
+  call.def.op.endsWith('PartitionedCall') ? functionAttrsOf(call.def)[0]?.callee : undefined;
 
 /** For each checkpoint key that a restore function reads, the argument that holds the resource which it fills. */
 function restoredArguments({ nodeDef, signature }: FunctionDef): Map<string, number> {
