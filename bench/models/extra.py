@@ -160,6 +160,19 @@ def convnext(x):
     return logits(x)
 
 
+@network(97, 97, 3)
+def deeplab(x):
+    size = x.shape[1:3]
+    x = conv_norm(x, 32, 3, 2)
+    for channels, strides, rate in ((64, 2, 1), (96, 2, 1), (128, 1, 2), (128, 1, 2), (160, 1, 4)):
+        x = L.DepthwiseConv2D(3, strides, 'same', dilation_rate=rate, use_bias=False)(x)
+        x = conv_norm(L.ReLU()(L.BatchNormalization()(x)), channels, 1)
+    pooled = conv_norm(L.GlobalAveragePooling2D(keepdims=True)(x), 64, 1)
+    branches = [conv_norm(x, 64, 3, dilation_rate=rate) for rate in (6, 12, 18)]
+    x = L.Concatenate()([L.UpSampling2D(x.shape[1:3])(pooled), conv_norm(x, 64, 1), *branches])
+    return L.Resizing(*size)(L.Conv2D(21, 1)(conv_norm(x, 64, 1)))
+
+
 @network(256, 32)
 def graph_network(x):
     sources, targets = np.random.default_rng(0).integers(0, 256, (2, 2048)).astype('i4')

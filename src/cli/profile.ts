@@ -1,6 +1,6 @@
 // Where the time of a call goes, by kind of step.
 import type { StepRecord } from '../runtime/body-call.js';
-import { bold, dim, rounded, table } from './text.js';
+import { bold, dim, rounded, table, wrapped } from './text.js';
 
 /** Times and counts are for one call. */
 export interface ProfileRow {
@@ -24,6 +24,8 @@ interface Sum extends Pick<ProfileRow, 'kind' | 'compiled' | 'reason'> {
 }
 
 const BAR_WIDTH = 20;
+/** A chain is named after all its kernels, so its name may take several lines. */
+const NAME_WIDTH = 70;
 
 export class Profiler {
   readonly #sums = new Map<string, Sum>();
@@ -73,16 +75,19 @@ function formatPlain(plain: readonly ProfileRow[]): string[] {
 }
 
 export function formatProfile(rows: readonly ProfileRow[], peakGflops: number | undefined): string[][] {
-  const cells = rows.map(({ kind, compiled, ms, share, count, gflops, peakShare }) => [
-    kind,
-    compiled ? 'compiled' : 'plain',
-    times(count),
-    ms.toFixed(3),
-    gflops === null ? '' : rounded(gflops),
-    peakShare === null ? '' : percent(peakShare),
-    percent(share),
-    '█'.repeat(Math.round(share * BAR_WIDTH)),
-  ]);
+  const cells = rows.flatMap(({ kind, compiled, ms, share, count, gflops, peakShare }) => {
+    const [name, ...more] = wrapped(kind.split(', '), NAME_WIDTH);
+    const figures = [
+      compiled ? 'compiled' : 'plain',
+      times(count),
+      ms.toFixed(3),
+      gflops === null ? '' : rounded(gflops),
+      peakShare === null ? '' : percent(peakShare),
+      percent(share),
+      '█'.repeat(Math.round(share * BAR_WIDTH)),
+    ];
+    return [[name.trimStart(), ...figures], ...more.map((line) => [line])];
+  });
   const [header, ...body] = table(
     [['step', 'path', 'count', 'ms', 'GFLOP/s', 'of peak', 'share'], ...cells],
     'llrrrrr',

@@ -41,18 +41,43 @@ function convolveQuickly(graph: PrimitiveGraph, x: View, filter: View, axes: rea
   return tilesFor(graph, x.shape[0], axes, { groups, inputs, outputs })?.convolve(x, indexed(filter, 3, 0));
 }
 
+/** Along one axis, the window without the positions at its ends that meet only padding, and the first that is left. */
+function trimmed(axis: WindowAxis): { axis: WindowAxis; first: number } {
+  const { input, output, window, stride, dilation, before } = axis;
+  const last = Math.min(window - 1, Math.floor((before + input - 1) / dilation));
+  const idle = Math.max(0, Math.ceil((before - (output - 1) * stride) / dilation));
+  // One position must stay, and the padding cannot be negative.
+  const first = Math.min(idle, last, Math.floor(before / dilation));
+  return { axis: { ...axis, window: last - first + 1, before: before - first * dilation }, first };
+}
+
+/** What the convolution `op` gives for `x`, whose channels come last, with windows along `given`. */
+export function convolution(
+  graph: PrimitiveGraph,
+  op: BoundOp,
+  x: View,
+  filter: View,
+  given: readonly WindowAxis[],
+): View {
+  const trims = given.map(trimmed);
+  const axes = trims.map(({ axis }) => axis);
+  const weights = trims.reduce(
+    (taps, { axis, first }, i) => sliced(taps, i, first, axis.window),
+    groupedFilter(graph, filter, groupsOf(op, x.shape.at(-1)!, filter.shape)),
+  );
+  return convolveQuickly(graph, x, weights, axes) ?? convolve(graph, windowsOf(graph, x, axes, 0), weights);
+}
+
+export const CONVOLUTIONS = ['Conv2D', 'Conv3D', 'DepthwiseConv2dNative'] as const;
+
 const accepts = withT('float32');
 
-defineLowering(['Conv2D', 'Conv3D', 'DepthwiseConv2dNative'], {
+defineLowering(CONVOLUTIONS, {
   accepts,
   lower({ op, attrs, graph, view }, [input, filter]) {
     const geometry = convolutionGeometry(attrs, input.shape, filter.shape);
     const x = channelsLast(view(input), geometry);
-    const weights = groupedFilter(graph, view(filter), groupsOf(op, x.shape.at(-1)!, filter.shape));
-    const y =
-      convolveQuickly(graph, x, weights, geometry.axes) ??
-      convolve(graph, windowsOf(graph, x, geometry.axes, 0), weights);
-    return [inDataFormat(y, geometry)];
+    return [inDataFormat(convolution(graph, op, x, view(filter), geometry.axes), geometry)];
   },
 });
 
@@ -67,7 +92,12 @@ defineLowering(['Conv2DBackpropInput', 'Conv3DBackpropInputV2', 'DepthwiseConv2d
     const weights = groupedFilter(graph, view(filter), groupsOf(op, channels, filter.shape));
     const backwards = permuted(weights, [...range(rank), rank + 2, rank + 1, rank]);
     const dy = channelsLast(view(gradient), geometry);
-    const mirrored = axes.map((axis) => ({ ...axis, before: axis.window - 1 - axis.before, output: axis.input }));
+    const mirrored = axes.map((axis) => ({
+      ...axis,
+      before: (axis.window - 1) * axis.dilation - axis.before,
+      input: axis.output,
+      output: axis.input,
+    }));
     const dx =
       convolveQuickly(graph, dy, range(rank).reduce(reversed, backwards), mirrored) ??
       assemblePhases(graph, [inputShape[0], ...axes.map((axis) => axis.input), channels], axes, (phases, gather) => {

@@ -20,7 +20,7 @@ import { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type Primitive, type View } from '../primitives/primitive.js';
 import { fitsInLanes, LANE_BOUND } from '../program/lanes.js';
 import './index.js';
-import { findLowering, type Lowering, type LoweringContext } from './lowering.js';
+import { findLowering, type Application, type Lowering, type LoweringContext } from './lowering.js';
 import { Pending, PendingList, type Operand } from './operand.js';
 import { Variables } from './variables.js';
 
@@ -79,6 +79,7 @@ export class Evaluator {
   readonly checks: Primitive[] = [];
   readonly draws: Draw[] = [];
   readonly #bounds = new Map<Tensor, number>();
+  readonly #makers = new Map<Operand, Application>();
   #evaluated = 0;
   #calledNodes = 0;
   #depth = 0;
@@ -237,6 +238,7 @@ export class Evaluator {
         if (!isFullyDefined(shape)) throw new Refusal('its shape is only known during the run');
         return shape;
       },
+      makerOf: (operand) => this.#makers.get(operand),
       apply: (type, operands, attrs) => {
         const types = operands.map((operand) => operand.dtype);
         return this.#apply(BoundOp.of(type, types, attrs), operands)[0];
@@ -254,6 +256,7 @@ export class Evaluator {
       if (!isCompatible(operand.shape, shapes[i])) throw new Refusal('the shapes do not fit');
       if (operand.view.source.kind !== 'input' || (operand.size === 0 && !inputs.includes(operand)))
         this.#view(operand);
+      if (operand !== result) this.#makers.set(operand, { op, inputs, shape: operand.shape });
       return operand;
     });
   }

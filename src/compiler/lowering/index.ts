@@ -22,6 +22,7 @@ import './reductions.js';
 import './resizing.js';
 import './scans.js';
 import './segments.js';
+import './space-to-batch.js';
 import './state.js';
 import './trigonometry.js';
 import './uncommon.js';

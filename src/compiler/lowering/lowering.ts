@@ -12,6 +12,13 @@ import { fitsInLanes } from '../program/lanes.js';
 import type { Operand } from './operand.js';
 import type { Variables } from './variables.js';
 
+/** An op that has been lowered, with the shape of one of its results. */
+export interface Application {
+  readonly op: BoundOp;
+  readonly inputs: readonly Operand[];
+  readonly shape: Shape;
+}
+
 /** Whatever cannot be given throws a `Refusal`. The op's shape function has accepted the inputs already. */
 export interface LoweringContext<A = Attrs> {
   readonly op: BoundOp;
@@ -24,6 +31,8 @@ export interface LoweringContext<A = Attrs> {
   /** The largest magnitude that an integer operand can have. */
   boundOf(operand: Operand): number;
   outputShape(index?: number): Shape;
+  /** What computed an operand, for a lowering that can do without it. Primitives that nothing uses are dropped. */
+  makerOf(operand: Operand): Application | undefined;
   /** Applies another op, which is folded if its inputs are known. */
   apply(type: OpName, inputs: readonly Operand[], attrs?: Attrs): Operand;
   /** Keeps a gather or a scatter although nothing uses it, since its indices must be in range. */

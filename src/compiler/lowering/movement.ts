@@ -1,5 +1,5 @@
 // Ops that only move elements. Most of them just make views.
-import { normalizeAxis, range, sizeOf, type Shape } from '../../core/shape.js';
+import { normalizeAxis, range, type Shape } from '../../core/shape.js';
 import { fromNumbers, scalar, vector } from '../../core/values.js';
 import type { BoundOp } from '../../kernel/bound-op.js';
 import { resolveStridedSlice } from '../../ops/array/strided-slice-spec.js';
@@ -185,43 +185,6 @@ defineLowering('MirrorPad', {
       );
     };
     return [x.shape.reduce(padAxis, view(x))];
-  },
-});
-
-const interleave = <T>(a: readonly T[], b: readonly T[]): T[] => a.flatMap((item, i) => [item, b[i]]);
-
-defineLowering('SpaceToBatchND', {
-  lower({ graph, view, ints, outputShape }, [x, blockShape, paddings]) {
-    const [blocks, shape] = [ints(blockShape), outputShape()];
-    const [before, after] = margins(ints(paddings)).map((side) => x.shape.map((_, axis) => side[axis - 1] ?? 0));
-    const padded = graph.pad(view(x), before, after, graph.int(0));
-    const spatial = range(blocks.length);
-    const rest = sizeOf(shape, blocks.length + 1);
-    const split = graph.reshape(padded, [x.shape[0], ...interleave(shape.slice(1, blocks.length + 1), blocks), rest]);
-    const order = [...spatial.map((i) => 2 * i + 2), 0, ...spatial.map((i) => 2 * i + 1), 2 * blocks.length + 1];
-    return [graph.reshape(permuted(split, order), shape)];
-  },
-});
-
-defineLowering('BatchToSpaceND', {
-  lower({ graph, view, ints, outputShape }, [x, blockShape, crops]) {
-    const [blocks, shape] = [ints(blockShape), outputShape()];
-    const count = blocks.length;
-    const split = graph.reshape(view(x), [
-      ...blocks,
-      shape[0],
-      ...x.shape.slice(1, count + 1),
-      sizeOf(shape, count + 1),
-    ]);
-    const order = [count, ...interleave(range(count, count + 1), range(count)), 2 * count + 1];
-    const uncropped = x.shape.map((size, axis) => (axis ? size * (blocks[axis - 1] ?? 1) : shape[0]));
-    const [before] = margins(ints(crops));
-    return [
-      before.reduce(
-        (y, start, i) => sliced(y, i + 1, start, shape[i + 1]),
-        graph.reshape(permuted(split, order), uncropped),
-      ),
-    ];
   },
 });
 
