@@ -1,11 +1,13 @@
 // Convolutions and their gradients. A depthwise one is a convolution with a group for each input channel.
 import { range, type Shape } from '../../core/shape.js';
 import type { BoundOp } from '../../kernel/bound-op.js';
-import { convolutionGeometry, type WindowAxis } from '../../ops/nn/window.js';
+import { convolutionGeometry, spatialPart, type WindowAxis, type WindowGeometry } from '../../ops/nn/window.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import type { View } from '../primitives/primitive.js';
 import { expanded, indexed, permuted, reversed, sliced, splitAxis } from '../primitives/view.js';
-import { defineLowering, withT } from './lowering.js';
+import { defineLowering, withT, type LoweringContext } from './lowering.js';
+import { margins } from './movement.js';
+import type { Operand } from './operand.js';
 import { assemblePhases, channelsLast, inDataFormat, windowsOf } from './windows.js';
 import { tilesFor, type Groups } from './winograd.js';
 
@@ -68,16 +70,32 @@ export function convolution(
   return convolveQuickly(graph, x, weights, axes) ?? convolve(graph, windowsOf(graph, x, axes, 0), weights);
 }
 
+/** Takes a `Pad` of the spatial axes as the convolution's own padding, so that its zeros are known to be such. */
+function withoutPad(
+  { makerOf, ints }: LoweringContext<unknown>,
+  input: Operand,
+  { axes, channelsFirst }: WindowGeometry,
+): [Operand, WindowAxis[]] {
+  const pad = makerOf(input);
+  if (pad?.op.type !== 'Pad') return [input, axes];
+  const [x, paddings] = pad.inputs;
+  const [sizes, before] = [x.shape, margins(ints(paddings))[0]].map((list) => spatialPart(list, channelsFirst));
+  const isSpatial = [0, channelsFirst ? 1 : -1].every((axis) => x.shape.at(axis) === input.shape.at(axis));
+  if (!isSpatial) return [input, axes];
+  return [x, axes.map((axis, i) => ({ ...axis, input: sizes[i], before: axis.before + before[i] }))];
+}
+
 export const CONVOLUTIONS = ['Conv2D', 'Conv3D', 'DepthwiseConv2dNative'] as const;
 
 const accepts = withT('float32');
 
 defineLowering(CONVOLUTIONS, {
   accepts,
-  lower({ op, attrs, graph, view }, [input, filter]) {
+  lower(context, [input, filter]) {
+    const { op, attrs, graph, view } = context;
     const geometry = convolutionGeometry(attrs, input.shape, filter.shape);
-    const x = channelsLast(view(input), geometry);
-    return [inDataFormat(convolution(graph, op, x, view(filter), geometry.axes), geometry)];
+    const [x, axes] = withoutPad(context, input, geometry);
+    return [inDataFormat(convolution(graph, op, channelsLast(view(x), geometry), view(filter), axes), geometry)];
   },
 });
 

@@ -26,4 +26,3 @@ import './space-to-batch.js';
 import './state.js';
 import './trigonometry.js';
 import './uncommon.js';
-import './warps.js';

@@ -5,3 +5,4 @@ import './morphology.js';
 import './recurrent-cells.js';
 import './sparse-products.js';
 import './symmetric-quantization.js';
+import './warps.js';

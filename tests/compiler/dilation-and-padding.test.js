@@ -1,4 +1,4 @@
-// Dilated convolutions, in each of the ways that graphs spell them, against the plain kernels.
+// Dilated and padded convolutions, in each of the ways that graphs spell them, against the plain kernels.
 import { property, repeat } from '../support/kernel-property.js';
 
 const ones = (count) => repeat(count, () => 1);
@@ -79,14 +79,32 @@ property('a window that is larger than its image', 20, (s, { random, size }) => 
 
 property(
   'positions of a window that meet only padding are left out',
-  2,
+  6,
   (s, { random }) => {
     const side = random.int(1, 4);
-    const attrs = { strides: ones(4), dilations: [1, side, side, 1], padding: 'SAME' };
-    return s.op('Conv2D', [s.input([2, side, side, 7]), s.weights([3, 3, 7, 16])], attrs);
+    const attrs = { strides: ones(4), dilations: [1, side, side, 1], padding: random.pick(['SAME', 'VALID']) };
+    const x = s.input([2, side, side, 7]);
+    const paddings = [0, side, side, 0].map((width) => [width, width]);
+    return s.op('Conv2D', [attrs.padding === 'SAME' ? x : s.op('Pad', [x, paddings]), s.weights([3, 3, 7, 16])], attrs);
   },
   { expectedKind: /Conv2D [\dx]+ over 7$/ },
 );
+
+property('a convolution of a padded image', 30, (s, { random, size }) => {
+  const data_format = random.pick(['NHWC', 'NHWC', 'NCHW']);
+  const inFormat = ([batch, height, width, channels]) =>
+    data_format === 'NHWC' ? [batch, height, width, channels] : [batch, channels, height, width];
+  const paddings = [0.1, 0.9, 0.9, 0.1].map((chance) =>
+    repeat(2, () => (random.chance(chance) ? random.int(1, 4) : 0)),
+  );
+  const shape = [size(2), size(9), size(9), size(18)];
+  const [, height, width, channels] = shape.map((extent, i) => paddings[i][0] + extent + paddings[i][1]);
+  const x = s.op('Pad', [s.input(inFormat(shape)), inFormat(paddings)]);
+  const filter = s.weights([size(Math.min(height, 5)), size(Math.min(width, 5)), channels, size(3)]);
+  const stride = size(3);
+  const attrs = { data_format, strides: inFormat([1, stride, stride, 1]), padding: random.pick(['SAME', 'VALID']) };
+  return s.op(random.pick(['Conv2D', 'DepthwiseConv2dNative']), [x, filter], attrs);
+});
 
 property(
   "dilated 3x3 convolutions and their gradients by Winograd's method",
