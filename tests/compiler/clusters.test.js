@@ -27,6 +27,29 @@ describe('variables', () => {
     ]);
   });
 
+  test('a variable is read in the cluster that needs it, not in an earlier one', () => {
+    const s = sketch();
+    const v = variable(s, [33]);
+    const decayed = s.op('Mul', [v.read(), s.constant(s.values([]))]);
+    const sorted = s.op('NthElement', [s.op('Tanh', [s.input([33, 4])]), 1]);
+    const step = { targets: [v.assign(s.op('AddV2', [decayed, sorted]))] };
+    const runs = runBoth(s, [{ targets: [v.init] }, step, step, { fetches: [v.read()] }]);
+    assert.deepEqual(plainOps(runs[2]), ['NthElement']);
+    assert.match(runs[2].map(({ kind }) => kind).join('; '), /Mul\+AddV2/);
+  });
+
+  test('a read that is needed late still comes before a write that nothing orders it with', () => {
+    for (const type of ['AssignAddVariableOp', 'ResourceScatterAdd']) {
+      const s = sketch();
+      const v = variable(s, [2, 20]);
+      const sorted = s.op('NthElement', [s.op('Tanh', [s.input([20, 4])]), 1]);
+      const y = s.op('AddV2', [v.read(), sorted]);
+      const write = s.ops(type, [v.handle, ...(type === 'ResourceScatterAdd' ? [[0, 1]] : []), s.input([2, 20])]);
+      const step = { fetches: [y], targets: [write] };
+      runBoth(s, [{ targets: [v.init] }, step, step]);
+    }
+  });
+
   test('a variable that is deleted and made again is read afresh', () => {
     const s = sketch();
     const v = variable(s, [4]);

@@ -95,7 +95,7 @@ class Extraction {
 }
 
 export function partition(body: Body, partitioner: Partitioner): Body {
-  const stretches = findStretches(body, partitioner.isEligible).filter((nodes) =>
+  const stretches = findStretches(body, partitioner.isEligible, partitioner.originOf).filter((nodes) =>
     isWorthCompiling(nodes, partitioner.originOf),
   );
   for (const { length } of stretches) charge(0, BYTES_PER_CLUSTER + length * BYTES_PER_MEMBER);
