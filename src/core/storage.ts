@@ -26,6 +26,16 @@ export class LazyStorage extends Storage {
   }
 }
 
+/** A variable's float32 elements in a back end's memory. `lend` gives them where they are, until its caller returns. */
+export class ResidentStorage extends LazyStorage {
+  constructor(
+    read: () => Elements,
+    readonly lend: (toChange: boolean) => Float32Array,
+  ) {
+    super(read);
+  }
+}
+
 /** Elements that belong to a device other than `CPU:0`. `read` throws where it would have to wait. */
 export abstract class DeviceStorage<
   Device extends { readonly name: string } = { readonly name: string },

@@ -2,7 +2,7 @@ import type { DType } from '../core/dtype.js';
 import { extractRun } from '../core/movement.js';
 import type { PartialShape } from '../core/shape.js';
 import { failedPrecondition, type StatusError } from '../core/status.js';
-import { DeviceStorage, Storage } from '../core/storage.js';
+import { DeviceStorage, ResidentStorage, Storage } from '../core/storage.js';
 import { Tensor } from '../core/tensor.js';
 import { noteWeight } from './weights.js';
 
@@ -124,6 +124,17 @@ export class VariableCell {
     this.#shared = false;
     this.#version = ++stateChanges.count;
     return this.peek();
+  }
+
+  /**
+   * As `peek`, or `writable` if `toChange`, but a value in a back end's memory is not copied out for a few of its rows.
+   * That memory may be freed, so nothing of the result may be kept, or handed to a user's code.
+   */
+  borrow(toChange = false): Tensor {
+    const { dtype, shape, storage } = this.peek();
+    if (storage instanceof ResidentStorage && !(toChange && this.#shared))
+      return Tensor.wrap(dtype, shape, storage.lend(toChange));
+    return toChange ? this.writable() : this.peek();
   }
 
   held(): unknown {

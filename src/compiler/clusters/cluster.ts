@@ -3,12 +3,12 @@ import { finish, Gate, type Task } from '../../core/task.js';
 import type { Tensor } from '../../core/tensor.js';
 import { dtypeOfEdge, type Body, type BodyNode, type Edge } from '../../graph/body.js';
 import type { Environment } from '../../kernel/context.js';
-import type { VariableCell } from '../../kernel/variable-cell.js';
 import { isWeight } from '../../kernel/weights.js';
 import { debugLog } from '../../platform/settings.js';
 import type { ClusterOutcome, StepObserver } from '../../runtime/body-call.js';
 import { callsFunctions } from '../lowering/evaluator.js';
 import { INNER_DTYPES } from '../lowering/operand.js';
+import type { Volatile } from '../lowering/variables.js';
 import type { Failure } from '../program/program.js';
 import { CompileJob } from './compile-job.js';
 import { Origin } from './eligibility.js';
@@ -36,7 +36,7 @@ export class Cluster {
   readonly #fallbacks = new Map<string, Body>();
   /** The inputs that are folded in for as long as they are the same tensors. */
   readonly #steady = new Map<number, Tensor | undefined>();
-  readonly #volatile = new WeakSet<VariableCell>();
+  readonly #volatile: Volatile = new WeakMap();
   #job: CompileJob | undefined;
   readonly #compiling = new Gate(1);
   #seeksWeights: boolean;
@@ -130,7 +130,7 @@ export class Cluster {
     const entry = this.#entries.find(inputs);
     const changed = entry instanceof Specialization && entry.changedVariables();
     if (!changed) return entry;
-    if (this.#forgetAll()) changed.forEach((cell) => this.#volatile.add(cell));
+    if (this.#forgetAll()) changed.forEach((cell) => this.#volatile.set(cell, this.#volatile.get(cell) ?? false));
     return undefined;
   }
 

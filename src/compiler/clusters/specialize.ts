@@ -4,11 +4,10 @@ import { isTask, type Task } from '../../core/task.js';
 import { Tensor } from '../../core/tensor.js';
 import type { Body, BodyNode, Edge } from '../../graph/body.js';
 import type { Environment } from '../../kernel/context.js';
-import type { VariableCell } from '../../kernel/variable-cell.js';
 import type { FunctionResolver } from '../../runtime/body-call.js';
 import { Evaluator } from '../lowering/evaluator.js';
 import { Pending, PendingList, PendingPair, type Operand } from '../lowering/operand.js';
-import { Uninitialized } from '../lowering/variables.js';
+import { Uninitialized, type Volatile } from '../lowering/variables.js';
 import type { ConstantCache } from '../primitives/constants.js';
 import type { Accelerator } from '../program/accelerator.js';
 import { INT64_INPUT_BOUND } from '../program/lanes.js';
@@ -71,7 +70,7 @@ export function* specialize(
   body: Body,
   inputs: readonly Tensor[],
   isKnown: readonly boolean[],
-  volatile: WeakSet<VariableCell>,
+  volatile: Volatile,
   environment: Environment,
 ): Task<Specialization | Refused> {
   for (;;) {
@@ -83,7 +82,7 @@ export function* specialize(
     const foldedWrongly = [...evaluator.variables.uses.values()].filter(
       (use) => use.initial instanceof Tensor && use.current !== use.initial,
     );
-    for (const { cell } of foldedWrongly) volatile.add(cell);
+    for (const { cell } of foldedWrongly) volatile.set(cell, true);
     if (foldedWrongly.length) continue;
     if (!Array.isArray(results)) return results;
     try {

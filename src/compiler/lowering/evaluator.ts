@@ -11,7 +11,6 @@ import type { ShapeInput } from '../../kernel/definition.js';
 import { isPure } from '../../kernel/purity.js';
 import { ANONYMOUS_NAME } from '../../kernel/resources.js';
 import { inferOutputs, valueAsShape } from '../../kernel/shapes.js';
-import type { VariableCell } from '../../kernel/variable-cell.js';
 import { START_WORDS } from '../../numerics/random/philox.js';
 import type { FunctionAttr } from '../../proto/op-def.js';
 import type { FunctionResolver } from '../../runtime/body-call.js';
@@ -22,7 +21,7 @@ import { fitsInLanes, LANE_BOUND } from '../program/lanes.js';
 import './index.js';
 import { findLowering, type Application, type Lowering, type LoweringContext } from './lowering.js';
 import { Pending, PendingList, type Operand } from './operand.js';
-import { Variables } from './variables.js';
+import { Variables, type Volatile } from './variables.js';
 
 /** How many nodes of called functions and unrolled loops one cluster may hold, and how deeply they may nest. */
 const MAX_CALLED_NODES = 60_000;
@@ -88,7 +87,7 @@ export class Evaluator {
     private readonly constants: ConstantCache,
     private readonly resolve: FunctionResolver,
     private readonly environment: Environment,
-    volatile: WeakSet<VariableCell>,
+    volatile: Volatile,
     isForHost: boolean,
   ) {
     this.graph = new PrimitiveGraph(constants, isForHost);

@@ -20,13 +20,15 @@ export interface VariableUse {
   current: Operand;
 }
 
+/** The variables that change too often to be folded, and whether it is the cluster itself that writes each. */
+export type Volatile = WeakMap<VariableCell, boolean>;
+
 export class Variables {
   readonly uses = new Map<VariableCell, VariableUse>();
 
   constructor(
     private readonly graph: PrimitiveGraph,
-    /** The variables that change too often to be folded. */
-    private readonly volatile: WeakSet<VariableCell>,
+    private readonly volatile: Volatile,
   ) {}
 
   use(handleTensor: Tensor, dtype?: DType): VariableUse {
@@ -36,7 +38,7 @@ export class Variables {
     if (dtype && cell.dtype !== dtype) throw new Refusal(`'${handle.name}' is ${cell.dtype}`);
     if (!this.uses.has(cell)) {
       const initial = this.volatile.has(cell)
-        ? new Pending(cell.dtype, this.graph.input(cell.peek().shape), INT64_INPUT_BOUND)
+        ? new Pending(cell.dtype, this.graph.input(cell.peek().shape, this.volatile.get(cell)), INT64_INPUT_BOUND)
         : cell.share();
       this.uses.set(cell, { handle, cell, version: cell.version, initial, current: initial });
     }

@@ -77,8 +77,8 @@ export class PrimitiveGraph {
     return denseView(primitive, shape);
   }
 
-  input(shape: Shape): View {
-    return denseView(this.#create({ kind: 'input' }, sizeOf(shape)), shape);
+  input(shape: Shape, isResident = false): View {
+    return denseView(this.#create({ kind: 'input', isResident }, sizeOf(shape)), shape);
   }
 
   constant(tensor: Tensor): View {

@@ -26,7 +26,8 @@ export interface Circuit {
 
 /** The arguments of one primitive all have the same shape. */
 export type Operation =
-  | { readonly kind: 'input' }
+  /** It is copied in on every run, unless it is a variable that the program updates where it lies. */
+  | { readonly kind: 'input'; readonly isResident: boolean }
   | { readonly kind: 'constant'; readonly tensor: Tensor }
   | { readonly kind: 'map'; readonly op: LaneOp }
   /** Reads its first argument `stride` further on for each unit of its second, which must be below `limit`. */

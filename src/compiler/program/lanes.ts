@@ -28,10 +28,10 @@ export const fitsInLanes = (dtype: DType): boolean => LANE_DTYPES.has(dtype);
 
 /** A run of lanes in a back end's memory. */
 export class Lanes {
-  readonly #floats: Float32Array;
+  readonly floats: Float32Array;
 
   constructor(private readonly words: Int32Array) {
-    this.#floats = new Float32Array(words.buffer, words.byteOffset, words.length);
+    this.floats = new Float32Array(words.buffer, words.byteOffset, words.length);
   }
 
   get length(): number {
@@ -47,9 +47,9 @@ export class Lanes {
     const { dtype, elements } = tensor;
     const { words } = this;
     if (dtype === 'float32') {
-      this.#floats.set(elements as Float32Array);
+      this.floats.set(elements as Float32Array);
     } else if (isHalf(dtype)) {
-      widenHalves(dtype, elements as Uint16Array, this.#floats);
+      widenHalves(dtype, elements as Uint16Array, this.floats);
     } else if (dtype === 'bool') {
       for (let i = 0; i < elements.length; i++) words[i] = elements[i] ? -1 : 0;
     } else if (dtype === 'int64') {
@@ -68,14 +68,14 @@ export class Lanes {
   /** For a constant. A weight that is still in its file is read straight from there, and is not kept. */
   load(tensor: Tensor): void {
     const { dtype, shape, storage } = tensor;
-    const elements = storage instanceof Storage ? storage.read(this.#floats) : storage;
-    if (elements !== this.#floats) this.write(Tensor.wrap(dtype, shape, elements), LANE_BOUND);
+    const elements = storage instanceof Storage ? storage.read(this.floats) : storage;
+    if (elements !== this.floats) this.write(Tensor.wrap(dtype, shape, elements), LANE_BOUND);
   }
 
   read(dtype: DType, shape: Shape): Tensor {
-    if (dtype === 'float32') return Tensor.wrap(dtype, shape, this.#floats.slice());
+    if (dtype === 'float32') return Tensor.wrap(dtype, shape, this.floats.slice());
     const { words } = this;
-    if (dtype !== 'bool') return fromNumbers(dtype, shape, isHalf(dtype) ? this.#floats : words);
+    if (dtype !== 'bool') return fromNumbers(dtype, shape, isHalf(dtype) ? this.floats : words);
     const tensor = Tensor.allocate(dtype, shape);
     const { elements } = tensor;
     for (let i = 0; i < words.length; i++) elements[i] = words[i] & 1;

@@ -1,5 +1,6 @@
 import type { Block } from '../../codegen/backend.js';
-import { LazyStorage } from '../../core/storage.js';
+import type { Elements } from '../../core/dtype.js';
+import { LazyStorage, ResidentStorage } from '../../core/storage.js';
 import { Tensor } from '../../core/tensor.js';
 import type { VariableCell } from '../../kernel/variable-cell.js';
 import { INT64_INPUT_BOUND, Lanes } from './lanes.js';
@@ -49,11 +50,21 @@ export class Resident {
   /** Makes what the block now holds the variable's value. */
   commitUpdate(): void {
     const { dtype, shape } = this.cell.peek();
-    this.#lent = Tensor.wrap(dtype, shape, new LazyStorage(() => this.lanes.read(dtype, shape).elements));
+    const read = (): Elements => this.lanes.read(dtype, shape).elements;
+    const storage = dtype === 'float32' ? new ResidentStorage(read, this.#lend) : new LazyStorage(read);
+    this.#lent = Tensor.wrap(dtype, shape, storage);
     this.cell.adopt(this.#lent);
     // An int64 may have grown past what an input may be, so it is checked again.
     this.#version = dtype === 'int64' ? -1 : this.cell.version;
   }
+
+  readonly #lend = (toChange: boolean): Float32Array => {
+    if (toChange) {
+      this.prepareUpdate();
+      this.commitUpdate();
+    }
+    return this.lanes.floats;
+  };
 
   #settle(): void {
     void this.#lent?.elements;

@@ -119,7 +119,7 @@ function applyRule(rule: FieldRule, roles: Roles, context: Context, inputs: read
     }),
   );
   const makeStep: StepMaker = (slots, arithmetic) => rule(slots, parameters as never, { ...attrs, sparse }, arithmetic);
-  const variables = roles.variables.map((i) => context.variable(i, { sparse }));
+  const variables = roles.variables.map((i) => context.cell(i).borrow(true));
   const gradient = inputs[roles.gradient];
   let update: RunUpdate;
   if (isHalf(attrs.T)) update = encodedUpdate(makeStep, variables, gradient, halves(attrs.T));

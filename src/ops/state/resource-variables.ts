@@ -105,7 +105,7 @@ implementOp('DisableCopyOnRead', {
 function sparseValue(context: KernelContext<{ readonly dtype: DType }>): Tensor {
   const cell = context.cell(0, context.attrs.dtype);
   cell.copyOnRead = true;
-  return cell.peek();
+  return cell.borrow();
 }
 
 const gatherAxis = (batchDims: number, indices: PartialShape): number =>

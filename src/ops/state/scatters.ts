@@ -18,8 +18,9 @@ const COMBINATIONS = {
 } as const;
 
 function target(context: KernelContext<unknown>, dtype: DType, sparse: boolean): Tensor {
-  context.cell(0, dtype);
-  return context.variable(0, { sparse });
+  const cell = context.cell(0, dtype);
+  if (sparse && !context.isRef(0)) cell.copyOnRead = true;
+  return cell.borrow(true);
 }
 
 for (const suffix of Object.keys(COMBINATIONS) as (keyof typeof COMBINATIONS)[]) {
