@@ -269,6 +269,18 @@ property('scatters by coordinates', 6, (s, { random, size, special }) => {
   return s.op('ScatterNd', [s.fed(coordinates), s.input([...outer, ...shape.slice(depth)], special), shape]);
 });
 
+property('scatters into a tensor', 20, (s, { random, size, special }) => {
+  const shape = repeat(random.int(1, 4), () => size(9));
+  const [depth, outer] = [random.int(1, shape.length), repeat(random.int(1, 2), () => size(12))];
+  const coordinates = s.values([...outer, depth], (_, i) => random.int(0, shape[i % depth] - 1), 'int32');
+  const type = `TensorScatter${random.pick(['Update', 'Add', 'Sub', 'Min', 'Max'])}`;
+  return s.op(type, [
+    s.weights(shape, special),
+    s.fed(coordinates),
+    s.input([...outer, ...shape.slice(depth)], special),
+  ]);
+});
+
 property('segments', 16, (s, { random, size, special }) => {
   const [count, idShape] = [size(20), repeat(random.int(0, 2), () => size(20))];
   const row = repeat(random.int(0, 2), () => size(40));

@@ -61,13 +61,13 @@ export function convolution(
   filter: View,
   given: readonly WindowAxis[],
 ): View {
+  const weights = groupedFilter(graph, filter, groupsOf(op, x.shape.at(-1)!, filter.shape));
+  const quick = convolveQuickly(graph, x, weights, given);
+  if (quick) return quick;
   const trims = given.map(trimmed);
   const axes = trims.map(({ axis }) => axis);
-  const weights = trims.reduce(
-    (taps, { axis, first }, i) => sliced(taps, i, first, axis.window),
-    groupedFilter(graph, filter, groupsOf(op, x.shape.at(-1)!, filter.shape)),
-  );
-  return convolveQuickly(graph, x, weights, axes) ?? convolve(graph, windowsOf(graph, x, axes, 0), weights);
+  const taps = trims.reduce((kept, { axis, first }, i) => sliced(kept, i, first, axis.window), weights);
+  return convolve(graph, windowsOf(graph, x, axes, 0), taps);
 }
 
 /** Takes a `Pad` of the spatial axes as the convolution's own padding, so that its zeros are known to be such. */

@@ -14,8 +14,14 @@ const OVERFLOWING = 90;
 
 const withSignOf = (g: PrimitiveGraph, magnitude: View, x: View): View =>
   g.map('or', magnitude, g.map('and', x, g.int(SIGN_BIT)));
-const from = (g: PrimitiveGraph, whole: number, x: View): View => g.map('subtract', g.float(whole), x);
+export const from = (g: PrimitiveGraph, whole: number, x: View): View => g.map('subtract', g.float(whole), x);
 const half = (g: PrimitiveGraph, x: View): View => g.map('multiply', x, g.float(0.5));
+
+/** The lowest power comes first. */
+export const polynomial = (g: PrimitiveGraph, coefficients: readonly number[], x: View): View =>
+  coefficients
+    .map((value) => g.float(value))
+    .reduceRight((sum, value) => g.map('add', g.map('multiply', sum, x), value));
 
 export function atan2(g: PrimitiveGraph, y: View, x: View): View {
   const [rise, run] = [g.map('abs', y), g.map('abs', x)];
@@ -23,11 +29,7 @@ export function atan2(g: PrimitiveGraph, y: View, x: View): View {
   const diagonal = g.map('and', g.map('less', g.float(0), run), g.float(1));
   const quotient = g.map('divide', g.map('minimum', rise, run), g.map('maximum', rise, run));
   const slope = g.map('select', g.map('equal', rise, run), diagonal, quotient);
-  const square = g.map('multiply', slope, slope);
-  const ratio = ARCTANGENT.map((coefficient) => g.float(coefficient)).reduceRight((sum, coefficient) =>
-    g.map('add', g.map('multiply', sum, square), coefficient),
-  );
-  const shallow = g.map('multiply', slope, ratio);
+  const shallow = g.map('multiply', slope, polynomial(g, ARCTANGENT, g.map('multiply', slope, slope)));
   const acute = g.map('select', g.map('less', run, rise), from(g, Math.PI / 2, shallow), shallow);
   return withSignOf(g, g.map('select', g.map('lessInt', x, g.int(0)), from(g, Math.PI, acute), acute), y);
 }

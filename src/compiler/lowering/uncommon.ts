@@ -4,5 +4,7 @@ import './colors.js';
 import './morphology.js';
 import './recurrent-cells.js';
 import './sparse-products.js';
+import './special-functions.js';
 import './symmetric-quantization.js';
+import './tensor-scatters.js';
 import './warps.js';

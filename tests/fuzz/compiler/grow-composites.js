@@ -65,6 +65,16 @@ function reversedSequences(r, x) {
   return r.op('ReverseSequence', first, [x, lengths], { batch_dim, seq_dim });
 }
 
+function scatterInto(r, input) {
+  const x = withRank(r, input, r.random.int(1, 3));
+  const [depth, count] = [r.random.int(1, x.shape.length), widthOf(r)];
+  const indices = r.indices([count, depth], Math.min(...x.shape.slice(0, depth)));
+  const how = r.random.pick(['Update', 'Min', 'Max', 'Add', 'Sub']);
+  const sums = overall(({ error, size }) => (count + 1) * (error + size * sumError(count + 1)));
+  const rule = how === 'Add' || how === 'Sub' ? sums : exact;
+  return r.op(`TensorScatter${how}`, rule, [x, indices, r.fresh([count, ...x.shape.slice(depth)])]);
+}
+
 function symmetricLevels(r, x) {
   const ends = [between(-2, 0), between(0.1, 2)].map((draw) => r.fresh([], 'float32', draw));
   return r.op('QuantizeAndDequantizeV4', exact, [x, ...ends], {
@@ -81,6 +91,7 @@ export const COMPOSITES = [
   dilation,
   maxPool,
   reversedSequences,
+  scatterInto,
   symmetricLevels,
   (r, x) => r.op('Bucketize', exact, [x], { boundaries: range(widthOf(r)).map((i) => i / 8 - 1) }),
 ];

@@ -33,7 +33,10 @@ function windowOver(r, input, rank, { isPlain = false, mayBeExplicit = rank === 
     const margins = window.map((size) => [0, 1].map(() => random.int(0, random.chance(0.8) ? size - 1 : size + 1)));
     attrs.explicit_paddings = full(margins, [0, 0]).flat();
   }
-  const dilations = full(perAxis(isPlain ? [1] : [1, 1, 1, 1, 2, 3, random.chance(0.1) ? random.pick(FAR) : 1]), 1);
+  const dilations = full(
+    perAxis(isPlain ? [1, 1, 1, 2, 3] : [1, 1, 1, 1, 2, 3, random.chance(0.1) ? random.pick(FAR) : 1]),
+    1,
+  );
   return { x, window, attrs, dilations, ksize: full(window, 1), channels: x.shape.at(isFirst ? 1 : -1) };
 }
 
@@ -86,6 +89,28 @@ function depthwise(r, input, mayGoBack = true) {
   const over = windowOver(r, input, 2);
   const shape = [...over.window, over.channels, r.random.pick([1, 1, 1, 2, 3])];
   return convolve(r, namesOf('DepthwiseConv2dNative'), over, shape, mayGoBack);
+}
+
+const CONVOLUTION_LAYERS = [
+  (r, x) => convolution(r, x, 2, false),
+  (r, x) => plainConvolution(r, x, false),
+  (r, x) => depthwise(r, x, false),
+];
+
+/** A convolution with its padding, or its padding and its dilation, spelt out in other ops. */
+function spelledOut(r, input) {
+  const { random } = r;
+  const x = withRank(r, input, 4);
+  const inner = (y) => random.pick(CONVOLUTION_LAYERS)(r, y);
+  const margins = [0, 1].map(() => [random.int(0, 6), random.int(0, 6)]);
+  if (random.chance(0.4)) return inner(r.op('Pad', first, [x, [[0, 0], ...margins, [0, 0]]]));
+  const blocks = margins.map(() => random.int(1, 4));
+  const crops = margins.map(([before, after], i) => {
+    const rest = (before + x.shape[i + 1] + after) % blocks[i];
+    return [random.chance(0.2) ? 1 : 0, rest && blocks[i] - rest];
+  });
+  const paddings = margins.map(([before, after], i) => [before, after + crops[i][1]]);
+  return r.op('BatchToSpaceND', first, [inner(r.op('SpaceToBatchND', first, [x, blocks, paddings])), blocks, crops]);
 }
 
 function maxPool(r, input, rank, mayGoBack = true) {
@@ -181,15 +206,11 @@ export const WINDOWS = [
   (r, x) => convolution(r, x, 3),
   plainConvolution,
   depthwise,
+  spelledOut,
   (r, x) => maxPool(r, x, r.random.pick([2, 2, 2, 3])),
   (r, x) => averagePool(r, x, r.random.pick([2, 2, 3])),
   resize,
 ];
 
 /** As a network has them, without gradients. */
-export const WINDOW_LAYERS = [
-  (r, x) => convolution(r, x, 2, false),
-  (r, x) => plainConvolution(r, x, false),
-  (r, x) => depthwise(r, x, false),
-  (r, x) => r.random.pick([maxPool, averagePool])(r, x, 2, false),
-];
+export const WINDOW_LAYERS = [...CONVOLUTION_LAYERS, (r, x) => r.random.pick([maxPool, averagePool])(r, x, 2, false)];

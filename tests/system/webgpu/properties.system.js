@@ -5,7 +5,7 @@ import { checkSketchesOnGpu } from '../../support/gpu-properties.js';
 import { loadGpu } from './adapter.js';
 
 const NEEDING_THE_HOST =
-  /\b(UnsortedSegment|ScatterNd|Random|CropAndResize|ImageProjective|FakeQuant|QuantizeAndDequantize|SparseTensorDense)\w*/g;
+  /\b(UnsortedSegment|ScatterNd|TensorScatter|Random|CropAndResize|ImageProjective|FakeQuant|QuantizeAndDequantize|SparseTensorDense)\w*/g;
 
 await loadGpu();
 checkSketchesOnGpu(({ results, onHost }, expected, label, { allowPlain, tolerance }) => {
