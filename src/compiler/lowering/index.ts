@@ -2,7 +2,6 @@
 import './batch-norm.js';
 import './complex.js';
 import './convolutions.js';
-import './crops.js';
 import './division.js';
 import './elementwise.js';
 import './fourier.js';

@@ -1,6 +1,7 @@
 // The lowerings of ops that few models have. A browser's bundle has no room for them.
 import './buckets.js';
 import './colors.js';
+import './crops.js';
 import './morphology.js';
 import './recurrent-cells.js';
 import './sparse-products.js';

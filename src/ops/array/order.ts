@@ -6,6 +6,7 @@ import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { floatsOf, fromNumbers, numberOf, numbersOf } from '../../core/values.js';
 import { implementGradient, implementOp } from '../../kernel/registry.js';
+import { sortRows } from '../../numerics/radix-sort.js';
 import * as ops from '../algebra/index.js';
 import { sharedAmongTies } from '../math/reduce.js';
 import { takeRows, ungather } from './gather.js';
@@ -13,6 +14,8 @@ import { orderedKeysOf, type Key } from './keys.js';
 import { knownNumber, type Operand } from './operands.js';
 
 const SINKS_PER_CHECK = 2 ** 12;
+/** For at least this many of a row, and this share of it, sorting all of it is quicker than a heap. */
+const [LEAST_TO_SORT, SHARE_TO_SORT] = [64, 1 / 10];
 
 /** Fills `best` with the positions of the greatest keys from `start` to `end`: descending, and earlier ones first. */
 function selectGreatest(keys: ArrayLike<Key>, start: number, end: number, best: Uint32Array): void {
@@ -48,6 +51,11 @@ function selectGreatest(keys: ArrayLike<Key>, start: number, end: number, best: 
 function topPositions(input: Tensor, k: number): Uint32Array {
   const [keys, width] = [orderedKeysOf(input), input.shape.at(-1)!];
   const positions = allocateArray(Uint32Array, k && (input.size / width) * k);
+  const hasWords = keys instanceof Float32Array || keys instanceof Int32Array;
+  if (hasWords && input.size && k >= Math.max(LEAST_TO_SORT, SHARE_TO_SORT * width)) {
+    sortRows(keys, width, k, positions);
+    return positions;
+  }
   for (let row = 0; row * k < positions.length; row++) {
     selectGreatest(keys, row * width, (row + 1) * width, positions.subarray(row * k, (row + 1) * k));
   }
@@ -72,7 +80,8 @@ function topK(input: Tensor, k: number, indexType: DType): Tensor[] {
   const width = input.shape.at(-1)!;
   if (width - 1 > integerRange(indexType)[1]) throw invalidArgument(`${indexType} cannot index ${width} elements`);
   const positions = topPositions(input, k);
-  const columns = positions.map((position) => position % width);
+  const columns = positions.slice();
+  for (let at = 0, start = 0; at < columns.length; start += width) for (let i = 0; i < k; i++) columns[at++] -= start;
   return [elementsAt(input, positions, shape), fromNumbers(indexType, shape, columns)];
 }
 

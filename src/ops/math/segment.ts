@@ -4,10 +4,11 @@ import { sizeOf, withRank, withRankAtLeast } from '../../core/shape.js';
 import type { PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
-import { numberOf, numbersOf, scalar } from '../../core/values.js';
+import { floatsOf, numberOf, numbersOf, scalar } from '../../core/values.js';
 import { emit } from '../../kernel/builder.js';
 import { widened } from '../../kernel/compose.js';
 import { implementGradient, implementOp } from '../../kernel/registry.js';
+import { addRows } from '../../numerics/row-sums.js';
 import * as ops from '../algebra/index.js';
 import { sliceShape } from '../array/indices.js';
 import { applyBinary } from './broadcast.js';
@@ -20,13 +21,16 @@ export function foldSegments(fold: Fold, totals: Tensor, data: Tensor, ids: Arra
   // With nothing to fold, TensorFlow does not look at the ids.
   if (!data.size) return totals;
   const [count, rowSize] = [totals.shape[0], sizeOf(totals.shape, 1)];
+  for (let i = 0; i < ids.length; i++)
+    if (ids[i] >= count) throw invalidArgument(`segment id ${ids[i]}, at position ${i}, is not in [0, ${count})`);
+  if (fold === 'AddV2' && totals.dtype === 'float64' && data.dtype !== 'float64') {
+    addRows(totals.elements as Float64Array, ids, floatsOf(data), rowSize);
+    return totals;
+  }
   // The loops over doubles read singles as well, which spares a copy.
   const terms = totals.dtype === 'float64' ? widened(data) : cast(data, totals.dtype);
   const combine = inPlace(binaryLoop(fold, totals.dtype), totals, terms);
-  for (let i = 0; i < ids.length; i++) {
-    if (ids[i] >= count) throw invalidArgument(`segment id ${ids[i]}, at position ${i}, is not in [0, ${count})`);
-    if (ids[i] >= 0) combine((ids[i] >>> 0) * rowSize, i * rowSize, rowSize);
-  }
+  for (let i = 0; i < ids.length; i++) if (ids[i] >= 0) combine((ids[i] >>> 0) * rowSize, i * rowSize, rowSize);
   return totals;
 }
 

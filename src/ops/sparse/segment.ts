@@ -7,6 +7,7 @@ import { Tensor } from '../../core/tensor.js';
 import { floatsOf, fromNumbers, numbersOf, vector } from '../../core/values.js';
 import { inFloat32 } from '../../kernel/compose.js';
 import { implementOp } from '../../kernel/registry.js';
+import { addRows } from '../../numerics/row-sums.js';
 import { takeRows } from '../array/gather.js';
 import { checkedIndices } from '../array/indices.js';
 import { knownNumber, type Operand } from '../array/operands.js';
@@ -27,21 +28,12 @@ function averaged(rows: Tensor, segments: NumberArray, divisorOf: ((count: numbe
   return Tensor.wrap(rows.dtype, rows.shape, values);
 }
 
-/** Adds row `rows[i]` of `data` to row `segments[i]` of `count`, which are sorted. Floats need no copy of the rows. */
+/** Adds row `rows[i]` of `data` to row `segments[i]` of `count`. Floats need no copy of the rows. */
 function sumOfRows(data: Tensor, rows: NumberArray, segments: NumberArray, count: number): Tensor {
   if (!isFloat(data.dtype)) return reduceRows(takeRows(data, rows), segments, count);
   const shape = data.shape.toSpliced(0, 1, count);
-  const [sums, values, width] = [Tensor.allocate('float64', shape).elements, floatsOf(data), sizeOf(shape, 1)];
-  for (let i = 0; i < rows.length; i++) {
-    const [at, a] = [segments[i] * width, rows[i] * width];
-    if (i + 3 < rows.length && segments[i + 3] === segments[i]) {
-      // Four rows of a large table are fetched from memory in the time of one.
-      const [b, c, d] = [rows[++i] * width, rows[++i] * width, rows[++i] * width];
-      for (let j = 0; j < width; j++) sums[at + j] += values[a + j] + values[b + j] + values[c + j] + values[d + j];
-    } else {
-      for (let j = 0; j < width; j++) sums[at + j] += values[a + j];
-    }
-  }
+  const sums = Tensor.allocate('float64', shape).elements;
+  addRows(sums, segments, floatsOf(data), sizeOf(shape, 1), rows);
   return fromNumbers(data.dtype, shape, sums);
 }
 
