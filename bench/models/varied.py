@@ -130,6 +130,12 @@ def train_dropout(x):
     return L.Dense(10)(x)
 
 
+@network(20, batch=64)
+def train_embedding(x):
+    ids = keras.ops.cast(keras.ops.mod(keras.ops.floor(x * 1e6), 50000.0), 'int32')
+    return L.Dense(10)(L.Dense(128, 'relu')(L.GlobalAveragePooling1D()(L.Embedding(50000, 32)(ids))))
+
+
 @network(64, 128, batch=16)
 def train_transformer(x):
     for _ in range(2):

@@ -45,6 +45,14 @@ const fromSource = {
   },
 };
 
+/** Checkpoints are written uncompressed, but esbuild cannot drop what a CommonJS library exports and nothing uses. */
+const withoutSnappyCompressor = {
+  name: 'without-snappy-compressor',
+  setup(build) {
+    build.onLoad({ filter: /snappy_compressor\.js$/ }, () => ({ contents: '' }));
+  },
+};
+
 const bundle = (entryPoints) =>
   build({
     entryPoints,
@@ -58,7 +66,7 @@ const bundle = (entryPoints) =>
     // Libraries look for Node, and some bundlers would answer with a polyfill.
     define: { process: 'undefined' },
     legalComments: 'none',
-    plugins: [oneSharedChunk, browserTables, browserVariants, fromSource],
+    plugins: [oneSharedChunk, browserTables, browserVariants, withoutSnappyCompressor, fromSource],
     write: false,
     metafile: true,
     logLevel: 'warning',

@@ -419,6 +419,38 @@ describe('what cannot be compiled', () => {
   });
 });
 
+describe('shapes that seldom come twice', () => {
+  /** Whether each run, with so many ids, was compiled. */
+  function compiledRuns(counts, finish) {
+    const s = sketch();
+    const ids = s.fed(int64([0]), [-1]);
+    const fetches = [finish(s, s.op('GatherV2', [s.constant(s.values([9, 4])), ids, 0]))];
+    const feedsOf = (count) => ({ [ids.name]: int64(Array.from({ length: count }, (_, i) => i % 9)) });
+    const requests = counts.map((count) => ({ feeds: feedsOf(count), fetches }));
+    return runBoth(s, requests).map((steps) => steps.some(({ compiled }) => compiled));
+  }
+  const allNew = Array.from({ length: 40 }, (_, i) => i + 1);
+  const unchanged = (_, rows) => rows;
+
+  test('a cluster that only copies stops compiling for them, and keeps what it has', () => {
+    const compiled = compiledRuns([...allNew, 1], unchanged);
+    assert.deepEqual([compiled[0], compiled[39], compiled[40]], [true, false, true]);
+  });
+
+  test('it starts again once a shape stays', () => {
+    assert.ok(compiledRuns([...allNew, ...new Array(70).fill(50)], unchanged).at(-1));
+  });
+
+  test('it goes on while shapes are used again', () => {
+    const eachTwice = allNew.flatMap((count) => [count, count]);
+    assert.ok(compiledRuns(eachTwice, unchanged).every(Boolean));
+  });
+
+  test('one that computes with floats never stops, since its bits would then depend on earlier runs', () => {
+    assert.ok(compiledRuns(allNew, (s, rows) => s.op('Tanh', [rows])).every(Boolean));
+  });
+});
+
 describe('memory', () => {
   test('a stream of shapes is bounded, weights are packed once, and closing returns everything', () => {
     const s = sketch();

@@ -13,6 +13,7 @@ import type { Failure } from '../program/program.js';
 import { CompileJob } from './compile-job.js';
 import { Origin } from './eligibility.js';
 import { EntryTable, type Entry } from './entry-table.js';
+import { Patience } from './patience.js';
 import { leavePlain, PlainReason } from './plain-reasons.js';
 import { Specialization } from './specialization.js';
 import { specialize, type Compilation } from './specialize.js';
@@ -37,6 +38,8 @@ export class Cluster {
   /** The inputs that are folded in for as long as they are the same tensors. */
   readonly #steady = new Map<number, Tensor | undefined>();
   readonly #volatile: Volatile = new WeakMap();
+  /** A GPU's tensors cannot go to plain kernels. */
+  readonly #patience: Patience | undefined;
   #job: CompileJob | undefined;
   readonly #compiling = new Gate(1);
   #seeksWeights: boolean;
@@ -51,6 +54,7 @@ export class Cluster {
     private readonly split: Splitter,
   ) {
     this.#entries = new EntryTable(origins);
+    this.#patience = 'programOf' in compilation.workspace ? undefined : new Patience(body);
     this.#seeksWeights = !!compilation.takesWeights;
     body.parameters.forEach(({ op }, i) => {
       if (origins[i] === Origin.Constant || op.outputs[0].dtype === 'resource') this.#steady.set(i, undefined);
@@ -65,9 +69,16 @@ export class Cluster {
   ): ClusterOutcome | Task<ClusterOutcome> {
     if (this.#seeksWeights) this.#adoptWeights(inputs);
     const entry = this.#find(inputs);
+    if (entry) this.#patience?.noteReuse();
+    else if (this.#patience?.allowsCompiling(this.#sizeOfData(inputs)) === false)
+      return this.#allPlain(PlainReason.shapesNeverRepeat);
     if (!entry || (entry instanceof Specialization && this.#needsPieces(entry, environment)))
       return this.#runInPieces(inputs, environment, observe);
     return this.#runWhole(entry, inputs, environment, observe);
+  }
+
+  #sizeOfData(inputs: readonly Tensor[]): number {
+    return inputs.reduce((sum, { size }, i) => sum + (this.#steady.has(i) ? 0 : size), 0);
   }
 
   #needsPieces(entry: Specialization, { canWait, deadline = Infinity }: Environment): boolean {

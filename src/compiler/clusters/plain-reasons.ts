@@ -13,6 +13,7 @@ export const PlainReason = {
   likeRefused: 'too many other nodes of its type could not be compiled',
   splitTooOften: 'its cluster has been split in too many ways',
   changesTooOften: 'values that were folded in keep changing',
+  shapesNeverRepeat: 'its shapes seldom come twice',
   uninitialized: 'a variable was not yet initialized',
   failedCheck: 'an index was out of range, or an assertion failed',
   wideInt64: 'an int64 did not fit in 32 bits',
