@@ -17,7 +17,7 @@ const DIGAMMA: Ratio = [
   [1.2503802, 1.2645128, 0.32169938, 0.018709823, 5.287185e-5],
   [1, 1.6948487, 0.81400746, 0.12284783, 0.004266474],
 ];
-const DIGAMMA_ROOT = 1.4616321449683623;
+const DIGAMMA_ROOT = 1.461632144968362;
 const ASYMPTOTIC_FROM = 8;
 /** erfinv(x) / x in powers of sqrt(-ln(1 - x^2)), to 9.4. */
 const INVERSE_ERF: Ratio = [
