@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as tf from '../../dist/index.js';
-import { Sketch } from '../support/fast-path.js';
+import { BACKENDS, compiledSession, Sketch } from '../support/fast-path.js';
 import { seededRandom } from '../support/random.js';
 
 test('an int64 that is cast to int32 and back loses its high bits', () => {
@@ -37,6 +37,41 @@ for (const [type, argumentsOf] of Object.entries(VASTLY_PADDED)) {
     const s = new Sketch(seededRandom(1));
     const steps = s.check([s.op(type, ...argumentsOf(s))], { allowPlain: true });
     assert.match(steps.find(({ kind }) => kind === type).reason, /padding is far larger/);
+  });
+}
+
+function bytesAllocated({ graph, feeds }, output, backend) {
+  let bytes = 0;
+  const allocate = (byteLength) => {
+    bytes += byteLength;
+    return backend.allocate(byteLength);
+  };
+  const session = compiledSession(graph, { ...backend, allocate });
+  session.run({ feeds, fetches: [output.name] });
+  session.close();
+  return bytes;
+}
+
+const strided = (before, after) => ({
+  padding: 'EXPLICIT',
+  explicit_paddings: [0, 0, before, after, 0, 0, 0, 0],
+  strides: [1, 2 ** 19, 1, 1],
+});
+const FAR_REACHING = {
+  'a vast dilation around a centre': dilated,
+  'a vast stride over a margin before the image': strided(2 ** 20, 0),
+  'a vast stride over a margin after the image': strided(0, 2 ** 20),
+};
+
+for (const [name, attrs] of Object.entries(FAR_REACHING)) {
+  test(`a 3x3 convolution with ${name} takes little memory`, () => {
+    const s = new Sketch(seededRandom(1));
+    const output = s.op('Conv2D', [s.input(IMAGE), s.input([3, 3, 16, 16])], attrs);
+    s.check([output], { allowPlain: true });
+    for (const backend of BACKENDS) {
+      const bytes = bytesAllocated(s, output, backend);
+      assert.ok(bytes < 2 ** 20, `${backend.target.name} took ${bytes} bytes`);
+    }
   });
 }
 

@@ -27,9 +27,13 @@ export const padSpace = (
 const SMALL_COPY = 2 ** 20;
 const MAX_ELEMENTS_PER_READ = 16;
 
-/** A huge window or dilation would need gigabytes of padding around a small image. The plain kernels skip padding. */
+/** From the start of the first window to the end of the last. */
+const reach = ({ output, stride, window, dilation }: WindowAxis): number =>
+  (output - 1) * stride + (window - 1) * dilation + 1;
+
+/** A huge window, dilation or margin would put gigabytes around a small image. The plain kernels skip padding. */
 function refuseVastPadding(shape: readonly number[], axes: readonly WindowAxis[]): void {
-  const padded = sizeOf(axes.map(({ input, window, dilation }) => input + (window - 1) * dilation));
+  const padded = sizeOf(axes.map((axis) => Math.max(reach(axis), axis.before + axis.input)));
   const reads = sizeOf(axes.map(({ input, output, window }) => Math.max(input, output) * Math.min(window, input)));
   if (shape[0] * padded * shape.at(-1)! > SMALL_COPY && padded > MAX_ELEMENTS_PER_READ * reads)
     throw new Refusal('its padding is far larger than its input');
@@ -38,8 +42,6 @@ function refuseVastPadding(shape: readonly number[], axes: readonly WindowAxis[]
 /** From `[batch, ...space, channels]` to `[batch, ...outputs, channels, ...window]`. */
 export function windowsOf(graph: PrimitiveGraph, x: View, axes: readonly WindowAxis[], fill: number): View {
   refuseVastPadding(x.shape, axes);
-  const reach = ({ output, stride, window, dilation }: WindowAxis): number =>
-    (output - 1) * stride + (window - 1) * dilation + 1;
   const padded = padSpace(
     graph,
     x,
