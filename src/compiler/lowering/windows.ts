@@ -110,8 +110,8 @@ export function assemblePhases(
     throw new Refusal('the strides are too large');
   refuseVastPadding(shape, axes);
   const byAxis = axes.map(phasesOf);
-  const extent = (reach: (phase: Phase, axis: WindowAxis) => number): number[] =>
-    byAxis.map((phases, i) => Math.max(0, ...phases.map((phase) => (phase.taps ? reach(phase, axes[i]) : 0))));
+  const extent = (margin: (phase: Phase, axis: WindowAxis) => number): number[] =>
+    byAxis.map((phases, i) => Math.max(0, ...phases.map((phase) => (phase.taps ? margin(phase, axes[i]) : 0))));
   const before = extent(({ output, taps, outputStep }) => (taps - 1) * outputStep - output);
   const after = extent(({ output, count }, axis) => output + count - axis.output);
   const padded = new Map<View, View>();
