@@ -2,9 +2,10 @@
 //   node scripts/generate-proto.mjs DESCRIPTOR_SET.binpb OP_LIST.pb.gz
 import { createFileRegistry, fromBinary, ScalarType, toBinary } from '@bufbuild/protobuf';
 import { nestedTypes } from '@bufbuild/protobuf/reflect';
-import { FileDescriptorProtoSchema, FileDescriptorSetSchema } from '@bufbuild/protobuf/wkt';
+import { FileDescriptorSetSchema } from '@bufbuild/protobuf/wkt';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
+import { describeFile } from './describe-file.mjs';
 import { packOpTable } from './pack-op-table.mjs';
 
 const [descriptorPath, opListPath] = process.argv.slice(2);
@@ -58,12 +59,9 @@ write('messages.ts', [
   '}',
 ]);
 write('descriptors.ts', [
-  '/** Each file descriptor, in base64. */',
+  '/** Each file descriptor, in JSON. */',
   'export const FILE_DESCRIPTORS: Readonly<Record<string, string>> = {',
-  ...files.map(
-    ({ proto }) =>
-      `  '${proto.name}': '${Buffer.from(toBinary(FileDescriptorProtoSchema, proto)).toString('base64')}',`,
-  ),
+  ...files.map(({ proto }) => `  '${proto.name}': '${describeFile(proto)}',`),
   '};',
   '/** The file and full name of each top-level message. */',
   'export const MESSAGE_HOMES: Readonly<Record<string, readonly [string, string]>> = {',

@@ -1,7 +1,7 @@
 // Cuts the tables generated from TensorFlow down to what a page can use.
-import { clone, create, createFileRegistry, fromBinary, toBinary } from '@bufbuild/protobuf';
+import { create, createFileRegistry } from '@bufbuild/protobuf';
 import { nestedTypes } from '@bufbuild/protobuf/reflect';
-import { FileDescriptorProtoSchema, FileDescriptorSetSchema } from '@bufbuild/protobuf/wkt';
+import { FileDescriptorSetSchema } from '@bufbuild/protobuf/wkt';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join, resolve, sep } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -65,12 +65,10 @@ function reachedFrom(roots) {
 }
 
 function prunedFiles(files, kept) {
-  const pruned = files.flatMap((whole) => {
-    const file = clone(FileDescriptorProtoSchema, whole);
+  const pruned = files.flatMap((file) => {
     const isKept = ({ name }) => kept.has(`${file.package}.${name}`);
     const [messageType, enumType] = [file.messageType.filter(isKept), file.enumType.filter(isKept)];
-    Object.assign(file, { messageType, enumType, service: [], publicDependency: [], options: undefined });
-    return messageType.length + enumType.length ? [file] : [];
+    return messageType.length + enumType.length ? [{ ...file, messageType, enumType }] : [];
   });
   for (const file of pruned) file.dependency = file.dependency.filter((name) => pruned.some((f) => f.name === name));
   return pruned;
@@ -78,18 +76,12 @@ function prunedFiles(files, kept) {
 
 async function descriptors() {
   const { FILE_DESCRIPTORS, MESSAGE_HOMES } = await importBuilt('proto/generated/descriptors.js');
-  const file = Object.values(FILE_DESCRIPTORS).map((text) =>
-    fromBinary(FileDescriptorProtoSchema, Buffer.from(text, 'base64')),
-  );
+  const file = Object.values(FILE_DESCRIPTORS).map((text) => JSON.parse(text));
   const registry = createFileRegistry(create(FileDescriptorSetSchema, { file }));
   const words = quotedWords();
   const homes = Object.entries(MESSAGE_HOMES).filter(([name]) => words.has(name));
   const kept = reachedFrom(homes.map(([, [, typeName]]) => registry.getMessage(typeName)));
-  // Base64 compresses badly, so it is made in the page.
-  const entries = prunedFiles(file, kept).map((pruned) => {
-    const bytes = Buffer.from(toBinary(FileDescriptorProtoSchema, pruned)).toString('latin1');
-    return `${JSON.stringify(pruned.name)}: btoa(${JSON.stringify(bytes)})`;
-  });
+  const entries = prunedFiles(file, kept).map((pruned) => `'${pruned.name}': '${JSON.stringify(pruned)}'`);
   return `export const FILE_DESCRIPTORS = { ${entries} }, MESSAGE_HOMES = ${JSON.stringify(Object.fromEntries(homes))};`;
 }
 

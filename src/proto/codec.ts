@@ -1,11 +1,10 @@
 // TensorFlow's protobuf messages by name. All that takes the library's descriptors goes through here, since the bundle
-// for Node reads this module, and decodes a descriptor, only on first use.
-import { clone, create, createFileRegistry, createRegistry, equals, fromBinary, toBinary } from '@bufbuild/protobuf';
+// for Node reads this module, and parses a descriptor, only on first use.
+import { clone, create, createFileRegistry, createRegistry, equals, toBinary } from '@bufbuild/protobuf';
 import type { DescFile, MessageInitShape } from '@bufbuild/protobuf';
 import type { GenMessage } from '@bufbuild/protobuf/codegenv2';
 import { fromText, toText } from '@bufbuild/protobuf/txtpb';
-import { base64Decode } from '@bufbuild/protobuf/wire';
-import { FileDescriptorProtoSchema } from '@bufbuild/protobuf/wkt';
+import type { FileDescriptorProto } from '@bufbuild/protobuf/wkt';
 import { overLimit } from '../core/limits.js';
 import { currentLimits } from '../core/meter.js';
 import { messageOf, StatusError, type StatusCode } from '../core/status.js';
@@ -22,7 +21,7 @@ const files = new Map<string, DescFile>();
 function fileNamed(name: string): DescFile {
   let file = files.get(name);
   if (!file) {
-    const descriptor = fromBinary(FileDescriptorProtoSchema, base64Decode(FILE_DESCRIPTORS[name]));
+    const descriptor = JSON.parse(FILE_DESCRIPTORS[name]) as FileDescriptorProto;
     file = createFileRegistry(descriptor, fileNamed).getFile(name)!;
     files.set(name, file);
   }
