@@ -12,6 +12,7 @@ const NODE_ONLY = [
   'distribute/remote/',
   'platform/code-space.js',
   'platform/disk.js',
+  'platform/huge-pages.js',
   'platform/koffi.js',
   'platform/modules.js',
   'platform/native-blocks.js',

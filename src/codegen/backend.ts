@@ -1,4 +1,5 @@
 // What it takes to run the vector IR: memory, compiled kernels and threads.
+import type { Task } from '../core/task.js';
 import type { KernelCode, Target } from './ir.js';
 
 /** Memory that kernels on every thread can address. It is 64-byte aligned, and holds anything at first. */
@@ -41,4 +42,6 @@ export interface Backend {
    * tile runs on the calling thread. Gives false if a tile failed at `loadIndex`.
    */
   run(kernel: CompiledKernel, args: number, tiles: number, first?: number): boolean;
+  /** Says that the process will go on computing, so that what pays only over many runs is worth setting up. */
+  settle(): Task<void>;
 }

@@ -1,5 +1,6 @@
 // What the targets share: a back end made of one thread's way to run a tile, and a pool of threads.
 import { internal } from '../core/status.js';
+import type { Task } from '../core/task.js';
 import { ThreadPool } from '../platform/thread-pool.js';
 import type { RunTile, Stages } from '../platform/tile-board.js';
 import { workerScript } from '../platform/worker-api.js';
@@ -16,6 +17,7 @@ export interface Engine {
   readonly runTile: RunTile;
   readonly workerSetup: WorkerSetup;
   allocate(byteLength: number): Block;
+  settle?(): Task<void>;
   /** `handle` names the kernel to `RunTile` on every thread. */
   compile(code: KernelCode): { readonly handle: number; free(): void };
 }
@@ -64,6 +66,10 @@ export function threadedBackend(threads: number, engine: Engine): Backend {
       if (!(tiles >= 0 && first + tiles <= MAX_TILES))
         throw internal(`A step has ${tiles} tiles, and may have ${MAX_TILES}`);
       return pool.run(requireLive(kernel).stages, args, tiles, first);
+    },
+    *settle() {
+      pool.expectMoreWork();
+      if (engine.settle) yield* engine.settle();
     },
   };
 }

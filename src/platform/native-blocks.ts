@@ -1,18 +1,8 @@
-// Blocks of memory outside the JavaScript heap. All but the smallest lie in huge pages, which spares a call that reads
-// megabytes of weights thousands of misses in the processor's table of pages.
+// Blocks of memory outside the JavaScript heap. All but the smallest lie in huge pages.
 import { Gaps } from '../core/gaps.js';
+import { HUGE_PAGE_BYTES, mapHugePages, unmapHugePages } from './huge-pages.js';
 import { MAX_VIEW_BYTES } from './koffi.js';
-import {
-  allocateOnHeap,
-  freeOnHeap,
-  HUGE_PAGE_BYTES,
-  mapHugePages,
-  noRoom,
-  pageBytes,
-  roundUp,
-  unmapPages,
-  viewOf,
-} from './native.js';
+import { allocateOnHeap, freeOnHeap, noRoom, pageBytes, roundUp, viewOf } from './native.js';
 
 export interface NativeBlock {
   readonly address: number;
@@ -41,7 +31,7 @@ function placeInSlab(size: number): Place {
     const release = (): void => {
       if (gaps.release(address, size) < SLAB_BYTES) return;
       slabs.delete(start);
-      unmapPages(start, SLAB_BYTES);
+      unmapHugePages(start, SLAB_BYTES);
     };
     return { address, release };
   }
@@ -58,7 +48,7 @@ function placeFor(byteLength: number): Place {
   if (byteLength < HUGE_PAGE_BYTES) return placeInSlab(roundUp(byteLength, ALIGNMENT));
   const size = roundUp(byteLength, pageBytes());
   const address = mapHugePages(size);
-  return { address, release: () => unmapPages(address, size) };
+  return { address, release: () => unmapHugePages(address, size) };
 }
 
 /** The block is 64-byte aligned, and may hold anything. Freeing it twice does nothing. */

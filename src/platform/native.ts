@@ -19,12 +19,12 @@ interface System {
 
 export type NativeCall = (entry: number, args: number, tile: number, thread: number) => number;
 
-export const HUGE_PAGE_BYTES = 2 << 20;
 /** glibc learns from no block of 32 MB or more. */
 const LARGEST_REUSED_BYTES = 31 << 20;
 const PROTECTIONS = { writable: 0x3, executable: 0x5 };
 const MAP_PRIVATE_ANONYMOUS = 0x22;
-const MADV_HUGEPAGE = 14;
+/** MADV_HUGEPAGE, MADV_POPULATE_WRITE and MADV_COLLAPSE. */
+const ADVICE = { hugePages: 14, populate: 23, collapse: 25 };
 
 export const roundUp = (value: number, unit: number): number => Math.ceil(value / unit) * unit;
 
@@ -97,14 +97,9 @@ export function viewOf(address: number, byteLength: number): ArrayBuffer {
   return system().koffi.view(BigInt(address), byteLength);
 }
 
-/** Only whole huge pages are used, so the block takes no more memory than its length. */
-export function mapHugePages(byteLength: number): number {
-  const start = mapPages(byteLength + HUGE_PAGE_BYTES);
-  const address = roundUp(start, HUGE_PAGE_BYTES);
-  unmapPages(start, address - start);
-  unmapPages(address + byteLength, start + HUGE_PAGE_BYTES - address);
-  system().madvise(address, byteLength, MADV_HUGEPAGE);
-  return address;
+/** A kernel that does not know the advice ignores it. */
+export function advise(address: number, byteLength: number, advice: keyof typeof ADVICE): void {
+  system().madvise(address, byteLength, ADVICE[advice]);
 }
 
 export function allocateOnHeap(alignment: number, byteLength: number): number {

@@ -1,4 +1,4 @@
-// Worker threads that share a step's tiles with the caller. They start on first need and never keep the process alive.
+// Worker threads that share a step's tiles with the caller. They never keep the process alive.
 import { range } from '../core/shape.js';
 import { internal, locate, messageOf, StatusError } from '../core/status.js';
 import { onExit } from './host.js';
@@ -21,6 +21,9 @@ const MAX_EXIT_WAIT_MILLISECONDS = 2000;
 /** Past this many, workers that never got as far as the board are not replaced: the next would fare no better. */
 const MAX_FAILED_STARTS = 3;
 
+/** What starting a worker takes. A process that has no more than this to compute is better off without. */
+const START_MILLISECONDS = 60;
+
 let sharedGate: Int32Array | undefined;
 
 /** Stopping a worker while it loads a native addon aborts the process, so an exit waits for those that are. */
@@ -40,6 +43,8 @@ export class ThreadPool<Setup> {
   /** The threads that the next step is to start. */
   readonly #vacancies: number[];
   #failedStarts = 0;
+  /** How much longer the caller is to work alone. */
+  #aloneMs = START_MILLISECONDS;
   #buffer: SharedArrayBuffer | undefined;
   #board: TileBoard | undefined;
 
@@ -56,10 +61,24 @@ export class ThreadPool<Setup> {
   /** Gives false if a tile failed at an index. */
   run(stages: Stages, args: number, tiles: number, first = 0): boolean {
     if (tiles <= 1 || this.threads === 1) return this.#runAlone(stages, args, tiles, first);
+    if (this.#aloneMs > 0) return this.#beginAlone(stages, args, tiles, first);
     if (this.#vacancies.length) this.#recruit();
     const faults = this.#board!.lead(stages, args, tiles, first);
     if (faults & (THREW | WORKER_DIED)) throw this.#errorOf(faults);
     return faults === 0;
+  }
+
+  /** Has the next step that can be shared start the workers. */
+  expectMoreWork(): void {
+    this.#aloneMs = 0;
+  }
+
+  #beginAlone(stages: Stages, args: number, tiles: number, first: number): boolean {
+    const deadline = performance.now() + this.#aloneMs;
+    let [done, succeeded] = [0, true];
+    for (; done < tiles && this.#aloneMs > 0; this.#aloneMs = deadline - performance.now())
+      if (!this.#runAlone(stages, args, 1, first + done++)) succeeded = false;
+    return this.run(stages, args, tiles - done, first + done) && succeeded;
   }
 
   #runAlone(stages: Stages, args: number, tiles: number, first: number): boolean {

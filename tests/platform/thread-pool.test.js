@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { test } from 'node:test';
+import { mock, test } from 'node:test';
 import { setTimeout } from 'node:timers/promises';
 import { ThreadPool } from '../../dist/platform/thread-pool.js';
 
@@ -9,6 +9,7 @@ test('the caller does the share of a worker that never starts', async () => {
   for (const script of [FAILING_WORKER, new URL('missing.js', import.meta.url)]) {
     const ran = [];
     const pool = new ThreadPool(2, (kernel, args, tile) => ran.push(tile), script, 'start');
+    pool.expectMoreWork();
     assert.ok(pool.run([0, 0], 0, 6));
     await setTimeout(150);
     assert.ok(pool.run([0, 0], 0, 3));
@@ -25,6 +26,26 @@ test('a tile that throws on a worker fails the step instead of hanging it', () =
 });
 
 const nap = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+
+test('the caller works alone until that has taken as long as starting a worker, even within one step', () => {
+  const counts = new Int32Array(new SharedArrayBuffer(4 * 4));
+  const [ran, workersTiles] = [[], () => Atomics.load(counts, 2)];
+  let isQuick = true;
+  function ownTile(kernel, args, tile) {
+    if (!isQuick && !workersTiles()) nap(20);
+    return ran.push(tile);
+  }
+  const pool = new ThreadPool(2, ownTile, FAILING_WORKER, counts);
+  // With a board, the caller would take the second half from its end.
+  mock.method(performance, 'now', () => 0);
+  assert.ok(pool.run([0, 0], 0, 6, 10));
+  mock.restoreAll();
+  assert.deepEqual(ran.splice(0), [10, 11, 12, 13, 14, 15]);
+  isQuick = false;
+  assert.ok(pool.run([0, 0], 0, 1000));
+  assert.ok(workersTiles() > 0);
+  assert.deepEqual([ran.length + workersTiles(), new Set(ran).size], [1000, ran.length]);
+});
 
 test('a worker that dies in a tile fails that step, once the others have left it, and is replaced', () => {
   const counts = new Int32Array(new SharedArrayBuffer(4 * 6));

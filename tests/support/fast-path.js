@@ -48,6 +48,7 @@ function guarded(backend) {
       return { kernel, free() {} };
     },
     run: ({ kernel }, ...rest) => backend.run(kernel, ...rest),
+    settle: backend.settle,
   };
 }
 

@@ -30,6 +30,8 @@ export class Program {
   #table!: Block;
   #paces: Pace[] | undefined;
   #isBrief = false;
+  /** It counts to two: a second run shows that there will be many. */
+  #runs = 0;
   #activeRuns = 0;
   #isFreed = false;
   // All of these depend on where the arena is.
@@ -88,6 +90,7 @@ export class Program {
   run(inputs: readonly Tensor[], environment: Environment, observe?: StepObserver): Tensor[] | Failure {
     const { backend } = this.workspace;
     const { calls, firstUpdate, firstFill, arenaSize, residents, outputs } = this.#layout;
+    if (this.#runs < 2 && this.#runs++) finish(backend.settle(), () => environment.checkDeadline());
     this.#enter(this.workspace.arena(arenaSize));
     for (let i = 0; i < inputs.length; i++) {
       if (this.#inputs[i]?.write(inputs[i], INT64_INPUT_BOUND) === false) return 'int64 out of range';
@@ -181,6 +184,7 @@ export class Program {
     for (const [i, lanes] of inputLanes.entries()) {
       if (lanes && !(yield* writeInPieces(lanes, inputs[i], INT64_INPUT_BOUND))) return 'int64 out of range';
     }
+    if (this.#runs < 2 && this.#runs++) yield* backend.settle();
     if (!resume()) return 'disturbed';
     let canLeave = true;
     for (const [i, pace] of paces.entries()) {

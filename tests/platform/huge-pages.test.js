@@ -1,0 +1,67 @@
+import assert from 'node:assert/strict';
+import { existsSync, readFileSync } from 'node:fs';
+import { test } from 'node:test';
+import { TESTED_BACKENDS } from '../support/backends.js';
+import { runScript } from '../support/run-script.js';
+
+const SETTING = '/sys/kernel/mm/transparent_hugepage/enabled';
+const isOffered = existsSync(SETTING) && !readFileSync(SETTING, 'utf8').includes('[never]');
+const isNative = TESTED_BACKENDS.some((name) => name !== 'wasm');
+const skip = !(isOffered && isNative) && 'this machine has no huge pages for a machine-code back end';
+
+/** Runs `steps` where each reading of the clock is `tickMs` after the last. They `note` which mappings are marked. */
+function marksOf(tickMs, steps) {
+  const { stdout, stderr } = runScript(`
+    import { readFileSync } from 'node:fs';
+    import { finish } from './dist/core/task.js';
+    import { joinPostponedPages } from './dist/platform/huge-pages.js';
+    import { allocateNative } from './dist/platform/native-blocks.js';
+    let now = 0;
+    performance.now = () => (now += ${tickMs});
+    const allocate = () => allocateNative(12 << 20);
+    function isMarked({ address, byteLength }) {
+      const areas = readFileSync('/proc/self/smaps', 'utf8').matchAll(/^(\\w+)-(\\w+) [^]*?^VmFlags:(.*)/gm);
+      const last = address + byteLength - 1;
+      return [...areas].find(([, from, to]) => parseInt(from, 16) <= last && last < parseInt(to, 16))[3].includes(' hg');
+    }
+    const marks = [];
+    const note = (...blocks) => marks.push(blocks.map(isMarked));
+    ${steps}
+    console.log(JSON.stringify(marks));`);
+  assert.equal(stderr, '');
+  return JSON.parse(stdout);
+}
+
+test('where huge pages come quickly, blocks have them from the start', { skip }, () => {
+  assert.deepEqual(marksOf(0.1, 'note(allocate(), allocate());'), [[true, true]]);
+});
+
+test('where they are slow to come, blocks get them later, and keep what they hold', { skip }, () => {
+  const marks = marksOf(
+    5,
+    `const blocks = [allocate(), allocate()];
+     blocks.forEach(({ words }) => words.fill(7));
+     note(...blocks);
+     finish(joinPostponedPages());
+     note(...blocks, allocate());
+     marks.push(blocks.map(({ words }) => words.every((word) => word === 7)));`,
+  );
+  assert.deepEqual(marks, [
+    [false, false],
+    [true, true, true],
+    [true, true],
+  ]);
+});
+
+test('a block may be freed while its pages are being joined', { skip }, () => {
+  const marks = marksOf(
+    5,
+    `const [freed, kept] = [allocate(), allocate()];
+     const joining = joinPostponedPages();
+     joining.next();
+     freed.free();
+     finish(joining);
+     note(kept);`,
+  );
+  assert.deepEqual(marks, [[true]]);
+});
