@@ -9,8 +9,9 @@ import { MESSAGE_HOMES } from '../../dist/proto/generated/descriptors.js';
 
 const WHOLE = new URL('../../../shared/conformance/tensorflow.binpb', import.meta.url);
 const skip = !existsSync(WHOLE) && "TensorFlow's descriptors are not in ../shared/conformance";
+// Not `longAsString`: one field asks for that, and here every 64-bit integer is a bigint.
 const TRAITS = `name localName number fieldKind listKind mapKind mapKey scalar presence packed delimitedEncoding
-  longAsString utf8Validation`.split(/\s+/);
+  utf8Validation`.split(/\s+/);
 
 const outlineOfField = (field) => [
   ...TRAITS.map((trait) => field[trait]),
