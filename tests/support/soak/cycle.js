@@ -61,6 +61,8 @@ async function abortAfter(turns, predict) {
 
 /** Aborts an op that would take minutes, once a worker has it, and waits for that worker to end. */
 async function abortInWorker(factor, matrix) {
+  // A worker that the last run started is announced first.
+  await setImmediate();
   const controller = new AbortController();
   const run = factor.runAsync({ x: matrix }, { signal: controller.signal });
   const [worker] = await once(process, 'worker');
