@@ -126,6 +126,35 @@ test('a chain cuts each image of a batch, and each head of an attention, into ro
   }
 });
 
+test('borders that are filled along with the step before them give the answers of the plain path', () => {
+  const random = seededRandom(SEED);
+  let [runs, carried] = [0, 0];
+  for (let round = 0; round < 10 * EFFORT; round++) {
+    const s = new Sketch(random);
+    let x = s.input([random.pick([1, 1, 3]), random.int(9, 20), random.int(9, 20), 24]);
+    for (let layer = 0; layer < 2; layer++) {
+      const y = s.op('BatchMatMulV2', [x, s.constant(s.values([x.shape[3], random.int(17, 48)]))]);
+      const margin = (width = random.int(0, 2)) => [width, random.chance(0.7) ? width : random.int(0, 2)];
+      const margins = [[0, 0], margin(1), margin(), random.chance(0.2) ? margin() : [0, 0]];
+      const padded = s.op('PadV2', [y, margins, s.constant(s.values([]))]);
+      x = s.op('AvgPool', [padded], { ksize: [1, 3, 3, 1], strides: [1, 1, 1, 1], padding: 'VALID' });
+    }
+    const request = { feeds: s.feeds, fetches: [x.name, ballastOf(s).name] };
+    const [expected] = plainSession(s.graph).run(request);
+    for (const backend of BACKENDS) {
+      // In so small a cache, no border is filled once and for all.
+      const target = { ...backend.target, l2Bytes: 2 ** 14 };
+      const session = compiledSession(s.graph, { ...reordering(backend, random), target });
+      const { results, steps } = observedRun(session, request);
+      session.close();
+      assertSameTensor(results[0], expected, `${backend.target.name}: ${s.notes.join('')}`);
+      runs++;
+      if (!steps.some(({ kind }) => /(^|, |bands of )PadV2 /.test(kind))) carried++;
+    }
+  }
+  assert.ok(carried > runs / 3, `only ${carried} of ${runs} runs had no pass for a border`);
+});
+
 test('steps that go to and fro through their weights give the answers of the plain path', () => {
   const random = seededRandom(SEED);
   for (let round = 0; round < 4 * EFFORT; round++) {

@@ -56,6 +56,8 @@ export interface Nest {
   readonly constantSlots?: readonly number[];
   /** Where the nest is one band of a larger one: each tile runs all of it, on its own part of the buffers. */
   readonly bands?: Bands;
+  /** Where it must run in so many tiles, whatever its size. */
+  readonly tiles?: number;
   /** Whether each tile takes its patches from the last to the first. */
   readonly isBackwards?: boolean;
 }

@@ -121,6 +121,13 @@ function cutForWeights(
   return sharesRows ? [...rows, ...batches, columns] : [...batches, columns, ...rows];
 }
 
+function cutInOrder(nest: Nest, blocks: readonly number[], tiles: number): Tiling {
+  const [tiler, patchOrder] = [new Tiler(nest, blocks), range(keptCount(nest))];
+  tiler.cut(patchOrder, tiles);
+  tiler.limitPatches(patchOrder);
+  return { chunks: tiler.chunks, patchOrder, tiles, warmedSlots: [], prefetches: [] };
+}
+
 export function chooseTiles(
   vectorized: VectorizedNest,
   blocks: readonly number[],
@@ -128,6 +135,7 @@ export function chooseTiles(
   threads: number,
 ): Tiling {
   const { nest } = vectorized;
+  if (nest.tiles) return cutInOrder(nest, blocks, nest.tiles);
   const work = workOf(vectorized, target.lanes);
   const sharers = work < WORK_WORTH_SHARING || nest.bands ? 1 : threads;
   const wanted = sharers === 1 ? 1 : sharers * Math.min(TILES_PER_THREAD, Math.ceil(work / LEAST_TILE_WORK / sharers));

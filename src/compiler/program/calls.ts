@@ -9,6 +9,7 @@ import { intoStretches, type Stretch } from './chains/index.js';
 import type { Buffer } from './memory-plan.js';
 import type { Argument, Label, Pass, Place } from './pass.js';
 import { kernelRecipe, tensorRecipe, type Ingredient, type Recipe } from './recipes.js';
+import { asRiders } from './riders.js';
 import type { Holder } from './shared.js';
 import type { Step } from './step.js';
 import { turnAbout } from './to-and-fro.js';
@@ -194,19 +195,26 @@ export class CallBuilder {
       passes: stretch.passes.map(turn),
     }));
     yield* this.#generate(stretches.flatMap((stretch) => stretch.passes));
-    return yield* mapInPieces(stretches, (stretch) =>
-      stretch.bands ? this.#chained(stretch) : this.#callOf(stretch.passes[0]),
+    const loaded = stretches.map((stretch) => ({ ...stretch, fills: asRiders(stretch.fills, this.#tilesOf(stretch)) }));
+    yield* this.#generate(loaded.flatMap((stretch) => stretch.fills));
+    return yield* mapInPieces(loaded, (stretch) =>
+      stretch.bands || stretch.fills.length ? this.#chained(stretch) : this.#callOf(stretch.passes[0]),
     );
   }
 
-  #chained({ passes, bands }: Stretch): Call {
+  #tilesOf({ passes, bands }: Stretch): number {
+    return bands ?? this.#kernels.get(passes[0].vectorized)!.tiles;
+  }
+
+  #chained(stretch: Stretch): Call {
+    const { passes, bands, fills } = stretch;
     const args: Argument[] = [];
-    const links = passes.map((pass) => ({
+    const links = [...passes, ...fills].map((pass) => ({
       kernel: this.#kernels.get(pass.vectorized)!.compiled,
       argsOffset: (args.push(...pass.args) - pass.args.length) * ARGUMENT_BYTES,
     }));
     const label = labelOf(passes);
-    const kernel = { compiled: this.workspace.backend.chain(links), tiles: bands! };
-    return { ...label, kind: `${bands} bands of ${label.kind}`, kernel, args };
+    const kernel = { compiled: this.workspace.backend.chain(links), tiles: this.#tilesOf(stretch) };
+    return { ...label, kind: bands ? `${bands} bands of ${label.kind}` : label.kind, kernel, args };
   }
 }
