@@ -29,10 +29,11 @@ export class Gain {
     private readonly backend: Backend,
     private readonly count: number,
   ) {
-    this.#saved = -this.#wait;
+    this.#saved = -this.wait;
   }
 
-  get #wait(): number {
+  /** What each further pass spares the threads. */
+  get wait(): number {
     const { threads } = this.backend;
     return threads > 1 ? WAIT_COST * threads : 0;
   }
@@ -54,7 +55,7 @@ export class Gain {
     const staysOnChip = own <= CACHES_ON_CHIP && all > CACHES_ON_CHIP;
     const saving = own <= 1 / 3 && all > 0.75 ? FAR_COST : staysOnChip ? OFF_CHIP_COST : 1;
     const handedOn = (count * sumOver((slot) => isHandedOn[slot])) / target.lanes;
-    this.#saved += this.#wait - count * CALL_COST + handedOn * saving;
+    this.#saved += this.wait - count * CALL_COST + handedOn * saving;
     args.forEach((arg, slot) => {
       if (typeof arg === 'number' || !isInterleaved[slot]) return;
       // A write that is handed on makes up for the read that was charged.

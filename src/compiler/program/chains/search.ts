@@ -31,7 +31,7 @@ const BANDS_THAT_EVEN_OUT = 8;
 const LARGE_SHARE_OF_CACHE = 1 / 8;
 /** In vector instructions. */
 const LEAST_BAND_WORK = 1000;
-/** A search is given up when it has fallen this share of its work behind the best that it has seen. */
+/** A search is given up when it has fallen a wait, and this share of its work, behind the best that it has seen. */
 const HOPELESS_LOSS = 0.1;
 /** Where this many passes repeat, as in an unrolled loop, only the cut that won before is tried. */
 const PASSES_THAT_DECIDE = 6;
@@ -99,7 +99,7 @@ class Search {
       if (bands.length < 2) continue;
       if (total > (best?.gain ?? 0) && work >= count * LEAST_BAND_WORK)
         best = { start, count, bands: [...bands], territories: new Map(territories), gain: total };
-      else if (total < (best?.gain ?? 0) - HOPELESS_LOSS * work) break;
+      else if (total + gain.wait < (best?.gain ?? 0) - HOPELESS_LOSS * work) break;
     }
     return best;
   }
