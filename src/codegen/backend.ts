@@ -1,5 +1,4 @@
 // What it takes to run the vector IR: memory, compiled kernels and threads.
-import type { Task } from '../core/task.js';
 import type { KernelCode, Target } from './ir.js';
 
 /** Memory that kernels on every thread can address. It is 64-byte aligned, and holds anything at first. */
@@ -42,6 +41,9 @@ export interface Backend {
    * tile runs on the calling thread. Gives false if a tile failed at `loadIndex`.
    */
   run(kernel: CompiledKernel, args: number, tiles: number, first?: number): boolean;
-  /** Says that the process will go on computing, so that what pays only over many runs is worth setting up. */
-  settle(): Task<void>;
+  /**
+   * Says that the process will go on computing, so that what pays only over many runs is worth setting up. It does some
+   * milliseconds of that, and gives true once nothing is left.
+   */
+  settle(): boolean;
 }

@@ -1,5 +1,4 @@
 // The most arithmetic that a back end can do on this machine: a loop of multiply-adds that touches no memory.
-import { finish } from '../core/task.js';
 import type { Backend } from './backend.js';
 import { at, Builder } from './builder.js';
 import type { KernelCode, Target } from './ir.js';
@@ -30,7 +29,7 @@ export function measurePeak(backend: Backend, milliseconds = MEASURING_MS): numb
   const zeros = backend.allocate(4 * target.lanes);
   const kernel = backend.compile(multiplyAddLoop(target, sumCount));
   zeros.words.fill(0);
-  finish(backend.settle());
+  backend.settle();
   let fastestMs = Infinity;
   const end = performance.now() + milliseconds;
   do {

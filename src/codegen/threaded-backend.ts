@@ -1,6 +1,5 @@
 // What the targets share: a back end made of one thread's way to run a tile, and a pool of threads.
 import { internal } from '../core/status.js';
-import type { Task } from '../core/task.js';
 import { ThreadPool } from '../platform/thread-pool.js';
 import type { RunTile, Stages } from '../platform/tile-board.js';
 import { workerScript } from '../platform/worker-api.js';
@@ -17,7 +16,7 @@ export interface Engine {
   readonly runTile: RunTile;
   readonly workerSetup: WorkerSetup;
   allocate(byteLength: number): Block;
-  settle?(): Task<void>;
+  settle?(): boolean;
   /** `handle` names the kernel to `RunTile` on every thread. */
   compile(code: KernelCode): { readonly handle: number; free(): void };
 }
@@ -67,9 +66,9 @@ export function threadedBackend(threads: number, engine: Engine): Backend {
         throw internal(`A step has ${tiles} tiles, and may have ${MAX_TILES}`);
       return pool.run(requireLive(kernel).stages, args, tiles, first);
     },
-    *settle() {
+    settle() {
       pool.expectMoreWork();
-      if (engine.settle) yield* engine.settle();
+      return engine.settle?.() ?? true;
     },
   };
 }

@@ -3,7 +3,6 @@
 //
 // A fresh one mostly takes a tenth of a millisecond. It takes several where the kernel must compact its memory, or a
 // hypervisor has taken the free ones back. There a process starts on small pages, and has them joined if it goes on.
-import type { Task } from '../core/task.js';
 import { advise, mapPages, roundUp, unmapPages } from './native.js';
 
 export const HUGE_PAGE_BYTES = 2 << 20;
@@ -13,7 +12,7 @@ const DEAR_PAGE_MS = 1;
 const DEAR_PAGES_TO_POSTPONE = 2;
 const MAX_TRIED_BYTES = 4 * HUGE_PAGE_BYTES;
 
-/** The lengths of the mappings that are still in small pages, by their addresses. */
+/** By the address of a mapping, how much of it, from there on, is still in small pages. */
 const postponed = new Map<number, number>();
 let dearPages = 0;
 let mayPostpone = true;
@@ -46,15 +45,19 @@ export function unmapHugePages(address: number, byteLength: number): void {
   unmapPages(address, byteLength);
 }
 
-/** Before Linux 6.1 this only marks the mappings, and the kernel joins their pages in its own time. */
-export function* joinPostponedPages(): Task<void> {
+/**
+ * Joins one postponed page, and gives false if there was none. Before Linux 6.1 this only marks its mapping, and the
+ * kernel joins the pages in its own time.
+ */
+export function joinPostponedPage(): boolean {
   mayPostpone = false;
-  for (const [address, byteLength] of postponed) {
-    advise(address, byteLength, 'hugePages');
-    for (let end = HUGE_PAGE_BYTES; end <= byteLength && postponed.has(address); end += HUGE_PAGE_BYTES) {
-      advise(address + end - HUGE_PAGE_BYTES, HUGE_PAGE_BYTES, 'collapse');
-      yield;
-    }
-    postponed.delete(address);
-  }
+  const [next] = postponed;
+  if (!next) return false;
+  const [address, byteLength] = next;
+  const last = byteLength - (byteLength % HUGE_PAGE_BYTES) - HUGE_PAGE_BYTES;
+  advise(address, byteLength, 'hugePages');
+  advise(address + last, HUGE_PAGE_BYTES, 'collapse');
+  if (last > 0) postponed.set(address, last);
+  else postponed.delete(address);
+  return true;
 }

@@ -13,8 +13,7 @@ const skip = !(isOffered && isNative) && 'this machine has no huge pages for a m
 function marksOf(tickMs, steps) {
   const { stdout, stderr } = runScript(`
     import { readFileSync } from 'node:fs';
-    import { finish } from './dist/core/task.js';
-    import { joinPostponedPages } from './dist/platform/huge-pages.js';
+    import { joinPostponedPage } from './dist/platform/huge-pages.js';
     import { allocateNative } from './dist/platform/native-blocks.js';
     let now = 0;
     performance.now = () => (now += ${tickMs});
@@ -42,7 +41,7 @@ test('where they are slow to come, blocks get them later, and keep what they hol
     `const blocks = [allocate(), allocate()];
      blocks.forEach(({ words }) => words.fill(7));
      note(...blocks);
-     finish(joinPostponedPages());
+     while (joinPostponedPage());
      note(...blocks, allocate());
      marks.push(blocks.map(({ words }) => words.every((word) => word === 7)));`,
   );
@@ -57,10 +56,9 @@ test('a block may be freed while its pages are being joined', { skip }, () => {
   const marks = marksOf(
     5,
     `const [freed, kept] = [allocate(), allocate()];
-     const joining = joinPostponedPages();
-     joining.next();
+     joinPostponedPage();
      freed.free();
-     finish(joining);
+     while (joinPostponedPage());
      note(kept);`,
   );
   assert.deepEqual(marks, [[true]]);

@@ -1,7 +1,7 @@
 // Runs kernels as machine code, whatever the processor.
 import { CodeSpace } from '../../platform/code-space.js';
 import { cacheSizes } from '../../platform/cores.js';
-import { joinPostponedPages } from '../../platform/huge-pages.js';
+import { joinPostponedPage } from '../../platform/huge-pages.js';
 import { allocateNative } from '../../platform/native-blocks.js';
 import { encourageHeapReuse, nativeCaller, type NativeCall } from '../../platform/native.js';
 import type { Backend } from '../backend.js';
@@ -30,7 +30,7 @@ export class CodeHost {
     return threadedBackend(threads, {
       target: { ...vectors, hasFusedMultiplyAdd: true, ...cacheSizes() },
       allocate: allocateNative,
-      settle: joinPostponedPages,
+      settle: () => !joinPostponedPage(),
       compile: (code) => {
         const { address, free } = this.space.place(generate(code));
         return { handle: address, free };

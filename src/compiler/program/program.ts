@@ -30,8 +30,8 @@ export class Program {
   #table!: Block;
   #paces: Pace[] | undefined;
   #isBrief = false;
-  /** It counts to two: a second run shows that there will be many. */
-  #runs = 0;
+  #hasRun = false;
+  #isSettled = false;
   #activeRuns = 0;
   #isFreed = false;
   // All of these depend on where the arena is.
@@ -90,7 +90,7 @@ export class Program {
   run(inputs: readonly Tensor[], environment: Environment, observe?: StepObserver): Tensor[] | Failure {
     const { backend } = this.workspace;
     const { calls, firstUpdate, firstFill, arenaSize, residents, outputs } = this.#layout;
-    if (this.#runs < 2 && this.#runs++) finish(backend.settle(), () => environment.checkDeadline());
+    if (!this.#isSettled) this.#settle(!environment.canWait && (environment.deadline ?? Infinity) === Infinity);
     this.#enter(this.workspace.arena(arenaSize));
     for (let i = 0; i < inputs.length; i++) {
       if (this.#inputs[i]?.write(inputs[i], INT64_INPUT_BOUND) === false) return 'int64 out of range';
@@ -116,6 +116,15 @@ export class Program {
       // Even if there is no room for the outputs: some variables have changed already.
       this.#commit();
     }
+  }
+
+  /** A second run shows that there will be many. Those that may not hold up their caller each do a part. */
+  #settle(mayTakeLong: boolean): void {
+    if (this.#hasRun) {
+      do this.#isSettled = this.workspace.backend.settle();
+      while (mayTakeLong && !this.#isSettled);
+    }
+    this.#hasRun = true;
   }
 
   #enter(arena: Block): void {
@@ -170,6 +179,7 @@ export class Program {
     const { calls, firstUpdate, firstFill, arenaSize, residents } = this.#layout;
     const paces = (this.#paces ??= calls.slice(0, firstFill).map(({ kernel }) => new Pace(backend, kernel)));
     const expectedMsFrom = (first: number): number => paces.slice(first).reduce((ms, pace) => ms + pace.expectedMs, 0);
+    if (!this.#isSettled) this.#settle(false);
     this.#enter(arena);
     const [inputLanes, outputLanes] = [this.#inputs, this.#outputs];
     for (const resident of residents) if (!resident.upload()) return 'int64 out of range';
@@ -184,7 +194,6 @@ export class Program {
     for (const [i, lanes] of inputLanes.entries()) {
       if (lanes && !(yield* writeInPieces(lanes, inputs[i], INT64_INPUT_BOUND))) return 'int64 out of range';
     }
-    if (this.#runs < 2 && this.#runs++) yield* backend.settle();
     if (!resume()) return 'disturbed';
     let canLeave = true;
     for (const [i, pace] of paces.entries()) {
