@@ -3,9 +3,9 @@ import { vector } from '../../core/values.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import type { View } from '../primitives/primitive.js';
 import { sliced } from '../primitives/view.js';
-import { isNegative, isPositive, times } from './elementwise.js';
 import { defineLowering, withT } from './lowering.js';
 import { mean } from './reductions.js';
+import { isNegative, isPositive, times } from './shorthand.js';
 
 const accepts = withT('float32');
 

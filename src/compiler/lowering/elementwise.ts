@@ -12,6 +12,7 @@ import { Refusal, type View } from '../primitives/primitive.js';
 import { broadcastTo, withLayout } from '../primitives/view.js';
 import { allFitInLanes, defineLowering, withT, type LoweringContext } from './lowering.js';
 import { Pending, type Operand } from './operand.js';
+import { clamped, isNegative, isPositive, plus, times } from './shorthand.js';
 
 type Formula = (g: PrimitiveGraph, args: readonly View[], attrs: Attrs) => View;
 
@@ -29,14 +30,7 @@ const negated =
     g.map('not', formula(g, args, attrs));
 
 const square = (g: PrimitiveGraph, x: View): View => g.map('multiply', x, x);
-export const times = (g: PrimitiveGraph, x: View, factor: number): View => g.map('multiply', x, g.float(factor));
-export const plus = (g: PrimitiveGraph, x: View, addend: number): View => g.map('add', x, g.float(addend));
 const reciprocal = (g: PrimitiveGraph, x: View): View => g.map('divide', g.float(1), x);
-export const isPositive = (g: PrimitiveGraph, x: View): View => g.map('less', g.float(0), x);
-export const isNegative = (g: PrimitiveGraph, x: View): View => g.map('less', x, g.float(0));
-/** A NaN stays. */
-export const clamped = (g: PrimitiveGraph, x: View, low: View, high: View): View =>
-  g.map('maximumOrFirst', g.map('minimumOrFirst', x, high), low);
 const zeroWhereZero = (g: PrimitiveGraph, x: View, otherwise: View): View =>
   g.map('select', g.map('equal', x, g.float(0)), g.float(0), otherwise);
 /** A product, so that a NaN in the gradient shows. */

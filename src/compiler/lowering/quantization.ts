@@ -4,8 +4,8 @@ import { vector } from '../../core/values.js';
 import { nudgedRanges, rangeInAttrs, type Nudged } from '../../ops/array/nudged-ranges.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
-import { clamped } from './elementwise.js';
 import { defineLowering } from './lowering.js';
+import { clamped } from './shorthand.js';
 
 /** `x * y - z` with the product unrounded, whether or not the target can fuse them. */
 function productLess(g: PrimitiveGraph, x: View, y: View, z: View): View {

@@ -3,9 +3,10 @@ import { range } from '../../core/shape.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { indexed, sliced } from '../primitives/view.js';
-import { alongAxis, clamped, plus, scalarValue } from './elementwise.js';
+import { alongAxis, scalarValue } from './elementwise.js';
 import { defineLowering, withT } from './lowering.js';
 import { matrixProduct } from './products.js';
+import { clamped, plus } from './shorthand.js';
 
 const MAX_UNROLLED_STEPS = 1024;
 const accepts = withT('float32');

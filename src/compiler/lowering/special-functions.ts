@@ -2,9 +2,8 @@
 import { SINE } from '../../codegen/vector-math.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import type { View } from '../primitives/primitive.js';
-import { plus, times } from './elementwise.js';
 import { defineLowering, withT } from './lowering.js';
-import { from, polynomial } from './trigonometry.js';
+import { from, plus, polynomial, times } from './shorthand.js';
 
 type Ratio = readonly [above: readonly number[], below: readonly number[]];
 

@@ -2,8 +2,9 @@
 import { floatsOf, vector } from '../../core/values.js';
 import { symmetricLevels, type SymmetricLevels } from '../../ops/array/nudged-ranges.js';
 import { Refusal, type View } from '../primitives/primitive.js';
-import { alongAxis, clamped } from './elementwise.js';
+import { alongAxis } from './elementwise.js';
 import { defineLowering } from './lowering.js';
+import { clamped } from './shorthand.js';
 
 const MAX_BITS = 24;
 

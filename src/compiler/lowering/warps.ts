@@ -4,9 +4,10 @@ import { vector } from '../../core/values.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import type { View } from '../primitives/primitive.js';
 import { broadcastTo, indexed } from '../primitives/view.js';
-import { alongAxis, isNegative } from './elementwise.js';
+import { alongAxis } from './elementwise.js';
 import { defineLowering } from './lowering.js';
 import { forChannels, pixelsAt, roundedProduct } from './pixels.js';
+import { isNegative } from './shorthand.js';
 
 const less = (g: PrimitiveGraph, x: View, amount: number): View => g.map('subtract', x, g.float(amount));
 const inside = (g: PrimitiveGraph, position: View, size: number): View =>

@@ -1,0 +1,18 @@
+// Short ways to write a few maps.
+import type { PrimitiveGraph } from '../primitives/graph.js';
+import type { View } from '../primitives/primitive.js';
+
+export const times = (g: PrimitiveGraph, x: View, factor: number): View => g.map('multiply', x, g.float(factor));
+export const plus = (g: PrimitiveGraph, x: View, addend: number): View => g.map('add', x, g.float(addend));
+export const from = (g: PrimitiveGraph, whole: number, x: View): View => g.map('subtract', g.float(whole), x);
+export const isPositive = (g: PrimitiveGraph, x: View): View => g.map('less', g.float(0), x);
+export const isNegative = (g: PrimitiveGraph, x: View): View => g.map('less', x, g.float(0));
+/** A NaN stays. */
+export const clamped = (g: PrimitiveGraph, x: View, low: View, high: View): View =>
+  g.map('maximumOrFirst', g.map('minimumOrFirst', x, high), low);
+
+/** The lowest power comes first. */
+export const polynomial = (g: PrimitiveGraph, coefficients: readonly number[], x: View): View =>
+  coefficients
+    .map((value) => g.float(value))
+    .reduceRight((sum, value) => g.map('add', g.map('multiply', sum, x), value));
