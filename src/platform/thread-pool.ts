@@ -5,7 +5,7 @@ import { onExit } from './host.js';
 import { debugLog } from './settings.js';
 import { runStages, THREW, TileBoard, WORKER_DIED, type RunTile, type Stages } from './tile-board.js';
 import type { WorkerScript, WorkerThread } from './worker-api.js';
-import { serveWorker, startWorker } from './workers.js';
+import { serveWorker, startWorker, WORKER_START_MS } from './workers.js';
 
 interface WorkerData<Setup> {
   readonly board: SharedArrayBuffer;
@@ -20,9 +20,6 @@ const MAX_EXIT_WAIT_MILLISECONDS = 2000;
 
 /** Past this many, workers that never got as far as the board are not replaced: the next would fare no better. */
 const MAX_FAILED_STARTS = 3;
-
-/** What starting a worker takes. A process that has no more than this to compute is better off without. */
-const START_MILLISECONDS = 60;
 
 let sharedGate: Int32Array | undefined;
 
@@ -44,7 +41,7 @@ export class ThreadPool<Setup> {
   readonly #vacancies: number[];
   #failedStarts = 0;
   /** How much longer the caller is to work alone. */
-  #aloneMs = START_MILLISECONDS;
+  #aloneMs = WORKER_START_MS;
   #buffer: SharedArrayBuffer | undefined;
   #board: TileBoard | undefined;
 

@@ -9,6 +9,9 @@ const STARTERS: Readonly<Record<string, () => Worker>> = {
   'op-worker.js': () => new Worker(new URL('./op-worker.js', import.meta.url), { type: 'module' }),
 };
 
+/** A page's worker starts only once its script yields, so it is asked for at the first need. */
+export const WORKER_START_MS: number = 0;
+
 const portOf = (end: Worker | Window): WorkerPort => ({
   post: (message, transfer = []) => end.postMessage(message, { transfer: [...transfer] }),
   onMessage: (listener) => end.addEventListener('message', (event) => listener((event as MessageEvent).data)),

@@ -6,6 +6,9 @@ import type { WorkerOptions, WorkerPort, WorkerScript, WorkerThread } from './wo
 /** By default each worker reserves so much for its code that a limit on address space aborts the process. */
 const LIMITS = { codeRangeSizeMb: 16 };
 
+/** What starting one costs. A process that has no more than this to compute is better off without. */
+export const WORKER_START_MS: number = 60;
+
 /** `script` calls `serveWorker`, which is handed a copy of `data`. */
 export function startWorker(script: WorkerScript, data: unknown, { onError }: WorkerOptions): WorkerThread {
   const isText = typeof script === 'string';
