@@ -151,3 +151,11 @@ test('a value that fits only an empty slice has a gradient of zeros, though the 
   });
   assert.deepEqual(traced({ x: empty(0, 2), value: floats(5) }).gradient.toJS(), [0, 0, 0, 0, 0]);
 });
+
+test('an einsum equation of two million letters and a stray mark is refused', () => {
+  const equation = `${'a'.repeat(2e6)}!->a`;
+  assert.throws(() => executeOp('Einsum', [tensor([1, 2])], { equation }), {
+    code: 'INVALID_ARGUMENT',
+    message: /must be letters/,
+  });
+});

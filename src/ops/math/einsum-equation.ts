@@ -22,7 +22,7 @@ function splitEquation(equation: string, inputCount: number): { inputs: string[]
     throw invalidArgument(`equation '${equation}' has ${inputs.length} inputs, but ${inputCount} are given`);
   }
   const shorten = (subscripts: string): string => {
-    if (!/^[a-zA-Z]*(\.\.\.)?[a-zA-Z]*$/.test(subscripts)) {
+    if (!/^[a-zA-Z]*(\.\.\.[a-zA-Z]*)?$/.test(subscripts)) {
       throw invalidArgument(`'${subscripts}' in equation '${equation}' must be letters and at most one '...'`);
     }
     return subscripts.replace('...', ELLIPSIS);
