@@ -37,3 +37,6 @@ export const describeFile = (file) =>
     extension: [],
     service: [],
   });
+
+/** JSON as a string literal, in the quotes that need the fewest escapes. */
+export const quoted = (json) => `'${json.replace(/['\\]/g, '\\$&')}'`;

@@ -5,7 +5,7 @@ import { nestedTypes } from '@bufbuild/protobuf/reflect';
 import { FileDescriptorSetSchema } from '@bufbuild/protobuf/wkt';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
-import { describeFile } from './describe-file.mjs';
+import { describeFile, quoted } from './describe-file.mjs';
 import { packOpTable } from './pack-op-table.mjs';
 
 const [descriptorPath, opListPath] = process.argv.slice(2);
@@ -61,7 +61,7 @@ write('messages.ts', [
 write('descriptors.ts', [
   '/** Each file descriptor, in JSON. */',
   'export const FILE_DESCRIPTORS: Readonly<Record<string, string>> = {',
-  ...files.map(({ proto }) => `  '${proto.name}': '${describeFile(proto)}',`),
+  ...files.map(({ proto }) => `  '${proto.name}': ${quoted(describeFile(proto))},`),
   '};',
   '/** The file and full name of each top-level message. */',
   'export const MESSAGE_HOMES: Readonly<Record<string, readonly [string, string]>> = {',

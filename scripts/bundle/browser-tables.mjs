@@ -5,6 +5,7 @@ import { FileDescriptorSetSchema } from '@bufbuild/protobuf/wkt';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join, resolve, sep } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { quoted } from '../describe-file.mjs';
 import { packOpTable } from '../pack-op-table.mjs';
 import { isNodeOnly } from './browser-variants.mjs';
 
@@ -81,7 +82,7 @@ async function descriptors() {
   const words = quotedWords();
   const homes = Object.entries(MESSAGE_HOMES).filter(([name]) => words.has(name));
   const kept = reachedFrom(homes.map(([, [, typeName]]) => registry.getMessage(typeName)));
-  const entries = prunedFiles(file, kept).map((pruned) => `'${pruned.name}': '${JSON.stringify(pruned)}'`);
+  const entries = prunedFiles(file, kept).map((pruned) => `'${pruned.name}': ${quoted(JSON.stringify(pruned))}`);
   return `export const FILE_DESCRIPTORS = { ${entries} }, MESSAGE_HOMES = ${JSON.stringify(Object.fromEntries(homes))};`;
 }
 

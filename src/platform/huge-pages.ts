@@ -46,18 +46,18 @@ export function unmapHugePages(address: number, byteLength: number): void {
 }
 
 /**
- * Joins one postponed page, and gives false if there was none. Before Linux 6.1 this only marks its mapping, and the
+ * Joins one postponed page, and gives true once none is left. Before Linux 6.1 this only marks its mapping, and the
  * kernel joins the pages in its own time.
  */
 export function joinPostponedPage(): boolean {
   mayPostpone = false;
   const [next] = postponed;
-  if (!next) return false;
+  if (!next) return true;
   const [address, byteLength] = next;
   const last = byteLength - (byteLength % HUGE_PAGE_BYTES) - HUGE_PAGE_BYTES;
   advise(address, byteLength, 'hugePages');
   advise(address + last, HUGE_PAGE_BYTES, 'collapse');
   if (last > 0) postponed.set(address, last);
   else postponed.delete(address);
-  return true;
+  return postponed.size === 0;
 }

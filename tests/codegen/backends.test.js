@@ -6,6 +6,7 @@ import { availableBackends, openBackend } from '../../dist/codegen/backends.js';
 import { Builder, at } from '../../dist/codegen/builder.js';
 import { Heap } from '../../dist/codegen/wasm/heap.js';
 import { mapPages, pageBytes, unmapPages } from '../../dist/platform/native.js';
+import { openWithWorkers } from '../support/backends.js';
 import { longKernel } from '../support/edge-kernels.js';
 import { seededRandom } from '../support/random.js';
 import { runScript } from '../support/run-script.js';
@@ -38,7 +39,7 @@ function computed(backend, compute) {
 
 for (const name of NAMES) {
   test(`${name}: each tile runs once, and workers take some`, () => {
-    const backend = openBackend(name, 3);
+    const backend = openWithWorkers(name, 3);
     const random = seededRandom(1);
     // Each tile has three words: its count of runs, its thread, and an index to check. The thread numbers follow.
     const block = backend.allocate(12 * MAX_TILES + 12);
@@ -252,7 +253,7 @@ for (const name of NATIVE) {
 }
 
 test('wasm: addresses above 2 GB work, and a trap is an error', () => {
-  const backend = openBackend('wasm', 2);
+  const backend = openWithWorkers('wasm', 2);
   const blocks = [2 ** 31, 2 ** 30].map((size) => backend.allocate(size));
   const { address, words } = blocks[1];
   const kernel = compile(backend, (b) => b.store(at(b.args, -4), b.words(7), 1));

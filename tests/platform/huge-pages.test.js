@@ -41,7 +41,7 @@ test('where they are slow to come, blocks get them later, and keep what they hol
     `const blocks = [allocate(), allocate()];
      blocks.forEach(({ words }) => words.fill(7));
      note(...blocks);
-     while (joinPostponedPage());
+     while (!joinPostponedPage());
      note(...blocks, allocate());
      marks.push(blocks.map(({ words }) => words.every((word) => word === 7)));`,
   );
@@ -58,7 +58,7 @@ test('a block may be freed while its pages are being joined', { skip }, () => {
     `const [freed, kept] = [allocate(), allocate()];
      joinPostponedPage();
      freed.free();
-     while (joinPostponedPage());
+     while (!joinPostponedPage());
      note(kept);`,
   );
   assert.deepEqual(marks, [[true]]);

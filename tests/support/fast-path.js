@@ -1,11 +1,10 @@
 // Runs graphs on each back end, and compares them with the plain path.
 import assert from 'node:assert/strict';
 import { inspect } from 'node:util';
-import { openBackend } from '../../dist/codegen/backends.js';
 import { createOptimizer } from '../../dist/compiler/index.js';
 import { fromNumbers, numbersOf } from '../../dist/core/values.js';
 import * as tf from '../../dist/index.js';
-import { TESTED_BACKENDS } from './backends.js';
+import { openWithWorkers, TESTED_BACKENDS } from './backends.js';
 
 const GUARD_WORDS = 64;
 /** A NaN that no arithmetic makes, so that reading unwritten memory shows in the results. */
@@ -52,7 +51,7 @@ function guarded(backend) {
   };
 }
 
-export const BACKENDS = TESTED_BACKENDS.map((name) => guarded(openBackend(name, 2)));
+export const BACKENDS = TESTED_BACKENDS.map((name) => guarded(openWithWorkers(name, 2)));
 
 export const plainSession = (graph) => new tf.Session(graph, { optimizer: () => undefined });
 export const compiledSession = (graph, backend) =>

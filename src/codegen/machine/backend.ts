@@ -30,7 +30,7 @@ export class CodeHost {
     return threadedBackend(threads, {
       target: { ...vectors, hasFusedMultiplyAdd: true, ...cacheSizes() },
       allocate: allocateNative,
-      settle: () => !joinPostponedPage(),
+      settle: joinPostponedPage,
       compile: (code) => {
         const { address, free } = this.space.place(generate(code));
         return { handle: address, free };

@@ -12,7 +12,7 @@ import { Refusal, type View } from '../primitives/primitive.js';
 import { broadcastTo, withLayout } from '../primitives/view.js';
 import { allFitInLanes, defineLowering, withT, type LoweringContext } from './lowering.js';
 import { Pending, type Operand } from './operand.js';
-import { clamped, isNegative, isPositive, plus, times } from './shorthand.js';
+import { clamped, isNegative, isPositive, plus, reciprocal, square, times } from './shorthand.js';
 
 type Formula = (g: PrimitiveGraph, args: readonly View[], attrs: Attrs) => View;
 
@@ -29,8 +29,6 @@ const negated =
   (g, args, attrs) =>
     g.map('not', formula(g, args, attrs));
 
-const square = (g: PrimitiveGraph, x: View): View => g.map('multiply', x, x);
-const reciprocal = (g: PrimitiveGraph, x: View): View => g.map('divide', g.float(1), x);
 const zeroWhereZero = (g: PrimitiveGraph, x: View, otherwise: View): View =>
   g.map('select', g.map('equal', x, g.float(0)), g.float(0), otherwise);
 /** A product, so that a NaN in the gradient shows. */

@@ -5,6 +5,9 @@ import type { View } from '../primitives/primitive.js';
 export const times = (g: PrimitiveGraph, x: View, factor: number): View => g.map('multiply', x, g.float(factor));
 export const plus = (g: PrimitiveGraph, x: View, addend: number): View => g.map('add', x, g.float(addend));
 export const from = (g: PrimitiveGraph, whole: number, x: View): View => g.map('subtract', g.float(whole), x);
+export const half = (g: PrimitiveGraph, x: View): View => times(g, x, 0.5);
+export const square = (g: PrimitiveGraph, x: View): View => g.map('multiply', x, x);
+export const reciprocal = (g: PrimitiveGraph, x: View): View => g.map('divide', g.float(1), x);
 export const isPositive = (g: PrimitiveGraph, x: View): View => g.map('less', g.float(0), x);
 export const isNegative = (g: PrimitiveGraph, x: View): View => g.map('less', x, g.float(0));
 /** A NaN stays. */

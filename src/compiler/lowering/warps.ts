@@ -7,9 +7,8 @@ import { broadcastTo, indexed } from '../primitives/view.js';
 import { alongAxis } from './elementwise.js';
 import { defineLowering } from './lowering.js';
 import { forChannels, pixelsAt, roundedProduct } from './pixels.js';
-import { isNegative } from './shorthand.js';
+import { isNegative, plus } from './shorthand.js';
 
-const less = (g: PrimitiveGraph, x: View, amount: number): View => g.map('subtract', x, g.float(amount));
 const inside = (g: PrimitiveGraph, position: View, size: number): View =>
   g.map('maximum', g.map('minimum', position, g.float(size - 1)), g.float(0));
 
@@ -26,13 +25,13 @@ const FILL_MODES: Record<string, (g: PrimitiveGraph, position: View, size: numbe
   REFLECT(g, position, size) {
     const period = g.float(2 * size);
     const folded = g.map('subtract', position, g.map('multiply', period, periodsOf(g, position, 2 * size)));
-    const mirrored = less(g, g.map('negate', folded), 1);
+    const mirrored = plus(g, g.map('negate', folded), -1);
     const before = g.map('select', g.map('less', folded, g.float(-size)), g.map('add', folded, period), mirrored);
     const after = g.map(
       'select',
       g.map('less', folded, g.float(size)),
       folded,
-      less(g, g.map('subtract', period, folded), 1),
+      plus(g, g.map('subtract', period, folded), -1),
     );
     return inside(g, g.map('select', isNegative(g, position), before, after), size);
   },

@@ -11,7 +11,7 @@ function filledBy({ vectorized: { nest }, args }: Pass): Place | undefined {
   return nest.terms.length === 1 && nest.axes.every(({ strides }) => strides[0] === 0) ? place : undefined;
 }
 
-const workOf = (passes: readonly Pass[]): number => passes.reduce((sum, { work }) => sum + work, 0);
+const totalWork = (passes: readonly Pass[]): number => passes.reduce((sum, { work }) => sum + work, 0);
 
 /** Whether `others` are all fills of buffers that a call of `passes` uses, and its tiles can take them on. */
 export function canCarry(passes: readonly Pass[], others: readonly Pass[]): boolean {
@@ -19,7 +19,7 @@ export function canCarry(passes: readonly Pass[], others: readonly Pass[]): bool
     const place = filledBy(fill);
     return !!place && passes.some(({ args }) => buffersOf(args).includes(place.buffer));
   };
-  return passes.length + others.length <= MAX_LINKS && others.every(fits) && workOf(others) <= workOf(passes);
+  return passes.length + others.length <= MAX_LINKS && others.every(fits) && totalWork(others) <= totalWork(passes);
 }
 
 /** One pass for two fills that are alike, such as the top and the bottom of an image. */

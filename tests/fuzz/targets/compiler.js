@@ -1,8 +1,7 @@
 // Random graphs on every back end, between guard pages, against the plain kernels.
 import assert from 'node:assert/strict';
-import { openBackend } from '../../../dist/codegen/backends.js';
 import { range } from '../../../dist/core/shape.js';
-import { TESTED_BACKENDS } from '../../support/backends.js';
+import { openWithWorkers, TESTED_BACKENDS } from '../../support/backends.js';
 import { seededRandom } from '../../support/random.js';
 import { checkRuns } from '../compiler/check.js';
 import { drawCase } from '../compiler/draw.js';
@@ -16,7 +15,7 @@ const opened = new Map();
 
 function backendOf(name, threads) {
   const key = `${name} ${threads}`;
-  if (!opened.has(key)) opened.set(key, openBackend(name, threads));
+  if (!opened.has(key)) opened.set(key, openWithWorkers(name, threads));
   return opened.get(key);
 }
 
