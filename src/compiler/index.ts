@@ -55,10 +55,10 @@ class Compiler implements Optimizer {
     const partitioned = partition(body, {
       originOf,
       isEligible: (node) =>
-        !isExcluded(node) && !excludedTypes.has(node.op.type) && this.#eligibility.allows(node, originOf(node)),
+        !isExcluded(node) && !excludedTypes.has(node.op.type) && this.#eligibility.allows(node, originOf),
       whyPlain: (node) =>
         (isExcluded(node) && node.whyPlain) ||
-        (excludedTypes.has(node.op.type) ? PlainReason.likeRefused : this.#eligibility.explain(node, originOf(node))),
+        (excludedTypes.has(node.op.type) ? PlainReason.likeRefused : this.#eligibility.explain(node, originOf)),
       compile: (part, partOrigins) => {
         const cluster = new Cluster(compilation, part, partOrigins, (excluded) =>
           this.#partition(compilation, part, partOrigins, excluded, depth + 1),

@@ -34,7 +34,8 @@ const clusters = new RecentlyUsed<BoundOp, Cluster>(MAX_OPS, (cluster) => cluste
 
 function gainsFromCompiling(op: BoundOp, inputs: readonly Tensor[]): boolean {
   let size = 0;
-  for (const input of inputs) if (input.dtype === 'float32' || isHalf(input.dtype)) size += input.size;
+  for (const input of inputs)
+    if (input.dtype === 'float32' || input.dtype === 'complex64' || isHalf(input.dtype)) size += input.size;
   if (!size && DRAWS.test(op.type)) return sizeOf(listOf(inputs[0])) >= LARGE && findLowering(op) !== undefined;
   if (size < LARGE_FOR_PRODUCTS || (size < LARGE && !PRODUCTS.test(op.type)) || LEFT_PLAIN.test(op.type)) return false;
   const lowering = findLowering(op);

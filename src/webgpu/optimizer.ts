@@ -82,8 +82,8 @@ export class GpuOptimizer implements DeviceOptimizer {
     const partitioned = partition(body, {
       originOf,
       isEligible: (node) =>
-        this.isWanted(node) && !isExcluded(node) && !isLacking(node) && this.#eligibility.allows(node, originOf(node)),
-      whyPlain: (node) => node.whyPlain ?? this.#eligibility.explain(node, originOf(node)),
+        this.isWanted(node) && !isExcluded(node) && !isLacking(node) && this.#eligibility.allows(node, originOf),
+      whyPlain: (node) => node.whyPlain ?? this.#eligibility.explain(node, originOf),
       compile: (part, partOrigins) => {
         const cluster: GpuCluster = new GpuCluster(this.#compilationFor, part, partOrigins, (excluded) =>
           this.#partition(part, partOrigins, excluded, cluster.destinations, depth + 1),

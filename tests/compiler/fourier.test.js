@@ -1,6 +1,7 @@
 // Generated Fourier transforms, and the complex arithmetic around them, against the plain kernels.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { fromNumbers } from '../../dist/core/values.js';
 import { plainOps, Sketch } from '../support/fast-path.js';
 import { property, repeat, SPECIAL } from '../support/kernel-property.js';
 import { seededRandom } from '../support/random.js';
@@ -91,9 +92,86 @@ test('magnitudes neither overflow nor vanish on the way', () => {
   }
 });
 
-test('complex numbers that are needed outside a cluster, or come from there, take the plain path', () => {
+property('complex functions', 6, (s, { random, size }) => {
+  const shape = [size(5), size(30)];
+  const onAxes = () => (random.chance(0.3) ? random.pick([0, -0]) : random.float(-3, 3));
+  const [z, w] = [complexInput(s, shape, onAxes), complexInput(s, shape.slice(1), onAxes)];
+  const apart = complexInput(s, shape, () => random.pick([-1, 1]) * random.float(0.2, 3));
+  return [
+    ...['Square', 'Exp', 'Sqrt', 'Log'].map((type) => s.op(type, [z])),
+    ...['DivNoNan', 'MulNoNan', 'RealDiv'].map((type) => s.op(type, [z, w])),
+    s.op('Reciprocal', [apart]),
+  ].flatMap((result) => partsOf(s, result));
+});
+
+test('complex quotients, roots and powers of e do not overflow on the way', () => {
+  const s = new Sketch();
+  const of = (re, im) =>
+    s.op(
+      'Complex',
+      [re, im].map((value) => s.input([], () => value)),
+    );
+  const results = [
+    s.op('RealDiv', [of(1e30, 2e30), of(3e30, -1e30)]),
+    s.op('RealDiv', [of(1e-30, 2e-30), of(-1e-30, 3e-30)]),
+    s.op('Sqrt', [of(-3e38, 3e38)]),
+    s.op('Sqrt', [of(1, -Infinity)]),
+    s.op('Exp', [of(88.9, 0.8)]),
+    s.op('Exp', [of(200, 0)]),
+    s.op('Exp', [of(-Infinity, 1)]),
+  ];
+  s.check(results.flatMap((result) => partsOf(s, result)));
+});
+
+property('complex products', 8, (s, { random, size }) => {
+  const [batch, m, k, n] = [size(3), size(20), size(20), size(20)];
+  const [adj_x, adj_y] = repeat(2, () => random.chance(0.4));
+  const [a, b] = [complexInput(s, [batch, ...(adj_x ? [k, m] : [m, k])]), complexInput(s, adj_y ? [n, k] : [k, n])];
+  return [
+    s.op('BatchMatMulV2', [a, b], { adj_x, adj_y }),
+    s.op('MatMul', [b, s.op('ConjugateTranspose', [b, [1, 0]])]),
+    s.op('MatMul', [b, b], { transpose_a: true }),
+    s.op('Einsum', [a, a], { equation: 'bij,bik->kj' }),
+  ].flatMap((result) => partsOf(s, result));
+});
+
+property('complex sums, choices and moves', 4, (s, { random, size }) => {
+  const shape = [2 * size(3), 2 + size(20)];
+  const [z, w] = repeat(2, () => complexInput(s, shape));
+  const [ids, one] = [repeat(shape[0], () => random.int(0, 1)), complexInput(s, [])];
+  const margins = repeat(2, () => [1, 1]);
+  return [
+    ...['Sum', 'Mean', 'Cumsum'].map((type) => s.op(type, [z, 1])),
+    ...['Add', 'AddN', 'Pack'].map((type) => s.op(type, [z, w])),
+    ...['Select', 'SelectV2'].map((type) => s.op(type, [s.op('Less', partsOf(s, w)), z, s.op('ZerosLike', [z])])),
+    ...s.ops('Split', [0, z], { num_split: 2 }).outputs,
+    ...s.ops('Unpack', [z], { num: shape[0] }).outputs,
+    s.op('BiasAdd', [z, complexInput(s, shape.slice(1))]),
+    s.op('GatherV2', [z, ids, 1]),
+    s.op('UnsortedSegmentSum', [z, ids, 3]),
+    s.op('Tile', [s.op('Roll', [s.op('ReverseV2', [z, [0]]), 3, 1]), [2, 1]]),
+    s.op('BroadcastTo', [s.op('Fill', [[3], one]), [2, 3]]),
+    s.op('PadV2', [s.op('MirrorPad', [z, margins], { mode: 'REFLECT' }), margins, one]),
+    s.op('StridedSliceGrad', [shape.with(0, 2 * shape[0]), [0], [2 * shape[0]], [2], z]),
+  ].flatMap((result) => partsOf(s, result));
+});
+
+test('complex numbers go out of a cluster to a plain kernel, and come back', () => {
   const s = new Sketch(seededRandom(1));
   const bins = s.op('RFFT', [s.op('Tanh', [s.input([3, 32])]), [32]]);
-  const y = s.op('Tanh', [s.op('Real', [s.op('Sqrt', [bins])])]);
-  assert.deepEqual(plainOps(s.check([y], { allowPlain: true })), ['RFFT', 'Sqrt', 'Real']);
+  const y = s.op('IRFFT', [s.op('Mul', [s.op('Asinh', [bins]), bins]), [32]]);
+  assert.deepEqual(plainOps(s.check([y], { allowPlain: true })), ['Asinh']);
+});
+
+test('complex tensors are fed and fetched exactly', () => {
+  const s = new Sketch(seededRandom(1));
+  const z = s.fed(
+    fromNumbers(
+      'complex64',
+      [2, 3],
+      repeat(12, (i) => i - 4.5),
+    ),
+  );
+  const outputs = [s.op('Conj', [s.op('Transpose', [z, [1, 0]])]), s.op('Identity', [z]), s.op('Imag', [z])];
+  s.check([...outputs, s.op('Complex', [s.input([4]), s.input([])])]);
 });

@@ -7,7 +7,7 @@ import { isWeight } from '../../kernel/weights.js';
 import { debugLog } from '../../platform/settings.js';
 import type { ClusterOutcome, StepObserver } from '../../runtime/body-call.js';
 import { callsFunctions } from '../lowering/evaluator.js';
-import { INNER_DTYPES } from '../lowering/operand.js';
+import { crossesEdge } from '../lowering/operand.js';
 import type { Volatile } from '../lowering/variables.js';
 import type { Failure } from '../program/program.js';
 import { CompileJob } from './compile-job.js';
@@ -228,7 +228,8 @@ export class Cluster {
     const key = this.body.nodes.flatMap((node, i) => (refused.has(node) ? [i] : [])).join();
     // What cannot cross a cluster's edge takes all that touch its dtype to the plain path together.
     const dtypesOf = ({ op }: BodyNode): DType[] => [...op.inputs, ...op.outputs].map((port) => port.dtype);
-    const lost = new Set([...refused].flatMap(dtypesOf).filter((dtype) => INNER_DTYPES.includes(dtype)));
+    const isForHost = !('programOf' in this.compilation.workspace);
+    const lost = new Set([...refused].flatMap(dtypesOf).filter((dtype) => !crossesEdge(dtype, isForHost)));
     const lostBy = (node: BodyNode): DType | undefined => dtypesOf(node).find((dtype) => lost.has(dtype));
     return this.#fallback(
       key,
@@ -239,10 +240,11 @@ export class Cluster {
 
   #withoutInt64(): Body {
     const takesInt64 = (edge: Edge): boolean => dtypeOfEdge(edge) === 'int64' && edge.node.op.type !== 'Const';
-    const touchesInt64Variable = ({ op }: BodyNode): boolean => op.type !== 'Const' && op.attrs.dtype === 'int64';
+    const makesInt64 = ({ op: { type, attrs } }: BodyNode): boolean =>
+      type !== 'Const' && (attrs.dtype === 'int64' || (attrs.SrcT === 'float32' && attrs.DstT === 'int64'));
     return this.#fallback(
       'int64',
-      (node) => node.inputs.some(takesInt64) || touchesInt64Variable(node) || callsFunctions(node.op),
+      (node) => node.inputs.some(takesInt64) || makesInt64(node) || callsFunctions(node.op),
       () => PlainReason.wideInt64,
     );
   }

@@ -57,17 +57,20 @@ export class Eligibility {
   constructor(private readonly resolve: FunctionResolver) {}
 
   /** Whether a node may be part of a cluster. Its shapes can still rule it out. */
-  allows(node: BodyNode, origin: Origin): boolean {
-    const { op } = node;
+  allows(node: BodyNode, originOf: (node: BodyNode) => Origin): boolean {
+    const { op, inputs } = node;
     if (roleOf(node)) return false;
     if (callsFunctions(op))
       return calleesOf(op).every((callee) => this.#allowsFunction(tryResolve(this.resolve, callee)));
-    return namesVariable(op) || findLowering(op) !== undefined || (origin !== Origin.Data && isFoldable(op));
+    if (namesVariable(op) || (originOf(node) !== Origin.Data && isFoldable(op))) return true;
+    const lowering = findLowering(op);
+    return !!lowering && !lowering.sizingInputs?.some((i) => originOf(inputs[i].node) === Origin.Data);
   }
 
   /** Why a node that no cluster took is on the plain path. */
-  explain(node: BodyNode, origin: Origin): string {
-    if (this.allows(node, origin)) return PlainReason.tooLittleWork;
+  explain(node: BodyNode, originOf: (node: BodyNode) => Origin): string {
+    if (this.allows(node, originOf)) return PlainReason.tooLittleWork;
+    if (findLowering(node.op)?.sizingInputs) return PlainReason.sizeFromData;
     return roleOf(node) || callsFunctions(node.op) ? PlainReason.controlFlow : whyNotLowered(node.op);
   }
 
@@ -83,7 +86,9 @@ export class Eligibility {
       this.#nesting++;
       this.#functions.set(
         body,
-        body.nodes.every((node) => this.allows(node, isCounting(node) ? Origin.Shape : originOf(node))),
+        body.nodes.every((node) =>
+          this.allows(node, (other) => (other === node && isCounting(node) ? Origin.Shape : originOf(other))),
+        ),
       );
       this.#nesting--;
     }

@@ -40,7 +40,7 @@ function isWorthCompiling(nodes: readonly BodyNode[], originOf: (node: BodyNode)
     (originOf(node) === Origin.Data && (!findLowering(node.op)?.isFree || node.op.type === 'Transpose'));
   const work = nodes.filter(isWork);
   const hasFloats = ({ op }: BodyNode): boolean =>
-    [...op.inputs, ...op.outputs].some(({ dtype }) => dtype === 'float32' || isHalf(dtype));
+    [...op.inputs, ...op.outputs].some(({ dtype }) => dtype === 'float32' || dtype === 'complex64' || isHalf(dtype));
   return work.length >= LEAST_INTEGER_OPS || work.some(hasFloats);
 }
 

@@ -14,6 +14,7 @@ export const PlainReason = {
   splitTooOften: 'its cluster has been split in too many ways',
   changesTooOften: 'values that were folded in keep changing',
   shapesNeverRepeat: 'its shapes seldom come twice',
+  sizeFromData: 'the size of its result depends on the data',
   uninitialized: 'a variable was not yet initialized',
   failedCheck: 'an index was out of range, or an assertion failed',
   wideInt64: 'an int64 did not fit in 32 bits',

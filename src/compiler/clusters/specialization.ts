@@ -4,13 +4,13 @@ import { sameShape, type Shape } from '../../core/shape.js';
 import { DeviceStorage } from '../../core/storage.js';
 import type { Task } from '../../core/task.js';
 import { Tensor } from '../../core/tensor.js';
-import { vector } from '../../core/values.js';
+import { floatsOf, vector } from '../../core/values.js';
 import type { Environment } from '../../kernel/context.js';
 import { fetched, stateChanges, type VariableCell } from '../../kernel/variable-cell.js';
 import { reserveBlocks } from '../../ops/random/streams.js';
 import type { StepObserver } from '../../runtime/body-call.js';
 import type { Draw, Evaluator } from '../lowering/evaluator.js';
-import { Pending, type Operand } from '../lowering/operand.js';
+import { Pending, PendingPair, type Operand } from '../lowering/operand.js';
 import type { VariableUse } from '../lowering/variables.js';
 import type { View } from '../primitives/primitive.js';
 import { isDense, isWhole } from '../primitives/view.js';
@@ -32,6 +32,12 @@ function take({ from, shape }: Existing, args: readonly Tensor[]): Tensor {
   return storage instanceof DeviceStorage ? Tensor.wrap(dtype, shape, storage) : tensor.reshaped(shape);
 }
 
+const asFloats = (x: Tensor): Tensor =>
+  x.dtype === 'complex64' && !(x.storage instanceof DeviceStorage)
+    ? Tensor.wrap('float32', [...x.shape, 2], floatsOf(x) as Float32Array)
+    : x;
+const asComplex = (x: Tensor): Tensor => Tensor.wrap('complex64', x.shape.slice(0, -1), floatsOf(x) as Float32Array);
+
 export class Specialization {
   readonly #program: Executable;
   /** Which of the cluster's arguments the program's inputs are. */
@@ -41,10 +47,13 @@ export class Specialization {
   readonly #draws: Omit<Draw, 'input'>[];
   /** A number is one of the program's outputs. */
   readonly #results: (Existing | number)[];
+  readonly #isComplex: boolean[];
   /** Variables that are given a value which exists already. */
   readonly #assignments: { readonly cell: VariableCell; readonly source: Existing }[] = [];
   /** Whether the program's inputs and outputs are just the cluster's own. */
   readonly #isDirect: boolean;
+  /** A failed check may then only mean that an int64 needs more than a lane. */
+  readonly #assumesNarrowInt64: boolean;
   /** The count of changes when the variables were last found as the program assumes. */
   #checkedAt = -1;
 
@@ -61,14 +70,14 @@ export class Specialization {
     this.#folded = uses.flatMap(({ handle, cell, version, initial }) =>
       initial instanceof Tensor ? { handle, cell, version } : [],
     );
-    this.#fed = args.flatMap((arg, i) => (arg instanceof Pending ? [i] : []));
+    this.#fed = args.flatMap((arg, i) => (arg instanceof Tensor ? [] : [i]));
     this.#draws = evaluator.draws.map(({ op, blocks }) => ({ op, blocks }));
 
     const existing = (operand: Operand): Existing | undefined => {
       const { dtype, view, shape } = operand as Pending;
       const isSame = (other: Operand): boolean =>
         other === operand ||
-        (other instanceof Pending && other.view.source === view.source && other.dtype === dtype && isWhole(view));
+        (other instanceof Pending && other.dtype === dtype && other.view.source === view?.source && isWhole(view));
       const from =
         evaluator.valueOf(operand) ??
         this.#fed.find((i) => isSame(args[i])) ??
@@ -82,9 +91,12 @@ export class Specialization {
     };
 
     const outputs: Output[] = [];
-    this.#results = results.map(
-      (result) => existing(result) ?? outputs.push({ ...computed(result), dtype: result.dtype }) - 1,
-    );
+    const outputOf = (result: Operand): Output =>
+      result instanceof PendingPair
+        ? { ...evaluator.graph.stack(result.parts, result.shape.length), dtype: 'float32' }
+        : { ...computed(result), dtype: result.dtype };
+    this.#results = results.map((result) => existing(result) ?? outputs.push(outputOf(result)) - 1);
+    this.#isComplex = results.map((result) => result instanceof PendingPair);
     const variables = read.map(({ cell, initial, current }) => {
       const source = current === initial ? undefined : existing(current);
       if (source) this.#assignments.push({ cell, source });
@@ -95,10 +107,15 @@ export class Specialization {
       };
     });
     const inputs = [
-      ...this.#fed.map((i) => (args[i] as Pending).view.source),
+      ...this.#fed
+        .map((i) => args[i])
+        .map((arg) => (arg instanceof PendingPair ? arg.parts[0] : (arg as Pending).view).source),
       ...evaluator.draws.map(({ input }) => input),
     ];
+    this.#assumesNarrowInt64 = evaluator.assumesNarrowInt64;
     this.#isDirect =
+      !this.#assumesNarrowInt64 &&
+      ![...args, ...results].some((operand) => operand instanceof PendingPair) &&
       this.#fed.length === args.length &&
       !this.#assignments.length &&
       !this.#draws.length &&
@@ -150,21 +167,30 @@ export class Specialization {
     return conclude(yield* this.#program.runInPieces(fed, observe));
   }
 
-  #begin(args: readonly Tensor[]): { fed: Tensor[]; conclude<F extends string>(outputs: Tensor[] | F): Tensor[] | F } {
+  #begin(args: readonly Tensor[]): {
+    fed: Tensor[];
+    conclude<F extends string>(outputs: Tensor[] | F): Tensor[] | F | Failure;
+  } {
     // What variables held before the run is taken first.
     const results = this.#results.map((source) => (typeof source === 'number' ? source : take(source, args)));
     const assigned = this.#assignments.map(({ source }) => take(source, args));
     const reservations = this.#draws.map(({ op, blocks }) => reserveBlocks(op, blocks));
     return {
-      fed: [...this.#fed.map((i) => args[i]), ...reservations.map(({ stream }) => vector('int32', stream.start))],
+      fed: [
+        ...this.#fed.map((i) => asFloats(args[i])),
+        ...reservations.map(({ stream }) => vector('int32', stream.start)),
+      ],
       conclude: (outputs) => {
         if (typeof outputs === 'string') {
           // What runs in its place draws the same numbers.
           for (const { cancel } of reservations.toReversed()) cancel();
-          return outputs;
+          return outputs === 'index out of range' && this.#assumesNarrowInt64 ? 'int64 out of range' : outputs;
         }
         for (let i = 0; i < assigned.length; i++) this.#assignments[i].cell.assign(assigned[i]);
-        return results.map((result) => (typeof result === 'number' ? outputs[result] : result));
+        return results.map((result, i) => {
+          if (typeof result !== 'number') return result;
+          return this.#isComplex[i] ? asComplex(outputs[result]) : outputs[result];
+        });
       },
     };
   }

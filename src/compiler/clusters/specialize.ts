@@ -6,9 +6,11 @@ import type { Body, BodyNode, Edge } from '../../graph/body.js';
 import type { Environment } from '../../kernel/context.js';
 import type { FunctionResolver } from '../../runtime/body-call.js';
 import { Evaluator } from '../lowering/evaluator.js';
-import { Pending, PendingList, PendingPair, type Operand } from '../lowering/operand.js';
+import { crossesEdge, Pending, PendingList, PendingPair, type Operand } from '../lowering/operand.js';
 import { Uninitialized, type Volatile } from '../lowering/variables.js';
 import type { ConstantCache } from '../primitives/constants.js';
+import type { PrimitiveGraph } from '../primitives/graph.js';
+import { indexed } from '../primitives/view.js';
 import type { Accelerator } from '../program/accelerator.js';
 import { INT64_INPUT_BOUND } from '../program/lanes.js';
 import type { Workspace } from '../program/workspace.js';
@@ -37,6 +39,13 @@ function rethrowIfFinal(error: unknown): void {
   if (error instanceof StatusError && ENDS_THE_RUN.has(error.code)) throw error;
 }
 
+function standInFor(graph: PrimitiveGraph, { dtype, shape, size }: Tensor): Operand {
+  if (dtype !== 'complex64' || !graph.isForHost || !size)
+    return new Pending(dtype, graph.input(shape), INT64_INPUT_BOUND);
+  const floats = graph.input([...shape, 2]);
+  return new PendingPair(dtype, [indexed(floats, shape.length, 0), indexed(floats, shape.length, 1)]);
+}
+
 function* evaluateBody(evaluator: Evaluator, body: Body, args: readonly Operand[]): Task<Operand[] | Refused> {
   const values = new Map<BodyNode, readonly Operand[]>(body.parameters.map((node, i) => [node, [args[i]]]));
   const valueAt = ({ node, index }: Edge): Operand => values.get(node)![index];
@@ -59,7 +68,8 @@ function* evaluateBody(evaluator: Evaluator, body: Body, args: readonly Operand[
   for (const edge of body.results) {
     const result = values.get(edge.node)?.[edge.index];
     if (result instanceof PendingList) refuse(edge.node, 'its list is needed outside the cluster');
-    if (result instanceof PendingPair) refuse(edge.node, `its ${result.dtype} result is needed outside the cluster`);
+    if (result instanceof PendingPair && !crossesEdge(result.dtype, evaluator.graph.isForHost))
+      refuse(edge.node, `its ${result.dtype} result is needed outside the cluster`);
   }
   return nodes.size ? { nodes, isTemporary: false } : body.results.map(valueAt);
 }
@@ -75,9 +85,7 @@ export function* specialize(
 ): Task<Specialization | Refused> {
   for (;;) {
     const evaluator = new Evaluator(constants, resolve, environment, volatile, !('programOf' in workspace));
-    const args = inputs.map((input, i) =>
-      isKnown[i] ? input : new Pending(input.dtype, evaluator.graph.input(input.shape), INT64_INPUT_BOUND),
-    );
+    const args = inputs.map((input, i) => (isKnown[i] ? input : standInFor(evaluator.graph, input)));
     const results = yield* evaluateBody(evaluator, body, args);
     const foldedWrongly = [...evaluator.variables.uses.values()].filter(
       (use) => use.initial instanceof Tensor && use.current !== use.initial,

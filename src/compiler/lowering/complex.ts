@@ -5,7 +5,7 @@ import type { OpName } from '../../kernel/registry.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { broadcastTo } from '../primitives/view.js';
-import { defineLowering, type LoweringContext } from './lowering.js';
+import { defineLowering, type Lowering, type LoweringContext } from './lowering.js';
 import { Pending, PendingPair, type Operand } from './operand.js';
 import { atan2 } from './trigonometry.js';
 
@@ -16,13 +16,13 @@ const SCALE = 2 ** 80;
 /** Its real and imaginary parts. */
 export function partsOf({ apply, view }: LoweringContext<unknown>, z: Operand): readonly View[] {
   if (z instanceof PendingPair) return z.parts;
-  if (!(z instanceof Tensor)) throw new Refusal('its complex input comes from outside');
+  if (!(z instanceof Tensor)) throw new Refusal('its complex input is empty, or comes from outside');
   return [view(apply('Real', [z])), view(apply('Imag', [z]))];
 }
 
 export const complexOf = (parts: readonly View[]): PendingPair => new PendingPair('complex64', parts);
 
-function magnitudeOf(g: PrimitiveGraph, parts: readonly View[]): View {
+export function magnitudeOf(g: PrimitiveGraph, parts: readonly View[]): View {
   const sizes = parts.map((part) => g.map('abs', part));
   const larger = g.map('maximumOrFirst', ...sizes);
   const scaleUp = g.map('select', g.map('less', larger, g.float(1 / EXTREME)), g.float(SCALE), g.float(1));
@@ -37,6 +37,11 @@ function magnitudeOf(g: PrimitiveGraph, parts: readonly View[]): View {
   );
 }
 
+export const productOf = (g: PrimitiveGraph, [a, b]: readonly View[], [c, d]: readonly View[]): View[] => [
+  g.map('subtract', g.map('multiply', a, c), g.map('multiply', b, d)),
+  g.map('add', g.map('multiply', a, d), g.map('multiply', b, c)),
+];
+
 /** One view for a real result. */
 const FORMULAS = {
   Real: (_, [re]) => [re],
@@ -44,13 +49,10 @@ const FORMULAS = {
   ComplexAbs: (g, z) => [magnitudeOf(g, z)],
   Angle: (g, [re, im]) => [atan2(g, im, re)],
   Conj: (g, [re, im]) => [re, g.map('negate', im)],
-  Mul: (g, [a, b], [c, d]) => [
-    g.map('subtract', g.map('multiply', a, c), g.map('multiply', b, d)),
-    g.map('add', g.map('multiply', a, d), g.map('multiply', b, c)),
-  ],
+  Mul: productOf,
 } satisfies Partial<Record<OpName, (g: PrimitiveGraph, ...operands: (readonly View[])[]) => View[]>>;
 
-const isComplex64 = ({ attrs }: BoundOp): boolean => attrs.T === 'complex64' && attrs.Tout !== 'float64';
+export const isComplex64 = ({ attrs }: BoundOp): boolean => attrs.T === 'complex64' && attrs.Tout !== 'float64';
 
 for (const [name, formula] of Object.entries(FORMULAS)) {
   defineLowering(name as keyof typeof FORMULAS, {
@@ -75,20 +77,30 @@ defineLowering('Cast', {
   },
 });
 
-// These do the same to each part.
+/** The op on one part of each complex input: 0 for the real one, and 1 for the imaginary. */
+export function onParts(
+  context: LoweringContext<object>,
+  inputs: readonly Operand[],
+  whichOf: (input: number) => number,
+): View[] {
+  const { op, applyAll, view } = context;
+  const reals = inputs.map((x, i) =>
+    x.dtype === 'complex64' ? new Pending('float32', partsOf(context, x)[whichOf(i)]) : x,
+  );
+  const attrs = Object.entries(op.attrs).map(([name, value]) => [name, value === 'complex64' ? 'float32' : value]);
+  return applyAll(op.type as OpName, reals, Object.fromEntries(attrs)).map(view);
+}
+
+/** For the ops that do the same to each part. */
+export const partwise: Lowering<object> = {
+  accepts: ({ outputs }) => outputs[0].dtype === 'complex64',
+  lower(context, inputs) {
+    const [reals, imaginaries] = [0, 1].map((part) => onParts(context, inputs, () => part));
+    return reals.map((re, i) => complexOf([re, imaginaries[i]]));
+  },
+};
+
 defineLowering(
   ['AddV2', 'Sub', 'Neg', 'Reshape', 'ExpandDims', 'Squeeze', 'Transpose', 'Slice', 'StridedSlice', 'Pad', 'ConcatV2'],
-  {
-    accepts: isComplex64,
-    lower(context, inputs) {
-      const { op, apply, view } = context;
-      const parts = [0, 1].map((part) => {
-        const reals = inputs.map((x) =>
-          x.dtype === 'complex64' ? new Pending('float32', partsOf(context, x)[part]) : x,
-        );
-        return view(apply(op.type as OpName, reals, { ...op.attrs, T: 'float32' }));
-      });
-      return [complexOf(parts)];
-    },
-  },
+  partwise,
 );

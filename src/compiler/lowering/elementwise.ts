@@ -10,6 +10,7 @@ import type { Attrs } from '../../proto/op-def.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { broadcastTo, withLayout } from '../primitives/view.js';
+import { LANE_BOUND } from '../program/lanes.js';
 import { allFitInLanes, defineLowering, withT, type LoweringContext } from './lowering.js';
 import { Pending, type Operand } from './operand.js';
 import { clamped, isNegative, isPositive, plus, reciprocal, square, times } from './shorthand.js';
@@ -29,6 +30,7 @@ const negated =
   (g, args, attrs) =>
     g.map('not', formula(g, args, attrs));
 
+const sumOfAll: Formula = (g, args) => args.reduce((sum, x) => g.map('add', sum, x));
 const zeroWhereZero = (g: PrimitiveGraph, x: View, otherwise: View): View =>
   g.map('select', g.map('equal', x, g.float(0)), g.float(0), otherwise);
 /** A product, so that a NaN in the gradient shows. */
@@ -37,13 +39,15 @@ const masked = (g: PrimitiveGraph, dy: View, mask: View): View => g.map('multipl
 export const FLOAT_FORMULAS: Partial<Record<OpName, Formula>> = {
   Add: direct('add'),
   AddV2: direct('add'),
-  AddN: (g, args) => args.reduce((sum, x) => g.map('add', sum, x)),
+  AddN: sumOfAll,
+  AccumulateNV2: sumOfAll,
   Sub: direct('subtract'),
   Mul: direct('multiply'),
   Div: direct('divide'),
   RealDiv: direct('divide'),
   DivNoNan: (g, [x, y]) => zeroWhereZero(g, y, g.map('divide', x, y)),
   MulNoNan: (g, [x, y]) => zeroWhereZero(g, y, g.map('multiply', x, y)),
+  Xdivy: (g, [x, y]) => zeroWhereZero(g, x, g.map('divide', x, y)),
   Xlogy: (g, [x, y]) => zeroWhereZero(g, x, g.map('multiply', x, g.map('log', y))),
   Xlog1py: (g, [x, y]) => zeroWhereZero(g, x, g.map('multiply', x, g.map('log1p', y))),
   Maximum: direct('maximum'),
@@ -121,17 +125,17 @@ const INTEGER_FORMULAS: Partial<Record<OpName, Formula>> = {
 
 const sum = (a: number, b: number): number => a + b;
 
-/** For int32, which wraps around as lanes do, and for an int64 whose bound, from those of its operands, fits. */
-const ARITHMETIC: Partial<Record<OpName, readonly [LaneOp, (a: number, b: number) => number]>> = {
-  Add: ['addInt', sum],
-  AddV2: ['addInt', sum],
-  Sub: ['subtractInt', sum],
-  Mul: ['multiplyInt', (a, b) => a * b],
+/** For int32, which wraps around as lanes do, and for int64: the op, that on floats, and how the bound grows. */
+const ARITHMETIC: Partial<Record<OpName, readonly [LaneOp, LaneOp, (a: number, b: number) => number]>> = {
+  Add: ['addInt', 'add', sum],
+  AddV2: ['addInt', 'add', sum],
+  Sub: ['subtractInt', 'subtract', sum],
+  Mul: ['multiplyInt', 'multiply', (a, b) => a * b],
 };
 
 function acceptsFormula(op: BoundOp): boolean {
   const [name, { dtype }] = [op.type as OpName, op.inputs[0]];
-  if (!allFitInLanes(op) || isHalf(dtype) || op.attrs.incompatible_shape_error === false) return false;
+  if (!allFitInLanes(op) || isHalf(dtype)) return false;
   if (dtype === 'float32') return name in FLOAT_FORMULAS;
   return name in INTEGER_FORMULAS || (name in ARITHMETIC && (dtype === 'int32' || dtype === 'int64'));
 }
@@ -141,7 +145,7 @@ export const scalarValue = (operand: Operand): number | undefined =>
   operand instanceof Tensor && operand.size === 1 ? numbersOf(operand)[0] : undefined;
 
 function lowerFormula(
-  { op, attrs, graph, view, boundOf }: LoweringContext,
+  { op, attrs, graph, view, boundOf, narrowInt64 }: LoweringContext,
   inputs: readonly Operand[],
 ): View | Operand {
   const [name, { dtype }] = [op.type as OpName, op.inputs[0]];
@@ -151,9 +155,12 @@ function lowerFormula(
   const args = inputs.map(view);
   const formula = (dtype === 'float32' ? FLOAT_FORMULAS : INTEGER_FORMULAS)[name];
   if (formula) return formula(graph, args, attrs);
-  const [laneOp, growth] = ARITHMETIC[name]!;
+  const [laneOp, onFloats, growth] = ARITHMETIC[name]!;
+  const result = graph.map(laneOp, ...args);
   // One more, since the least int32 is just past its own bound.
-  return new Pending(dtype, graph.map(laneOp, ...args), growth(boundOf(inputs[0]), boundOf(inputs[1])) + 1);
+  const bound = growth(boundOf(inputs[0]), boundOf(inputs[1])) + 1;
+  if (dtype === 'int32' || bound <= LANE_BOUND) return new Pending(dtype, result, bound);
+  return narrowInt64(result, graph.map(onFloats, ...args.map((x) => graph.map('intToFloat', x))));
 }
 
 defineLowering(Object.keys({ ...FLOAT_FORMULAS, ...INTEGER_FORMULAS }) as OpName[], {
@@ -210,29 +217,5 @@ defineLowering(['Select', 'SelectV2'], {
         view(y),
       ),
     ];
-  },
-});
-
-defineLowering('Cast', {
-  accepts(op) {
-    const { SrcT: from, DstT: to } = op.attrs as Record<string, DType>;
-    if (from !== to && (isHalf(from) || isHalf(to))) return false;
-    return (
-      allFitInLanes(op) &&
-      (['float32', 'int32', 'uint8', 'bool', from].includes(to) || (to === 'int64' && from !== 'float32'))
-    );
-  },
-  lower({ attrs: { SrcT: from, DstT: to }, graph, view, boundOf }, [input]) {
-    if (from === to) return [input];
-    const x = view(input);
-    if (to === 'bool') return [graph.map('not', graph.map(from === 'float32' ? 'equal' : 'equalInt', x, graph.int(0)))];
-    if (from === 'bool')
-      return [new Pending(to, graph.map('and', x, to === 'float32' ? graph.float(1) : graph.int(1)), 1)];
-    const whole = from === 'float32' ? graph.map('floatToInt', x) : x;
-    if (to === 'uint8') return [graph.map('and', whole, graph.int(0xff))];
-    if (from === 'float32') return [whole];
-    // As a mere view, a cast there and back would pass for the input itself, whose range nothing would then check.
-    if (from === 'int64' && to === 'int32') return [graph.materialize(x)];
-    return [to === 'float32' ? graph.map('intToFloat', x) : new Pending(to, x, boundOf(input))];
   },
 });

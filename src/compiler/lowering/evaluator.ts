@@ -1,6 +1,6 @@
 // Runs ops on operands that are only partly known: folds what is known, and lowers the rest to primitives.
 import { byteWidthOf, isInteger, type DType } from '../../core/dtype.js';
-import { isCompatible, isFullyDefined, type PartialShape, type Shape } from '../../core/shape.js';
+import { isCompatible, isFullyDefined, range, type PartialShape, type Shape } from '../../core/shape.js';
 import { isTask, SMALL_ITEMS, type Task } from '../../core/task.js';
 import { Tensor } from '../../core/tensor.js';
 import { listOf, numbersOf } from '../../core/values.js';
@@ -17,7 +17,8 @@ import type { FunctionResolver } from '../../runtime/body-call.js';
 import type { ConstantCache } from '../primitives/constants.js';
 import { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type Primitive, type View } from '../primitives/primitive.js';
-import { fitsInLanes, LANE_BOUND } from '../program/lanes.js';
+import { broadcastTo } from '../primitives/view.js';
+import { fitsInLanes, INT64_INPUT_BOUND, LANE_BOUND } from '../program/lanes.js';
 import './index.js';
 import { findLowering, type Application, type Lowering, type LoweringContext } from './lowering.js';
 import { Pending, PendingList, type Operand } from './operand.js';
@@ -28,6 +29,8 @@ const MAX_CALLED_NODES = 60_000;
 const MAX_CALL_DEPTH = 32;
 /** Known tensors up to this size are shape arithmetic, and are folded rather than viewed. */
 const SMALL_CONSTANT = 64;
+/** Far enough below the bound of an int64 input to make up for an estimate's rounding. */
+const NARROW_ESTIMATE = 1e9;
 
 export { isPure as isFoldable };
 
@@ -77,6 +80,7 @@ export class Evaluator {
   readonly variables: Variables;
   readonly checks: Primitive[] = [];
   readonly draws: Draw[] = [];
+  assumesNarrowInt64 = false;
   readonly #bounds = new Map<Tensor, number>();
   readonly #makers = new Map<Operand, Application>();
   #evaluated = 0;
@@ -213,6 +217,13 @@ export class Evaluator {
     return operand instanceof Tensor ? this.graph.constant(operand) : (operand as Pending).view;
   }
 
+  /** A false mask makes an index -1. */
+  #require(mask: View): void {
+    const { graph } = this;
+    const all = graph.reshape(graph.reduce('and', mask, range(mask.shape.length)), []);
+    this.checks.push(graph.gather(broadcastTo(graph.int(0), [1]), 0, graph.map('not', all)).source);
+  }
+
   #lower(op: BoundOp, lowering: Lowering, inputs: readonly Operand[]): readonly Operand[] {
     const shapes: PartialShape[] = inferOutputs(
       op,
@@ -238,11 +249,19 @@ export class Evaluator {
         return shape;
       },
       makerOf: (operand) => this.#makers.get(operand),
-      apply: (type, operands, attrs) => {
+      apply: (type, operands, attrs) => context.applyAll(type, operands, attrs)[0],
+      applyAll: (type, operands, attrs) => {
         const types = operands.map((operand) => operand.dtype);
-        return this.#apply(BoundOp.of(type, types, attrs), operands)[0];
+        return this.#apply(BoundOp.of(type, types, attrs), operands);
       },
       check: (view) => void this.checks.push(view.source),
+      require: (mask) => this.#require(mask),
+      narrowInt64: (x, estimate) => {
+        const { graph } = this;
+        this.assumesNarrowInt64 = true;
+        this.#require(graph.map('less', graph.map('abs', estimate), graph.float(NARROW_ESTIMATE)));
+        return new Pending('int64', x, INT64_INPUT_BOUND);
+      },
       draw: (blocks) => {
         const start = this.graph.input([START_WORDS]);
         this.draws.push({ op, blocks, input: start.source });

@@ -1,5 +1,6 @@
 // Importing this registers every lowering.
 import './batch-norm.js';
+import './casts.js';
 import './complex.js';
 import './convolutions.js';
 import './division.js';

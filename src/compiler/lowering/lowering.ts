@@ -35,8 +35,14 @@ export interface LoweringContext<A = Attrs> {
   makerOf(operand: Operand): Application | undefined;
   /** Applies another op, which is folded if its inputs are known. */
   apply(type: OpName, inputs: readonly Operand[], attrs?: Attrs): Operand;
+  /** The same, for an op with several results. */
+  applyAll(type: OpName, inputs: readonly Operand[], attrs?: Attrs): readonly Operand[];
   /** Keeps a gather or a scatter although nothing uses it, since its indices must be in range. */
   check(view: View): void;
+  /** Has the run start again on the plain path unless all of `mask` is true. */
+  require(mask: View): void;
+  /** `x` as an int64. The run starts again, with the int64 ops on the plain path, if a float in `estimate` is too large. */
+  narrowInt64(x: View, estimate: View): Operand;
   /** The `start` of the next `blocks` of the node's own random stream, which each run takes afresh. */
   draw(blocks: number): View;
 }
@@ -48,6 +54,8 @@ export interface Lowering<A = Attrs> {
   accepts?(op: BoundOp): boolean;
   /** It generates no code, so it is better lowered than folded, and no reason to compile anything. */
   readonly isFree?: boolean;
+  /** The inputs that the shape of its result comes from. Where one depends on the data, the op joins no cluster. */
+  readonly sizingInputs?: readonly number[];
   /** A GPU cannot take it: it needs state that the host has, or an order or a rounding that shaders do not promise. */
   readonly needsHost?: boolean;
 }

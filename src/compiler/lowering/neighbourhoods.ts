@@ -1,7 +1,11 @@
 // Windowed ops that are neither convolutions nor pools.
+import type { AttrsOf } from '../../kernel/registry.js';
 import { patchGeometry } from '../../ops/nn/patches.js';
+import type { PrimitiveGraph } from '../primitives/graph.js';
+import type { View } from '../primitives/primitive.js';
 import { permuted, withLayout } from '../primitives/view.js';
 import { defineLowering, withT } from './lowering.js';
+import { plus, square, times } from './shorthand.js';
 import { windowsOf } from './windows.js';
 
 defineLowering('ExtractImagePatches', {
@@ -11,16 +15,32 @@ defineLowering('ExtractImagePatches', {
   },
 });
 
+/** For each element, the sum of those within `radius` channels of it. */
+function nearbySums(graph: PrimitiveGraph, x: View, radius: number): View {
+  const reach = Math.min(radius, x.shape[3] - 1);
+  const margin = [0, 0, 0, reach];
+  const padded = graph.pad(x, margin, margin, graph.float(0));
+  const windows = withLayout(padded, [...x.shape, 2 * reach + 1], [...padded.strides, padded.strides[3]]);
+  return graph.reshape(graph.reduce('add', windows, [4]), x.shape);
+}
+
+function dampingOf(g: PrimitiveGraph, x: View, attrs: AttrsOf<'LRN'>): { base: View; factor: View } {
+  const base = plus(g, times(g, nearbySums(g, square(g, x), attrs.depth_radius), attrs.alpha), attrs.bias);
+  return { base, factor: g.map('pow', base, g.float(-attrs.beta)) };
+}
+
 defineLowering('LRN', {
   accepts: withT('float32'),
-  lower({ attrs, graph, view }, [input]) {
-    const x = view(input);
-    const radius = Math.min(attrs.depth_radius, x.shape[3] - 1);
-    const margin = [0, 0, 0, radius];
-    const squares = graph.pad(graph.map('multiply', x, x), margin, margin, graph.float(0));
-    const windows = withLayout(squares, [...x.shape, 2 * radius + 1], [...squares.strides, squares.strides[3]]);
-    const energy = graph.reshape(graph.reduce('add', windows, [4]), x.shape);
-    const base = graph.map('add', graph.map('multiply', energy, graph.float(attrs.alpha)), graph.float(attrs.bias));
-    return [graph.map('multiply', x, graph.map('pow', base, graph.float(-attrs.beta)))];
+  lower: ({ attrs, graph, view }, [x]) => [graph.map('multiply', view(x), dampingOf(graph, view(x), attrs).factor)],
+});
+
+defineLowering('LRNGrad', {
+  accepts: withT('float32'),
+  lower({ attrs, graph: g, view }, inputs) {
+    const [dy, x, y] = inputs.map(view);
+    const { base, factor } = dampingOf(g, x, attrs);
+    const shares = times(g, g.map('divide', g.map('multiply', y, dy), base), -2 * attrs.alpha * attrs.beta);
+    const throughEnergy = g.map('multiply', x, nearbySums(g, shares, attrs.depth_radius));
+    return [g.map('add', throughEnergy, g.map('multiply', dy, factor))];
   },
 });

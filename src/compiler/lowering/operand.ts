@@ -68,7 +68,8 @@ export class PendingPair extends Symbolic {
   }
 }
 
-/** Lists and pairs exist only in the compiler, so they cannot cross a cluster's edge. */
-export const INNER_DTYPES: readonly DType[] = ['variant', 'complex64', 'uint64'];
+/** Lists and pairs exist only in the compiler. On the host, a complex tensor goes in and out as floats. */
+export const crossesEdge = (dtype: DType, isForHost: boolean): boolean =>
+  dtype === 'complex64' ? isForHost : dtype !== 'variant' && dtype !== 'uint64';
 
 export type Operand = Tensor | Pending | PendingList | PendingPair;

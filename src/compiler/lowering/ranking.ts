@@ -50,8 +50,8 @@ function greatestOf(g: PrimitiveGraph, keys: View, ids: View, count: number, hal
 }
 
 defineLowering('TopKV2', {
-  accepts: ({ attrs }) => attrs.T === 'float32' && attrs.Tk === 'int32' && attrs.index_type === 'int32',
-  lower({ graph, view, outputShape }, [input]) {
+  accepts: ({ attrs }) => attrs.T === 'float32' && attrs.index_type !== 'int16',
+  lower({ attrs, graph, view, outputShape }, [input]) {
     const [shape, axis] = [outputShape(), input.shape.length - 1];
     const [width, count] = [input.shape[axis], shape[axis]];
     if (count > MAX_GREATEST) throw new Refusal(`it takes more than ${MAX_GREATEST} elements`);
@@ -61,6 +61,6 @@ defineLowering('TopKV2', {
     const keys = graph.pad(rows, [0, 0], [0, length - width], graph.int(-GREATEST_INT));
     const columns = broadcastTo(graph.sequence(length), keys.shape);
     const indices = graph.reshape(greatestOf(graph, keys, columns, count, halvings), shape);
-    return [graph.gather(view(input), axis, indices, axis), new Pending('int32', indices, width)];
+    return [graph.gather(view(input), axis, indices, axis), new Pending(attrs.index_type, indices, width)];
   },
 });

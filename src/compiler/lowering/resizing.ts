@@ -5,13 +5,23 @@ import { resizeSources } from '../../ops/image/resize.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { alongAxis } from './elementwise.js';
-import { defineLowering, withT } from './lowering.js';
+import { defineLowering, withT, type LoweringContext } from './lowering.js';
+import type { Operand } from './operand.js';
 import { between } from './pixels.js';
 
+const accepts = withT('float32', 'uint8', 'int32');
+
+/** All but nearest neighbours give floats, whatever they are given. */
+const asResult = ({ op, apply }: LoweringContext<unknown>, images: Operand): Operand =>
+  op.outputs[0].dtype === 'float32' && images.dtype !== 'float32'
+    ? apply('Cast', [images], { DstT: 'float32' })
+    : images;
+
 defineLowering(['ResizeNearestNeighbor', 'ResizeBilinear'], {
-  accepts: withT('float32'),
-  lower({ op, attrs, graph, view, outputShape }, [images]) {
-    const shape = outputShape();
+  accepts,
+  lower(context, [given]) {
+    const { op, attrs, graph, view, outputShape } = context;
+    const [shape, images] = [outputShape(), asResult(context, given)];
     if (sameShape(shape, images.shape)) return [images];
     const method = op.type === 'ResizeBilinear' ? 'bilinear' : 'nearest';
     const resizeAxis = (x: View, axis: number): View => {
@@ -71,8 +81,10 @@ defineLowering(
     'ScaleAndTranslateGrad',
   ],
   {
-    accepts: withT('float32'),
-    lower({ op, graph, view, known, outputShape }, [images, , ...placement]) {
+    accepts,
+    lower(context, [pixels, , ...placement]) {
+      const { op, graph, view, known, outputShape } = context;
+      const images = asResult(context, pixels);
       const [shape, filters] = [outputShape(), filtersOf(op, placement.map(known))];
       const resizeAxis = (x: View, axis: number): View => {
         const [given, wanted] = [x.shape[axis], shape[axis]];

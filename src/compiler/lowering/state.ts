@@ -5,9 +5,8 @@ import { scalar } from '../../core/values.js';
 import type { BoundOp } from '../../kernel/bound-op.js';
 import { isTrue } from '../../ops/control/calls.js';
 import { Refusal } from '../primitives/primitive.js';
-import { broadcastTo } from '../primitives/view.js';
 import { fitsInLanes } from '../program/lanes.js';
-import { anyDTypes, defineLowering } from './lowering.js';
+import { anyDTypes, defineLowering, withT } from './lowering.js';
 import { Pending } from './operand.js';
 
 const holdsLanes = ({ attrs }: BoundOp): boolean => fitsInLanes(attrs.dtype as DType);
@@ -50,12 +49,19 @@ defineLowering(['AssignVariableOp', 'AssignAddVariableOp', 'AssignSubVariableOp'
 defineLowering('Assert', {
   accepts: anyDTypes,
   isFree: true,
-  lower({ graph, view, known, check }, [condition]) {
+  lower({ view, known, require }, [condition]) {
     if (condition.shape.length) throw new Refusal('the condition is not a scalar');
-    // A false mask makes the index -1, and the plain path then reports the failure.
-    if (condition instanceof Pending)
-      check(graph.gather(broadcastTo(graph.int(0), [1]), 0, graph.map('not', view(condition))));
+    if (condition instanceof Pending) require(view(condition));
     else if (!isTrue(known(condition))) throw new Refusal('the assertion fails');
     return [];
+  },
+});
+
+defineLowering(['CheckNumerics', 'CheckNumericsV2'], {
+  accepts: withT('float32'),
+  needsHost: true,
+  lower({ view, apply, require }, [x]) {
+    require(view(apply('IsFinite', [x])));
+    return [x];
   },
 });

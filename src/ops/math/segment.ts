@@ -15,6 +15,7 @@ import { applyBinary } from './broadcast.js';
 import { cast } from './cast.js';
 import { binaryLoop, inPlace } from './loops.js';
 import { accumulatorType, identityOf, type Fold } from './reduce.js';
+import { sortedSegmentLengths } from './segment-lengths.js';
 
 /** Folds row i of `data` into row `ids[i]` of `totals`. Negative ids are skipped. */
 export function foldSegments(fold: Fold, totals: Tensor, data: Tensor, ids: ArrayLike<number>): Tensor {
@@ -64,17 +65,6 @@ for (const name of ['Sum', 'Prod', 'Min', 'Max'] as const) {
       return [cast(foldSegments(fold, totals, data, numbersOf(ids)), dtype)];
     },
   });
-}
-
-/** How many rows each segment has. The ids must be sorted, and none negative. */
-function sortedSegmentLengths(ids: ArrayLike<number>): Tensor<'int32'> {
-  if (ids.length && ids[0] < 0) throw invalidArgument(`segment ids must not be negative, but the first is ${ids[0]}`);
-  for (let i = 1; i < ids.length; i++) {
-    if (ids[i] < ids[i - 1]) throw invalidArgument(`segment ids are not increasing: ${ids[i]} follows ${ids[i - 1]}`);
-  }
-  const lengths = Tensor.allocate('int32', [ids.length && ids[ids.length - 1] + 1]);
-  for (let i = 0; i < ids.length; i++) lengths.elements[ids[i]]++;
-  return lengths;
 }
 
 const sortedRowShape = (data: PartialShape, ids: PartialShape): PartialShape =>

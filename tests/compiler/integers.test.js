@@ -1,0 +1,105 @@
+// Generated casts and integer arithmetic against the plain kernels, and the way out where an int64 outgrows its lane.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { plainOps, Sketch } from '../support/fast-path.js';
+import { property, repeat, SPECIAL } from '../support/kernel-property.js';
+
+const RANGES = {
+  int8: [-128, 127],
+  uint8: [0, 255],
+  int16: [-32768, 32767],
+  uint16: [0, 65535],
+  int32: [-(2 ** 31), 2 ** 31 - 1],
+  int64: [-9e8, 9e8],
+};
+
+function integers(s, dtype, shape, [low, high] = RANGES[dtype]) {
+  const draw = () => s.random.pick([low, high, 0, s.random.int(low, high), s.random.int(low, high)]);
+  return s.fed(s.values(shape, draw, dtype));
+}
+
+property('casts between integers', 8, (s, { random, size }) => {
+  const x = integers(s, random.pick(Object.keys(RANGES)), [size()]);
+  const casts = Object.keys(RANGES).map((DstT) => s.op('Cast', [x], { DstT }));
+  return [...casts, ...casts.map((y) => s.op('Cast', [y], { DstT: 'float32' }))];
+});
+
+property('casts of floats', 6, (s, { random, size }) => {
+  const draw = () => random.float(-1, 1) * 10 ** random.int(0, 8);
+  const wild = s.input([size()], () => (random.chance(0.2) ? random.pick([...SPECIAL, 3e9, -3e9]) : draw()));
+  const narrow = Object.keys(RANGES).filter((dtype) => dtype !== 'int64');
+  return [
+    ...narrow.map((DstT) => s.op('Cast', [wild], { DstT })),
+    s.op('Cast', [s.input([size()], draw)], { DstT: 'int64' }),
+  ];
+});
+
+property(
+  'the bits of floats',
+  4,
+  (s, { size, special }) => {
+    const x = s.input([size(), 3], special);
+    const bits = s.op('Bitcast', [x], { type: 'int32' });
+    const halved = s.op('Bitcast', [s.op('BitwiseAnd', [bits, -65536])], { type: 'float32' });
+    return [bits, halved, s.op('Bitcast', [bits], { type: 'float32' })];
+  },
+  { tolerance: 0 },
+);
+
+property('signs, squares and bitwise ops', 8, (s, { random, size }) => {
+  const shape = [size(4), size(40)];
+  const [x, y] = repeat(2, () => integers(s, 'int32', shape));
+  const count = random.pick([0, 1, 30, 31, random.int(2, 29)]);
+  return [
+    ...['Neg', 'Abs', 'Sign', 'Square', 'Invert'].map((type) => s.op(type, [x])),
+    ...['BitwiseAnd', 'BitwiseOr', 'BitwiseXor', 'AddN'].map((type) => s.op(type, [x, y])),
+    ...['LeftShift', 'RightShift'].map((type) => s.op(type, [x, count])),
+  ];
+});
+
+property('int64 arithmetic whose bound is not known beforehand', 8, (s, { random, size }) => {
+  const shape = [size(6), size(40)];
+  const [x, y] = repeat(2, () => integers(s, 'int64', shape, [-3000, 3000]));
+  const [product, axis] = [s.op('Mul', [x, y]), random.int(-2, 1)];
+  const count = s.op('Sum', [s.op('Cast', [s.op('Less', [x, y])], { DstT: 'int64' }), [0, 1]]);
+  return [
+    ...['Neg', 'Abs', 'Sign', 'Square'].map((type) => s.op(type, [x])),
+    s.op('AddN', [product, x, y, product]),
+    s.op('Sum', [product, axis], { keep_dims: random.chance(0.5) }),
+    s.op('Cumsum', [x, axis], { exclusive: random.chance(0.5) }),
+    count,
+  ];
+});
+
+test('an int64 that outgrows its lane is still right, and the floats beside it are still compiled', () => {
+  const fed = (s, dtype, values) => s.fed(s.values([values.length], (_, i) => values[i], dtype));
+  const cases = {
+    Cast: (s) => s.op('Cast', [fed(s, 'float32', [1.5, 3e9, -7e12])], { DstT: 'int64' }),
+    Mul: (s) =>
+      s.op(
+        'Mul',
+        repeat(2, () => fed(s, 'int64', [3, 65536])),
+      ),
+    Neg: (s) => s.op('Neg', [s.op('Cast', [fed(s, 'int32', [5, -(2 ** 31)])], { DstT: 'int64' })]),
+    Sum: (s) => s.op('Sum', [fed(s, 'int64', [9e8, 9e8, 9e8]), 0]),
+    Cumsum: (s) => s.op('Cumsum', [fed(s, 'int64', [-9e8, -9e8, -9e8]), 0]),
+  };
+  for (const [type, build] of Object.entries(cases)) {
+    const s = new Sketch();
+    const steps = s.check([build(s), s.op('Tanh', [fed(s, 'float32', [1, 2])])], { allowPlain: true });
+    assert.deepEqual(plainOps(steps), [type]);
+  }
+});
+
+test("Python's == is compiled, and gives one answer for shapes that do not broadcast", () => {
+  for (const [type, otherShape, expected] of [
+    ['Equal', [3], []],
+    ['NotEqual', [2, 1], []],
+    ['Equal', [2], ['Equal']],
+  ]) {
+    const s = new Sketch();
+    const operands = [[2, 3], otherShape].map((shape) => s.input(shape, (_, i) => i % 2));
+    const steps = s.check([s.op(type, operands, { incompatible_shape_error: false })], { allowPlain: true });
+    assert.deepEqual(plainOps(steps), expected);
+  }
+});

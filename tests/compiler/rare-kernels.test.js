@@ -1,0 +1,100 @@
+// The generated kernels of ops that few models have, against their plain kernels.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { BACKENDS, compiledSession, plainOps, Sketch } from '../support/fast-path.js';
+import { property, repeat } from '../support/kernel-property.js';
+import { seededRandom } from '../support/random.js';
+
+property('norms, cross products and whole quotients', 6, (s, { random, size, special }) => {
+  const shape = [size(9), size(20), 3];
+  const [x, y] = repeat(2, () => s.input(shape, special));
+  return [
+    s.op('EuclideanNorm', [x, random.pick([0, -1, [1, 2]])], { keep_dims: random.chance(0.5) }),
+    s.op('AccumulateNV2', [x, y, x], { shape }),
+    ...['Cross', 'FloorDiv', 'Xdivy'].map((type) => s.op(type, [x, y])),
+  ];
+});
+
+property('running log-sums', 12, (s, { random, size, special }) => {
+  const shape = repeat(random.int(1, 3), () => size(40));
+  const x = s.input(shape, random.chance(0.3) ? special : () => random.float(-200, 200));
+  const [exclusive, reverse] = repeat(2, () => random.chance(0.5));
+  return s.op('CumulativeLogsumexp', [x, random.int(-shape.length, shape.length - 1)], { exclusive, reverse });
+});
+
+property('main diagonals', 10, (s, { random, size, special }) => {
+  const [batch, rows, columns] = [repeat(random.int(0, 2), () => size(4)), size(20), size(20)];
+  const [matrices, padding] = [s.input([...batch, rows, columns], special), s.input([])];
+  const diagonal = s.input([...batch, Math.min(rows, columns)], special);
+  return [
+    s.op('MatrixDiag', [diagonal]),
+    s.op('MatrixDiagV3', [diagonal, 0, rows, columns, padding]),
+    s.op('MatrixSetDiagV3', [matrices, diagonal, [0, 0]]),
+    s.op('MatrixDiagPartV3', [s.op('Transpose', [matrices, [...batch.keys(), -1, -2]]), 0, padding]),
+  ];
+});
+
+const SORTED = ['SegmentSum', 'SegmentMean', 'SegmentMax', 'SegmentMin'];
+
+function sortedIds(s, count) {
+  let id = 0;
+  return s.values([count], () => (id += s.random.pick([0, 0, 0, 1, 3])), s.random.pick(['int32', 'int64']));
+}
+
+property('sorted segments whose ids are known', 8, (s, { random, size, special }) => {
+  const data = s.input([size(), ...repeat(random.int(0, 2), () => size(20))], special);
+  const ids = s.constant(sortedIds(s, data.shape[0]));
+  return SORTED.map((type) => s.op(type, [data, ids]));
+});
+
+test('sorted segments whose ids are fed stay out of clusters, and say why', () => {
+  const s = new Sketch(seededRandom(1));
+  const sums = s.op('SegmentSum', [s.op('Tanh', [s.input([9, 4])]), s.fed(sortedIds(s, 9))]);
+  const plain = s.check([sums], { allowPlain: true }).filter((step) => step.reason);
+  assert.deepEqual(plainOps(plain), ['SegmentSum']);
+  assert.match(plain[0].reason, /size of its result depends on the data/);
+});
+
+property('segments and scatters of integers', 6, (s, { random, size }) => {
+  const [count, limit] = [size(), size(12)];
+  const data = s.fed(s.values([count, size(20)], () => random.int(-(2 ** 31), 2 ** 31 - 1), 'int32'));
+  const ids = s.fed(s.values([count], () => random.int(0, limit - 1), 'int32'));
+  return [
+    ...['Sum', 'Max', 'Min'].map((name) => s.op(`UnsortedSegment${name}`, [data, ids, limit])),
+    s.op('ScatterNd', [s.op('ExpandDims', [ids, 1]), data, [limit, data.shape[1]]]),
+  ];
+});
+
+property('the gradient of local response normalization', 5, (s, { random, size }) => {
+  const shape = [size(2), size(5), size(5), size(40)];
+  const attrs = { depth_radius: random.int(0, 6), bias: 1.5, alpha: 0.2, beta: random.pick([0.5, 0.75]) };
+  const x = s.input(shape);
+  return s.op('LRNGrad', [s.input(shape), x, s.op('LRN', [x], attrs)], attrs);
+});
+
+property('resizing images of integers', 8, (s, { random, size }) => {
+  const shape = [size(2), size(20), size(20), 3];
+  const images = s.fed(s.values(shape, () => random.int(0, 255), random.pick(['uint8', 'int32'])));
+  const wanted = random.chance(0.2) ? shape.slice(1, 3) : [size(30), size(30)];
+  return ['Bilinear', 'NearestNeighbor', 'Bicubic', 'Area'].map((name) => s.op(`Resize${name}`, [images, wanted]));
+});
+
+property('the greatest elements, with int64 indices', 3, (s, { size }) => {
+  return s.ops('TopKV2', [s.input([size(5), 9 + size()]), size(9)], { index_type: 'int64' }).outputs;
+});
+
+test('a check of numbers is compiled, and its failure is reported by name', () => {
+  const s = new Sketch(seededRandom(1));
+  const x = s.input([5, 40]);
+  const y = s.op('Tanh', [s.op('CheckNumerics', [s.op('Exp', [x])], { message: 'the powers' })]);
+  s.check([y]);
+  for (const backend of BACKENDS) {
+    const session = compiledSession(s.graph, backend);
+    const feeds = { [x.name]: s.values([5, 40], (_, i) => (i === 199 ? 100 : 0)) };
+    assert.throws(() => session.run({ feeds, fetches: [y.name] }), {
+      code: 'INVALID_ARGUMENT',
+      message: /the powers: the tensor had \+Inf/,
+    });
+    session.close();
+  }
+});
