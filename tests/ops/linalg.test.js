@@ -1,7 +1,7 @@
 // Factors of rank-deficient matrices are not unique, so these check what defines them.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { fromNumbers, scalar } from '../../dist/core/values.js';
+import { fromNumbers, scalar, vector } from '../../dist/core/values.js';
 import { executeOp } from '../../dist/index.js';
 import { BoundOp } from '../../dist/kernel/bound-op.js';
 import { assertClose } from '../support/compare.js';
@@ -52,6 +52,31 @@ test('SelfAdjointEigV2 copes with repeated and negative eigenvalues', () => {
     assertOrthonormal(v);
     assertClose(times(run('Mul', [v, e]), v, { adj_y: true }), matrix);
   });
+});
+
+test('eigenvalues and singular values of graded, banded and clustered matrices', () => {
+  const entries = {
+    graded: (i, j) => 10 ** (-6 * (i + j)) * random.float(-1, 1),
+    banded: (i, j) => Number(Math.abs(i - j) === 1),
+    // Wilkinson's matrices, whose eigenvalues come in close pairs.
+    clustered: (i, j, size) => (i === j ? Math.abs(i - (size - 1) / 2) : Number(Math.abs(i - j) === 1)),
+    blocks: (i, j) => (i >> 2 === j >> 2 ? random.float(-1, 1) : 0),
+    reversal: (i, j, size) => Number(i + j === size - 1),
+  };
+  for (const entry of Object.values(entries)) {
+    for (const size of [2, 7, 21, 40]) {
+      const dtype = random.pick(['float64', 'complex128']);
+      const half = build(dtype, size, size, (at) => entry(Math.floor(at / size), Math.floor(at) % size, size));
+      const matrix = run('AddV2', [half, run('ConjugateTranspose', [half, vector('int32', [1, 0])])]);
+      const [e, w] = executeOp('SelfAdjointEigV2', [matrix]);
+      const [s, u, v] = executeOp('Svd', [matrix]);
+      [w, u, v].forEach(assertOrthonormal);
+      assertClose(times(run('Mul', [w, e]), w, { adj_y: true }), matrix);
+      assertClose(times(run('Mul', [u, s]), v, { adj_y: true }), matrix);
+      assertClose(run('SelfAdjointEigV2', [matrix], { compute_v: false }), e);
+      assertClose(run('Svd', [matrix], { compute_uv: false }), s);
+    }
+  }
 });
 
 test('MatrixSquareRoot squares to the matrix', () => {

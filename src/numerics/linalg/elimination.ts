@@ -45,18 +45,18 @@ export function solveTriangular(
 ): Matrix {
   const solution = rhs.copy();
   const size = matrix.rows;
-  const rowAt = (step: number): number => (triangle === 'upper' ? size - 1 - step : step);
   for (let step = 0; step < size; step++) {
     poll();
-    const row = rowAt(step);
-    for (let k = 0; k < step; k++) solution.subtractRow(row, matrix.get(row, rowAt(k)), solution, rowAt(k));
+    const row = triangle === 'upper' ? size - 1 - step : step;
+    if (triangle === 'upper') solution.subtractRows(row, matrix, row + 1, size);
+    else solution.subtractRows(row, matrix, 0, row);
     if (triangle !== 'unit-lower') solution.divideRow(row, matrix.get(row, row));
   }
   return solution;
 }
 
 export function solveLu({ lu, order }: LuFactors, rhs: Matrix, poll: Poll): Matrix {
-  const permuted = rhs.build(rhs.rows, rhs.columns, (i, j) => rhs.get(order[i], j));
+  const permuted = rhs.reordered(order);
   return solveTriangular(lu, 'upper', solveTriangular(lu, 'unit-lower', permuted, poll), poll);
 }
 

@@ -2,11 +2,33 @@ import type { Complex } from '../../core/tensor.js';
 import { allocateElements } from '../../core/elements.js';
 import { checkDeadline } from '../../core/meter.js';
 import * as complex from '../complex.js';
+import { multiplyMatrices, rowMajor } from '../matrix-product.js';
 
 const ROWS_PER_CHECK = 64;
 
 /** Called between the steps of a long computation, which it can stop by throwing. */
 export type Poll = () => void;
+
+function subtractRun(
+  values: Float64Array,
+  start: number,
+  end: number,
+  factor: number,
+  other: Float64Array,
+  shift: number,
+): void {
+  for (let i = start; i < end; i++) values[i] -= factor * other[i + shift];
+}
+
+/** In two sums, since each addition waits for the last. */
+function dotOfRuns(values: Float64Array, start: number, end: number, other: Float64Array, shift: number): number {
+  let [even, odd, i] = [0, 0, start];
+  for (; i + 1 < end; i += 2) {
+    even += values[i] * other[i + shift];
+    odd += values[i + 1] * other[i + 1 + shift];
+  }
+  return even + odd + (i < end ? values[i] * other[i + shift] : 0);
+}
 
 /**
  * A real or complex matrix in float64. Algorithms are written once, for complex numbers, in terms of the row
@@ -36,7 +58,9 @@ export class Matrix {
   }
 
   identity(rows: number, columns = rows): Matrix {
-    return this.build(rows, columns, (i, j) => (i === j ? complex.ONE : complex.ZERO));
+    const result = new Matrix(rows, columns, this.isComplex);
+    for (let i = 0; i < Math.min(rows, columns); i++) result.re[i * columns + i] = 1;
+    return result;
   }
 
   filledWithNaN(): Matrix {
@@ -44,11 +68,36 @@ export class Matrix {
   }
 
   copy(): Matrix {
-    return this.build(this.rows, this.columns, (i, j) => this.get(i, j));
+    const result = new Matrix(this.rows, this.columns, this.isComplex);
+    result.re.set(this.re);
+    result.im?.set(this.im!);
+    return result;
   }
 
   adjoint(): Matrix {
-    return this.build(this.columns, this.rows, (i, j) => complex.conj(this.get(j, i)));
+    const { re, im, rows, columns } = this;
+    const result = new Matrix(columns, rows, this.isComplex);
+    for (let i = 0, at = 0; at < re.length; i++) {
+      if (i % ROWS_PER_CHECK === ROWS_PER_CHECK - 1) checkDeadline();
+      for (let j = 0; j < columns; j++, at++) {
+        result.re[j * rows + i] = re[at];
+        if (im) result.im![j * rows + i] = -im[at];
+      }
+    }
+    return result;
+  }
+
+  /** Row i of the result is row `order[i]`. */
+  reordered(order: readonly number[]): Matrix {
+    const { re, im, columns } = this;
+    const result = new Matrix(order.length, columns, this.isComplex);
+    for (let i = 0, at = 0; i < order.length; i++) {
+      for (let from = order[i] * columns, end = from + columns; from < end; from++, at++) {
+        result.re[at] = re[from];
+        if (im) result.im![at] = im[from];
+      }
+    }
+    return result;
   }
 
   get(row: number, column: number): Complex {
@@ -64,8 +113,10 @@ export class Matrix {
 
   /** The greatest magnitude of any real or imaginary part; NaN if there is one. */
   largestPart(): number {
-    const largest = (most: number, value: number): number => Math.max(most, Math.abs(value));
-    return this.re.reduce(largest, this.im?.reduce(largest, 0) ?? 0);
+    const { re, im } = this;
+    let most = 0;
+    for (let i = 0; i < re.length; i++) most = Math.max(most, Math.abs(re[i]), im ? Math.abs(im[i]) : 0);
+    return most;
   }
 
   swapRows(first: number, second: number): void {
@@ -76,8 +127,11 @@ export class Matrix {
     }
   }
 
-  divideRow(row: number, divisor: Complex): void {
-    for (let j = 0; j < this.columns; j++) this.set(row, j, complex.div(this.get(row, j), divisor));
+  /** From column `from` on. */
+  divideRow(row: number, divisor: Complex, from = 0): void {
+    const { re, im, columns } = this;
+    if (im) for (let j = from; j < columns; j++) this.set(row, j, complex.div(this.get(row, j), divisor));
+    else for (let i = row * columns + from, end = (row + 1) * columns, by = divisor.re; i < end; i++) re[i] /= by;
   }
 
   /** Subtracts `factor` times a row of `source`, from column `from` on. */
@@ -85,12 +139,30 @@ export class Matrix {
     const { re, im, columns } = this;
     const { re: otherRe, im: otherIm } = source;
     const shift = (sourceRow - row) * columns;
-    for (let i = row * columns + from, end = (row + 1) * columns; i < end; i++) {
-      re[i] -= factor.re * otherRe[i + shift];
-      if (!im || !otherIm) continue;
-      re[i] += factor.im * otherIm[i + shift];
-      im[i] -= factor.re * otherIm[i + shift] + factor.im * otherRe[i + shift];
+    const [start, end] = [row * columns + from, (row + 1) * columns];
+    subtractRun(re, start, end, factor.re, otherRe, shift);
+    if (!im || !otherIm) return;
+    subtractRun(re, start, end, -factor.im, otherIm, shift);
+    subtractRun(im, start, end, factor.re, otherIm, shift);
+    subtractRun(im, start, end, factor.im, otherRe, shift);
+  }
+
+  /** Subtracts the rows `from` up to `to`, each times the entry in that column of the same row of `factors`. */
+  subtractRows(row: number, factors: Matrix, from: number, to: number): void {
+    const { re, columns } = this;
+    const [at, start] = [row * factors.columns, row * columns];
+    let k = from;
+    if (!this.im && columns === 1) {
+      re[row] -= dotOfRuns(re, from, to, factors.re, at);
+      return;
     }
+    // Four at a time, so that the row is read and written a quarter as often.
+    for (; !this.im && k + 4 <= to; k += 4) {
+      const [a, b, c, d] = [factors.re[at + k], factors.re[at + k + 1], factors.re[at + k + 2], factors.re[at + k + 3]];
+      for (let i = start, j = k * columns; i < start + columns; i++, j++)
+        re[i] -= a * re[j] + b * re[j + columns] + (c * re[j + 2 * columns] + d * re[j + 3 * columns]);
+    }
+    for (; k < to; k++) this.subtractRow(row, factors.get(row, k), this, k);
   }
 
   /** The sum of a row times the conjugate of a row of `other`, over columns `from` up to `to`. */
@@ -98,25 +170,24 @@ export class Matrix {
     const { re, im, columns } = this;
     const { re: otherRe, im: otherIm } = other;
     const shift = (otherRow - row) * columns;
-    let real = 0;
-    let imaginary = 0;
-    for (let i = row * columns + from, end = row * columns + to; i < end; i++) {
-      real += re[i] * otherRe[i + shift];
-      if (!im || !otherIm) continue;
-      real += im[i] * otherIm[i + shift];
-      imaginary += im[i] * otherRe[i + shift] - re[i] * otherIm[i + shift];
-    }
-    return { re: real, im: imaginary };
+    const [start, end] = [row * columns + from, row * columns + to];
+    const real = dotOfRuns(re, start, end, otherRe, shift);
+    if (!im || !otherIm) return { re: real, im: 0 };
+    return {
+      re: real + dotOfRuns(im, start, end, otherIm, shift),
+      im: dotOfRuns(im, start, end, otherRe, shift) - dotOfRuns(re, start, end, otherIm, shift),
+    };
   }
 
   /** Turns rows x and y into `cos x + sin y` and `cos y - conj(sin) x`. */
   rotateRows(first: number, second: number, cos: number, sin: Complex): void {
     const { re, im, columns } = this;
+    const sine = sin.re;
     for (let i = first * columns, j = second * columns, end = i + columns; i < end; i++, j++) {
       const x = re[i];
       const y = re[j];
-      re[i] = cos * x + sin.re * y;
-      re[j] = cos * y - sin.re * x;
+      re[i] = cos * x + sine * y;
+      re[j] = cos * y - sine * x;
       if (!im) continue;
       const xIm = im[i];
       const yIm = im[j];
@@ -129,10 +200,21 @@ export class Matrix {
 
   times(other: Matrix, poll: Poll): Matrix {
     const result = new Matrix(this.rows, other.columns, this.isComplex);
-    for (let i = 0; i < this.rows; i++) {
-      poll();
-      for (let k = 0; k < this.columns; k++) result.subtractRow(i, complex.neg(this.get(i, k)), other, k);
-    }
+    const add = (a: Float64Array, b: Float64Array, sums: Float64Array, scale: number): void =>
+      multiplyMatrices(
+        this.rows,
+        this.columns,
+        other.columns,
+        rowMajor(a, this.columns),
+        rowMajor(b, other.columns),
+        rowMajor(sums, other.columns),
+        { accumulate: true, scale, poll },
+      );
+    add(this.re, other.re, result.re, 1);
+    if (!this.im || !other.im) return result;
+    add(this.im, other.im, result.re, -1);
+    add(this.re, other.im, result.im!, 1);
+    add(this.im, other.re, result.im!, 1);
     return result;
   }
 }
@@ -141,8 +223,7 @@ export class Matrix {
 export function normalized(matrix: Matrix): [Matrix, number] {
   const largest = matrix.largestPart();
   const factor = largest > 0 && largest < Infinity ? 2 ** Math.min(1023, Math.floor(Math.log2(largest))) : 1;
-  return [
-    matrix.build(matrix.rows, matrix.columns, (i, j) => complex.div(matrix.get(i, j), complex.of(factor))),
-    factor,
-  ];
+  const result = matrix.copy();
+  for (const parts of [result.re, result.im]) for (let i = 0; parts && i < parts.length; i++) parts[i] /= factor;
+  return [result, factor];
 }

@@ -1,6 +1,8 @@
 // Factorizations with unitary factors. They work on adjoints, so that the columns in question lie along rows.
+import { range } from '../../core/shape.js';
 import type { Complex } from '../../core/tensor.js';
 import * as complex from '../complex.js';
+import { factorHermitian } from './hermitian.js';
 import { normalized, type Matrix, type Poll } from './matrix.js';
 
 /** Householder's method, with LAPACK's signs. `full` makes `q` square. */
@@ -23,8 +25,10 @@ export function factorQr(matrix: Matrix, full: boolean, poll: Poll): { q: Matrix
     diagonal[k] = isReduced ? head.re : (head.re < 0 ? 1 : -1) * Math.hypot(head.re, head.im, Math.sqrt(tail));
     const gap = complex.sub(head, complex.of(diagonal[k]));
     weights[k] = isReduced ? complex.ZERO : complex.scale(complex.conj(gap), -1 / diagonal[k]);
-    for (let j = k; j < work.columns && !isReduced; j++)
-      work.set(k, j, j === k ? complex.ONE : complex.div(work.get(k, j), gap));
+    if (!isReduced) {
+      work.divideRow(k, gap, k);
+      work.set(k, k, complex.ONE);
+    }
     reflect(work, k + 1, k, weights[k]);
   }
   const width = full ? matrix.rows : rank;
@@ -39,29 +43,59 @@ export function factorQr(matrix: Matrix, full: boolean, poll: Poll): { q: Matrix
 /** Jacobi's method converges quadratically: a dozen sweeps are many. */
 const MAX_SWEEPS = 60;
 
-/** Rotates pairs of rows until all are orthogonal, and gives the product of the rotations. */
-function orthogonalizeRows(work: Matrix, poll: Poll): Matrix {
-  const rotations = work.identity(work.rows);
+/** From this many columns on, it pays to start from the eigenvectors of their Gram matrix, which leaves a sweep or two. */
+const LEAST_COLUMNS_TO_GUESS = 6;
+
+/** Rotates pairs of rows until all are orthogonal, and those of `alike` with them. Gives their squared lengths. */
+function orthogonalizeRows(work: Matrix, alike: Matrix | undefined, poll: Poll): number[] {
   const tolerance = Number.EPSILON * Math.sqrt(work.columns);
+  const squareOf = (row: number): number => work.dot(row, work, row).re;
+  const squares = range(work.rows).map(squareOf);
   for (let sweep = 0, changed = true; changed && sweep < MAX_SWEEPS; sweep++) {
     changed = false;
     for (let i = 0; i < work.rows; i++) {
       poll();
       for (let j = i + 1; j < work.rows; j++) {
-        const [first, second, overlap] = [work.dot(i, work, i).re, work.dot(j, work, j).re, work.dot(i, work, j)];
-        if (!(complex.abs(overlap) > tolerance * Math.sqrt(first) * Math.sqrt(second))) continue;
-        const cotangent = (first - second) / (2 * complex.abs(overlap));
-        const tan = (cotangent < 0 ? -1 : 1) / (Math.abs(cotangent) + Math.hypot(1, cotangent));
-        const cos = 1 / Math.hypot(1, tan);
+        const overlap = work.dot(i, work, j);
+        if (!(complex.abs(overlap) > tolerance * Math.sqrt(squares[i]) * Math.sqrt(squares[j]))) continue;
+        const cotangent = (squares[i] - squares[j]) / (2 * complex.abs(overlap));
+        const tan = (cotangent < 0 ? -1 : 1) / (Math.abs(cotangent) + complex.magnitudeOf(1, cotangent));
+        const cos = 1 / Math.sqrt(1 + tan * tan);
         const sin = complex.scale(complex.sign(overlap), tan * cos);
         work.rotateRows(i, j, cos, sin);
-        rotations.rotateRows(i, j, cos, sin);
+        alike?.rotateRows(i, j, cos, sin);
+        [squares[i], squares[j]] = [squareOf(i), squareOf(j)];
         changed = true;
       }
     }
   }
-  return rotations;
+  return squares;
 }
+
+/** One-sided Jacobi, on a matrix that is not wide. Row i of `work` is row i of `rotations` times its adjoint. */
+function orthogonalized(
+  matrix: Matrix,
+  wantsVectors: boolean,
+  poll: Poll,
+): { values: number[]; work: Matrix; rotations: Matrix } {
+  const [columns, factor] = normalized(matrix.adjoint());
+  const guesses = columns.rows >= LEAST_COLUMNS_TO_GUESS && Number.isFinite(columns.largestPart());
+  const rotations = guesses
+    ? factorHermitian(columns.times(columns.adjoint(), poll), true, poll).vectors!.adjoint()
+    : columns.identity(columns.rows);
+  const work = guesses ? rotations.times(columns, poll) : columns;
+  const squares = orthogonalizeRows(work, wantsVectors ? rotations : undefined, poll);
+  const order = range(work.rows).sort((i, j) => squares[j] - squares[i]);
+  return {
+    values: order.map((i) => Math.sqrt(squares[i]) * factor),
+    work: work.reordered(order),
+    rotations: rotations.reordered(order),
+  };
+}
+
+/** In descending order. */
+export const singularValuesOf = (matrix: Matrix, poll: Poll): number[] =>
+  orthogonalized(matrix.rows < matrix.columns ? matrix.adjoint() : matrix, false, poll).values;
 
 export interface SingularValueFactors {
   /** In descending order. */
@@ -70,49 +104,19 @@ export interface SingularValueFactors {
   readonly v: Matrix;
 }
 
-/** One-sided Jacobi. `full` makes both `u` and `v` square. */
+/** `full` makes both `u` and `v` square. */
 export function factorSvd(matrix: Matrix, full: boolean, poll: Poll): SingularValueFactors {
   if (matrix.rows < matrix.columns) {
     const { values, u, v } = factorSvd(matrix.adjoint(), full, poll);
     return { values, u: v, v: u };
   }
-  const [work, factor] = normalized(matrix.adjoint());
-  const rotations = orthogonalizeRows(work, poll);
-  const lengths = Array.from({ length: work.rows }, (_, i) => Math.sqrt(work.dot(i, work, i).re));
-  const order = [...lengths.keys()].sort((i, j) => lengths[j] - lengths[i]);
-  const asColumns = (source: Matrix): Matrix =>
-    source.build(source.columns, source.rows, (i, j) => complex.conj(source.get(order[j], i)));
+  const { values, work, rotations } = orthogonalized(matrix, true, poll);
   // The columns are orthogonal already. Factoring them gives unit vectors for the zero and missing ones too.
-  const { q, r } = factorQr(asColumns(work), full, poll);
+  const { q, r } = factorQr(work.adjoint(), full, poll);
   const u = q.build(q.rows, q.columns, (i, j) =>
     j < r.columns && r.get(j, j).re < 0 ? complex.neg(q.get(i, j)) : q.get(i, j),
   );
-  return { values: order.map((i) => lengths[i] * factor), u, v: asColumns(rotations) };
-}
-
-/** Eigenvalues in ascending order, and their vectors as columns, from the lower triangle of a Hermitian matrix. */
-export function factorHermitian(lower: Matrix, poll: Poll): { values: number[]; vectors: Matrix } {
-  const size = lower.rows;
-  const [matrix, factor] = normalized(
-    lower.build(size, size, (i, j) =>
-      i === j ? complex.of(lower.get(i, i).re) : i > j ? lower.get(i, j) : complex.conj(lower.get(j, i)),
-    ),
-  );
-  // Shifted until it is positive definite, the matrix has its eigenvectors as singular vectors.
-  let squares = 0;
-  for (let i = 0; i < size; i++) squares += matrix.dot(i, matrix, i).re;
-  const shift = complex.of(2 * Math.sqrt(squares));
-  const shifted = matrix.build(size, size, (i, j) =>
-    i === j ? complex.add(matrix.get(i, j), shift) : matrix.get(i, j),
-  );
-  const rotations = orthogonalizeRows(shifted, poll);
-  const images = rotations.times(matrix, poll);
-  const values = Array.from({ length: size }, (_, i) => images.dot(i, rotations, i).re * factor);
-  const order = [...values.keys()].sort((i, j) => values[i] - values[j]);
-  return {
-    values: order.map((i) => values[i]),
-    vectors: matrix.build(size, size, (i, j) => complex.conj(rotations.get(order[j], i))),
-  };
+  return { values, u, v: rotations.adjoint() };
 }
 
 /** The shortest least-squares solution. Singular values up to `cutoff` times the largest count as zero. */

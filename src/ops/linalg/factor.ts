@@ -2,8 +2,9 @@ import { invalidArgument } from '../../core/status.js';
 import { implementOp } from '../../kernel/registry.js';
 import * as complex from '../../numerics/complex.js';
 import { factorCholesky, factorLu, logDeterminant } from '../../numerics/linalg/elimination.js';
+import { factorHermitian } from '../../numerics/linalg/hermitian.js';
 import type { Matrix } from '../../numerics/linalg/matrix.js';
-import { factorHermitian, factorQr, factorSvd } from '../../numerics/linalg/orthogonal.js';
+import { factorQr, factorSvd, singularValuesOf } from '../../numerics/linalg/orthogonal.js';
 import { squareRoot } from '../../numerics/linalg/square-root.js';
 import { batched, notInvertible, sameSquare, sideOf, type Dims } from './batch.js';
 
@@ -60,11 +61,10 @@ implementOp(
       ...matrix.map((side) => (attrs.compute_uv ? [side, attrs.full_matrices ? side : shorterSide(matrix)] : null)),
     ],
     compute([matrix], { compute_uv, full_matrices }, poll) {
-      const { values, u, v } = factorSvd(matrix, compute_uv && full_matrices, poll);
-      const results = Number.isFinite(matrix.largestPart())
-        ? [values, u, v]
-        : [values.map(() => NaN), u.filledWithNaN(), v.filledWithNaN()];
-      return results.slice(0, compute_uv ? 3 : 1);
+      const isFinite = Number.isFinite(matrix.largestPart());
+      if (!compute_uv) return [singularValuesOf(matrix, poll).map((value) => (isFinite ? value : NaN))];
+      const { values, u, v } = factorSvd(matrix, full_matrices, poll);
+      return isFinite ? [values, u, v] : [values.map(() => NaN), u.filledWithNaN(), v.filledWithNaN()];
     },
   }),
 );
@@ -74,11 +74,11 @@ implementOp(
   batched({
     dims: ([matrix], attrs) => [[sideOf(matrix)], attrs.compute_v ? sameSquare([matrix])[0] : null],
     compute([matrix], attrs, poll) {
-      const { values, vectors } = factorHermitian(matrix, poll);
+      const { values, vectors } = factorHermitian(matrix, attrs.compute_v, poll);
       if (matrix.rows > 1 && values.some(Number.isNaN)) {
         throw invalidArgument('the eigendecomposition failed: the matrix holds NaN or infinity');
       }
-      return attrs.compute_v ? [values, vectors] : [values];
+      return vectors ? [values, vectors] : [values];
     },
   }),
 );
