@@ -73,8 +73,12 @@ function storeBigInts(tensor: Tensor, numbers: ArrayLike<number>): void {
   const words = numbers.length > MAX_INLINE_LENGTH ? wordsOf(tensor) : undefined;
   for (let i = 0; i < numbers.length; i++) {
     const number = numbers[i];
-    if (words && number >= 0 && number < 2 ** 32) words[2 * i] = number;
-    else elements[i] = BigInt(Math.trunc(number));
+    if (words && number === (number | 0)) {
+      words[2 * i] = number;
+      words[2 * i + 1] = number >> 31;
+    } else {
+      elements[i] = BigInt(Math.trunc(number));
+    }
   }
 }
 

@@ -27,16 +27,17 @@ export class ScoreHeap {
     this.#sink(this.best, 0);
   }
 
-  #outranks(a: number, b: number): boolean {
+  /** 1 or 0, found without a branch, since which of two children is the better cannot be foreseen. */
+  #outranks(a: number, b: number): number {
     const { scores } = this;
-    return scores[a] > scores[b] || (scores[a] === scores[b] && a < b);
+    return +(scores[a] > scores[b]) | (+(scores[a] === scores[b]) & +(a < b));
   }
 
   #sink(position: number, from: number): void {
     const positions = this.#positions;
     let parent = from;
     for (let child = 2 * parent + 1; child < this.size; parent = child, child = 2 * child + 1) {
-      if (child + 1 < this.size && this.#outranks(positions[child + 1], positions[child])) child++;
+      if (child + 1 < this.size) child += this.#outranks(positions[child + 1], positions[child]);
       if (!this.#outranks(positions[child], position)) break;
       positions[parent] = positions[child];
     }

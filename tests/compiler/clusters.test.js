@@ -449,6 +449,30 @@ describe('shapes that seldom come twice', () => {
   test('one that computes with floats never stops, since its bits would then depend on earlier runs', () => {
     assert.ok(compiledRuns(allNew, (s, rows) => s.op('Tanh', [rows])).every(Boolean));
   });
+
+  test('the experts of a mixture are compiled for their own sizes, and not for each combination', () => {
+    const s = sketch();
+    const [x, routes] = [s.input([12, 8]), s.fed(tf.zeros([12], { dtype: 'int32' }))];
+    const shares = s.ops('DynamicPartition', [x, routes], { num_partitions: 3 }).outputs;
+    const experts = shares.slice(1).map((rows) => s.op('Tanh', [s.op('MatMul', [rows, s.constant(s.values([8, 8]))])]));
+    const feedsFor = (first, second) => ({
+      ...s.feeds,
+      [routes.name]: s.values([12], (_, i) => (i < first ? 1 : i < first + second ? 2 : 0), 'int32'),
+    });
+    withSession(s, (session) => {
+      const heldAfter = (first, second) => {
+        session.run({ feeds: feedsFor(first, second), fetches: experts.map(({ name }) => name) });
+        return backend.alive.size;
+      };
+      const [, held, ...later] = [heldAfter(2, 3), heldAfter(4, 5), heldAfter(2, 5), heldAfter(4, 3)];
+      assert.deepEqual(later, [held, held]);
+    });
+    const fetches = [s.op('Sum', [s.op('ConcatV2', [...experts, 0]), 0])];
+    runBoth(
+      s,
+      [feedsFor(2, 3), feedsFor(0, 5), feedsFor(2, 5)].map((feeds) => ({ feeds, fetches })),
+    );
+  });
 });
 
 describe('memory', () => {

@@ -19,9 +19,13 @@ property('gradients of resizing', 8, (s, { random, size }) => {
   return s.op(random.pick(['ResizeBicubicGrad', 'ResizeBilinearGrad']), [dy, x], random.pick(PLACINGS));
 });
 
-property('gradients of repeated pixels', 3, (s, { random, size }) => {
+property('gradients of repeated pixels', 8, (s, { random, size }) => {
   const space = [size(6), size(6)];
-  const dy = s.input([size(2), ...space.map((extent) => extent * random.int(1, 3)), size(20)]);
+  const dy = s.input([
+    size(2),
+    ...space.map((extent) => (random.chance(0.5) ? extent * random.int(1, 3) : size(15))),
+    size(20),
+  ]);
   return s.op('ResizeNearestNeighborGrad', [dy, space], { half_pixel_centers: random.chance(0.5) });
 });
 

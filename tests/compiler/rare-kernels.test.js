@@ -83,6 +83,13 @@ property('the greatest elements, with int64 indices', 3, (s, { size }) => {
   return s.ops('TopKV2', [s.input([size(5), 9 + size()]), size(9)], { index_type: 'int64' }).outputs;
 });
 
+property('whether targets are among the greatest', 6, (s, { random, size, special }) => {
+  const [rows, classes, dtype] = [size(30), size(30), random.pick(['int32', 'int64'])];
+  const scores = s.input([rows, classes], () => Math.round(special()));
+  const targets = s.fed(s.values([rows], () => random.int(-1, classes), dtype));
+  return s.op('InTopKV2', [scores, targets, s.constant(s.values([], () => random.int(0, 5), dtype))]);
+});
+
 test('a check of numbers is compiled, and its failure is reported by name', () => {
   const s = new Sketch(seededRandom(1));
   const x = s.input([5, 40]);

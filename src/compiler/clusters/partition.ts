@@ -7,6 +7,7 @@ import { sortTopologically } from '../../graph/order.js';
 import type { ClusterNode } from '../../runtime/body-call.js';
 import { callsFunctions } from '../lowering/evaluator.js';
 import { findLowering } from '../lowering/lowering.js';
+import { splitByShares } from './data-sizes.js';
 import { Origin } from './eligibility.js';
 import { leavePlain } from './plain-reasons.js';
 import { clusterNode, EdgeMap, unconnected } from './rebuild.js';
@@ -95,9 +96,9 @@ class Extraction {
 }
 
 export function partition(body: Body, partitioner: Partitioner): Body {
-  const stretches = findStretches(body, partitioner.isEligible, partitioner.originOf).filter((nodes) =>
-    isWorthCompiling(nodes, partitioner.originOf),
-  );
+  const stretches = findStretches(body, partitioner.isEligible, partitioner.originOf)
+    .flatMap(splitByShares)
+    .filter((nodes) => isWorthCompiling(nodes, partitioner.originOf));
   for (const { length } of stretches) charge(0, BYTES_PER_CLUSTER + length * BYTES_PER_MEMBER);
   const extractions = stretches.map((members) => new Extraction(members));
   const extractionOf = new Map(

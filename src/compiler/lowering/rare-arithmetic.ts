@@ -1,8 +1,8 @@
 // Float ops that few models have, from commoner ones.
 import { normalizeAxis } from '../../core/shape.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
-import type { View } from '../primitives/primitive.js';
-import { indexed, sliced } from '../primitives/view.js';
+import { Refusal, type View } from '../primitives/primitive.js';
+import { expanded, indexed, sliced } from '../primitives/view.js';
 import { defineLowering, withT } from './lowering.js';
 
 const accepts = withT('float32');
@@ -49,5 +49,18 @@ defineLowering('CumulativeLogsumexp', {
     let sums = exclusive ? delayed(view(x), 1) : view(x);
     for (let span = 1; span < length; span *= 2) sums = logAddExp(graph, sums, delayed(sums, span));
     return [sums];
+  },
+});
+
+// A row that has a number which is not finite, or whose target is out of range, is not among them.
+defineLowering('InTopKV2', {
+  lower({ graph: g, view, apply }, [predictions, targets, k]) {
+    if (k.shape.length) throw new Refusal('k is not a scalar');
+    const [scores, target] = [view(predictions), view(targets)];
+    const inside = g.map('minimumInt', g.map('maximumInt', target, g.int(0)), g.int(scores.shape[1] - 1));
+    const beats = g.map('less', expanded(g.gather(scores, 1, inside, 1), 1), scores);
+    const place = indexed(g.reduce('addInt', g.map('and', beats, g.int(1)), [1]), 1, 0);
+    const isFinite = indexed(g.reduce('and', view(apply('IsFinite', [predictions])), [1]), 1, 0);
+    return [g.map('and', g.map('and', isFinite, g.map('equalInt', inside, target)), g.map('lessInt', place, view(k)))];
   },
 });

@@ -4,6 +4,7 @@ import { filtersOf, isGradient, type Tap } from '../../ops/image/resize-filters.
 import { resizeSources } from '../../ops/image/resize.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
+import { splitAxis } from '../primitives/view.js';
 import { alongAxis } from './elementwise.js';
 import { defineLowering, withT, type LoweringContext } from './lowering.js';
 import type { Operand } from './operand.js';
@@ -103,14 +104,17 @@ defineLowering('ResizeNearestNeighborGrad', {
   accepts: withT('float32'),
   lower({ attrs, graph, view, outputShape }, [gradient]) {
     const shape = outputShape();
-    const blocks = [1, 2].flatMap((axis) => {
-      const factor = gradient.shape[axis] / shape[axis];
-      const { lower } = resizeSources('nearest', attrs, shape[axis], gradient.shape[axis]);
-      if (!Number.isInteger(factor) || lower.some((source, i) => source !== Math.floor(i / factor)))
-        throw new Refusal('its pixels are not repeated evenly');
-      return [shape[axis], factor];
-    });
-    const sums = graph.reduce('add', graph.reshape(view(gradient), [shape[0], ...blocks, shape[3]]), [2, 4]);
-    return [graph.reshape(sums, shape)];
+    const sumAxis = (x: View, axis: number): View => {
+      const [given, factor] = [x.shape[axis], x.shape[axis] / shape[axis]];
+      if (Math.max(given, shape[axis]) > MAX_SIDE) throw new Refusal(`a side has more than ${MAX_SIDE} pixels`);
+      const { lower } = resizeSources('nearest', attrs, shape[axis], given);
+      if (Number.isInteger(factor) && lower.every((source, i) => source === Math.floor(i / factor))) {
+        const sums = graph.reduce('add', splitAxis(x, axis, shape[axis], factor), [axis + 1]);
+        return graph.reshape(sums, x.shape.with(axis, shape[axis]));
+      }
+      const taps = Array.from(lower, (index) => [{ index, weight: 1 }]);
+      return filtered(graph, x, axis, transposed(taps, shape[axis]));
+    };
+    return [[1, 2].reduce(sumAxis, view(gradient))];
   },
 });

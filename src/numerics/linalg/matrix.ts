@@ -1,5 +1,5 @@
 import type { Complex } from '../../core/tensor.js';
-import { allocateElements } from '../../core/elements.js';
+import { allocateElements, MAX_INLINE_BYTES } from '../../core/elements.js';
 import { checkDeadline } from '../../core/meter.js';
 import * as complex from '../complex.js';
 import { multiplyMatrices, rowMajor } from '../matrix-product.js';
@@ -8,6 +8,18 @@ const ROWS_PER_CHECK = 64;
 
 /** Called between the steps of a long computation, which it can stop by throwing. */
 export type Poll = () => void;
+
+/** A buffer of its own takes longer to get than a small matrix takes to factor, so those share one. */
+const [MOST_TO_SHARE, SHARED_BYTES] = [256, 2 ** 15];
+let shared = new ArrayBuffer(0);
+let freeBytes = 0;
+
+function zeros(count: number): Float64Array {
+  const bytes = count * Float64Array.BYTES_PER_ELEMENT;
+  if (bytes <= MAX_INLINE_BYTES || count > MOST_TO_SHARE) return allocateElements('float64', count);
+  if (bytes > freeBytes) shared = new ArrayBuffer((freeBytes = SHARED_BYTES));
+  return new Float64Array(shared, (freeBytes -= bytes), count);
+}
 
 function subtractRun(
   values: Float64Array,
@@ -43,8 +55,8 @@ export class Matrix {
     readonly columns: number,
     readonly isComplex: boolean,
   ) {
-    this.re = allocateElements('float64', rows * columns);
-    this.im = isComplex ? allocateElements('float64', rows * columns) : undefined;
+    this.re = zeros(rows * columns);
+    this.im = isComplex ? zeros(rows * columns) : undefined;
   }
 
   /** A new matrix, complex if this one is. */

@@ -143,13 +143,18 @@ function nonzeroPositions(input: Tensor): Uint32Array {
   const words = new Int32Array(flags.buffer);
   let count = 0;
   for (let word = 0; word < words.length; word++) {
-    if (words[word] !== 0) for (let i = 4 * word; i < 4 * word + 4; i++) if (flags[i] !== 0) count++;
+    if (words[word] !== 0) for (let i = 4 * word; i < 4 * word + 4; i++) count += +(flags[i] !== 0);
   }
-  const positions = allocateArray(Uint32Array, count);
+  // Each position is written, and kept only if it counts: which do cannot be foreseen, so a branch would be slower.
+  const positions = allocateArray(Uint32Array, count + 1);
   for (let word = 0, found = 0; found < count; word++) {
-    if (words[word] !== 0) for (let i = 4 * word; i < 4 * word + 4; i++) if (flags[i] !== 0) positions[found++] = i;
+    if (words[word] === 0) continue;
+    for (let i = 4 * word; i < 4 * word + 4; i++) {
+      positions[found] = i;
+      found += +(flags[i] !== 0);
+    }
   }
-  return positions;
+  return positions.subarray(0, count);
 }
 
 implementOp('Where', {
@@ -160,11 +165,15 @@ implementOp('Where', {
     const result = Tensor.allocate('int64', [positions.length, shape.length]);
     // Coordinates fit the low words, which spares a bigint for each.
     const words = wordsOf(result);
-    for (let row = 0; row < positions.length; row++) {
-      for (let axis = shape.length - 1, rest = positions[row]; axis >= 0; axis--) {
-        const outer = Math.floor(rest / shape[axis]);
-        words[2 * (row * shape.length + axis)] = rest - outer * shape[axis];
-        rest = outer;
+    const rank = shape.length;
+    // Each pass takes the last coordinate off the positions. They ascend, so it seldom has to divide.
+    for (let axis = rank - 1; axis >= 0; axis--) {
+      const size = shape[axis];
+      for (let row = 0, outer = 0, start = 0; row < positions.length; row++) {
+        const position = positions[row];
+        if (position - start >= size) start = (outer = (position / size) >>> 0) * size;
+        words[2 * (row * rank + axis)] = position - start;
+        positions[row] = outer;
       }
     }
     return [result];

@@ -156,17 +156,20 @@ for (const name of ['LowerBound', 'UpperBound'] as const) {
     kernel({ attrs }, [sorted, values]) {
       const shape = searchShape([sorted, values]);
       const [bounds, keys, width] = [orderedKeysOf(sorted), orderedKeysOf(values), sorted.shape[1]];
-      const places = allocateArray(Uint32Array, sizeOf(shape)).map((_, i) => {
-        const start = Math.floor(i / shape[1]) * width;
-        let [low, high] = [0, width];
-        while (low < high) {
-          const middle = Math.floor((low + high) / 2);
-          const bound = bounds[start + middle];
-          if (name === 'LowerBound' ? bound < keys[i] : !(keys[i] < bound)) low = middle + 1;
-          else high = middle;
+      const places = allocateArray(Uint32Array, sizeOf(shape));
+      for (let i = 0; i < places.length; i++) {
+        const [start, key] = [Math.floor(i / shape[1]) * width, keys[i]];
+        let low = 0;
+        // Without a branch, since half of them would be foreseen wrongly.
+        for (let count = width; count > 0;) {
+          const half = count >>> 1;
+          const bound = bounds[start + low + half];
+          const isPast = +(name === 'LowerBound' ? bound < key : !(key < bound));
+          low += isPast * (half + 1);
+          count = (count - isPast) >>> 1;
         }
-        return low;
-      });
+        places[i] = low;
+      }
       return [fromNumbers(attrs.out_type, shape, places)];
     },
   });

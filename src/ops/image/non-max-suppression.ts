@@ -2,7 +2,8 @@
 import type { FloatArray } from '../../core/dtype.js';
 import { rounderOf } from '../../core/half.js';
 import { allocateArray } from '../../core/meter.js';
-import { mergeDims, multiplyDims, range, withRank, type Shape } from '../../core/shape.js';
+import { transposed } from '../../core/movement.js';
+import { mergeDims, multiplyDims, withRank, type Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import { floatsOf, numberOf, numbersOf, scalar, vector } from '../../core/values.js';
@@ -56,16 +57,19 @@ function pickBoxes(
   return picked;
 }
 
-function copyOfScores(all: FloatArray, count = all.length, first = 0, step = 1): Float32Array {
-  const scores = allocateArray(Float32Array, count);
-  for (let i = 0; i < count; i++) scores[i] = all[first + i * step];
+function copyOfScores(all: FloatArray): Float32Array {
+  const scores = allocateArray(Float32Array, all.length);
+  scores.set(all);
   return scores;
 }
 
 /** The same boxes, each with its least coordinates first. */
 function uprightCorners(boxes: Tensor): Float32Array {
   const [given, corners] = [floatsOf(boxes), allocateArray(Float32Array, boxes.size)];
-  for (let at = 0; at < corners.length; at++) corners[at] = (at & 2 ? max : min)(given[at], given[at ^ 2]);
+  for (let at = 0; at < corners.length; at += at & 1 ? 3 : 1) {
+    corners[at] = min(given[at], given[at + 2]);
+    corners[at + 2] = max(given[at], given[at + 2]);
+  }
   return corners;
 }
 
@@ -86,6 +90,11 @@ function intersectionOverUnion(boxes: Float32Array, a: number, b: number): numbe
   if (isApart) return 0;
   const shared = fround(sharedLength(boxes, a, b) * sharedLength(boxes, a + 1, b + 1));
   return shared && fround(shared / fround(fround(areaAt(boxes, a) + areaAt(boxes, b)) - shared));
+}
+
+function overlapsAny(boxes: Float32Array, at: number, others: readonly number[], threshold: number): boolean {
+  for (const other of others) if (intersectionOverUnion(boxes, at, other) > threshold) return true;
+  return false;
 }
 
 function checkedThreshold(threshold: number): number {
@@ -187,34 +196,31 @@ implementShapeChecked('CombinedNonMaxSuppression', {
     return [[batch, length, 4], [batch, length], [batch, length], [batch]];
   },
   kernel({ attrs, environment }, [boxes, scores, ...settings], shapes) {
-    const [limit, , threshold, scoreThreshold] = settings.map((input) => numbersOf(input)[0]);
-    const rules = { limit, overlapThreshold: checkedThreshold(threshold), scoreThreshold };
+    const [perClass, , threshold, scoreThreshold] = settings.map((input) => numbersOf(input)[0]);
+    checkedThreshold(threshold);
     const [batch, anchors, classes] = scores.shape;
-    const variants = boxes.shape[2];
-    const length = shapes[0][1];
+    const [variants, length] = [boxes.shape[2], shapes[0][1]];
     const results = shapes.map((shape, i) => Tensor.allocate(i === 3 ? 'int32' : 'float32', shape));
     const [outBoxes, outScores, outClasses, counts] = results.map(numbersOf);
-    const [corners, upright, allScores] = [floatsOf(boxes), uprightCorners(boxes), floatsOf(scores)];
+    const [corners, upright] = [floatsOf(boxes), uprightCorners(boxes)];
+    const byClass = transposed(scores, [0, 2, 1]).elements as Float32Array;
+    // A box can only be suppressed by a better one, so all the classes are gone through at once, until there are enough.
     for (let image = 0; image < batch && anchors; image++) {
-      const detections = range(classes).flatMap((label) => {
-        const first = image * anchors * variants + (label % variants);
-        const offsetOf = (anchor: number): number => 4 * (first + anchor * variants);
-        const classScores = copyOfScores(allScores, anchors, image * anchors * classes + label, classes);
-        const overlapOf = (a: number, b: number): number => intersectionOverUnion(upright, offsetOf(a), offsetOf(b));
-        return pickBoxes(classScores, overlapOf, rules, environment).map(({ index, score }) => ({
-          at: offsetOf(index),
-          score,
-          label,
-        }));
-      });
-      const best = detections.sort((a, b) => b.score - a.score).slice(0, length);
-      best.forEach(({ at, score, label }, i) => {
-        const box = corners.subarray(at, at + 4);
-        outBoxes.set(attrs.clip_boxes ? box.map((edge) => max(0, min(edge, 1))) : box, 4 * (image * length + i));
-        outScores[image * length + i] = score;
-        outClasses[image * length + i] = label;
-      });
-      counts[image] = best.length;
+      const own = byClass.subarray(image * classes * anchors, (image + 1) * classes * anchors);
+      const picked: number[][] = [];
+      for (const queue = new ScoreHeap(own, scoreThreshold); queue.size && counts[image] < length; queue.dropBest()) {
+        environment.checkDeadline();
+        const label = (queue.best / anchors) >>> 0;
+        const at = 4 * ((image * anchors + (queue.best - label * anchors)) * variants + min(label, variants - 1));
+        const rivals = (picked[label] ??= []);
+        if (rivals.length >= perClass || overlapsAny(upright, at, rivals, threshold)) continue;
+        rivals.push(at);
+        const place = image * length + counts[image]++;
+        for (let i = 0; i < 4; i++)
+          outBoxes[4 * place + i] = attrs.clip_boxes ? max(0, min(corners[at + i], 1)) : corners[at + i];
+        outScores[place] = own[queue.best];
+        outClasses[place] = label;
+      }
     }
     return results;
   },

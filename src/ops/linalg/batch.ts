@@ -56,9 +56,10 @@ function layoutOf<A>(op: MatrixOp<A>, shapes: readonly PartialShape[], attrs: A)
 function readMatrix(tensor: Tensor, index: number): Matrix {
   const matrix = new Matrix(tensor.shape.at(-2)!, tensor.shape.at(-1)!, isComplex(tensor.dtype));
   const [values, { re, im }] = [floatsOf(tensor), matrix];
-  for (let i = 0, at = index * re.length; i < re.length; i++, at++) {
-    re[i] = values[im ? 2 * at : at];
-    if (im) im[i] = values[2 * at + 1];
+  if (!im) re.set(values.subarray(index * re.length, (index + 1) * re.length));
+  for (let i = 0, at = 2 * index * re.length; im && i < re.length; i++, at += 2) {
+    re[i] = values[at];
+    im[i] = values[at + 1];
   }
   return matrix;
 }
@@ -66,6 +67,7 @@ function readMatrix(tensor: Tensor, index: number): Matrix {
 function write(tensor: Tensor, index: number, result: Matrix | readonly number[]): void {
   const { re, im } = result instanceof Matrix ? result : { re: result, im: undefined };
   const [values, step] = [floatsOf(tensor), isComplex(tensor.dtype) ? 2 : 1];
+  if (step === 1) return values.set(re, index * re.length);
   for (let i = 0, at = index * re.length * step; i < re.length; i++, at += step) {
     values[at] = re[i];
     if (im) values[at + 1] = im[i];

@@ -1,4 +1,4 @@
-import { isComplex, type DType, type FloatArray } from '../../core/dtype.js';
+import { isComplex, type DType, type FloatArray, type TypedArray } from '../../core/dtype.js';
 import { rounderOf } from '../../core/half.js';
 import { broadcastShapes, mergeShapes, type Shape } from '../../core/shape.js';
 import { Tensor } from '../../core/tensor.js';
@@ -7,22 +7,25 @@ import { numbersOf, scalar } from '../../core/values.js';
 import { widened } from '../../kernel/compose.js';
 import { implementOp } from '../../kernel/registry.js';
 import { applyBinary, broadcastLoop, broadcastShape } from './broadcast.js';
-import { slotLoop, type Loop } from './loops.js';
+import type { Loop } from './loops.js';
 import { domainOf } from './scalar-functions.js';
 
-type Real = number | bigint;
-
-const ORDERS = {
-  Less: slotLoop((a: Real, b: Real) => (a < b ? 1 : 0)),
-  LessEqual: slotLoop((a: Real, b: Real) => (a <= b ? 1 : 0)),
-  Greater: slotLoop((a: Real, b: Real) => (a > b ? 1 : 0)),
-  GreaterEqual: slotLoop((a: Real, b: Real) => (a >= b ? 1 : 0)),
+// As in loops.ts, each has a loop of its own, so that the engine can inline the comparison.
+const ORDERS: Record<'Less' | 'LessEqual' | 'Greater' | 'GreaterEqual', Loop<TypedArray>> = {
+  Less(length, z, k, dk, x, i, di, y, j, dj) {
+    for (; length--; k += dk, i += di, j += dj) z[k] = +(x[i] < y[j]);
+  },
+  LessEqual(length, z, k, dk, x, i, di, y, j, dj) {
+    for (; length--; k += dk, i += di, j += dj) z[k] = +(x[i] <= y[j]);
+  },
+  Greater: (length, z, k, dk, x, i, di, y, j, dj) => ORDERS.Less(length, z, k, dk, y, j, dj, x, i, di),
+  GreaterEqual: (length, z, k, dk, x, i, di, y, j, dj) => ORDERS.LessEqual(length, z, k, dk, y, j, dj, x, i, di),
 };
 
 for (const [op, loop] of Object.entries(ORDERS)) {
   implementOp(op as keyof typeof ORDERS, {
     shape: broadcastShape,
-    kernel: (_, [x, y]) => [broadcastLoop(loop, widened(x), widened(y), 'bool')],
+    kernel: (_, [x, y]) => [broadcastLoop(loop as Loop, widened(x), widened(y), 'bool')],
   });
 }
 
@@ -53,7 +56,10 @@ function equalityLoop(dtype: DType, ifEqual: number): Loop {
   const otherwise = 1 - ifEqual;
   const domain = domainOf(dtype);
   if (domain === 'string') return STRING_EQUALITY[ifEqual];
-  if (domain !== 'complex') return slotLoop((a: Real, b: Real) => (a === b ? ifEqual : otherwise));
+  const real: Loop<TypedArray> = (length, z, k, dk, x, i, di, y, j, dj) => {
+    for (; length--; k += dk, i += di, j += dj) z[k] = +(x[i] === y[j]) ^ otherwise;
+  };
+  if (domain !== 'complex') return real as Loop;
   const loop: Loop<FloatArray> = (length, z, k, dk, x, i, di, y, j, dj) => {
     for (; length--; k += dk, i += di, j += dj) {
       z[k] = x[2 * i] === y[2 * j] && x[2 * i + 1] === y[2 * j + 1] ? ifEqual : otherwise;

@@ -26,12 +26,12 @@ function scan(input: Tensor, axisInput: Tensor, { exclusive, reverse }: ScanAttr
   const [length, inner] = [shape[axis], sizeOf(shape, axis + 1)];
   const stride = reverse ? -inner : inner;
   for (let block = 0; block < result.size; block += length * inner) {
-    for (let i = 0; i < inner; i++) {
-      const first = block + i + (reverse ? (length - 1) * inner : 0);
-      if (!exclusive) copyRun(result, first, wide, first, 1);
-      const next = first + stride;
-      loop(length - 1, totals, next, stride, totals, first, stride, terms, exclusive ? first : next, stride);
-    }
+    const first = block + (reverse ? (length - 1) * inner : 0);
+    if (!exclusive) copyRun(result, first, wide, first, inner);
+    const lag = exclusive ? stride : 0;
+    // Each element is made from the one a row before it, so the rest of the block is one run.
+    const [start, step] = reverse ? [first - 1, -1] : [first + inner, 1];
+    loop((length - 1) * inner, totals, start, step, totals, start - stride, step, terms, start - lag, step);
   }
   return cast(result, input.dtype);
 }

@@ -9,6 +9,7 @@ import { emit } from '../../kernel/builder.js';
 import { widened } from '../../kernel/compose.js';
 import { implementGradient, implementOp } from '../../kernel/registry.js';
 import { addRows } from '../../numerics/row-sums.js';
+import { sumSegments } from '../../numerics/sorted-segments.js';
 import * as ops from '../algebra/index.js';
 import { sliceShape } from '../array/indices.js';
 import { applyBinary } from './broadcast.js';
@@ -81,6 +82,12 @@ for (const name of ['Sum', 'Prod', 'Min', 'Max', 'Mean'] as const) {
       const row = sortedRowShape(data.shape, idsInput.shape)!;
       const ids = numbersOf(idsInput);
       const lengths = sortedSegmentLengths(ids).elements;
+      if (fold === 'AddV2' && (data.dtype === 'float32' || data.dtype === 'float64')) {
+        const sums = Tensor.allocate(data.dtype, [lengths.length, ...row]);
+        const divisorOf = (length: number): number => (name === 'Mean' ? length : 1);
+        sumSegments(sums.elements, floatsOf(data), { lengths, width: sizeOf(row) }, divisorOf);
+        return [sums];
+      }
       const totals = identityOf(fold, accumulatorType(data.dtype), [lengths.length, ...row]);
       foldSegments(fold, totals, data, ids);
       if (name === 'Mean') {

@@ -11,6 +11,7 @@ import { implementGradient } from '../../kernel/registry.js';
 import { implementShapeChecked } from '../../kernel/shape-checked.js';
 import { alignLabels, beamSearch } from '../../numerics/ctc.js';
 import * as ops from '../algebra/index.js';
+import { sparseRows } from '../text/sparse-rows.js';
 import { expectShape } from './operands.js';
 import { SoftmaxRow } from './softmax.js';
 
@@ -112,15 +113,13 @@ implementShapeChecked('CTCLoss', {
 });
 
 /** The indices, values and shape of a sparse matrix with these rows. */
-function sparseRows(rows: readonly (readonly number[])[]): Tensor[] {
-  const values = rows.flat();
-  const indices = rows.flatMap((row, b) => row.flatMap((_, i) => [b, i]));
-  const width = rows.reduce((most, row) => Math.max(most, row.length), 0);
-  return [
-    fromNumbers('int64', [values.length, 2], indices),
-    vector('int64', values),
-    vector('int64', [rows.length, width]),
-  ];
+function sparseLabels(rows: readonly (readonly number[])[]): Tensor[] {
+  const [labels, splits]: number[][] = [[], [0]];
+  for (const row of rows) {
+    for (const label of row) labels.push(label);
+    splits.push(labels.length);
+  }
+  return sparseRows(vector('int64', labels), splits);
 }
 
 function decodedShapes([logits, lengths]: readonly ShapeInput[], paths: number): Shape[] {
@@ -138,13 +137,15 @@ implementShapeChecked('CTCGreedyDecoder', {
     const rows = stepOffsets(logits, lengths, failedPrecondition).map((offsets, b) => {
       const path = offsets.map((offset) => {
         let best = 0;
-        for (let i = 1; i < classes; i++) if (values[offset + i] > values[offset + best]) best = i;
+        for (let i = 1, most = values[offset]; i < classes; i++) {
+          if (values[offset + i] > most) most = values[offset + (best = i)];
+        }
         costs[b] -= values[offset + best];
         return best;
       });
       return (attrs.merge_repeated ? withoutRepeats(path) : path).filter((label) => label !== blank);
     });
-    return [...sparseRows(rows), fromNumbers(logits.dtype, [batch, 1], costs)];
+    return [...sparseLabels(rows), fromNumbers(logits.dtype, [batch, 1], costs)];
   },
 });
 
@@ -159,7 +160,9 @@ implementShapeChecked('CTCBeamSearchDecoder', {
       return found;
     });
     const matrices = range(top_paths).map((path) =>
-      sparseRows(decodings.map((found) => (merge_repeated ? withoutRepeats(found[path].labels) : found[path].labels))),
+      sparseLabels(
+        decodings.map((found) => (merge_repeated ? withoutRepeats(found[path].labels) : found[path].labels)),
+      ),
     );
     const scores = decodings.flat().map((decoding) => decoding.logProbability);
     return [

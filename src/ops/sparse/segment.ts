@@ -4,10 +4,10 @@ import { allocateArray } from '../../core/meter.js';
 import { mergeDims, sizeOf, withRank, withRankAtLeast, type PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
-import { floatsOf, fromNumbers, numbersOf, vector } from '../../core/values.js';
+import { floatsOf, numbersOf, vector } from '../../core/values.js';
 import { inFloat32 } from '../../kernel/compose.js';
 import { implementOp } from '../../kernel/registry.js';
-import { addRows } from '../../numerics/row-sums.js';
+import { sumSegments } from '../../numerics/sorted-segments.js';
 import { takeRows } from '../array/gather.js';
 import { checkedIndices } from '../array/indices.js';
 import { knownNumber, type Operand } from '../array/operands.js';
@@ -26,15 +26,6 @@ function averaged(rows: Tensor, segments: NumberArray, divisorOf: ((count: numbe
     for (let i = row * width; i < (row + 1) * width; i++) values[i] /= divisor;
   });
   return Tensor.wrap(rows.dtype, rows.shape, values);
-}
-
-/** Adds row `rows[i]` of `data` to row `segments[i]` of `count`. Floats need no copy of the rows. */
-function sumOfRows(data: Tensor, rows: NumberArray, segments: NumberArray, count: number): Tensor {
-  if (!isFloat(data.dtype)) return reduceRows(takeRows(data, rows), segments, count);
-  const shape = data.shape.toSpliced(0, 1, count);
-  const sums = Tensor.allocate('float64', shape).elements;
-  addRows(sums, segments, floatsOf(data), sizeOf(shape, 1), rows);
-  return fromNumbers(data.dtype, shape, sums);
 }
 
 /** The fourth input, where there is one, is the number of rows. */
@@ -62,8 +53,18 @@ for (const kind of ['Sum', 'Mean', 'SqrtN'] as const) {
       }
       const count = given < 0 ? Math.max((ids.at(-1) ?? -1) + 1, 0) : given;
       const segments = checkedIndices(segmentIds, count, 'segment_ids');
-      const sums = sumOfRows(data, checkedIndices(indices, data.shape[0]), segments, count);
-      return [averaged(sums, segments, divisorOf)];
+      const rows = checkedIndices(indices, data.shape[0]);
+      if (!isFloat(data.dtype)) return [reduceRows(takeRows(data, rows), segments, count)];
+      const sums = Tensor.allocate(data.dtype, data.shape.with(0, count));
+      const lengths = allocateArray(Int32Array, count);
+      for (let i = 0; i < segments.length; i++) lengths[segments[i]]++;
+      sumSegments(
+        floatsOf(sums),
+        floatsOf(data),
+        { lengths, rows, width: sizeOf(data.shape, 1) },
+        divisorOf ?? (() => 1),
+      );
+      return [sums];
     }),
   });
 
