@@ -1,5 +1,6 @@
 // Tensors to and from the 32-bit lanes that generated kernels compute in.
 import { isHalf, type DType, type NumberArray } from '../../core/dtype.js';
+import { MAX_INLINE_BYTES } from '../../core/elements.js';
 import { widenHalves } from '../../core/half.js';
 import type { Shape } from '../../core/shape.js';
 import { Storage } from '../../core/storage.js';
@@ -51,7 +52,7 @@ export class Lanes {
     } else if (isHalf(dtype)) {
       widenHalves(dtype, elements as Uint16Array, this.floats);
     } else if (dtype === 'bool') {
-      for (let i = 0; i < elements.length; i++) words[i] = elements[i] ? -1 : 0;
+      for (let i = 0; i < elements.length; i++) words[i] = -(elements[i] as number) >> 31;
     } else if (dtype === 'int64') {
       const halves = elements.length > MAX_INLINE_LENGTH ? wordsOf(tensor) : undefined;
       for (let i = 0; i < elements.length; i++) {
@@ -78,7 +79,12 @@ export class Lanes {
     if (dtype !== 'bool') return fromNumbers(dtype, shape, isHalf(dtype) ? this.floats : words);
     const tensor = Tensor.allocate(dtype, shape);
     const { elements } = tensor;
-    for (let i = 0; i < words.length; i++) elements[i] = words[i] & 1;
+    // The engine narrows far more quickly than a loop does, which leaves a pass over a quarter as many words.
+    elements.set(words);
+    const quads =
+      words.length > MAX_INLINE_BYTES ? new Int32Array(elements.buffer, elements.byteOffset, words.length >> 2) : [];
+    for (let i = 0; i < quads.length; i++) quads[i] &= 0x01010101;
+    for (let i = 4 * quads.length; i < words.length; i++) elements[i] &= 1;
     return tensor;
   }
 }

@@ -1,4 +1,5 @@
 // Counting how often each number occurs in each row.
+import type { NumberArray } from '../../core/dtype.js';
 import { allocateArray } from '../../core/meter.js';
 import {
   checkedSize,
@@ -11,12 +12,11 @@ import {
 } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
-import { numbersOf, scalar, vector } from '../../core/values.js';
+import { numbersOf, vector } from '../../core/values.js';
 import { implementOp, type AttrsOf } from '../../kernel/registry.js';
-import { filled } from '../array/fill.js';
 import { takeRows } from '../array/gather.js';
 import { knownNumber, knownSizes, type Operand } from '../array/operands.js';
-import { scatterRows } from '../array/scatter.js';
+import { cast } from '../math/cast.js';
 import { reduceRows } from './rows.js';
 import { Entries, SparseTensor, groupEntries, requireRank, sparseShapes, sparseSizes } from './sparse-tensor.js';
 
@@ -34,34 +34,23 @@ export interface Occurrences {
 /** Totals the weights by their targets, passing over negative ones. A binary total is one where there is any. */
 function totals(
   { values, weights }: Occurrences,
-  targets: readonly number[],
+  targets: ArrayLike<number>,
   count: number,
   isBinary: boolean,
 ): Tensor {
   const { dtype } = weights;
   if (weights.size) mergeShapes(weights.shape, values.shape, 'the shapes of weights and values');
-  if (!isBinary)
-    return reduceRows(
-      weights.size ? weights.reshaped([values.size]) : filled([values.size], scalar(dtype, 1)),
-      targets,
-      count,
-    );
-  const flags = Tensor.allocate(dtype, [count]);
-  scatterRows(
-    flags,
-    vector(
-      'int64',
-      targets.filter((target) => target >= 0),
-    ),
-    scalar(dtype, 1),
-    'update',
-  );
-  return flags;
+  if (weights.size && !isBinary) return reduceRows(weights.reshaped([values.size]), targets, count);
+  const counts = allocateArray(Uint32Array, count);
+  for (let i = 0; i < targets.length; i++)
+    if (targets[i] >= 0) counts[targets[i]] = isBinary ? 1 : counts[targets[i]] + 1;
+  return cast(Tensor.wrap('uint32', [count], counts), dtype);
 }
 
-function binsOf({ values }: Occurrences): number[] {
-  const bins = Array.from(numbersOf(values));
-  if (bins.some((bin) => bin < 0)) throw invalidArgument('the values to count must not be negative');
+function binsOf({ values }: Occurrences): NumberArray {
+  const bins = numbersOf(values);
+  for (let i = 0; i < bins.length; i++)
+    if (bins[i] < 0) throw invalidArgument('the values to count must not be negative');
   return bins;
 }
 
@@ -74,7 +63,9 @@ export function knownBinCount(size: Operand): number {
 /** Counts the values that are less than `size`. */
 export function denseCounts(occurrences: Occurrences, size: number, isBinary: boolean): Tensor {
   const shape = [...occurrences.outer, size];
-  const targets = binsOf(occurrences).map((bin, i) => (bin < size ? occurrences.rows[i] * size + bin : -1));
+  const [bins, { rows }] = [binsOf(occurrences), occurrences];
+  const targets = allocateArray(Float64Array, bins.length);
+  for (let i = 0; i < bins.length; i++) targets[i] = bins[i] < size ? rows[i] * size + bins[i] : -1;
   return totals(occurrences, targets, checkedSize(shape), isBinary).reshaped(shape);
 }
 
@@ -82,7 +73,7 @@ type CountAttrs = AttrsOf<'SparseCountSparseOutput'>;
 
 export function sparseCounts(occurrences: Occurrences, { minlength, maxlength, binary_output }: CountAttrs): Tensor[] {
   const { rows, outer } = occurrences;
-  const bins = binsOf(occurrences);
+  const bins = Array.from(binsOf(occurrences));
   const counted = range(bins.length).filter((i) => maxlength < 0 || bins[i] < maxlength);
   const cells = Entries.build(counted, outer.length + 1, (i, axis) => (axis < outer.length ? rows[i] : bins[i]));
   const { firsts, groups } = groupEntries(new Entries(cells));
