@@ -20,6 +20,12 @@ export interface Link {
   readonly argsOffset: number;
 }
 
+export interface KernelCall {
+  readonly kernel: CompiledKernel;
+  readonly args: number;
+}
+
+export { MAX_STEPS as MAX_IN_TURN } from '../platform/lockstep.js';
 export { MAX_STAGES as MAX_LINKS } from '../platform/tile-board.js';
 
 /** The most tiles in one step. */
@@ -41,6 +47,11 @@ export interface Backend {
    * tile runs on the calling thread. Gives false if a tile failed at `loadIndex`.
    */
   run(kernel: CompiledKernel, args: number, tiles: number, first?: number): boolean;
+  /**
+   * As `run` for each of up to `MAX_IN_TURN` calls in turn, which is quicker where they are short and have no more tiles
+   * than there are threads. Those after one that fails may run too.
+   */
+  runInTurn(calls: readonly KernelCall[], tiles: number): boolean;
   /**
    * Says that the process will go on computing, so that what pays only over many runs is worth setting up. It does some
    * milliseconds of that, and gives true once nothing is left.

@@ -3,7 +3,7 @@ import { internal } from '../core/status.js';
 import { ThreadPool } from '../platform/thread-pool.js';
 import type { RunTile, Stages } from '../platform/tile-board.js';
 import { workerScript } from '../platform/worker-api.js';
-import { MAX_LINKS, MAX_TILES, type Backend, type Block, type CompiledKernel } from './backend.js';
+import { MAX_IN_TURN, MAX_LINKS, MAX_TILES, type Backend, type Block, type CompiledKernel } from './backend.js';
 import type { KernelCode, Target } from './ir.js';
 
 /** What a worker needs to make its own `RunTile`. */
@@ -65,6 +65,13 @@ export function threadedBackend(threads: number, engine: Engine): Backend {
       if (!(tiles >= 0 && first + tiles <= MAX_TILES))
         throw internal(`A step has ${tiles} tiles, and may have ${MAX_TILES}`);
       return pool.run(requireLive(kernel).stages, args, tiles, first);
+    },
+    runInTurn(calls, tiles) {
+      if (calls.length > MAX_IN_TURN) throw internal(`Up to ${MAX_IN_TURN} calls can be run in turn`);
+      return pool.runInLockstep(
+        calls.map(({ kernel, args }) => ({ stages: requireLive(kernel).stages, args })),
+        tiles,
+      );
     },
     settle() {
       pool.expectMoreWork();

@@ -2,6 +2,7 @@
 import { range } from '../core/shape.js';
 import { internal, locate, messageOf, StatusError } from '../core/status.js';
 import { onExit } from './host.js';
+import { Lockstep, RUN_STAGES, type Step } from './lockstep.js';
 import { debugLog } from './settings.js';
 import { runStages, THREW, TileBoard, WORKER_DIED, type RunTile, type Stages } from './tile-board.js';
 import type { WorkerScript, WorkerThread } from './worker-api.js';
@@ -9,6 +10,7 @@ import { serveWorker, startWorker, WORKER_START_MS } from './workers.js';
 
 interface WorkerData<Setup> {
   readonly board: SharedArrayBuffer;
+  readonly lanes: SharedArrayBuffer;
   readonly thread: number;
   readonly gate: Int32Array;
   readonly setup: Setup;
@@ -42,8 +44,9 @@ export class ThreadPool<Setup> {
   #failedStarts = 0;
   /** How much longer the caller is to work alone. */
   #aloneMs = WORKER_START_MS;
-  #buffer: SharedArrayBuffer | undefined;
+  #buffers: Pick<WorkerData<Setup>, 'board' | 'lanes'> | undefined;
   #board: TileBoard | undefined;
+  #lockstep: Lockstep | undefined;
 
   /** `script` calls `serveTiles`, which is handed a copy of `setup`. */
   constructor(
@@ -63,6 +66,14 @@ export class ThreadPool<Setup> {
     const faults = this.#board!.lead(stages, args, tiles, first);
     if (faults & (THREW | WORKER_DIED)) throw this.#errorOf(faults);
     return faults === 0;
+  }
+
+  /** As `run` for each of up to `MAX_STEPS` steps in turn, but the steps after a failed one may run too. */
+  runInLockstep(steps: readonly Step[], tiles: number): boolean {
+    if (!this.#lockstep || tiles < 2 || tiles > this.threads)
+      return steps.every(({ stages, args }) => this.run(stages, args, tiles));
+    this.#lockstep.prepare(steps, tiles);
+    return this.run(RUN_STAGES, 0, tiles);
   }
 
   /** Has the next step that can be shared start the workers. */
@@ -91,10 +102,15 @@ export class ThreadPool<Setup> {
 
   /** Starts the workers that are missing. One that starts late, or never, only leaves its share to the others. */
   #recruit(): void {
-    const buffer = (this.#buffer ??= TileBoard.allocate(this.threads));
-    this.#board ??= new TileBoard(buffer, 0, this.runTile, (thread) => this.#workers.get(thread)!.hasEnded());
+    const buffers = (this.#buffers ??= {
+      board: TileBoard.allocate(this.threads),
+      lanes: Lockstep.allocate(this.threads),
+    });
+    const hasDied = (thread: number): boolean => this.#workers.get(thread)!.hasEnded();
+    this.#lockstep ??= new Lockstep(buffers.lanes, 0, this.runTile, hasDied);
+    this.#board ??= new TileBoard(buffers.board, 0, this.#lockstep.runTile, hasDied);
     for (const thread of this.#vacancies.splice(0)) {
-      const data: WorkerData<Setup> = { board: buffer, thread, gate: exitGate(), setup: this.setup };
+      const data: WorkerData<Setup> = { ...buffers, thread, gate: exitGate(), setup: this.setup };
       try {
         const worker = startWorker(this.script, data, { onError: (error) => this.#lose(thread, worker, error) });
         this.#workers.set(thread, worker);
@@ -128,7 +144,7 @@ export function serveTiles<Setup>(prepare: (setup: Setup) => RunTile): void {
 }
 
 function followBoard<Setup>(
-  { board, thread, gate, setup }: WorkerData<Setup>,
+  { board, lanes, thread, gate, setup }: WorkerData<Setup>,
   prepare: (setup: Setup) => RunTile,
 ): void {
   let runTile: RunTile;
@@ -140,5 +156,5 @@ function followBoard<Setup>(
     Atomics.sub(gate, STARTING, 1);
     Atomics.notify(gate, STARTING);
   }
-  new TileBoard(board, thread, runTile).follow();
+  new TileBoard(board, thread, new Lockstep(lanes, thread, runTile).runTile).follow();
 }

@@ -36,8 +36,8 @@ const [ABSENT, IDLE, HELPING] = [0, 1, 2];
 const [RANGE, OWNER_SLEEPS, DONE, CALLER_SLEEPS, STAGE_COUNT, STAGES] = [0, 1, 2, 3, 4, 8];
 
 /** Long enough to bridge the gaps between steps, and between calls that come back to back. */
-const SPIN_MILLISECONDS = 0.4;
-const SPINS_PER_CLOCK_READ = 256;
+export const SPIN_MILLISECONDS = 0.4;
+export const SPINS_PER_CLOCK_READ = 256;
 /** How long the caller sleeps before it asks whether its workers are still there. */
 const ROLL_CALL_MILLISECONDS = 1000;
 

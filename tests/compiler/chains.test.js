@@ -180,6 +180,30 @@ test('steps that go to and fro through their weights give the answers of the pla
   }
 });
 
+test('the steps of a gated recurrent layer are chains, and are handed to the threads together', () => {
+  const random = seededRandom(SEED);
+  const s = new Sketch(random);
+  const weights = s.constant(s.values([192, 576], () => random.float(-0.1, 0.1)));
+  let state = s.input([1, 192]);
+  for (let step = 0; step < 80; step++) {
+    const [z, r, h] = s.ops('Split', [1, s.op('MatMul', [state, weights])], { num_split: 3 }).outputs;
+    const proposal = s.op('Tanh', [s.op('AddV2', [s.op('Mul', [s.op('Sigmoid', [r]), h]), s.input([1, 192])])]);
+    state = s.op('AddV2', [proposal, s.op('Mul', [s.op('Sigmoid', [z]), s.op('Sub', [state, proposal])])]);
+  }
+  const request = { feeds: s.feeds, fetches: [state.name] };
+  const [expected] = plainSession(s.graph).run(request);
+  for (const backend of BACKENDS) {
+    const lengths = [];
+    const runInTurn = (calls, tiles) => lengths.push(calls.length) && backend.runInTurn(calls, tiles);
+    const session = compiledSession(s.graph, { ...backend, runInTurn });
+    const [oneByOne] = observedRun(session, request).results;
+    assertSameTensor(oneByOne, expected, backend.target.name);
+    for (let run = 0; run < 20; run++) assert.deepEqual(session.run(request)[0].data(), oneByOne.data());
+    assert.deepEqual(lengths.slice(0, 2), [64, 16], backend.target.name);
+    session.close();
+  }
+});
+
 test('an index that is out of range inside a chain is reported', () => {
   const random = seededRandom(SEED);
   const s = new Sketch(random);

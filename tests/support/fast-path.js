@@ -47,6 +47,11 @@ function guarded(backend) {
       return { kernel, free() {} };
     },
     run: ({ kernel }, ...rest) => backend.run(kernel, ...rest),
+    runInTurn: (calls, tiles) =>
+      backend.runInTurn(
+        calls.map((call) => ({ ...call, kernel: call.kernel.kernel })),
+        tiles,
+      ),
     settle: backend.settle,
   };
 }

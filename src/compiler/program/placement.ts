@@ -2,6 +2,9 @@
 import type { Primitive } from '../primitives/primitive.js';
 import { canOverwrite, type Step } from './step.js';
 
+/** So few elements take little of a cache. */
+const MOST_TO_SPARE = 2 ** 12;
+
 export interface Placement {
   /** The primitive whose memory this one has, which may be itself. */
   homeOf(primitive: Primitive): Primitive;
@@ -23,6 +26,14 @@ export function placeInPlace(
   steps.forEach(({ operands }, time) => operands.forEach(({ source }) => lastUse.set(source, time)));
   for (const result of results) lastUse.set(result, steps.length);
   const lastCheck = steps.findLastIndex(({ nest }) => nest.terms.some((term) => term.op === 'lookup'));
+  // Every band of a product may read all of it, as of a recurrent layer's state. None could then go on to overwrite it.
+  const spared = new Set(
+    steps.flatMap(({ nest, operands }) =>
+      (nest.reduction ? operands : [])
+        .filter((view, slot) => view.source.size <= MOST_TO_SPARE && !nest.stores.some((store) => store.slot === slot))
+        .map(({ source }) => source),
+    ),
+  );
   const homes = new Map<Primitive, Primitive>();
   const homeOf = (primitive: Primitive): Primitive => homes.get(primitive) ?? primitive;
   let firstUpdate = steps.length;
@@ -39,7 +50,7 @@ export function placeInPlace(
       const isUpdate = variable && target.kind !== 'assembly' && time > lastCheck && isFree(variable);
       const home = isUpdate
         ? variable
-        : step.operands.find(({ source }) => !isFixed(homeOf(source)) && isFree(source))?.source;
+        : step.operands.find(({ source }) => !isFixed(homeOf(source)) && !spared.has(source) && isFree(source))?.source;
       if (!home) return;
       taken.add(home);
       homes.set(target, homeOf(home));

@@ -1,10 +1,11 @@
-import type { Block } from '../../codegen/backend.js';
+import type { Block, KernelCall } from '../../codegen/backend.js';
 import { locate } from '../../core/status.js';
 import { finish, type Task } from '../../core/task.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { Environment } from '../../kernel/context.js';
 import { debugLog } from '../../platform/settings.js';
 import type { StepObserver } from '../../runtime/body-call.js';
+import { burstsOf } from './bursts.js';
 import { INT64_INPUT_BOUND, Lanes } from './lanes.js';
 import { layOut, type Blueprint, type Layout, type Span } from './layout.js';
 import { Pace, readInPieces, writeInPieces } from './pace.js';
@@ -29,6 +30,8 @@ export class Program {
   #layout!: Layout;
   #table!: Block;
   #paces: Pace[] | undefined;
+  /** Undefined where there are none. */
+  #bursts: Map<number, KernelCall[]> | undefined;
   #isBrief = false;
   #hasRun = false;
   #isSettled = false;
@@ -59,6 +62,8 @@ export class Program {
       );
       this.#table = hold(workspace.allocate(ARGUMENT_BYTES * args.length));
       this.#link(workspace.arena(arenaSize));
+      const bursts = burstsOf(this.#layout, workspace.backend.threads, (slot) => this.#addressOf(slot));
+      if (bursts.size) this.#bursts = bursts;
       isBuilt = true;
     } finally {
       this.blueprint = undefined;
@@ -101,12 +106,17 @@ export class Program {
       const { name, kind, flops, kernel, slot } = calls[i];
       if (i <= firstUpdate) environment.checkDeadline();
       const startMs = observe ? performance.now() : 0;
+      const burst = observe ? undefined : this.#bursts?.get(i);
       try {
-        if (!backend.run(kernel.compiled, this.#addressOf(slot), kernel.tiles)) return 'index out of range';
+        const succeeded = burst
+          ? backend.runInTurn(burst, kernel.tiles)
+          : backend.run(kernel.compiled, this.#addressOf(slot), kernel.tiles);
+        if (!succeeded) return 'index out of range';
       } catch (error) {
         throw this.#interrupted(i, error);
       }
       observe?.({ name, kind, compiled: true, startMs, durationMs: performance.now() - startMs, flops });
+      if (burst) i += burst.length - 1;
     }
     try {
       const results = new Array<Tensor>(outputs.length);

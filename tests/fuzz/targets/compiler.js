@@ -26,7 +26,8 @@ function disguised(backend, random) {
   if (random.chance(0.5)) return { ...backend, target };
   const run = (kernel, args, tiles, first = 0) =>
     random.shuffled(range(tiles, first)).every((tile) => backend.run(kernel, args, 1, tile));
-  return { ...backend, target, threads: random.pick([2, 3, 4, 7, 16]), run };
+  const runInTurn = (calls, tiles) => calls.every(({ kernel, args }) => run(kernel, args, tiles));
+  return { ...backend, target, threads: random.pick([2, 3, 4, 7, 16]), run, runInTurn };
 }
 
 export async function runCase(seed) {
