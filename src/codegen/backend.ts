@@ -36,6 +36,8 @@ export interface Backend {
   readonly threads: number;
   /** Throws `RESOURCE_EXHAUSTED` where there is no room. */
   allocate(byteLength: number): Block;
+  /** As `slice`, for a back end that has a quicker way to copy out of its memory. */
+  readonly copyOut?: (floats: Float32Array) => Float32Array;
   compile(code: KernelCode): CompiledKernel;
   /**
    * A kernel whose every tile runs that tile of each of `links` in turn, on one thread. It may have up to `MAX_LINKS`,

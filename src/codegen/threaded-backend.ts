@@ -16,6 +16,7 @@ export interface Engine {
   readonly runTile: RunTile;
   readonly workerSetup: WorkerSetup;
   allocate(byteLength: number): Block;
+  readonly copyOut?: Backend['copyOut'];
   settle?(): boolean;
   /** `handle` names the kernel to `RunTile` on every thread. */
   compile(code: KernelCode): { readonly handle: number; free(): void };
@@ -50,6 +51,7 @@ export function threadedBackend(threads: number, engine: Engine): Backend {
     target: engine.target,
     threads,
     allocate: engine.allocate,
+    copyOut: engine.copyOut,
     compile(code) {
       const { handle, free } = engine.compile(code);
       return new Kernel(engine, [handle, 0], free);

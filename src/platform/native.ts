@@ -72,6 +72,18 @@ export function encourageHeapReuse(): void {
   system().free(system().alignedAlloc(64, LARGEST_REUSED_BYTES));
 }
 
+/** A copy. One that is too large for glibc to reuse a block takes its fresh pages at once, and as huge ones. */
+export function copyOfFloats(floats: Float32Array): Float32Array {
+  if (floats.byteLength <= LARGEST_REUSED_BYTES) return floats.slice();
+  const copy = new Float32Array(floats.length);
+  const start = roundUp(Number(system().koffi.address(copy)), pageBytes());
+  const wholePages = roundUp(copy.byteLength, pageBytes()) - 2 * pageBytes();
+  advise(start, wholePages, 'hugePages');
+  advise(start, wholePages, 'populate');
+  copy.set(floats);
+  return copy;
+}
+
 /** Gives the address of fresh writable pages. */
 export function mapPages(byteLength: number): number {
   const address = system().mmap(0, byteLength, PROTECTIONS.writable, MAP_PRIVATE_ANONYMOUS, -1, 0);

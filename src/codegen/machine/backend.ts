@@ -3,7 +3,7 @@ import { CodeSpace } from '../../platform/code-space.js';
 import { cacheSizes } from '../../platform/cores.js';
 import { joinPostponedPage } from '../../platform/huge-pages.js';
 import { allocateNative } from '../../platform/native-blocks.js';
-import { encourageHeapReuse, nativeCaller, type NativeCall } from '../../platform/native.js';
+import { copyOfFloats, encourageHeapReuse, nativeCaller, type NativeCall } from '../../platform/native.js';
 import type { Backend } from '../backend.js';
 import type { KernelCode, Target } from '../ir.js';
 import { threadedBackend } from '../threaded-backend.js';
@@ -30,6 +30,7 @@ export class CodeHost {
     return threadedBackend(threads, {
       target: { ...vectors, hasFusedMultiplyAdd: true, ...cacheSizes() },
       allocate: allocateNative,
+      copyOut: copyOfFloats,
       settle: joinPostponedPage,
       compile: (code) => {
         const { address, free } = this.space.place(generate(code));

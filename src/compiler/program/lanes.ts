@@ -73,8 +73,8 @@ export class Lanes {
     if (elements !== this.floats) this.write(Tensor.wrap(dtype, shape, elements), LANE_BOUND);
   }
 
-  read(dtype: DType, shape: Shape): Tensor {
-    if (dtype === 'float32') return Tensor.wrap(dtype, shape, this.floats.slice());
+  read(dtype: DType, shape: Shape, copyOut?: (floats: Float32Array) => Float32Array): Tensor {
+    if (dtype === 'float32') return Tensor.wrap(dtype, shape, copyOut?.(this.floats) ?? this.floats.slice());
     const { words } = this;
     if (dtype !== 'bool') return fromNumbers(dtype, shape, isHalf(dtype) ? this.floats : words);
     const tensor = Tensor.allocate(dtype, shape);

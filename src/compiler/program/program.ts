@@ -120,7 +120,8 @@ export class Program {
     }
     try {
       const results = new Array<Tensor>(outputs.length);
-      for (let i = 0; i < outputs.length; i++) results[i] = this.#outputs[i].read(outputs[i].dtype, outputs[i].shape);
+      for (let i = 0; i < outputs.length; i++)
+        results[i] = this.#outputs[i].read(outputs[i].dtype, outputs[i].shape, backend.copyOut);
       return results;
     } finally {
       // Even if there is no room for the outputs: some variables have changed already.
