@@ -419,6 +419,32 @@ describe('what cannot be compiled', () => {
   });
 });
 
+describe('sizes that are given as numbers', () => {
+  const int = (value) => tf.tensor(value, { dtype: 'int32' });
+  const inRows = (s, x, rows) => s.op('Softmax', [s.op('Reshape', [s.op('Exp', [x]), s.op('Pack', [rows, -1])])]);
+
+  test('one that is fed is compiled in, for each of its values', () => {
+    const s = sketch();
+    const rows = s.fed(int(2));
+    const fetches = [inRows(s, s.input([24]), s.op('Mul', [rows, 2]))];
+    const requests = [2, 3, 2, 6].map((count) => ({ feeds: { ...s.feeds, [rows.name]: int(count) }, fetches }));
+    for (const steps of runBoth(s, requests)) assert.deepEqual(plainOps(steps), []);
+  });
+
+  test("one that a loop's body is given leaves the body whole", () => {
+    const s = sketch();
+    const initial = [s.fed(int(5)), s.input([4, 6]), s.fed(int(4))];
+    const cond = addFunction(s, 'cond', initial, (f, left) => [f.op('Less', [0, left])]);
+    const body = addFunction(s, 'body', initial, (f, left, x, rows) => [
+      f.op('Sub', [left, 1]),
+      inRows(f, x, rows),
+      rows,
+    ]);
+    const [steps] = runBoth(s, [{ fetches: [s.ops('While', initial, { cond, body }).outputs[1]] }]);
+    assert.deepEqual(new Set(plainOps(steps)), new Set(['Less', 'While']));
+  });
+});
+
 describe('shapes that seldom come twice', () => {
   /** Whether each run, with so many ids, was compiled. */
   function compiledRuns(counts, finish) {

@@ -21,8 +21,27 @@ const SHAPE_OPS = new Set(['Shape', 'ShapeN', 'Size', 'Rank']);
 const VARIABLE_OPS = new Set(['Variable', 'VariableV2', 'ReadVariableOp']);
 const MAX_NESTING = 32;
 
+/** For some ops, the input that gives the shape of the result. */
+const SHAPE_INPUTS: Readonly<Record<string, number>> = { Reshape: 1, BroadcastTo: 1, Tile: 1, Fill: 0, Range: 1 };
+const SHAPE_ARITHMETIC = /^(Identity|Pack|Unpack|ConcatV2|StridedSlice|Cast|Mul|Add(V2)?|Sub|FloorDiv)$/;
+
+/** The nodes that shapes are worked out from, such as a batch size that is fed, or that a loop's body is given. */
+function sizesIn({ nodes }: Body): Set<BodyNode> {
+  const sizes = new Set<BodyNode>();
+  for (const { op, inputs } of nodes) if (op.type in SHAPE_INPUTS) sizes.add(inputs[SHAPE_INPUTS[op.type]].node);
+  for (const { op, inputs } of sizes) {
+    if (SHAPE_ARITHMETIC.test(op.type))
+      for (const edge of op.type === 'StridedSlice' ? inputs.slice(0, 1) : inputs) sizes.add(edge.node);
+  }
+  return sizes;
+}
+
 export function originsOf(body: Body, parameterOrigins: readonly Origin[] = []): (node: BodyNode) => Origin {
-  const origins = new Map<BodyNode, Origin>(body.parameters.map((node, i) => [node, parameterOrigins[i]]));
+  const isInt = ({ op }: BodyNode): boolean => isInteger(op.outputs[0].dtype);
+  const sizes = !parameterOrigins.length && body.parameters.some(isInt) ? sizesIn(body) : undefined;
+  const origins = new Map<BodyNode, Origin>(
+    body.parameters.map((node, i) => [node, sizes?.has(node) && isInt(node) ? Origin.Shape : parameterOrigins[i]]),
+  );
   const of = (node: BodyNode): Origin => origins.get(node) ?? Origin.Data;
   // The gradient of a loop takes the shapes of each iteration from lists.
   const shapeSources = new Set(
