@@ -332,7 +332,7 @@ describe('what cannot be compiled', () => {
   test('a shape that depends on data splits the cluster', () => {
     const s = sketch();
     const size = s.fed(tf.tensor([2, -1], { dtype: 'int32' }));
-    const y = s.op('Softmax', [s.op('Reshape', [s.op('Exp', [s.input([24])]), size])]);
+    const y = s.op('Softmax', [s.op('Reshape', [s.op('Exp', [s.input([24])]), s.op('Maximum', [size, -1])])]);
     const steps = runBoth(
       s,
       [2, 3].map((rows) => ({ feeds: { ...s.feeds, [size.name]: [rows, -1] }, fetches: [y] })),

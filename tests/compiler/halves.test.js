@@ -27,6 +27,21 @@ for (const [dtype, lastPlace] of [
       });
     });
 
+    property('casts to and from the other dtypes', 4, (s, { random, size }) => {
+      const x = fed(s, [size()], () => random.float(-300, 300));
+      const others = ['float16', 'bfloat16', 'int8', 'uint16', 'int32', 'int64', 'bool'].map((DstT) =>
+        s.op('Cast', [x], { DstT }),
+      );
+      return [...others, ...others.map((y) => s.op('Cast', [y], { DstT: dtype }))];
+    });
+
+    property(
+      'running sums',
+      4,
+      (s, { random, size }) => widen(s, s.op('Cumsum', [fed(s, [size(9), size()]), random.int(0, 1)])),
+      { tolerance: lastPlace },
+    );
+
     property('each op of a chain rounds its result', 4, (s, { random, size }) => {
       const shape = [size(9), size(40)];
       const [x, y] = [fed(s, shape), fed(s, shape, () => random.float(1, 300))];

@@ -71,10 +71,30 @@ property('int64 arithmetic whose bound is not known beforehand', 8, (s, { random
   ];
 });
 
+property('matrix products of integers are exact', 14, (s, { random, size }) => {
+  const [m, k, n] = [size(20), random.pick([size(), size(), 257, 1025, 2100]), size(40)];
+  const [adj_x, adj_y] = repeat(2, () => random.chance(0.3));
+  const dtypes = random.pick([
+    ['int8', 'int8'],
+    ['uint8', 'uint8'],
+    ['uint8', 'int8'],
+    ['int32', 'int32'],
+  ]);
+  // All at one end of their range, the sums are far too large for a float32 to hold their last digits.
+  const isExtreme = random.chance(0.5);
+  const [a, b] = [[size(3), ...(adj_x ? [k, m] : [m, k])], adj_y ? [n, k] : [k, n]].map((shape, i) => {
+    const [low, high] = RANGES[dtypes[i]];
+    return s.values(shape, () => random.int(isExtreme ? high - 2 : low, high), dtypes[i]);
+  });
+  const factors = [s.fed(a), random.chance(0.5) ? s.fed(b) : s.constant(b)];
+  return s.op('BatchMatMulV3', factors, { adj_x, adj_y, Tout: 'int32' });
+});
+
 test('an int64 that outgrows its lane is still right, and the floats beside it are still compiled', () => {
   const fed = (s, dtype, values) => s.fed(s.values([values.length], (_, i) => values[i], dtype));
   const cases = {
     Cast: (s) => s.op('Cast', [fed(s, 'float32', [1.5, 3e9, -7e12])], { DstT: 'int64' }),
+    'Cast of a half': (s) => s.op('Cast', [fed(s, 'bfloat16', [1.5, 3e9])], { DstT: 'int64' }),
     Mul: (s) =>
       s.op(
         'Mul',
@@ -87,7 +107,7 @@ test('an int64 that outgrows its lane is still right, and the floats beside it a
   for (const [type, build] of Object.entries(cases)) {
     const s = new Sketch();
     const steps = s.check([build(s), s.op('Tanh', [fed(s, 'float32', [1, 2])])], { allowPlain: true });
-    assert.deepEqual(plainOps(steps), [type]);
+    assert.deepEqual(plainOps(steps), [type.split(' ')[0]]);
   }
 });
 

@@ -156,10 +156,10 @@ test('what the GPU lacks runs on the CPU, which only runAsync can wait for', asy
 test('a node that the compiler refuses splits its cluster', async () => {
   const { runAsync } = open((s) => {
     const x = s.op('Exp', [s.fed(tf.ones([6]).copyTo(GPU))]);
-    return s.op('Tanh', [s.op('Reshape', [x, s.fed(int32([2, 3]))])]);
+    return s.op('Tanh', [s.op('Reshape', [x, s.op('TruncateDiv', [s.fed(int32([2, 3])), 1])])]);
   });
   const { results, onGpu: kinds, onHost } = await runAsync();
-  assert.deepEqual([results[0].shape, onHost, kinds.length], [[2, 3], ['Reshape'], 2]);
+  assert.deepEqual([results[0].shape, onHost, kinds.length], [[2, 3], ['TruncateDiv', 'Reshape'], 2]);
 });
 
 test('without the device option only the pinned nodes go to the GPU, and metadata says which', async () => {

@@ -1,4 +1,4 @@
-import type { DType } from '../../core/dtype.js';
+import { isFloat, type DType } from '../../core/dtype.js';
 import { finish, Gate, type Task } from '../../core/task.js';
 import type { Tensor } from '../../core/tensor.js';
 import { dtypeOfEdge, type Body, type BodyNode, type Edge } from '../../graph/body.js';
@@ -241,7 +241,7 @@ export class Cluster {
   #withoutInt64(): Body {
     const takesInt64 = (edge: Edge): boolean => dtypeOfEdge(edge) === 'int64' && edge.node.op.type !== 'Const';
     const makesInt64 = ({ op: { type, attrs } }: BodyNode): boolean =>
-      type !== 'Const' && (attrs.dtype === 'int64' || (attrs.SrcT === 'float32' && attrs.DstT === 'int64'));
+      type !== 'Const' && (attrs.dtype === 'int64' || (attrs.DstT === 'int64' && isFloat(attrs.SrcT as DType)));
     return this.#fallback(
       'int64',
       (node) => node.inputs.some(takesInt64) || makesInt64(node) || callsFunctions(node.op),

@@ -22,13 +22,23 @@ const VARIABLE_OPS = new Set(['Variable', 'VariableV2', 'ReadVariableOp']);
 const MAX_NESTING = 32;
 
 /** For some ops, the input that gives the shape of the result. */
-const SHAPE_INPUTS: Readonly<Record<string, number>> = { Reshape: 1, BroadcastTo: 1, Tile: 1, Fill: 0, Range: 1 };
+const SHAPE_INPUTS: Readonly<Record<string, number>> = {
+  Reshape: 1,
+  BroadcastTo: 1,
+  Tile: 1,
+  Fill: 0,
+  Range: 1,
+  TopKV2: 1,
+  ResizeBilinear: 1,
+  ResizeNearestNeighbor: 1,
+};
 const SHAPE_ARITHMETIC = /^(Identity|Pack|Unpack|ConcatV2|StridedSlice|Cast|Mul|Add(V2)?|Sub|FloorDiv)$/;
 
 /** The nodes that shapes are worked out from, such as a batch size that is fed, or that a loop's body is given. */
 function sizesIn({ nodes }: Body): Set<BodyNode> {
   const sizes = new Set<BodyNode>();
-  for (const { op, inputs } of nodes) if (op.type in SHAPE_INPUTS) sizes.add(inputs[SHAPE_INPUTS[op.type]].node);
+  for (const { op, inputs } of nodes)
+    if (Object.hasOwn(SHAPE_INPUTS, op.type)) sizes.add(inputs[SHAPE_INPUTS[op.type]].node);
   for (const { op, inputs } of sizes) {
     if (SHAPE_ARITHMETIC.test(op.type))
       for (const edge of op.type === 'StridedSlice' ? inputs.slice(0, 1) : inputs) sizes.add(edge.node);

@@ -42,7 +42,7 @@ function isWorthCompiling(nodes: readonly BodyNode[], originOf: (node: BodyNode)
   const work = nodes.filter(isWork);
   const hasFloats = ({ op }: BodyNode): boolean =>
     [...op.inputs, ...op.outputs].some(({ dtype }) => dtype === 'float32' || dtype === 'complex64' || isHalf(dtype));
-  return work.length >= LEAST_INTEGER_OPS || work.some(hasFloats);
+  return work.length >= LEAST_INTEGER_OPS || work.some((node) => hasFloats(node) || node.op.type.includes('MatMul'));
 }
 
 /** One stretch, as a body of its own and as the node that stands for it. */

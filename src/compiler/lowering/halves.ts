@@ -7,23 +7,22 @@ import type { OpName } from '../../kernel/registry.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import type { View } from '../primitives/primitive.js';
 import { FLOAT_FORMULAS } from './elementwise.js';
-import { defineLowering, findLowering, type LoweringContext } from './lowering.js';
+import { allFitInLanes, defineLowering, findLowering, type LoweringContext } from './lowering.js';
 import { Pending, type Operand } from './operand.js';
 
 export const roundedTo = (graph: PrimitiveGraph, dtype: DType, x: View): View =>
   isHalf(dtype) ? graph.map(dtype === 'float16' ? 'roundToFloat16' : 'roundToBfloat16', x) : x;
 
 defineLowering('Cast', {
-  accepts: ({ attrs }) => isHalf(attrs.SrcT as DType) && attrs.DstT === 'float32',
-  lower: ({ view }, [x]) => [view(x)],
-});
-
-defineLowering('Cast', {
-  accepts: ({ attrs: { SrcT, DstT, Truncate } }) =>
-    isHalf(DstT as DType) && ['float32', 'int32', 'uint8', 'bool'].includes(SrcT as DType) && !Truncate,
-  lower: ({ attrs, graph, view, apply }, [x]) => [
-    roundedTo(graph, attrs.DstT, view(x.dtype === 'float32' ? x : apply('Cast', [x], { DstT: 'float32' }))),
-  ],
+  accepts: (op) =>
+    [op.attrs.SrcT, op.attrs.DstT].some((dtype) => isHalf(dtype as DType)) &&
+    allFitInLanes(op) &&
+    !(op.attrs.Truncate && isHalf(op.attrs.DstT as DType)),
+  lower({ attrs: { SrcT, DstT }, graph, view, apply }, [x]) {
+    const wide = isHalf(SrcT) ? new Pending('float32', view(x)) : apply('Cast', [x], { DstT: 'float32' });
+    if (isHalf(DstT)) return [roundedTo(graph, DstT, view(wide))];
+    return [DstT === 'float32' ? view(wide) : apply('Cast', [wide], { DstT })];
+  },
 });
 
 /** Those whose plain kernels also round only their results. */
@@ -41,7 +40,7 @@ const IN_FLOAT32: readonly OpName[] = [
     'AvgPool',
     'AvgPoolGrad',
   ] as const),
-  ...(['Sum', 'Mean', 'Max', 'Min', 'ArgMax', 'ArgMin', 'TopKV2', 'Softmax', 'LogSoftmax'] as const),
+  ...(['Sum', 'Cumsum', 'Mean', 'Max', 'Min', 'ArgMax', 'ArgMin', 'TopKV2', 'Softmax', 'LogSoftmax'] as const),
   ...(['FusedBatchNormV2', 'FusedBatchNormV3', 'FusedBatchNormGradV2', 'FusedBatchNormGradV3'] as const),
   ...(['ResizeBilinear', 'ResizeNearestNeighbor'] as const),
 ];

@@ -11,16 +11,22 @@ import { Pending, type Operand } from './operand.js';
 const isFloat32 = ({ inputs, outputs }: BoundOp): boolean =>
   [...inputs, ...outputs].every((port) => port.dtype === 'float32');
 
-function transposedIf(isTransposed: boolean, matrices: View): View {
+export function transposedIf(isTransposed: boolean, matrices: View): View {
   const rank = matrices.shape.length;
   return isTransposed ? permuted(matrices, [...range(rank - 2), rank - 1, rank - 2]) : matrices;
 }
 
-export function matrixProduct(graph: PrimitiveGraph, a: View, b: View): View {
+/** The two factors of every term of a matrix product. The terms of one sum lie along the last axis. */
+export function factorsOf(a: View, b: View): View[] {
   const left = expanded(a, a.shape.length - 1);
   const right = expanded(transposedIf(true, b), b.shape.length - 2);
   const space = broadcastShapes(left.shape, right.shape);
-  return graph.dot(broadcastTo(left, space), broadcastTo(right, space), space.length - 1);
+  return [broadcastTo(left, space), broadcastTo(right, space)];
+}
+
+export function matrixProduct(graph: PrimitiveGraph, a: View, b: View): View {
+  const [left, right] = factorsOf(a, b);
+  return graph.dot(left, right, left.shape.length - 1);
 }
 
 /**

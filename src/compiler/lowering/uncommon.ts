@@ -4,6 +4,7 @@ import './colors.js';
 import './complex-arithmetic.js';
 import './crops.js';
 import './diagonals.js';
+import './integer-products.js';
 import './integers.js';
 import './known-segments.js';
 import './morphology.js';
