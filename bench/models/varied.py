@@ -123,6 +123,47 @@ def recoloured(x):
     return logits(L.Conv2D(16, 3, 2, activation='relu')(applied(recolour, keras.ops.sigmoid(x))))
 
 
+def weights(*shapes):
+    rng = np.random.default_rng(1)
+    return [rng.normal(0, shape[-2] ** -0.5, shape).astype('f4') for shape in shapes]
+
+
+@network(64, 256)
+def int8_products(x):
+    levels = [np.round(400 * w).clip(-127, 127).astype('i1') for w in weights(*[(256, 256)] * 3)]
+
+    def multiply(y):
+        y = tf.cast(tf.round(tf.clip_by_value(y * 32, -127, 127)), tf.int8)
+        for w in levels:
+            y = tf.cast(tf.clip_by_value(tf.matmul(y, w, output_type=tf.int32) // 400, -127, 127), tf.int8)
+        return tf.cast(y, tf.float32) / 32
+
+    return L.Dense(10)(applied(multiply, x))
+
+
+@network(32, 32, 16)
+def fourier_operator(x):
+    real, imaginary = weights(*[(8, 8, 16, 16)] * 2)
+
+    def mix_low_modes(y):
+        modes = tf.signal.rfft2d(tf.transpose(y, (0, 3, 1, 2)))[..., :8, :8]
+        mixed = tf.einsum('bixy,xyio->boxy', modes, tf.complex(real, imaginary))
+        return tf.transpose(tf.signal.irfft2d(tf.pad(mixed, [[0, 0], [0, 0], [0, 24], [0, 9]])), (0, 2, 3, 1))
+
+    for _ in range(2):
+        x = keras.ops.gelu(L.Dense(16)(x) + applied(mix_low_modes, x))
+    return logits(x)
+
+
+@network(64, 64, 8)
+def heatmap_peaks(x):
+    def greatest_peaks(heat):
+        peaks = tf.where(tf.nn.max_pool2d(heat, 3, 1, 'SAME') == heat, heat, 0.0)
+        return tf.math.top_k(tf.reshape(peaks, (-1, 64 * 64 * 8)), 100).values
+
+    return applied(greatest_peaks, keras.ops.sigmoid(x), (100,))
+
+
 @network(784, batch=128)
 def train_dropout(x):
     for _ in range(2):

@@ -51,7 +51,7 @@ export const FLOAT_MAPS = [
   binary('AddV2 Sub Mul', rounded),
   binary('AddV2 Mul', rounded),
   binary('Maximum Minimum', unrounded),
-  binary('Div RealDiv DivNoNan MulNoNan Xlogy Xlog1py', approximated),
+  binary('Div RealDiv DivNoNan MulNoNan Xdivy Xlogy Xlog1py', approximated),
   (r, x) => r.op('RealDiv', rounded, [x, positive(r, partnerOf(r, x))]),
   (r, x) => r.op('SquaredDifference', pointwise(ROUNDING_ERROR, { cancels: true }), [x, partnerOf(r, x)]),
   unary('Neg Abs Relu Relu Relu6', unrounded),
@@ -118,6 +118,17 @@ function inHalves(r, x) {
   return r.op('Cast', exact, [r.op(r.random.pick(words('AddV2 Mul Maximum')), exact, halves)], { DstT: 'float32' });
 }
 
+const likePythons = (r, x) =>
+  r.op(r.random.pick(['Equal', 'NotEqual']), compared, [x, partnerOf(r, x)], { incompatible_shape_error: false });
+
+/** `Reverse` has no generated kernel, so the complex numbers may leave one cluster and enter another. */
+function throughComplex(r, x) {
+  let z = r.op('Conj', exact, [r.op('Complex', exact, [x, r.like(x)])]);
+  if (r.random.chance(0.5)) z = r.op('Pack', exact, [z, r.op('Neg', exact, [z])]);
+  if (r.random.chance(0.5)) z = r.op('Reverse', exact, [z, r.fresh([z.shape.length], 'bool')]);
+  return r.op(r.random.pick(['Real', 'Imag']), exact, [z]);
+}
+
 const toAnother = (r, x) => cast(r, x, r.random.pick(['float32', 'float32', 'bool', ...INTEGER_DTYPES]));
 
 export const ELEMENTWISE = {
@@ -125,7 +136,10 @@ export const ELEMENTWISE = {
     ...FLOAT_MAPS,
     compare,
     unary('IsNan IsInf IsFinite', unrounded),
-    (r, x) => cast(r, x, r.random.pick(['int32', 'int32', 'bool', 'float32'])),
+    (r, x) => cast(r, x, r.random.pick(['int32', 'bool', 'float32', ...INTEGER_DTYPES])),
+    (r, x) => r.op('FloorDiv', exact, [x, positive(r, partnerOf(r, x))]),
+    likePythons,
+    throughComplex,
     noise,
     quantized,
     inHalves,
@@ -135,6 +149,17 @@ export const ELEMENTWISE = {
   integer: [
     binary('Add AddV2 Sub Mul', exact),
     binary('AddV2 Sub Mul Maximum Minimum', exact),
+    unary('Neg Abs Sign Square Invert', exact),
+    binary('BitwiseAnd BitwiseOr BitwiseXor', exact),
+    (r, x) =>
+      r.op(r.random.pick(['LeftShift', 'RightShift']), exact, [
+        x,
+        r.fresh([], x.dtype, (random) => random.int(-1, 33)),
+      ]),
+    (r, x) => r.op(r.random.pick(['Sum', 'Cumsum']), exact, [x, r.ints(r.random.int(0, x.shape.length - 1))]),
+    (r, x) =>
+      r.op('BatchMatMulV3', exact, [x, r.fresh([x.shape.at(-1), r.random.int(1, 20)], x.dtype)], { Tout: 'int32' }),
+    likePythons,
     (r, x) => {
       const divisor = r.fresh([], x.dtype, (random) => random.pick([1, 2, 3, 7, 100, -3, 2 ** 31 - 1]));
       return r.op(r.random.pick(['FloorDiv', 'FloorMod']), exact, [x, divisor]);
