@@ -27,6 +27,17 @@ export const LANE_BOUND = 2 ** 31 - 1;
 
 export const fitsInLanes = (dtype: DType): boolean => LANE_DTYPES.has(dtype);
 
+/** Takes the low word of each pair, and gives false if the whole is past `bound`. */
+function narrow(words: Int32Array, pairs: Int32Array, bound: number): boolean {
+  const [least, most] = [-bound | 0, bound | 0];
+  for (let i = 0, at = 0; at < pairs.length; i++, at += 2) {
+    const low = pairs[at];
+    if (pairs[at + 1] !== low >> 31 || low > most || low < least) return false;
+    words[i] = low;
+  }
+  return true;
+}
+
 /** A run of lanes in a back end's memory. */
 export class Lanes {
   readonly floats: Float32Array;
@@ -54,9 +65,9 @@ export class Lanes {
     } else if (dtype === 'bool') {
       for (let i = 0; i < elements.length; i++) words[i] = -(elements[i] as number) >> 31;
     } else if (dtype === 'int64') {
-      const halves = elements.length > MAX_INLINE_LENGTH ? wordsOf(tensor) : undefined;
+      if (elements.length > MAX_INLINE_LENGTH) return narrow(words, wordsOf(tensor), bound);
       for (let i = 0; i < elements.length; i++) {
-        const value = halves ? halves[2 * i + 1] * 2 ** 32 + (halves[2 * i] >>> 0) : Number(elements[i]);
+        const value = Number(elements[i]);
         if (value > bound || value < -bound) return false;
         words[i] = value;
       }
