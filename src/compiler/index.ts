@@ -11,6 +11,7 @@ import { inlineCalls } from './clusters/inline.js';
 import { partition } from './clusters/partition.js';
 import { PlainReason } from './clusters/plain-reasons.js';
 import { withoutReferences } from './clusters/references.js';
+import { withoutRepeats } from './clusters/repeats.js';
 import type { Compilation } from './clusters/specialize.js';
 import { streamline } from './clusters/streamline.js';
 import { ConstantCache } from './primitives/constants.js';
@@ -35,7 +36,7 @@ class Compiler implements Optimizer {
   }
 
   optimize(body: Body, isGraph: boolean): Body {
-    const inlined = inlineCalls(withoutReferences(body), this.#compilation.resolve);
+    const inlined = withoutRepeats(inlineCalls(withoutReferences(body), this.#compilation.resolve));
     for (const { op } of inlined.nodes) if (op.type === 'Const') noteWeight(op.attrs.value as Tensor);
     const compilation = { ...this.#compilation, takesWeights: !isGraph };
     return this.#partition(compilation, inlined, [], () => false, 0);

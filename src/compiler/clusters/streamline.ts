@@ -5,7 +5,7 @@ import { hasDeadness } from './deadness.js';
 import { clusterNode, unconnected } from './rebuild.js';
 
 /** A smaller body keeps all its nodes, and so has a time for each in a run's metadata. */
-const LEAST_NODES = 64;
+export const LEAST_NODES = 64;
 
 const isConstant = ({ op }: BodyNode): boolean =>
   op.type === 'Const' && (op.attrs.value as Tensor).dtype === op.attrs.dtype;

@@ -1,0 +1,4 @@
+// A browser's bundle has no room for this rewrite.
+import type { Body } from '../../graph/body.js';
+
+export const withoutReferences = (body: Body): Body => body;
