@@ -1,7 +1,6 @@
 // Generated Fourier transforms, and the complex arithmetic around them, against the plain kernels.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { fromNumbers } from '../../dist/core/values.js';
 import { plainOps, Sketch } from '../support/fast-path.js';
 import { property, repeat, SPECIAL } from '../support/kernel-property.js';
 import { seededRandom } from '../support/random.js';
@@ -148,7 +147,6 @@ property('complex sums, choices and moves', 4, (s, { random, size }) => {
     ...s.ops('Unpack', [z], { num: shape[0] }).outputs,
     s.op('BiasAdd', [z, complexInput(s, shape.slice(1))]),
     s.op('GatherV2', [z, ids, 1]),
-    s.op('UnsortedSegmentSum', [z, ids, 3]),
     s.op('Tile', [s.op('Roll', [s.op('ReverseV2', [z, [0]]), 3, 1]), [2, 1]]),
     s.op('BroadcastTo', [s.op('Fill', [[3], one]), [2, 3]]),
     s.op('PadV2', [s.op('MirrorPad', [z, margins], { mode: 'REFLECT' }), margins, one]),
@@ -161,17 +159,4 @@ test('complex numbers go out of a cluster to a plain kernel, and come back', () 
   const bins = s.op('RFFT', [s.op('Tanh', [s.input([3, 32])]), [32]]);
   const y = s.op('IRFFT', [s.op('Mul', [s.op('Asinh', [bins]), bins]), [32]]);
   assert.deepEqual(plainOps(s.check([y], { allowPlain: true })), ['Asinh']);
-});
-
-test('complex tensors are fed and fetched exactly', () => {
-  const s = new Sketch(seededRandom(1));
-  const z = s.fed(
-    fromNumbers(
-      'complex64',
-      [2, 3],
-      repeat(12, (i) => i - 4.5),
-    ),
-  );
-  const outputs = [s.op('Conj', [s.op('Transpose', [z, [1, 0]])]), s.op('Identity', [z]), s.op('Imag', [z])];
-  s.check([...outputs, s.op('Complex', [s.input([4]), s.input([])])]);
 });

@@ -1,8 +1,9 @@
 // Generated casts and integer arithmetic against the plain kernels, and the way out where an int64 outgrows its lane.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { plainOps, Sketch } from '../support/fast-path.js';
+import { BACKENDS, compiledSession, plainOps, Sketch } from '../support/fast-path.js';
 import { property, repeat, SPECIAL } from '../support/kernel-property.js';
+import { seededRandom } from '../support/random.js';
 
 const RANGES = {
   int8: [-128, 127],
@@ -109,6 +110,18 @@ test('an int64 that outgrows its lane is still right, and the floats beside it a
     const steps = s.check([build(s), s.op('Tanh', [fed(s, 'float32', [1, 2])])], { allowPlain: true });
     assert.deepEqual(plainOps(steps), [type.split(' ')[0]]);
   }
+});
+
+test('a hash that outgrows 32 bits leaves a lookup beside it compiled, whose bad index is still reported', () => {
+  const s = new Sketch(seededRandom(1));
+  const [ids, rows] = [1e6, 8].map((most) => integers(s, 'int64', [40], [0, most]));
+  const hashes = s.op('Mul', [ids, s.constant(s.values([], () => 1000003, 'int64'))]);
+  const [found, missing] = [9, 2].map((count) => s.op('GatherV2', [s.constant(s.values([count, 8])), rows, 0]));
+  assert.deepEqual(plainOps(s.check([hashes, found], { allowPlain: true })), ['Mul']);
+  const session = compiledSession(s.graph, BACKENDS[0]);
+  const request = { feeds: s.feeds, fetches: [hashes.name, missing.name] };
+  assert.throws(() => session.run(request), { code: 'INVALID_ARGUMENT', message: /not in \[0, 2\)/ });
+  session.close();
 });
 
 test("Python's == is compiled, and gives one answer for shapes that do not broadcast", () => {

@@ -1,6 +1,7 @@
 // The generated kernels of ops that few models have, against their plain kernels.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { fromNumbers } from '../../dist/core/values.js';
 import { BACKENDS, compiledSession, plainOps, Sketch } from '../support/fast-path.js';
 import { property, repeat } from '../support/kernel-property.js';
 import { seededRandom } from '../support/random.js';
@@ -104,4 +105,18 @@ test('a check of numbers is compiled, and its failure is reported by name', () =
     });
     session.close();
   }
+});
+
+test('complex tensors are fed and fetched exactly', () => {
+  const s = new Sketch(seededRandom(1));
+  const z = s.fed(
+    fromNumbers(
+      'complex64',
+      [2, 3],
+      repeat(12, (i) => i - 4.5),
+    ),
+  );
+  const outputs = [s.op('Conj', [s.op('Transpose', [z, [1, 0]])]), s.op('Identity', [z]), s.op('Imag', [z])];
+  const sums = s.op('UnsortedSegmentSum', [z, [1, 1], 3]);
+  s.check([...outputs, sums, s.op('Complex', [s.input([4]), s.input([])])]);
 });

@@ -1,4 +1,4 @@
-import { isFloat, type DType } from '../../core/dtype.js';
+import type { DType } from '../../core/dtype.js';
 import { finish, Gate, type Task } from '../../core/task.js';
 import type { Tensor } from '../../core/tensor.js';
 import { dtypeOfEdge, type Body, type BodyNode, type Edge } from '../../graph/body.js';
@@ -88,7 +88,7 @@ export class Cluster {
 
   #runWhole(entry: Entry, inputs: readonly Tensor[], environment: Environment, observe?: StepObserver): ClusterOutcome {
     this.#count(environment);
-    return entry instanceof Specialization ? this.#outcomeOf(entry.run(inputs, environment, observe)) : entry;
+    return entry instanceof Specialization ? this.#outcomeOf(entry, entry.run(inputs, environment, observe)) : entry;
   }
 
   /** All the iterations of a loop count as one run, or training would compile its body again in every step. */
@@ -97,9 +97,16 @@ export class Cluster {
     this.#lastRun = runNumber;
   }
 
-  #outcomeOf(outputs: Tensor[] | Failure): ClusterOutcome {
-    if (outputs === 'index out of range') return this.#allPlain(PlainReason.failedCheck);
-    return outputs === 'int64 out of range' ? this.#withoutInt64() : outputs;
+  #outcomeOf(entry: Specialization, outputs: Tensor[] | Failure): ClusterOutcome {
+    if (typeof outputs !== 'string') return outputs;
+    if (outputs === 'int64 out of range') return this.#withoutInt64();
+    const { narrowed } = entry;
+    if (!narrowed.size) return this.#allPlain(PlainReason.failedCheck);
+    return this.#fallback(
+      this.#keyOf(narrowed),
+      (node) => narrowed.has(node),
+      () => PlainReason.wideInt64,
+    );
   }
 
   *#runInPieces(inputs: readonly Tensor[], environment: Environment, observe?: StepObserver): Task<ClusterOutcome> {
@@ -118,7 +125,7 @@ export class Cluster {
       if (canLeave && entry.usesVariables) attempt = gates.variables.admit(attempt);
       const outputs = canLeave ? yield* attempt : finish(attempt, () => environment.checkDeadline());
       if (outputs === 'disturbed') disturbances++;
-      else if (outputs) return this.#outcomeOf(outputs);
+      else if (outputs) return this.#outcomeOf(entry, outputs);
     }
   }
 
@@ -224,15 +231,18 @@ export class Cluster {
     return this.#fallbacks.get(key)!;
   }
 
+  #keyOf(nodes: ReadonlySet<BodyNode>): string {
+    return this.body.nodes.flatMap((node, i) => (nodes.has(node) ? [i] : [])).join();
+  }
+
   #without(refused: ReadonlySet<BodyNode>): Body {
-    const key = this.body.nodes.flatMap((node, i) => (refused.has(node) ? [i] : [])).join();
     // What cannot cross a cluster's edge takes all that touch its dtype to the plain path together.
     const dtypesOf = ({ op }: BodyNode): DType[] => [...op.inputs, ...op.outputs].map((port) => port.dtype);
     const isForHost = !('programOf' in this.compilation.workspace);
     const lost = new Set([...refused].flatMap(dtypesOf).filter((dtype) => !crossesEdge(dtype, isForHost)));
     const lostBy = (node: BodyNode): DType | undefined => dtypesOf(node).find((dtype) => lost.has(dtype));
     return this.#fallback(
-      key,
+      this.#keyOf(refused),
       (node) => refused.has(node) || lostBy(node) !== undefined,
       (node) => (refused.has(node) ? node.whyPlain! : PlainReason[lostBy(node) === 'variant' ? 'list' : 'pair']),
     );
@@ -240,11 +250,10 @@ export class Cluster {
 
   #withoutInt64(): Body {
     const takesInt64 = (edge: Edge): boolean => dtypeOfEdge(edge) === 'int64' && edge.node.op.type !== 'Const';
-    const makesInt64 = ({ op: { type, attrs } }: BodyNode): boolean =>
-      type !== 'Const' && (attrs.dtype === 'int64' || (attrs.DstT === 'int64' && isFloat(attrs.SrcT as DType)));
+    const touchesInt64Variable = ({ op }: BodyNode): boolean => op.type !== 'Const' && op.attrs.dtype === 'int64';
     return this.#fallback(
       'int64',
-      (node) => node.inputs.some(takesInt64) || makesInt64(node) || callsFunctions(node.op),
+      (node) => node.inputs.some(takesInt64) || touchesInt64Variable(node) || callsFunctions(node.op),
       () => PlainReason.wideInt64,
     );
   }

@@ -21,24 +21,14 @@ const SHAPE_OPS = new Set(['Shape', 'ShapeN', 'Size', 'Rank']);
 const VARIABLE_OPS = new Set(['Variable', 'VariableV2', 'ReadVariableOp']);
 const MAX_NESTING = 32;
 
-/** For some ops, the input that gives the shape of the result. */
-const SHAPE_INPUTS: Readonly<Record<string, number>> = {
-  Reshape: 1,
-  BroadcastTo: 1,
-  Tile: 1,
-  Fill: 0,
-  Range: 1,
-  TopKV2: 1,
-  ResizeBilinear: 1,
-  ResizeNearestNeighbor: 1,
-};
 const SHAPE_ARITHMETIC = /^(Identity|Pack|Unpack|ConcatV2|StridedSlice|Cast|Mul|Add(V2)?|Sub|FloorDiv)$/;
 
-/** The nodes that shapes are worked out from, such as a batch size that is fed, or that a loop's body is given. */
+/**
+ * The nodes that a `Reshape` works its shape out from, such as a batch size that is fed, or that a loop's body is given.
+ * Those change only when shapes do. The size of a `Fill`, say, may be new in every iteration.
+ */
 function sizesIn({ nodes }: Body): Set<BodyNode> {
-  const sizes = new Set<BodyNode>();
-  for (const { op, inputs } of nodes)
-    if (Object.hasOwn(SHAPE_INPUTS, op.type)) sizes.add(inputs[SHAPE_INPUTS[op.type]].node);
+  const sizes = new Set(nodes.filter(({ op }) => op.type === 'Reshape').map(({ inputs }) => inputs[1].node));
   for (const { op, inputs } of sizes) {
     if (SHAPE_ARITHMETIC.test(op.type))
       for (const edge of op.type === 'StridedSlice' ? inputs.slice(0, 1) : inputs) sizes.add(edge.node);

@@ -7,11 +7,12 @@ import { BoundOp } from '../../kernel/bound-op.js';
 import { findOpDef } from '../../kernel/registry.js';
 import { AnonymousHandle } from '../../kernel/resources.js';
 import type { VariableCell } from '../../kernel/variable-cell.js';
+import { hasBuiltInOp } from '../../proto/op-def.js';
 import { hasDeadness } from './deadness.js';
 import { clusterNode, unconnected } from './rebuild.js';
 
 const isVariable = ({ op }: BodyNode): boolean => /^Variable(V2)?$/.test(op.type);
-const isOptimizer = ({ op }: BodyNode): boolean => /^(Sparse)?Apply/.test(op.type);
+const isOptimizer = ({ op }: BodyNode): boolean => /^(Sparse)?Apply/.test(op.type) && hasBuiltInOp(op.type);
 const isUpdate = (node: BodyNode): boolean =>
   isOptimizer(node) || /^(Assign(Add|Sub)?|Scatter(Add|Sub))$/.test(node.op.type);
 const hasReferences = ({ op }: BodyNode): boolean => [...op.inputs, ...op.outputs].some(({ arg }) => arg.isRef);

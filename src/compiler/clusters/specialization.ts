@@ -5,6 +5,7 @@ import { DeviceStorage } from '../../core/storage.js';
 import type { Task } from '../../core/task.js';
 import { Tensor } from '../../core/tensor.js';
 import { floatsOf, vector } from '../../core/values.js';
+import type { BodyNode } from '../../graph/body.js';
 import type { Environment } from '../../kernel/context.js';
 import { fetched, stateChanges, type VariableCell } from '../../kernel/variable-cell.js';
 import { reserveBlocks } from '../../ops/random/streams.js';
@@ -52,8 +53,6 @@ export class Specialization {
   readonly #assignments: { readonly cell: VariableCell; readonly source: Existing }[] = [];
   /** Whether the program's inputs and outputs are just the cluster's own. */
   readonly #isDirect: boolean;
-  /** A failed check may then only mean that an int64 needs more than a lane. */
-  readonly #assumesNarrowInt64: boolean;
   /** The count of changes when the variables were last found as the program assumes. */
   #checkedAt = -1;
 
@@ -62,6 +61,8 @@ export class Specialization {
     evaluator: Evaluator,
     args: readonly Operand[],
     results: readonly Operand[],
+    /** The nodes whose int64 results are checked to fit. A failed check may be only theirs. */
+    readonly narrowed: ReadonlySet<BodyNode>,
   ) {
     const uses = [...evaluator.variables.uses.values()];
     const read = uses.filter((use) => use.initial instanceof Pending);
@@ -112,9 +113,7 @@ export class Specialization {
         .map((arg) => (arg instanceof PendingPair ? arg.parts[0] : (arg as Pending).view).source),
       ...evaluator.draws.map(({ input }) => input),
     ];
-    this.#assumesNarrowInt64 = evaluator.assumesNarrowInt64;
     this.#isDirect =
-      !this.#assumesNarrowInt64 &&
       ![...args, ...results].some((operand) => operand instanceof PendingPair) &&
       this.#fed.length === args.length &&
       !this.#assignments.length &&
@@ -169,7 +168,7 @@ export class Specialization {
 
   #begin(args: readonly Tensor[]): {
     fed: Tensor[];
-    conclude<F extends string>(outputs: Tensor[] | F): Tensor[] | F | Failure;
+    conclude<F extends string>(outputs: Tensor[] | F): Tensor[] | F;
   } {
     // What variables held before the run is taken first.
     const results = this.#results.map((source) => (typeof source === 'number' ? source : take(source, args)));
@@ -184,7 +183,7 @@ export class Specialization {
         if (typeof outputs === 'string') {
           // What runs in its place draws the same numbers.
           for (const { cancel } of reservations.toReversed()) cancel();
-          return outputs === 'index out of range' && this.#assumesNarrowInt64 ? 'int64 out of range' : outputs;
+          return outputs;
         }
         for (let i = 0; i < assigned.length; i++) this.#assignments[i].cell.assign(assigned[i]);
         return results.map((result, i) => {

@@ -46,7 +46,13 @@ function standInFor(graph: PrimitiveGraph, { dtype, shape, size }: Tensor): Oper
   return new PendingPair(dtype, [indexed(floats, shape.length, 0), indexed(floats, shape.length, 1)]);
 }
 
-function* evaluateBody(evaluator: Evaluator, body: Body, args: readonly Operand[]): Task<Operand[] | Refused> {
+/** Adds to `narrowed` the nodes whose int64 results are taken to fit. */
+function* evaluateBody(
+  evaluator: Evaluator,
+  body: Body,
+  args: readonly Operand[],
+  narrowed: Set<BodyNode>,
+): Task<Operand[] | Refused> {
   const values = new Map<BodyNode, readonly Operand[]>(body.parameters.map((node, i) => [node, [args[i]]]));
   const valueAt = ({ node, index }: Edge): Operand => values.get(node)![index];
   const nodes = new Set<BodyNode>();
@@ -57,8 +63,10 @@ function* evaluateBody(evaluator: Evaluator, body: Body, args: readonly Operand[
   for (const node of body.nodes) {
     if (!node.inputs.every((edge) => values.has(edge.node))) continue;
     try {
+      const { narrowings } = evaluator;
       const outputs = evaluator.evaluate(node, node.inputs.map(valueAt));
       values.set(node, isTask(outputs) ? yield* outputs : outputs);
+      if (evaluator.narrowings > narrowings) narrowed.add(node);
     } catch (error) {
       rethrowIfFinal(error);
       if (error instanceof Uninitialized) return { nodes, isTemporary: true };
@@ -86,7 +94,8 @@ export function* specialize(
   for (;;) {
     const evaluator = new Evaluator(constants, resolve, environment, volatile, !('programOf' in workspace));
     const args = inputs.map((input, i) => (isKnown[i] ? input : standInFor(evaluator.graph, input)));
-    const results = yield* evaluateBody(evaluator, body, args);
+    const narrowed = new Set<BodyNode>();
+    const results = yield* evaluateBody(evaluator, body, args, narrowed);
     const foldedWrongly = [...evaluator.variables.uses.values()].filter(
       (use) => use.initial instanceof Tensor && use.current !== use.initial,
     );
@@ -94,7 +103,7 @@ export function* specialize(
     if (foldedWrongly.length) continue;
     if (!Array.isArray(results)) return results;
     try {
-      const specialization = new Specialization(workspace, evaluator, args, results);
+      const specialization = new Specialization(workspace, evaluator, args, results, narrowed);
       yield* specialization.build();
       return specialization;
     } catch (error) {

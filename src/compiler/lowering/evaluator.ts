@@ -80,7 +80,8 @@ export class Evaluator {
   readonly variables: Variables;
   readonly checks: Primitive[] = [];
   readonly draws: Draw[] = [];
-  assumesNarrowInt64 = false;
+  /** How many int64 results have been taken to fit, subject to a check. */
+  narrowings = 0;
   readonly #bounds = new Map<Tensor, number>();
   readonly #makers = new Map<Operand, Application>();
   #evaluated = 0;
@@ -258,7 +259,7 @@ export class Evaluator {
       require: (mask) => this.#require(mask),
       narrowInt64: (x, estimate) => {
         const { graph } = this;
-        this.assumesNarrowInt64 = true;
+        this.narrowings++;
         this.#require(graph.map('less', graph.map('abs', estimate), graph.float(NARROW_ESTIMATE)));
         return new Pending('int64', x, INT64_INPUT_BOUND);
       },

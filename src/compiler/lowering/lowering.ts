@@ -41,7 +41,7 @@ export interface LoweringContext<A = Attrs> {
   check(view: View): void;
   /** Has the run start again on the plain path unless all of `mask` is true. */
   require(mask: View): void;
-  /** `x` as an int64. The run starts again, with the int64 ops on the plain path, if a float in `estimate` is too large. */
+  /** `x` as an int64. The run starts again, with this node on the plain path, if a float in `estimate` is too large. */
   narrowInt64(x: View, estimate: View): Operand;
   /** The `start` of the next `blocks` of the node's own random stream, which each run takes afresh. */
   draw(blocks: number): View;
