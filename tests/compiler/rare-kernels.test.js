@@ -11,7 +11,6 @@ property('norms, cross products and whole quotients', 6, (s, { random, size, spe
   const [x, y] = repeat(2, () => s.input(shape, special));
   return [
     s.op('EuclideanNorm', [x, random.pick([0, -1, [1, 2]])], { keep_dims: random.chance(0.5) }),
-    s.op('AccumulateNV2', [x, y, x], { shape }),
     ...['Cross', 'FloorDiv', 'Xdivy'].map((type) => s.op(type, [x, y])),
   ];
 });
@@ -119,4 +118,25 @@ test('complex tensors are fed and fetched exactly', () => {
   const outputs = [s.op('Conj', [s.op('Transpose', [z, [1, 0]])]), s.op('Identity', [z]), s.op('Imag', [z])];
   const sums = s.op('UnsortedSegmentSum', [z, [1, 1], 3]);
   s.check([...outputs, sums, s.op('Complex', [s.input([4]), s.input([])])]);
+});
+
+test('a scan whose axis is not a scalar is refused, as the plain kernel refuses it', () => {
+  for (const type of ['Cumsum', 'CumulativeLogsumexp']) {
+    const s = new Sketch(seededRandom(1));
+    const fetches = [s.op(type, [s.input([3, 4]), [0]]).name];
+    const session = compiledSession(s.graph, BACKENDS[0]);
+    assert.throws(() => session.run({ feeds: s.feeds, fetches }), {
+      code: 'INVALID_ARGUMENT',
+      message: /axis must be a scalar/,
+    });
+    session.close();
+  }
+});
+
+test('unpacking no complex tensors gives none', () => {
+  const s = new Sketch(seededRandom(1));
+  const unpacking = s.ops('Unpack', [s.fed(fromNumbers('complex64', [0], []))], { num: 0 });
+  const session = compiledSession(s.graph, BACKENDS[0]);
+  assert.deepEqual(session.run({ feeds: s.feeds, targets: [unpacking.name] }), []);
+  session.close();
 });

@@ -93,7 +93,7 @@ export function onParts(
 
 /** For the ops that do the same to each part. */
 export const partwise: Lowering<object> = {
-  accepts: ({ outputs }) => outputs[0].dtype === 'complex64',
+  accepts: ({ outputs }) => outputs[0]?.dtype === 'complex64',
   lower(context, inputs) {
     const [reals, imaginaries] = [0, 1].map((part) => onParts(context, inputs, () => part));
     return reals.map((re, i) => complexOf([re, imaginaries[i]]));

@@ -30,7 +30,6 @@ const negated =
   (g, args, attrs) =>
     g.map('not', formula(g, args, attrs));
 
-const sumOfAll: Formula = (g, args) => args.reduce((sum, x) => g.map('add', sum, x));
 const zeroWhereZero = (g: PrimitiveGraph, x: View, otherwise: View): View =>
   g.map('select', g.map('equal', x, g.float(0)), g.float(0), otherwise);
 /** A product, so that a NaN in the gradient shows. */
@@ -39,8 +38,7 @@ const masked = (g: PrimitiveGraph, dy: View, mask: View): View => g.map('multipl
 export const FLOAT_FORMULAS: Partial<Record<OpName, Formula>> = {
   Add: direct('add'),
   AddV2: direct('add'),
-  AddN: sumOfAll,
-  AccumulateNV2: sumOfAll,
+  AddN: (g, args) => args.reduce((sum, x) => g.map('add', sum, x)),
   Sub: direct('subtract'),
   Mul: direct('multiply'),
   Div: direct('divide'),

@@ -1,5 +1,6 @@
 // Float ops that few models have, from commoner ones.
 import { normalizeAxis } from '../../core/shape.js';
+import { numberOf } from '../../core/values.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { expanded, indexed, sliced } from '../primitives/view.js';
@@ -39,8 +40,8 @@ function logAddExp(g: PrimitiveGraph, a: View, b: View): View {
 // Each pass doubles the span that an element has taken in.
 defineLowering('CumulativeLogsumexp', {
   accepts,
-  lower({ attrs: { exclusive, reverse }, graph, view, ints }, [x, axisOperand]) {
-    const axis = normalizeAxis(ints(axisOperand)[0], x.shape.length);
+  lower({ attrs: { exclusive, reverse }, graph, view, known }, [x, axisOperand]) {
+    const axis = normalizeAxis(numberOf(known(axisOperand), 'axis'), x.shape.length);
     const [length, none] = [x.shape[axis], x.shape.map(() => 0)];
     const delayed = (y: View, span: number): View => {
       const [before, after] = reverse ? [none, none.with(axis, span)] : [none.with(axis, span), none];

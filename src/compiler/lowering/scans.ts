@@ -1,5 +1,6 @@
 // Running sums, which a plain kernel adds up one element after another.
 import { normalizeAxis, sizeOf } from '../../core/shape.js';
+import { numberOf } from '../../core/values.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import type { View } from '../primitives/primitive.js';
 import { expanded, indexed, reversed, sliced, withLayout } from '../primitives/view.js';
@@ -31,9 +32,9 @@ function runningSums(graph: PrimitiveGraph, add: 'add' | 'addInt', x: View, isEx
 
 defineLowering('Cumsum', {
   accepts: withT('float32', 'int32'),
-  lower({ attrs: { exclusive, reverse }, graph, view, ints }, [x, axisOperand]) {
+  lower({ attrs: { exclusive, reverse }, graph, view, known }, [x, axisOperand]) {
     const { shape, dtype } = x;
-    const axis = normalizeAxis(ints(axisOperand)[0], shape.length);
+    const axis = normalizeAxis(numberOf(known(axisOperand), 'axis'), shape.length);
     const inOrder = (lines: View): View => (reverse ? reversed(lines, 1) : lines);
     const lines = graph.reshape(view(x), [sizeOf(shape, 0, axis), shape[axis], sizeOf(shape, axis + 1)]);
     const sums = runningSums(graph, dtype === 'float32' ? 'add' : 'addInt', inOrder(lines), exclusive);

@@ -126,7 +126,12 @@ function throughComplex(r, x) {
   let z = r.op('Conj', exact, [r.op('Complex', exact, [x, r.like(x)])]);
   if (r.random.chance(0.5)) z = r.op('Pack', exact, [z, r.op('Neg', exact, [z])]);
   if (r.random.chance(0.5)) z = r.op('Reverse', exact, [z, r.fresh([z.shape.length], 'bool')]);
-  return r.op(r.random.pick(['Real', 'Imag']), exact, [z]);
+  // A part that nothing used would not be computed.
+  return r.op(
+    'Sub',
+    exact,
+    r.random.shuffled(['Real', 'Imag']).map((type) => r.op(type, exact, [z])),
+  );
 }
 
 const toAnother = (r, x) => cast(r, x, r.random.pick(['float32', 'float32', 'bool', ...INTEGER_DTYPES]));
