@@ -340,6 +340,23 @@ describe('what cannot be compiled', () => {
     assert.deepEqual(steps.map(plainOps), [['Reshape'], ['Reshape']]);
   });
 
+  test('a shape from the data is not taken to be the only one that could fit', () => {
+    for (const [type, sizes] of [
+      ['Reshape', [7]],
+      ['BroadcastTo', [4, 7]],
+    ]) {
+      const s = sketch();
+      const asked = s.op('Maximum', [s.fed(tf.tensor(sizes, { dtype: 'int32' })), 0]);
+      const fetches = [s.op('Tanh', [s.op(type, [s.fed(s.values([4, 6]), [-1, -1]), asked])]).name];
+      withSession(s, (session) =>
+        assert.throws(() => session.run({ feeds: s.feeds, fetches }), {
+          code: 'INVALID_ARGUMENT',
+          message: new RegExp(type),
+        }),
+      );
+    }
+  });
+
   test('weights and shapes reach a later cluster as constants', () => {
     const s = sketch();
     const x = s.fed(s.values([4, 6]), [-1, 6]);
