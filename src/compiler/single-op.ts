@@ -1,6 +1,5 @@
 // Generated kernels for eager ops that are large enough to gain from them.
 import { defaultBackend } from '../codegen/backends.js';
-import { isHalf } from '../core/dtype.js';
 import { RecentlyUsed } from '../core/recently-used.js';
 import { sizeOf } from '../core/shape.js';
 import { unimplemented } from '../core/status.js';
@@ -15,14 +14,13 @@ import { Cluster } from './clusters/cluster.js';
 import { Origin } from './clusters/eligibility.js';
 import type { Compilation } from './clusters/specialize.js';
 import { isFoldable } from './lowering/evaluator.js';
-import { findLowering } from './lowering/lowering.js';
+import { findLowering, isComputedInFloats, PRODUCTS } from './lowering/lowering.js';
 import { ConstantCache } from './primitives/constants.js';
 import { Workspace } from './program/workspace.js';
 
 /** The input elements from which compiling pays. Products and convolutions do far more work for each. */
 const LARGE = 2 ** 14;
 const LARGE_FOR_PRODUCTS = 2 ** 12;
-const PRODUCTS = /MatMul|Einsum|Conv[23]/;
 /** These are as quick on the plain path as copying their inputs in would be, or have integer inputs that are data. */
 const LEFT_PLAIN = /Gather|Scatter|Crop|Concat|Pack|Tile|OneHot|Sparse|Sequence/;
 /** Their first input is the shape that they fill, and any other is a seed. */
@@ -34,8 +32,7 @@ const clusters = new RecentlyUsed<BoundOp, Cluster>(MAX_OPS, (cluster) => cluste
 
 function gainsFromCompiling(op: BoundOp, inputs: readonly Tensor[]): boolean {
   let size = 0;
-  for (const input of inputs)
-    if (input.dtype === 'float32' || input.dtype === 'complex64' || isHalf(input.dtype)) size += input.size;
+  for (const input of inputs) if (isComputedInFloats(input.dtype)) size += input.size;
   if (!size && DRAWS.test(op.type)) return sizeOf(listOf(inputs[0])) >= LARGE && findLowering(op) !== undefined;
   if (size < LARGE_FOR_PRODUCTS || (size < LARGE && !PRODUCTS.test(op.type)) || LEFT_PLAIN.test(op.type)) return false;
   const lowering = findLowering(op);

@@ -3,12 +3,11 @@
 import type { BodyNode } from '../../graph/body.js';
 import { sourcesOf } from '../../graph/order.js';
 import { isFoldable, namesVariable } from '../lowering/evaluator.js';
+import { PRODUCTS } from '../lowering/lowering.js';
 import { crossesEdge } from '../lowering/operand.js';
 import { EdgeMap } from './rebuild.js';
 
 const DEALERS = /^(DynamicPartition|Where)$/;
-/** Less work than these is not worth a cluster for each share. */
-const PRODUCTS = /MatMul|Einsum|Conv[23]/;
 
 /** Nothing but its edges says when it may run, and all its results can leave a cluster. */
 const canBeMoved = ({ op }: BodyNode): boolean =>
@@ -31,6 +30,7 @@ export function splitByShares(stretch: BodyNode[]): BodyNode[][] {
     if (!groups.has(shares)) groups.set(shares, []);
     groups.get(shares)!.push(node);
   }
+  // Less work than a product is not worth a cluster for each share.
   const busy = [...groups].filter(([shares, nodes]) => shares && nodes.some(({ op }) => PRODUCTS.test(op.type)));
   return busy.length < 2 ? [stretch] : [...groups.values()];
 }

@@ -1,12 +1,11 @@
 // Replaces each stretch of eligible nodes in a body by one node.
-import { isHalf } from '../../core/dtype.js';
 import { charge } from '../../core/meter.js';
 import { parameterNode } from '../../graph/binding.js';
 import { dtypeOfEdge, type Body, type BodyNode, type Edge } from '../../graph/body.js';
 import { sortTopologically } from '../../graph/order.js';
 import type { ClusterNode } from '../../runtime/body-call.js';
 import { callsFunctions } from '../lowering/evaluator.js';
-import { findLowering } from '../lowering/lowering.js';
+import { findLowering, isComputedInFloats } from '../lowering/lowering.js';
 import { splitByShares } from './data-sizes.js';
 import { Origin } from './eligibility.js';
 import { leavePlain } from './plain-reasons.js';
@@ -41,7 +40,7 @@ function isWorthCompiling(nodes: readonly BodyNode[], originOf: (node: BodyNode)
     (originOf(node) === Origin.Data && (!findLowering(node.op)?.isFree || node.op.type === 'Transpose'));
   const work = nodes.filter(isWork);
   const hasFloats = ({ op }: BodyNode): boolean =>
-    [...op.inputs, ...op.outputs].some(({ dtype }) => dtype === 'float32' || dtype === 'complex64' || isHalf(dtype));
+    [...op.inputs, ...op.outputs].some(({ dtype }) => isComputedInFloats(dtype));
   return work.length >= LEAST_INTEGER_OPS || work.some((node) => hasFloats(node) || node.op.type.includes('MatMul'));
 }
 

@@ -1,10 +1,9 @@
 // What spectral layers and their gradients do with complex numbers, between the transforms.
 import { SIGN_BIT } from '../../codegen/vector-math.js';
 import { range } from '../../core/shape.js';
-import type { OpName } from '../../kernel/registry.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import type { View } from '../primitives/primitive.js';
-import { complexOf, isComplex64, magnitudeOf, onParts, partsOf, partwise, productOf } from './complex.js';
+import { complexOf, defineFormulas, isComplex64, magnitudeOf, onParts, partwise, productOf } from './complex.js';
 import { defineLowering } from './lowering.js';
 import { half, isNegative, times } from './shorthand.js';
 import { atan2 } from './trigonometry.js';
@@ -59,7 +58,7 @@ function rootOf(g: PrimitiveGraph, z: Parts): View[] {
   return [across, g.map('or', up, g.map('and', im, g.int(SIGN_BIT)))];
 }
 
-const FORMULAS = {
+defineFormulas({
   Div: quotientOf,
   RealDiv: quotientOf,
   DivNoNan: (g, z, w) => zeroWhereZero(g, w, quotientOf(g, z, w)),
@@ -69,14 +68,7 @@ const FORMULAS = {
   Exp: exponentialOf,
   Sqrt: rootOf,
   Log: (g, z) => [g.map('log', magnitudeOf(g, z)), atan2(g, z[1], z[0])],
-} satisfies Partial<Record<OpName, (g: PrimitiveGraph, z: Parts, w: Parts) => View[]>>;
-
-for (const [name, formula] of Object.entries(FORMULAS)) {
-  defineLowering(name as keyof typeof FORMULAS, {
-    accepts: isComplex64,
-    lower: (context, [z, w = z]) => [complexOf(formula(context.graph, partsOf(context, z), partsOf(context, w)))],
-  });
-}
+});
 
 defineLowering(['MatMul', 'BatchMatMul', 'BatchMatMulV2', 'Einsum'], {
   accepts: (op) => isComplex64(op) && op.inputs.length === 2,

@@ -42,27 +42,33 @@ export const productOf = (g: PrimitiveGraph, [a, b]: readonly View[], [c, d]: re
   g.map('add', g.map('multiply', a, d), g.map('multiply', b, c)),
 ];
 
-/** One view for a real result. */
-const FORMULAS = {
+type Formulas = Partial<Record<OpName, (g: PrimitiveGraph, z: readonly View[], w: readonly View[]) => View[]>>;
+
+const FORMULAS: Formulas = {
   Real: (_, [re]) => [re],
   Imag: (_, [, im]) => [im],
   ComplexAbs: (g, z) => [magnitudeOf(g, z)],
   Angle: (g, [re, im]) => [atan2(g, im, re)],
   Conj: (g, [re, im]) => [re, g.map('negate', im)],
   Mul: productOf,
-} satisfies Partial<Record<OpName, (g: PrimitiveGraph, ...operands: (readonly View[])[]) => View[]>>;
+};
 
 export const isComplex64 = ({ attrs }: BoundOp): boolean => attrs.T === 'complex64' && attrs.Tout !== 'float64';
 
-for (const [name, formula] of Object.entries(FORMULAS)) {
-  defineLowering(name as keyof typeof FORMULAS, {
-    accepts: isComplex64,
-    lower(context, [z, w = z]) {
-      const parts = formula(context.graph, partsOf(context, z), partsOf(context, w));
-      return parts.length === 1 ? parts : [complexOf(parts)];
-    },
-  });
+/** A formula gives one view for a real result. One of a single operand gets that twice. */
+export function defineFormulas(formulas: Formulas): void {
+  for (const [name, formula] of Object.entries(formulas)) {
+    defineLowering(name as OpName, {
+      accepts: isComplex64,
+      lower(context, [z, w = z]) {
+        const parts = formula(context.graph, partsOf(context, z), partsOf(context, w));
+        return parts.length === 1 ? parts : [complexOf(parts)];
+      },
+    });
+  }
 }
+
+defineFormulas(FORMULAS);
 
 defineLowering('Complex', {
   accepts: ({ attrs }) => attrs.T === 'float32' && attrs.Tout === 'complex64',

@@ -18,21 +18,12 @@ defineLowering(Object.keys(COMBINERS) as (keyof typeof COMBINERS)[], {
     const ofRows = (dtype: 'float32' | 'int32', entryOf: (length: number) => number): View =>
       alongAxis(graph.constant(vector(dtype, lengths.map(entryOf))), 0, data.shape.length);
     if (op.type === 'SegmentSum') return [totals];
-    if (op.type === 'SegmentMean')
-      return [
-        graph.map(
-          'divide',
-          totals,
-          ofRows('float32', (length) => length || 1),
-        ),
-      ];
+    if (op.type === 'SegmentMean') {
+      const divisors = ofRows('float32', (length) => length || 1);
+      return [graph.map('divide', totals, divisors)];
+    }
     // An empty segment's extreme is zero.
-    return [
-      graph.map(
-        'and',
-        totals,
-        ofRows('int32', (length) => (length ? -1 : 0)),
-      ),
-    ];
+    const isFilled = ofRows('int32', (length) => (length ? -1 : 0));
+    return [graph.map('and', totals, isFilled)];
   },
 });

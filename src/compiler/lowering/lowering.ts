@@ -1,5 +1,5 @@
 // How an op says what it is in primitives.
-import type { DType } from '../../core/dtype.js';
+import { isHalf, type DType } from '../../core/dtype.js';
 import type { Shape } from '../../core/shape.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { BoundOp } from '../../kernel/bound-op.js';
@@ -80,6 +80,12 @@ export const withT =
   (...dtypes: DType[]) =>
   (op: BoundOp): boolean =>
     dtypes.includes(op.attrs.T as DType) && allFitInLanes(op);
+
+/** The ops that do much work for each element. */
+export const PRODUCTS = /MatMul|Einsum|Conv[23]/;
+/** Whether generated code computes on a dtype as floats. */
+export const isComputedInFloats = (dtype: DType): boolean =>
+  dtype === 'float32' || dtype === 'complex64' || isHalf(dtype);
 
 export const hasLowering = (type: string): boolean => lowerings.has(type);
 
