@@ -204,6 +204,40 @@ test('the steps of a gated recurrent layer are chains, and are handed to the thr
   }
 });
 
+test('what one chain leaves for later ones, each band its own part, gives the answers of the plain path', () => {
+  const random = seededRandom(SEED);
+  let [runs, chained] = [0, 0];
+  for (let round = 0; round < 6 * EFFORT; round++) {
+    const s = new Sketch(random);
+    const [length, batch, width] = [random.int(3, 6), random.int(1, 3), 96 * random.int(1, 2)];
+    const weights = (depth) => s.constant(s.values([depth, 2 * width], () => random.float(-0.1, 0.1)));
+    const projected = s.op('BatchMatMulV2', [s.input([length, batch, 24]), weights(24)]);
+    const recurrent = weights(width);
+    const fetches = [ballastOf(s)];
+    let [state, cell] = [s.input([batch, width]), s.op('Tanh', [s.input([batch, width])])];
+    for (const row of random.shuffled(s.ops('Unpack', [projected], { num: length }).outputs)) {
+      const sum = s.op('AddV2', [row, s.op('MatMul', [state, recurrent])]);
+      const [gate, value] = s.ops('Split', [1, sum], { num_split: 2 }).outputs;
+      cell = s.op('AddV2', [s.op('Mul', [s.op('Sigmoid', [gate]), cell]), value]);
+      state = s.op('Tanh', [cell]);
+      if (random.chance(0.1)) fetches.push(random.pick([cell, row, s.op('ReverseV2', [cell, [1]])]));
+    }
+    const request = { feeds: s.feeds, fetches: [...fetches, state].map((output) => output.name) };
+    const expected = plainSession(s.graph).run(request);
+    for (const backend of BACKENDS) {
+      const session = compiledSession(s.graph, reordering(backend, random));
+      const { results, steps } = observedRun(session, request);
+      session.close();
+      expected.forEach((tensor, i) =>
+        assertSameTensor(results[i], tensor, `${backend.target.name}: ${s.notes.join('')}`),
+      );
+      runs++;
+      if (steps.filter(({ kind }) => /^[23] bands of .*Sigmoid/.test(kind)).length > 1) chained++;
+    }
+  }
+  assert.ok(chained > runs / 2, `only ${chained} of ${runs} runs had several chains`);
+});
+
 test('an index that is out of range inside a chain is reported', () => {
   const random = seededRandom(SEED);
   const s = new Sketch(random);

@@ -95,15 +95,16 @@ export function reachOf({ moves }: Access, period = Infinity): [number, number] 
   return [least, most];
 }
 
-/** How a slot's buffer is laid out in scratch. */
+/** How one band's part of a slot's buffer is laid out. */
 export interface Relayout {
   /** `step` is how many elements of its axis the stride is taken at a time: along a panel, the lanes. */
   readonly stride: (stride: number, step: number) => number;
   readonly offset: (offset: number) => number;
+  /** From one band's part to the next; undefined where each is in its thread's scratch. */
+  readonly bandStride: number | undefined;
 }
 
-/** Moves the slots that have a relayout into the thread's scratch. */
-export function inScratch(
+export function relaid(
   { nest, vectorAxis }: VectorizedNest,
   relayouts: readonly (Relayout | undefined)[],
   lanes: number,
@@ -114,7 +115,7 @@ export function inScratch(
   });
   const stepOf = (axis: number, slot: number): number =>
     axis === vectorAxis && nest.panelSlots?.includes(slot) ? lanes : 1;
-  const relaid: Nest = {
+  const changed: Nest = {
     ...nest,
     axes: nest.axes.map((axis, i) => ({
       ...axis,
@@ -124,9 +125,11 @@ export function inScratch(
     stores: nest.stores.map(moved),
     bands: {
       ...nest.bands!,
-      strides: nest.bands!.strides.map((stride, slot) => (relayouts[slot] ? 0 : stride)),
-      scratchSlots: range(nest.slotCount).filter((slot) => relayouts[slot]),
+      strides: nest.bands!.strides.map((stride, slot) =>
+        relayouts[slot] ? (relayouts[slot].bandStride ?? 0) : stride,
+      ),
+      scratchSlots: range(nest.slotCount).filter((slot) => relayouts[slot] && !relayouts[slot].bandStride),
     },
   };
-  return { nest: relaid, vectorAxis };
+  return { nest: changed, vectorAxis };
 }

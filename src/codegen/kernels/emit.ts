@@ -5,7 +5,7 @@ import type { IntRegister, KernelCode, Target, VectorRegister } from '../ir.js';
 import { Block, fusableProducts, sumOfPoints, type Kernel, type Lookup, type Point } from './block.js';
 import { emitLaneOp, IDENTITIES } from './lane-ops.js';
 import { ELEMENT_BYTES, forEachPatch, LINE_BYTES, Loops, type Cursor } from './loops.js';
-import { keptCount, type Nest, type Schedule, type Term } from './nest.js';
+import { keptCount, spanOf, type Nest, type Schedule, type Term } from './nest.js';
 
 /** Loads the inputs of one element once. A reduction has better uses for its registers. */
 function hoistScalars(b: Builder, nest: Nest, { pointers }: Cursor): Map<Term, VectorRegister> {
@@ -100,6 +100,9 @@ function emitScatter(kernel: Kernel, loops: Loops, cursor: Cursor): void {
 function emitPatch(b: Builder, nest: Nest, schedule: Schedule, patch: IntRegister): void {
   const loops = new Loops(b, nest, schedule, patch);
   const kernel = { b, nest, schedule, fusable: fusableProducts(nest), scalars: hoistScalars(b, nest, loops.start) };
+  for (const slot of schedule.gatheredSlots)
+    for (let offset = 0; offset < spanOf(nest, slot) * ELEMENT_BYTES; offset += LINE_BYTES)
+      b.prefetch(at(b.argument(slot), offset));
   const upcoming = schedule.prefetches.map(({ slot, ahead }) =>
     b.int('add', loops.start.pointers[slot]!, ahead * ELEMENT_BYTES),
   );

@@ -92,6 +92,8 @@ export interface Schedule {
   readonly transposeAxis: number;
   /** The slots that a block uses only after its reduction, and fetches before it. */
   readonly warmedSlots: readonly number[];
+  /** Small slots that a patch fetches whole before it begins. */
+  readonly gatheredSlots: readonly number[];
   readonly prefetches: readonly Prefetch[];
 }
 

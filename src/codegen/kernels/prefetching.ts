@@ -2,7 +2,7 @@
 import { range, sizeOf } from '../../core/shape.js';
 import type { Target } from '../ir.js';
 import { ELEMENT_BYTES, LINE_BYTES, LINE_ELEMENTS } from './loops.js';
-import { isLookedUp, slotsRead, storedTerms, touchedBy, volumeOf } from './nest.js';
+import { factorsOf, isLookedUp, slotsRead, spanOf, storedTerms, touchedBy, volumeOf } from './nest.js';
 import type { Nest, Prefetch, Schedule } from './nest.js';
 
 type Cutting = Pick<Schedule, 'blocks' | 'chunks'>;
@@ -10,6 +10,7 @@ type Cutting = Pick<Schedule, 'blocks' | 'chunks'>;
 /** The shortest reduction that hides fetching what comes after it. */
 const LEAST_DEPTH_TO_WARM = 32;
 const MAX_PREFETCHED_LINES = 4;
+const MAX_GATHERED_LINES = 32;
 /** Each sweep takes a register in the innermost loop. */
 const MAX_SWEEPS = 3;
 /** In elements past what the loops are working on. */
@@ -40,6 +41,19 @@ export function warmedSlotsOf(nest: Nest, target: Target): number[] {
   if (volumeOf(nest.axes.filter((axis) => axis.reduced)) < LEAST_DEPTH_TO_WARM) return [];
   const slots = new Set([...slotsRead(storedTerms(nest)), ...nest.stores.map((store) => store.slot)]);
   return [...slots].filter((slot) => touchedBy(nest, slot) * ELEMENT_BYTES > target.l2Bytes / 4);
+}
+
+/**
+ * A small factor that all bands read, such as a recurrent layer's state, lies partly in other cores' caches. Asking for
+ * all its lines at once takes one wait, where the loops would meet them one by one.
+ */
+export function gatheredSlotsOf(nest: Nest): number[] {
+  const { bands, constantSlots } = nest;
+  const isCommon = (slot: number): boolean =>
+    bands?.strides[slot] === 0 && !bands.scratchSlots.includes(slot) && !constantSlots?.includes(slot);
+  return (factorsOf(nest) ?? []).filter(
+    (slot) => isCommon(slot) && spanOf(nest, slot) <= MAX_GATHERED_LINES * LINE_ELEMENTS,
+  );
 }
 
 /**

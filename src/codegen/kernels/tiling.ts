@@ -6,13 +6,13 @@ import type { Target } from '../ir.js';
 import { ELEMENT_BYTES, patchCountOf } from './loops.js';
 import { arithmeticOf, factorsOf, hotTerms, keptCount, storedTerms, touchedBy, volumeOf } from './nest.js';
 import type { Nest, Schedule } from './nest.js';
-import { prefetchOfWeights, prefetchesOfSweeps, warmedSlotsOf } from './prefetching.js';
+import { gatheredSlotsOf, prefetchOfWeights, prefetchesOfSweeps, warmedSlotsOf } from './prefetching.js';
 import type { VectorizedNest } from './vectorize.js';
 
-export type Tiling = Pick<Schedule, 'chunks' | 'patchOrder' | 'tiles' | 'prefetches' | 'warmedSlots'>;
+export type Tiling = Pick<Schedule, 'chunks' | 'patchOrder' | 'tiles' | 'prefetches' | 'warmedSlots' | 'gatheredSlots'>;
 
 /** Vector instructions below which a second thread costs more than it gives. */
-const WORK_WORTH_SHARING = 1500;
+const WORK_WORTH_SHARING = 6000;
 const LEAST_TILE_WORK = 200_000;
 const PATCHES_THAT_EVEN_OUT = 16;
 /** A run can be left only between tiles. This is a millisecond or two. */
@@ -125,7 +125,7 @@ function cutInOrder(nest: Nest, blocks: readonly number[], tiles: number): Tilin
   const [tiler, patchOrder] = [new Tiler(nest, blocks), range(keptCount(nest))];
   tiler.cut(patchOrder, tiles);
   tiler.limitPatches(patchOrder);
-  return { chunks: tiler.chunks, patchOrder, tiles, warmedSlots: [], prefetches: [] };
+  return { chunks: tiler.chunks, patchOrder, tiles, warmedSlots: [], gatheredSlots: [], prefetches: [] };
 }
 
 export function chooseTiles(
@@ -163,6 +163,7 @@ export function chooseTiles(
     patchOrder,
     tiles: Math.min(Math.max(wanted, sharers * Math.ceil(needed / sharers)), tiler.patches),
     warmedSlots: warmedSlotsOf(nest, target),
+    gatheredSlots: gatheredSlotsOf(nest),
     prefetches: [
       ...(streamed && !nest.isBackwards ? prefetchOfWeights(nest, weights!, { blocks, chunks }) : []),
       ...prefetchesOfSweeps(nest, { blocks, chunks }, target),

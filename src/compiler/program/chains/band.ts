@@ -14,8 +14,8 @@ export interface Band {
   readonly touched: readonly number[];
   /** Whether the bands take turns in memory. */
   readonly isInterleaved: readonly boolean[];
-  /** Its nest with some slots in scratch, by which those are and how they lie. */
-  readonly inScratch: Map<string, VectorizedNest>;
+  /** Its nest with some slots in parts, by which those are and how they lie. */
+  readonly relaid: Map<string, VectorizedNest>;
 }
 
 /** Equal nests share their bands, and so their kernels. */
@@ -46,7 +46,7 @@ export class Bands {
       const [least, most] = reachOf(access);
       return shifts[slot] !== 0 && most - least >= Math.abs(shifts[slot]) * cut.count;
     });
-    return { vectorized, accesses, shifts, evenShifts, touched, isInterleaved, inScratch: new Map() };
+    return { vectorized, accesses, shifts, evenShifts, touched, isInterleaved, relaid: new Map() };
   }
 
   /** The band of `count` in which `slot` moves by `shift`. */

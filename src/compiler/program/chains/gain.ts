@@ -39,7 +39,11 @@ export class Gain {
   }
 
   /** `isHandedOn` says for each slot whether it is written for a later pass of the chain. */
-  add({ work, args }: Pass, { shifts, touched, isInterleaved }: Band, isHandedOn: readonly boolean[]): void {
+  add(
+    { work, args, vectorized }: Pass,
+    { shifts, touched, isInterleaved }: Band,
+    isHandedOn: readonly boolean[],
+  ): void {
     const { count } = this;
     const { threads, target } = this.backend;
     const sumOver = (isCounted: (slot: number) => boolean): number =>
@@ -57,10 +61,11 @@ export class Gain {
     const handedOn = (count * sumOver((slot) => isHandedOn[slot])) / target.lanes;
     this.#saved += this.wait - count * CALL_COST + handedOn * saving;
     args.forEach((arg, slot) => {
-      if (typeof arg === 'number' || !isInterleaved[slot]) return;
+      if (!isInterleaved[slot] || vectorized.nest.constantSlots?.includes(slot)) return;
+      // Each thread updates one stretch of a variable, and must win back the lines that another has read.
+      const crosses = typeof arg === 'number' || Math.abs(shifts[slot]) * ELEMENT_BYTES < FINE_INTERLEAVING_BYTES;
+      const cost = ((count * touched[slot]) / target.lanes) * (crosses ? 2 * FAR_COST : NEAR_COST);
       // A write that is handed on makes up for the read that was charged.
-      const isFine = Math.abs(shifts[slot]) * ELEMENT_BYTES < FINE_INTERLEAVING_BYTES;
-      const cost = ((count * touched[slot]) / target.lanes) * (isFine ? 2 * FAR_COST : NEAR_COST);
       this.#saved += isHandedOn[slot] ? cost : -cost;
     });
 

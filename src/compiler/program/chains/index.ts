@@ -1,9 +1,9 @@
 import type { Backend } from '../../../codegen/backend.js';
-import type { Task } from '../../../core/task.js';
+import { mapInPieces, type Task } from '../../../core/task.js';
 import type { Buffer } from '../memory-plan.js';
-import { buffersOf, type Pass } from '../pass.js';
+import type { Pass } from '../pass.js';
 import { canCarry } from '../riders.js';
-import { bandedPasses } from './scratch.js';
+import { bandedPasses, partsOf, type Group } from './parts.js';
 import { findChains } from './search.js';
 
 /** Passes that run as one call: a single one, or a chain in some number of bands. */
@@ -20,25 +20,20 @@ export function* intoStretches(
   outside: ReadonlySet<Buffer>,
   backend: Backend,
 ): Task<Stretch[]> {
-  const lifetimes = new Map<Buffer, [number, number]>();
-  passes.forEach(({ args }, time) => {
-    for (const buffer of buffersOf(args)) lifetimes.set(buffer, [lifetimes.get(buffer)?.[0] ?? time, time]);
-  });
   const chains = new Map((yield* findChains(passes, backend)).map((chain) => [chain.start, chain]));
-  const stretches: Stretch[] = [];
+  const groups: Group[] = [];
   for (let start = 0, end; start < passes.length; start = end) {
     yield;
     const chain = chains.get(start);
     const members = passes.slice(start, (end = start + (chain?.bands.length ?? 1)));
-    const last = stretches.at(-1);
-    if (last && canCarry([...last.passes, ...last.fills], members)) {
-      last.fills.push(...members);
-      continue;
-    }
-    const isPrivate = (buffer: Buffer): boolean =>
-      !outside.has(buffer) && lifetimes.get(buffer)!.every((time) => time >= start && time < start + members.length);
-    const own = chain ? bandedPasses(members, chain, isPrivate, backend) : members;
-    stretches.push({ passes: own, bands: chain?.count, fills: [] });
+    const last = groups.at(-1);
+    if (last && canCarry([...last.members, ...last.fills], members)) last.fills.push(...members);
+    else groups.push({ members, chain, fills: [] });
   }
-  return stretches;
+  const parts = partsOf(groups, outside, backend.threads);
+  return yield* mapInPieces(groups, ({ members, chain, fills }) => ({
+    passes: chain ? bandedPasses(members, chain, parts, backend) : members,
+    bands: chain?.count,
+    fills,
+  }));
 }

@@ -1,0 +1,142 @@
+// Gives each band its part of a buffer in one piece. A buffer that only one chain uses then needs room for just one band
+// on each thread, and that room stays in the cache. One that several use no longer has the threads' lines side by side,
+// where each core's prefetcher takes some of the other's, and every write must first win them back.
+import { accessesOf, reachOf, relaid, type Relayout } from '../../../codegen/kernels/bands.js';
+import { ELEMENT_BYTES } from '../../../codegen/kernels/loops.js';
+import type { VectorizedNest } from '../../../codegen/kernels/vectorize.js';
+import type { Backend } from '../../../codegen/backend.js';
+import { internal } from '../../../core/status.js';
+import { planMemory, type Buffer } from '../memory-plan.js';
+import { buffersOf, type Argument, type Pass } from '../pass.js';
+import type { Chain } from './search.js';
+import { unionOf, type Territory } from './territory.js';
+
+/** In elements: more than a prefetcher runs ahead. */
+const GAP = 1024;
+/** With longer runs than this, in elements, few lines lie near another thread's. */
+const LONGEST_RUN_TO_SEPARATE = 2048;
+
+/** Passes that run as one call. */
+export interface Group {
+  readonly members: readonly Pass[];
+  readonly chain: Chain | undefined;
+  /** Fills of a buffer that the members use, which run in the same call. */
+  readonly fills: Pass[];
+}
+
+/** One band's part of a buffer: its window of each period, side by side. */
+class Part implements Buffer {
+  readonly size: number;
+  /** Holds the parts of all the bands; undefined if each is in the scratch of the thread that has it. */
+  readonly home: Buffer | undefined;
+  readonly #period: number;
+
+  constructor(
+    whole: Buffer,
+    private readonly territory: Territory,
+    private readonly count: number,
+    lasts: boolean,
+  ) {
+    this.#period = territory.shift * count;
+    this.size = Math.ceil(whole.size / this.#period) * territory.shift;
+    this.home = lasts ? { size: count * (this.size + GAP) } : undefined;
+  }
+
+  /** Equal where the relayouts are. */
+  keyAt(base: number): string {
+    return `${this.size} ${this.territory.shift} ${this.territory.low} ${!this.home} ${base % this.#period}`;
+  }
+
+  indexOf(element: number): number {
+    return Math.floor(element / this.#period) * this.territory.shift + (element % this.#period) - this.territory.low;
+  }
+
+  relayout(base: number): Relayout {
+    return {
+      stride: (stride, step) => ((stride * step) % this.#period === 0 ? stride / this.count : stride),
+      offset: (offset) => this.indexOf(base + offset) - this.indexOf(base),
+      bandStride: this.home && this.size + GAP,
+    };
+  }
+}
+
+/** Machine code checks no bounds. */
+function checkBounds(vectorized: VectorizedNest, args: readonly Argument[], lanes: number): void {
+  for (const [slot, access] of accessesOf(vectorized, lanes).entries()) {
+    const arg = args[slot];
+    if (typeof arg === 'number' || !(arg.buffer instanceof Part)) continue;
+    const [least, most] = reachOf(access);
+    const [first, last] = [Math.min(...access.offsets) + least, Math.max(...access.offsets) + most];
+    const isWhole = access.moves.every(({ stride }) => Number.isInteger(stride));
+    if (!(isWhole && arg.offset + first >= 0 && arg.offset + last < arg.buffer.size))
+      throw internal(`a band would reach elements ${first} to ${last} past ${arg.offset}, of ${arg.buffer.size}`);
+  }
+}
+
+/** `known` has the nests that this one has become before, as in an unrolled loop. */
+function movedToParts(
+  pass: Pass,
+  parts: ReadonlyMap<Buffer, Part>,
+  known: Map<string, VectorizedNest>,
+  lanes: number,
+): Pass {
+  const places = pass.args.map((arg) =>
+    typeof arg !== 'number' && parts.has(arg.buffer) ? { part: parts.get(arg.buffer)!, base: arg.offset } : undefined,
+  );
+  if (!places.some(Boolean)) return pass;
+  const args = places.map((place, slot): Argument =>
+    place ? { buffer: place.part, offset: place.part.indexOf(place.base) } : pass.args[slot],
+  );
+  const key = places.map((place) => place?.part.keyAt(place.base)).join();
+  if (!known.has(key)) {
+    const relayouts = places.map((place) => place?.part.relayout(place.base));
+    known.set(key, relaid(pass.vectorized, relayouts, lanes));
+  }
+  checkBounds(known.get(key)!, args, lanes);
+  return { ...pass, vectorized: known.get(key)!, args };
+}
+
+/** Of the buffers that only chains use, and all in the same way. `outside` has those that anything else does. */
+export function partsOf(groups: readonly Group[], outside: ReadonlySet<Buffer>, threads: number): Map<Buffer, Part> {
+  const whole = new Set(outside);
+  const uses = new Map<Buffer, { territory: Territory; count: number; lasts: boolean }>();
+  for (const { members, chain, fills } of groups) {
+    for (const { args } of chain ? fills : [...members, ...fills])
+      for (const buffer of buffersOf(args)) whole.add(buffer);
+    for (const [buffer, own] of chain?.territories ?? []) {
+      const [earlier, { count }] = [uses.get(buffer), chain!];
+      if (earlier && (earlier.count !== threads || count !== threads || own.shift > LONGEST_RUN_TO_SEPARATE))
+        whole.add(buffer);
+      uses.set(buffer, { territory: earlier ? unionOf(earlier.territory, own) : own, count, lasts: !!earlier });
+    }
+  }
+  const parts = new Map<Buffer, Part>();
+  for (const [buffer, { territory, count, lasts }] of uses)
+    if (territory.shift && !whole.has(buffer)) parts.set(buffer, new Part(buffer, territory, count, lasts));
+  return parts;
+}
+
+/** The passes of a chain as they run on one band. */
+export function bandedPasses(
+  passes: readonly Pass[],
+  { bands }: Chain,
+  parts: ReadonlyMap<Buffer, Part>,
+  { threads, target }: Backend,
+): Pass[] {
+  const moved = passes.map((pass, i) =>
+    movedToParts({ ...pass, vectorized: bands[i].vectorized }, parts, bands[i].relaid, target.lanes),
+  );
+  const { offsets, size } = planMemory(
+    moved.map(({ args }) => buffersOf(args).filter((buffer) => buffer instanceof Part && !buffer.home)),
+    new Map(),
+  );
+  const scratch = { size: (size + GAP) * threads };
+  const placed = (arg: Argument): Argument => {
+    if (typeof arg === 'number' || !(arg.buffer instanceof Part)) return arg;
+    return { buffer: arg.buffer.home ?? scratch, offset: (offsets.get(arg.buffer) ?? 0) + arg.offset };
+  };
+  return moved.map((pass) => {
+    const distance = pass.vectorized.nest.bands!.scratchSlots.length ? [(size + GAP) * ELEMENT_BYTES] : [];
+    return { ...pass, args: [...pass.args.map(placed), ...distance] };
+  });
+}
