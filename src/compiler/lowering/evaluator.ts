@@ -50,6 +50,8 @@ class OperandInput implements ShapeInput {
   readonly dtype: DType;
   readonly shape: Shape;
   readonly handleData = null;
+  /** Whether its value was asked for, and is not known. */
+  wasMissed = false;
 
   constructor(
     private readonly evaluator: Evaluator,
@@ -60,7 +62,9 @@ class OperandInput implements ShapeInput {
   }
 
   get value(): Tensor | null {
-    return this.evaluator.valueOf(this.operand) ?? null;
+    const value = this.evaluator.valueOf(this.operand);
+    this.wasMissed = !value && this.operand.size > 0;
+    return value ?? null;
   }
 
   get valueAsShape(): PartialShape {
@@ -226,10 +230,8 @@ export class Evaluator {
   }
 
   #lower(op: BoundOp, lowering: Lowering, inputs: readonly Operand[]): readonly Operand[] {
-    const shapes: PartialShape[] = inferOutputs(
-      op,
-      inputs.map((input) => new OperandInput(this, input)),
-    ).map((output) => output.shape);
+    const shapeInputs = inputs.map((input) => new OperandInput(this, input));
+    const shapes: PartialShape[] = inferOutputs(op, shapeInputs).map((output) => output.shape);
     if (!lowering.isFree && shapes[0]?.includes(0)) throw new Refusal('its result is empty');
     let bound = 0;
     const context: LoweringContext = {
@@ -246,7 +248,9 @@ export class Evaluator {
       boundOf: (operand) => this.#boundOf(operand),
       outputShape(index = 0) {
         const shape = shapes[index];
-        if (!isFullyDefined(shape)) throw new Refusal('its shape is only known during the run');
+        // There may be only one shape that could fit, but that need not be the one that the data asks for.
+        if (!isFullyDefined(shape) || shapeInputs.some((input) => input.wasMissed))
+          throw new Refusal('its shape is only known during the run');
         return shape;
       },
       makerOf: (operand) => this.#makers.get(operand),

@@ -32,15 +32,9 @@ defineLowering('Size', {
 });
 defineLowering('Rank', { ...passing, lower: (_, [x]) => [scalar('int32', x.shape.length)] });
 
-/** There may be only one shape that could fit, but that need not be the one that a run asks for. */
-function askedShape({ known, outputShape }: LoweringContext<unknown>, asked: Operand | undefined): Shape {
-  if (asked) known(asked);
-  return outputShape();
-}
-
 defineLowering(['Reshape', 'ExpandDims', 'Squeeze'], {
   isFree: true,
-  lower: (context, [x, asked]) => [context.graph.reshape(context.view(x), askedShape(context, asked))],
+  lower: ({ graph, view, outputShape }, [x]) => [graph.reshape(view(x), outputShape())],
 });
 
 defineLowering('Transpose', {
@@ -101,7 +95,7 @@ defineLowering('Unpack', {
 
 defineLowering('BroadcastTo', {
   isFree: true,
-  lower: (context, [x, asked]) => [broadcastTo(context.view(x), askedShape(context, asked))],
+  lower: ({ view, outputShape }, [x]) => [broadcastTo(view(x), outputShape())],
 });
 defineLowering('Fill', {
   isFree: true,
