@@ -34,6 +34,18 @@ property('main diagonals', 10, (s, { random, size, special }) => {
   ];
 });
 
+property('boxes that are written where the data says', 12, (s, { random, size, special }) => {
+  const shape = repeat(random.int(1, 4), () => size(18));
+  const box = shape.map((length) => random.pick([1, length, random.int(1, length)]));
+  const starts = s.values(
+    [shape.length],
+    (_, axis) => random.int(-2, shape[axis] + 1),
+    random.pick(['int32', 'int64']),
+  );
+  const indices = random.chance(0.7) ? s.fed(starts) : s.constant(starts);
+  return s.op('XlaDynamicUpdateSlice', [s.input(shape, special), s.input(box, special), indices]);
+});
+
 const SORTED = ['SegmentSum', 'SegmentMean', 'SegmentMax', 'SegmentMin'];
 
 function sortedIds(s, count) {

@@ -1,9 +1,9 @@
 // A tensor with some of its slices changed.
 import type { Combiner } from '../../codegen/kernels/lane-ops.js';
-import { sizeOf } from '../../core/shape.js';
+import { sameShape, sizeOf } from '../../core/shape.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
-import { expanded } from '../primitives/view.js';
+import { expanded, indexed } from '../primitives/view.js';
 import { refuseLargeCopy, reportsBadIndices, rowsAt } from './gathers.js';
 import { defineLowering, withT } from './lowering.js';
 
@@ -53,3 +53,23 @@ for (const [name, change] of Object.entries(CHANGES)) {
     },
   });
 }
+
+defineLowering('XlaDynamicUpdateSlice', {
+  lower({ graph: g, view }, [input, update, indices]) {
+    const { shape } = input;
+    const fits = update.shape.length === shape.length && update.shape.every((size, axis) => size <= shape[axis]);
+    if (!fits || !sameShape(indices.shape, [shape.length])) throw new Refusal('the update does not fit');
+    const clamped = (x: View, most: number): View => g.map('minimumInt', g.map('maximumInt', x, g.int(0)), g.int(most));
+    let [values, isInside] = [view(update), g.int(-1)];
+    update.shape.forEach((size, axis) => {
+      if (size === shape[axis]) return;
+      const start = clamped(indexed(view(indices), 0, axis), shape[axis] - size);
+      const offsets = g.map('subtractInt', g.sequence(shape[axis]), start);
+      const nearest = clamped(offsets, size - 1);
+      if (size > 1) values = g.gather(values, axis, nearest);
+      const alongAxis = shape.map((length, other) => (other === axis ? length : 1));
+      isInside = g.map('and', isInside, g.reshape(g.map('equalInt', offsets, nearest), alongAxis));
+    });
+    return [g.map('select', isInside, values, view(input))];
+  },
+});

@@ -6897,6 +6897,14 @@ export interface Ops {
    */
   xdivy<T extends DType = DType>(x: Input<T>, y: Input<T>): Tensor<NoInfer<T>>;
   /**
+   * [tf.raw_ops.XlaDynamicUpdateSlice](https://www.tensorflow.org/api_docs/python/tf/raw_ops/XlaDynamicUpdateSlice)
+   * - Tindices: int32, int64
+   * @param input T
+   * @param update T
+   * @param indices Tindices
+   */
+  xlaDynamicUpdateSlice<T extends DType = DType>(input: Input<T>, update: Input<T>, indices: Input): Tensor<NoInfer<T>>;
+  /**
    * [tf.raw_ops.Xlog1py](https://www.tensorflow.org/api_docs/python/tf/raw_ops/Xlog1py)
    * - T: float16, bfloat16, float32, float64, complex64, complex128
    * @param x T

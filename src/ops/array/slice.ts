@@ -113,6 +113,23 @@ implementOp('TensorStridedSliceUpdate', {
   },
 });
 
+// What `keras.ops.slice_update` writes. A start that would put the update past an edge is moved back.
+implementOp('XlaDynamicUpdateSlice', {
+  shape: ({ inputs: [input] }) => [input.shape],
+  kernel(_, [input, update, indices]) {
+    const [{ shape }, starts] = [input, vectorOf(indices, 'indices')];
+    const room = withRank(update.shape, shape.length, 'the update').map((size, axis) => shape[axis] - size);
+    if (starts.length !== shape.length || room.some((spare) => spare < 0))
+      throw invalidArgument(
+        `${formatShape(update.shape)} at [${starts.join(', ')}] does not fit in ${formatShape(shape)}`,
+      );
+    const begin = starts.map((start, axis) => Math.max(0, Math.min(start, room[axis])));
+    const result = writableCopy(input);
+    copyBox(update.shape, result, boxLayout(shape, begin), update, denseLayout(update.shape));
+    return [result];
+  },
+});
+
 implementOp('StridedSliceGrad', {
   shape({ inputs: [sizes, begin, end, strides, dy], attrs }) {
     const shape = knownSizes(sizes, 'shape');
