@@ -50,13 +50,16 @@ export function allocateElements<D extends DType>(dtype: D, size: number): Eleme
 export const bytesOf = (array: TypedArray): Uint8Array =>
   new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
 
+/** Unlike `slice`, this does not clear the new array first, which takes nearly as long as filling it. */
+export const copyOf = <T extends TypedArray>(array: T): T => new (array.constructor as new (source: T) => T)(array);
+
 /** V8 keeps an array this short inside its object. Asking for its buffer moves it out, which is slow. */
 export const MAX_INLINE_BYTES = 64;
 const staging = new Uint8Array(new ArrayBuffer(MAX_INLINE_BYTES));
 const stagingViews = new Map<DType, TypedArray>();
 
 export function copyOfBytes(dtype: DType, array: TypedArray): Uint8Array {
-  if (array.byteLength > MAX_INLINE_BYTES) return bytesOf(array).slice();
+  if (array.byteLength > MAX_INLINE_BYTES) return copyOf(bytesOf(array));
   if (!stagingViews.has(dtype)) stagingViews.set(dtype, new (arrayClassOf(dtype)!)(staging.buffer));
   stagingViews.get(dtype)!.set(array as never);
   return staging.slice(0, array.byteLength);

@@ -1,7 +1,7 @@
 import { debugString } from './debug-string.js';
 import { arrayClassOf, byteWidthOf, isComplex, isDType, isHalf, slotsOf } from './dtype.js';
 import type { DType, Elements, HalfDType, Opaque, TypedArray } from './dtype.js';
-import { allocateElements, bytesOf, copyOfBytes, SerializedHandle } from './elements.js';
+import { allocateElements, bytesOf, copyOf, copyOfBytes, SerializedHandle } from './elements.js';
 import { widenHalves } from './half.js';
 import { checkedSize, formatShape, formatSpec, multiplyDims, sizeOf, type PartialShape, type Shape } from './shape.js';
 import { internal, invalidArgument, resourceExhausted, unimplemented } from './status.js';
@@ -214,7 +214,7 @@ export class Tensor<D extends DType = DType> {
   data(): TensorData<D> {
     const { dtype, elements } = this as Tensor;
     if (isHalf(dtype)) return widenHalves(dtype, elements as Uint16Array) as TensorData<D>;
-    if (!Array.isArray(elements)) return elements.slice() as TensorData<D>;
+    if (!Array.isArray(elements)) return copyOf(elements) as TensorData<D>;
     return elements.map((item) =>
       item instanceof Uint8Array ? new Uint8Array(item) : serialize(item),
     ) as TensorData<D>;

@@ -74,7 +74,7 @@ export function encourageHeapReuse(): void {
 
 /** A copy. One that is too large for glibc to reuse a block takes its fresh pages at once, and as huge ones. */
 export function copyOfFloats(floats: Float32Array): Float32Array {
-  if (floats.byteLength <= LARGEST_REUSED_BYTES) return floats.slice();
+  if (floats.byteLength <= LARGEST_REUSED_BYTES) return new Float32Array(floats);
   const copy = new Float32Array(floats.length);
   const start = roundUp(Number(system().koffi.address(copy)), pageBytes());
   const wholePages = roundUp(copy.byteLength, pageBytes()) - 2 * pageBytes();

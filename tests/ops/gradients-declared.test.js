@@ -19,7 +19,7 @@ const WITHOUT_GRADIENT = `
   SparseFillEmptyRowsGrad SparseReduceMax SparseReduceMaxSparse SparseReduceSumSparse SparseSegmentMeanGradV2
   SparseSegmentSqrtNGradV2 SparseSegmentSumGradV2 SparseSliceGrad SparseSparseMaximum SparseSparseMinimum Switch
   TensorArrayConcatV2 TensorArrayGatherV2 TensorArrayReadV2 TensorArrayScatterV2 TensorArraySplitV2 TensorArrayWriteV2
-  Unique UniqueV2 UniqueWithCounts UniqueWithCountsV2 _SwitchN`;
+  Unique UniqueV2 UniqueWithCounts UniqueWithCountsV2 XlaDynamicUpdateSlice _SwitchN`;
 
 /** Ops that call functions are differentiated through those functions. */
 function mapsFloatsToFloats({ stateful, inputs, outputs, attrs }) {

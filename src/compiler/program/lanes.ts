@@ -1,6 +1,6 @@
 // Tensors to and from the 32-bit lanes that generated kernels compute in.
 import { isHalf, type DType, type NumberArray } from '../../core/dtype.js';
-import { MAX_INLINE_BYTES } from '../../core/elements.js';
+import { copyOf, MAX_INLINE_BYTES } from '../../core/elements.js';
 import { widenHalves } from '../../core/half.js';
 import type { Shape } from '../../core/shape.js';
 import { Storage } from '../../core/storage.js';
@@ -85,7 +85,7 @@ export class Lanes {
   }
 
   read(dtype: DType, shape: Shape, copyOut?: (floats: Float32Array) => Float32Array): Tensor {
-    if (dtype === 'float32') return Tensor.wrap(dtype, shape, copyOut?.(this.floats) ?? this.floats.slice());
+    if (dtype === 'float32') return Tensor.wrap(dtype, shape, copyOut?.(this.floats) ?? copyOf(this.floats));
     const { words } = this;
     if (dtype !== 'bool') return fromNumbers(dtype, shape, isHalf(dtype) ? this.floats : words);
     const tensor = Tensor.allocate(dtype, shape);
