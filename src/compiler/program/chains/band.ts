@@ -4,6 +4,11 @@ import { accessesOf, bandOf, reachOf, type Access, type Cut } from '../../../cod
 import { touchedBy } from '../../../codegen/kernels/nest.js';
 import type { VectorizedNest } from '../../../codegen/kernels/vectorize.js';
 
+export interface Relaid {
+  readonly vectorized: VectorizedNest;
+  readonly reaches: readonly (readonly [least: number, most: number])[];
+}
+
 export interface Band {
   readonly vectorized: VectorizedNest;
   /** These are for each slot. */
@@ -15,7 +20,7 @@ export interface Band {
   /** Whether the bands take turns in memory. */
   readonly isInterleaved: readonly boolean[];
   /** Its nest with some slots in parts, by which those are and how they lie. */
-  readonly relaid: Map<string, VectorizedNest>;
+  readonly relaid: Map<string, Relaid>;
 }
 
 /** Equal nests share their bands, and so their kernels. */

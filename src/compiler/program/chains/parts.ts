@@ -8,6 +8,7 @@ import type { Backend } from '../../../codegen/backend.js';
 import { internal } from '../../../core/status.js';
 import { planMemory, type Buffer } from '../memory-plan.js';
 import { buffersOf, type Argument, type Pass } from '../pass.js';
+import type { Band, Relaid } from './band.js';
 import type { Chain } from './search.js';
 import { unionOf, type Territory } from './territory.js';
 
@@ -60,40 +61,38 @@ class Part implements Buffer {
   }
 }
 
-/** Machine code checks no bounds. */
-function checkBounds(vectorized: VectorizedNest, args: readonly Argument[], lanes: number): void {
-  for (const [slot, access] of accessesOf(vectorized, lanes).entries()) {
-    const arg = args[slot];
-    if (typeof arg === 'number' || !(arg.buffer instanceof Part)) continue;
+/** The least and the greatest step that each slot takes from its address. */
+function reachesOf(vectorized: VectorizedNest, lanes: number): Relaid['reaches'] {
+  return accessesOf(vectorized, lanes).map((access) => {
+    if (!access.moves.every(({ stride }) => Number.isInteger(stride)))
+      throw internal('a band would step between elements');
     const [least, most] = reachOf(access);
-    const [first, last] = [Math.min(...access.offsets) + least, Math.max(...access.offsets) + most];
-    const isWhole = access.moves.every(({ stride }) => Number.isInteger(stride));
-    if (!(isWhole && arg.offset + first >= 0 && arg.offset + last < arg.buffer.size))
-      throw internal(`a band would reach elements ${first} to ${last} past ${arg.offset}, of ${arg.buffer.size}`);
-  }
+    return [Math.min(...access.offsets) + least, Math.max(...access.offsets) + most];
+  });
 }
 
-/** `known` has the nests that this one has become before, as in an unrolled loop. */
-function movedToParts(
-  pass: Pass,
-  parts: ReadonlyMap<Buffer, Part>,
-  known: Map<string, VectorizedNest>,
-  lanes: number,
-): Pass {
+function movedToParts(pass: Pass, band: Band, parts: ReadonlyMap<Buffer, Part>, lanes: number): Pass {
   const places = pass.args.map((arg) =>
     typeof arg !== 'number' && parts.has(arg.buffer) ? { part: parts.get(arg.buffer)!, base: arg.offset } : undefined,
   );
-  if (!places.some(Boolean)) return pass;
-  const args = places.map((place, slot): Argument =>
-    place ? { buffer: place.part, offset: place.part.indexOf(place.base) } : pass.args[slot],
-  );
+  if (!places.some(Boolean)) return { ...pass, vectorized: band.vectorized };
   const key = places.map((place) => place?.part.keyAt(place.base)).join();
-  if (!known.has(key)) {
+  if (!band.relaid.has(key)) {
     const relayouts = places.map((place) => place?.part.relayout(place.base));
-    known.set(key, relaid(pass.vectorized, relayouts, lanes));
+    const vectorized = relaid(band.vectorized, relayouts, lanes);
+    band.relaid.set(key, { vectorized, reaches: reachesOf(vectorized, lanes) });
   }
-  checkBounds(known.get(key)!, args, lanes);
-  return { ...pass, vectorized: known.get(key)!, args };
+  const { vectorized, reaches } = band.relaid.get(key)!;
+  const args = places.map((place, slot): Argument => {
+    if (!place) return pass.args[slot];
+    const { part, base } = place;
+    const offset = part.indexOf(base);
+    // Machine code checks no bounds.
+    if (!(offset + reaches[slot][0] >= 0 && offset + reaches[slot][1] < part.size))
+      throw internal(`a band would reach elements ${reaches[slot].join(' to ')} past ${offset}, of ${part.size}`);
+    return { buffer: part, offset };
+  });
+  return { ...pass, vectorized, args };
 }
 
 /** Of the buffers that only chains use, and all in the same way. `outside` has those that anything else does. */
@@ -123,9 +122,7 @@ export function bandedPasses(
   parts: ReadonlyMap<Buffer, Part>,
   { threads, target }: Backend,
 ): Pass[] {
-  const moved = passes.map((pass, i) =>
-    movedToParts({ ...pass, vectorized: bands[i].vectorized }, parts, bands[i].relaid, target.lanes),
-  );
+  const moved = passes.map((pass, i) => movedToParts(pass, bands[i], parts, target.lanes));
   const { offsets, size } = planMemory(
     moved.map(({ args }) => buffersOf(args).filter((buffer) => buffer instanceof Part && !buffer.home)),
     new Map(),
