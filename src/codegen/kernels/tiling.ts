@@ -11,8 +11,8 @@ import type { VectorizedNest } from './vectorize.js';
 
 export type Tiling = Pick<Schedule, 'chunks' | 'patchOrder' | 'tiles' | 'prefetches' | 'warmedSlots' | 'gatheredSlots'>;
 
-/** Vector instructions below which a second thread costs more than it gives. */
-const WORK_WORTH_SHARING = 6000;
+/** Vector instructions below which a second thread gives little, and costs much where the cores share no cache. */
+const WORK_WORTH_SHARING = 12_000;
 const LEAST_TILE_WORK = 200_000;
 const PATCHES_THAT_EVEN_OUT = 16;
 /** A run can be left only between tiles. This is a millisecond or two. */
