@@ -11,7 +11,7 @@ import { implementGradient } from '../../kernel/registry.js';
 import { implementShapeChecked } from '../../kernel/shape-checked.js';
 import { alignLabels, beamSearch } from '../../numerics/ctc.js';
 import * as ops from '../algebra/index.js';
-import { sparseRows } from '../text/sparse-rows.js';
+import { sparseRows } from '../sparse/from-splits.js';
 import { expectShape } from './operands.js';
 import { SoftmaxRow } from './softmax.js';
 
@@ -46,7 +46,7 @@ function logSoftmaxAt(logits: Tensor, offsets: readonly number[]): Float64Array[
   });
 }
 
-const withoutRepeats = (labels: readonly number[]): number[] => labels.filter((label, i) => label !== labels[i - 1]);
+const collapsed = (labels: readonly number[]): number[] => labels.filter((label, i) => label !== labels[i - 1]);
 
 /** The rows of a sparse matrix. */
 function labelsBySequence(indices: Tensor, values: Tensor, batch: number): number[][] {
@@ -89,11 +89,7 @@ implementShapeChecked('CTCLoss', {
     labelsBySequence(indices, values, batch).forEach((stated, b) => {
       const offsets = sequences[b];
       if (!stated.length) throw invalidArgument(`sequence ${b} has no labels`);
-      const labels = withoutPadding(
-        attrs.preprocess_collapse_repeated ? withoutRepeats(stated) : stated,
-        classes - 1,
-        b,
-      );
+      const labels = withoutPadding(attrs.preprocess_collapse_repeated ? collapsed(stated) : stated, classes - 1, b);
       if (stated.length > offsets.length) {
         if (attrs.ignore_longer_outputs_than_inputs) return;
         throw invalidArgument(`sequence ${b} has ${stated.length} labels but only ${offsets.length} steps`);
@@ -143,7 +139,7 @@ implementShapeChecked('CTCGreedyDecoder', {
         costs[b] -= values[offset + best];
         return best;
       });
-      return (attrs.merge_repeated ? withoutRepeats(path) : path).filter((label) => label !== blank);
+      return (attrs.merge_repeated ? collapsed(path) : path).filter((label) => label !== blank);
     });
     return [...sparseLabels(rows), fromNumbers(logits.dtype, [batch, 1], costs)];
   },
@@ -160,9 +156,7 @@ implementShapeChecked('CTCBeamSearchDecoder', {
       return found;
     });
     const matrices = range(top_paths).map((path) =>
-      sparseLabels(
-        decodings.map((found) => (merge_repeated ? withoutRepeats(found[path].labels) : found[path].labels)),
-      ),
+      sparseLabels(decodings.map((found) => (merge_repeated ? collapsed(found[path].labels) : found[path].labels))),
     );
     const scores = decodings.flat().map((decoding) => decoding.logProbability);
     return [

@@ -9,7 +9,7 @@ import { stringsOf, vector, wordsOf } from '../../core/values.js';
 import { FeatureFinder, FeatureValues, forEachStep, type FeatureType, type Section } from '../../formats/example.js';
 import type { Environment } from '../../kernel/context.js';
 import { longestRow } from '../ragged/splits.js';
-import { sparseRows } from '../text/sparse-rows.js';
+import { sparseRows } from '../sparse/from-splits.js';
 
 export abstract class Column {
   protected readonly values: FeatureValues;

@@ -15,7 +15,7 @@ import { sipHasher } from '../../numerics/hash/siphash.js';
 import { remainderBy, Word64 } from '../../numerics/hash/word64.js';
 import { raggedOf } from '../ragged/splits.js';
 import { hashStrings, type Hasher } from './hash.js';
-import { sparseRows } from './sparse-rows.js';
+import { sparseRows } from '../sparse/from-splits.js';
 import { StringsBuilder } from './strings-builder.js';
 
 const SEPARATOR = encodeText('_X_');

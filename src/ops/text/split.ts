@@ -6,7 +6,7 @@ import { stringOf, stringsOf } from '../../core/values.js';
 import type { ShapeFunction } from '../../kernel/definition.js';
 import { implementOp } from '../../kernel/registry.js';
 import { indexOfBytes, isSpace, substring } from './bytes.js';
-import { sparseRows } from './sparse-rows.js';
+import { sparseRows } from '../sparse/from-splits.js';
 
 /** Adds the pieces of `text` to `tokens`. */
 type Splitter = (text: Uint8Array, tokens: Uint8Array[]) => void;
