@@ -1,11 +1,13 @@
 // How much of each axis the innermost body handles: as much as shares loads and fits in the registers.
 import type { Target } from '../ir.js';
+import { ELEMENT_BYTES } from './loops.js';
 import {
   arithmeticOf,
   footprintOf,
   hotTerms,
   slotsRead,
   storedTerms,
+  touchedBy,
   volumeOf,
   type Nest,
   type Schedule,
@@ -17,6 +19,11 @@ export type Blocking = Pick<Schedule, 'blocks' | 'ways' | 'sliding' | 'transpose
 
 /** Window positions that are unrolled whole. */
 const MAX_WINDOW = 11;
+/** A window of up to so many positions in all is unrolled along each of its axes. */
+const SMALL_WINDOW = 9;
+const SHORT_SUM = 32;
+/** In vectors. */
+const FEW_COLUMNS = 2;
 const LEAST_STREAM_DEPTH = 32;
 const MAX_STORES_TO_UNROLL = 3;
 /** With this much arithmetic for each output, the processor no longer looks ahead to the next ones on its own. */
@@ -73,12 +80,33 @@ function isOneStream({ nest, vectorAxis }: VectorizedNest, { prefersOneStream }:
   return !nest.axes[vectorAxis].reduced && nest.axes.at(-1)!.size >= LEAST_STREAM_DEPTH;
 }
 
+/**
+ * Whether a product had better have a small block. With a short sum, the processor then has room to begin the next block
+ * while it stores this one. With few columns, it has fewer rows to fetch at once. Neither loses by loading the weights
+ * more often, if they stay in the first-level cache.
+ */
+function prefersSmallBlock({ nest, vectorAxis }: VectorizedNest, { lanes, l1Bytes }: Target): boolean {
+  const weights = (nest.panelSlots ?? []).reduce((sum, slot) => sum + touchedBy(nest, slot), 0);
+  if (!weights || weights * ELEMENT_BYTES > l1Bytes / 2) return false;
+  const reduced = nest.axes.filter((axis) => axis.reduced);
+  return volumeOf(reduced) <= SHORT_SUM || (reduced.length === 1 && nest.axes[vectorAxis].size <= FEW_COLUMNS * lanes);
+}
+
 function blockReduction(vectorized: VectorizedNest, target: Target): Blocking {
   const { nest } = vectorized;
   const sliding = isSliding(vectorized);
   const streams = isOneStream(vectorized, target);
-  const widths = streams ? [] : chooseRegisterBlock(vectorized, target, sliding);
-  const blocks = nest.axes.map((_, axis) => (widths[axis] ?? 1) * stepOf(vectorized, axis, target.lanes));
+  const isUnrolled =
+    sliding && !target.loadsEarly && volumeOf(nest.axes.filter((axis) => axis.reduced)) <= SMALL_WINDOW;
+  const mostPoints = isUnrolled
+    ? RESULTS_IN_FLIGHT
+    : prefersSmallBlock(vectorized, target)
+      ? 2 * RESULTS_IN_FLIGHT
+      : Infinity;
+  const widths = streams ? [] : chooseRegisterBlock(vectorized, target, sliding, mostPoints);
+  const blocks = nest.axes.map(({ size, reduced }, axis) =>
+    reduced && isUnrolled ? size : (widths[axis] ?? 1) * stepOf(vectorized, axis, target.lanes),
+  );
   const points = widths.reduce((product, width) => product * width, 1);
   const last = nest.axes.length - 1;
   if (!nest.axes[last]?.reduced) return { blocks, ways: 1, sliding, transposeAxis: -1 };

@@ -38,6 +38,7 @@ class BlockSearch {
     vectorized: VectorizedNest,
     private readonly target: Target,
     private readonly sliding: boolean,
+    private readonly mostPoints: number,
   ) {
     const { nest, vectorAxis } = vectorized;
     const hot = hotTerms(nest);
@@ -59,6 +60,7 @@ class BlockSearch {
 
   #fits(planes: number, rows: number, columns: number): boolean {
     const points = planes * rows * columns;
+    if (points > this.mostPoints) return false;
     if (this.target.loadsEarly) {
       const loads = this.#operands.reduce((sum, operand) => sum + loadsOf(operand, planes, rows, columns), 0);
       return points === 1 || points + loads + (this.sliding ? SLIDING_LOADS : 0) <= this.target.vectorRegisters;
@@ -132,8 +134,13 @@ class BlockSearch {
 }
 
 /** The block's width along each kept axis, in vectors along the one that lanes run along. */
-export function chooseRegisterBlock(vectorized: VectorizedNest, target: Target, sliding: boolean): number[] {
+export function chooseRegisterBlock(
+  vectorized: VectorizedNest,
+  target: Target,
+  sliding: boolean,
+  mostPoints: number,
+): number[] {
   const kept = keptCount(vectorized.nest);
-  const box = new BlockSearch(vectorized, target, sliding).best();
+  const box = new BlockSearch(vectorized, target, sliding, mostPoints).best();
   return range(kept).map((axis) => box[axis - kept + 3] ?? 1);
 }
