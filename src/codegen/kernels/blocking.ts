@@ -3,6 +3,7 @@ import type { Target } from '../ir.js';
 import { ELEMENT_BYTES } from './loops.js';
 import {
   arithmeticOf,
+  factorsOf,
   footprintOf,
   hotTerms,
   slotsRead,
@@ -21,6 +22,8 @@ export type Blocking = Pick<Schedule, 'blocks' | 'ways' | 'sliding' | 'transpose
 const MAX_WINDOW = 11;
 /** A window of up to so many positions in all is unrolled along each of its axes. */
 const SMALL_WINDOW = 9;
+/** A variable, and two averages of its gradient. */
+const OPTIMIZER_STORES = 3;
 const SHORT_SUM = 32;
 /** In vectors. */
 const FEW_COLUMNS = 2;
@@ -81,11 +84,12 @@ function isOneStream({ nest, vectorAxis }: VectorizedNest, { prefersOneStream }:
 }
 
 /**
- * Whether a product had better have a small block. With a short sum, the processor then has room to begin the next block
- * while it stores this one. With few columns, it has fewer rows to fetch at once. Neither loses by loading the weights
- * more often, if they stay in the first-level cache.
+ * Whether a product had better have a small block. Where finishing one takes long beside its sum, as when that is short or
+ * an optimizer follows, the processor then has room to begin the next meanwhile. With few columns, it has fewer rows to
+ * fetch at once. But a small block loads the weights more often, which is cheap only from the first-level cache.
  */
 function prefersSmallBlock({ nest, vectorAxis }: VectorizedNest, { lanes, l1Bytes }: Target): boolean {
+  if (factorsOf(nest) && nest.stores.length >= OPTIMIZER_STORES) return true;
   const weights = (nest.panelSlots ?? []).reduce((sum, slot) => sum + touchedBy(nest, slot), 0);
   if (!weights || weights * ELEMENT_BYTES > l1Bytes / 2) return false;
   const reduced = nest.axes.filter((axis) => axis.reduced);

@@ -115,7 +115,9 @@ class BlockSearch {
     }
     const isReused = allPlanes > planes || allRows > rows;
     const overflows = isReused && columns * this.target.lanes * this.#depth * ELEMENT_BYTES > 0.6 * this.target.l2Bytes;
-    return overflows ? 1.2 * cost : cost;
+    // Planes that share no loads only take more of the first-level cache.
+    const sharesNothing = planes > 1 && this.#operands.every(({ strides }) => strides[0]);
+    return cost * (overflows ? 1.2 : 1) * (sharesNothing ? 1.05 : 1);
   }
 
   best(): Box {
