@@ -44,10 +44,11 @@ export class Gain {
     { shifts, touched, isInterleaved }: Band,
     isHandedOn: readonly boolean[],
   ): void {
-    const { count } = this;
+    const [{ count }, { nest, vectorAxis }] = [this, vectorized];
     const { threads, target } = this.backend;
     const sumOver = (isCounted: (slot: number) => boolean): number =>
       touched.reduce((sum, size, slot) => sum + (isCounted(slot) ? size : 0), 0);
+    const isConstant = (slot: number): boolean => !!nest.constantSlots?.includes(slot);
     const ownBytes = sumOver((slot) => shifts[slot] !== 0) * ELEMENT_BYTES;
     // Bands may overlap in what they read.
     const allBytes = touched.reduce(
@@ -61,13 +62,18 @@ export class Gain {
     const handedOn = (count * sumOver((slot) => isHandedOn[slot])) / target.lanes;
     this.#saved += this.wait - count * CALL_COST + handedOn * saving;
     args.forEach((arg, slot) => {
-      if (!isInterleaved[slot] || vectorized.nest.constantSlots?.includes(slot)) return;
+      if (!isInterleaved[slot] || isConstant(slot)) return;
       // Each thread updates one stretch of a variable, and must win back the lines that another has read.
       const crosses = typeof arg === 'number' || Math.abs(shifts[slot]) * ELEMENT_BYTES < FINE_INTERLEAVING_BYTES;
       const cost = ((count * touched[slot]) / target.lanes) * (crosses ? 2 * FAR_COST : NEAR_COST);
       // A write that is handed on makes up for the read that was charged.
       this.#saved += isHandedOn[slot] ? cost : -cost;
     });
+
+    // By itself, a batch of products gives each thread its own weights, which it has just packed.
+    const isDealtOut = (slot: number): boolean =>
+      vectorAxis > 0 && !!nest.axes[0].strides[slot] && !!nest.panelSlots?.includes(slot) && !isConstant(slot);
+    this.#saved -= (sumOver((slot) => !shifts[slot] && isDealtOut(slot)) / target.lanes) * FAR_COST;
 
     const common = sumOver((slot) => shifts[slot] === 0) / target.lanes;
     [NEAR_COST, FAR_COST].forEach((cost, i) => {
