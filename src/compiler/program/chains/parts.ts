@@ -12,8 +12,8 @@ import type { Band, Relaid } from './band.js';
 import type { Chain } from './search.js';
 import { unionOf, type Territory } from './territory.js';
 
-/** In elements: more than a prefetcher runs ahead. */
-const GAP = 1024;
+/** In elements: about as far as a prefetcher runs ahead. */
+const GAP = 256;
 /** With longer runs than this, in elements, few lines lie near another thread's. */
 const LONGEST_RUN_TO_SEPARATE = 2048;
 
