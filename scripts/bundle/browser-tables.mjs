@@ -11,7 +11,7 @@ import { isNodeOnly } from './browser-variants.mjs';
 
 const LEFT_OUT = {
   otherHardware:
-    /TPU|Tpu|Xla|XLA|MKL|SparseCore|Dedup|Mkl|Cudnn|Risc|Minibatch|Prelinearize|CooTensor|GlobalIterId|GlobalCore|CheckPinned|^Mlir|^TfLite|^TopK(With)?Unique|^MakeUnique|KthOrder|StochasticCast/,
+    /TPU|Tpu|Xla(?!DynamicUpdateSlice)|XLA|MKL|SparseCore|Dedup|Mkl|Cudnn|Risc|Minibatch|Prelinearize|CooTensor|GlobalIterId|GlobalCore|CheckPinned|^Mlir|^TfLite|^TopK(With)?Unique|^MakeUnique|KthOrder|StochasticCast/,
   clusters:
     /Collective|Nccl|DTensor|Rpc|feed|AllToAll|CrossReplica|ToMesh|Relayout|Heartbeat|DistributedSave|RemoteCall|^(Send|Recv)$/,
   inputPipelines:
