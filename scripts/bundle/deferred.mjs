@@ -75,7 +75,8 @@ async function writeUnit({ name, roots, own }, inputs, options) {
   const { text } = outputFiles[0];
   const imports = [...text.matchAll(SHARED_IMPORT)];
   const names = imports.flatMap(([, clause = '']) => clause.match(/[\w$]+(?=\s*(?:[,}]|$))/g) ?? []);
-  const source = `'use strict';module.exports=(${names})=>{const $roots=[];${text.replace(SHARED_IMPORT, '')};return $roots}`;
+  // The engine compiles a function in parentheses at once, where it would otherwise parse it twice.
+  const source = `'use strict';module.exports=(function(${names}){const $roots=[];${text.replace(SHARED_IMPORT, '')};return $roots})`;
   const { code } = await transform(source, {
     target: options.target,
     minifyWhitespace: true,

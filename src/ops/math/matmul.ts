@@ -78,13 +78,19 @@ function productShape(a: PartialShape, b: PartialShape, transposeA: boolean, tra
   return batch && [...batch, rows, columns];
 }
 
+/** As at the first step of a recurrent layer. The engine's own search is quick even in a process that has just begun. */
+const isZeroProduct = ({ elements: a }: Tensor, { elements: b }: Tensor): boolean =>
+  a instanceof Float32Array &&
+  a.every((value) => value === 0) &&
+  ![NaN, Infinity, -Infinity].some((value) => (b as Float32Array).includes(value));
+
 /** Multiplies matrices of one dtype, broadcasting the dimensions before them. */
 export function matMul(a: Tensor, b: Tensor, transposeA = false, transposeB = false, poll?: () => void): Tensor {
   const shape = productShape(a.shape, b.shape, transposeA, transposeB)!;
   const result = Tensor.allocate(isHalf(a.dtype) ? 'float32' : a.dtype === 'complex64' ? 'complex128' : a.dtype, shape);
   const [height, depth] = matrixDims(a.shape, transposeA);
   const columns = shape.at(-1)!;
-  if (!result.size || !depth) return cast(result, a.dtype);
+  if (!result.size || !depth || isZeroProduct(a, b)) return cast(result, a.dtype);
   // Where all of `a` meets the same matrix, its batch is just more rows.
   const isStacked = !transposeA && b.size === depth * columns;
   const rows = isStacked ? a.size / depth : height;
