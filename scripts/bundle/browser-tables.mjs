@@ -19,12 +19,12 @@ const LEFT_OUT = {
   estimators: /Boosted|Sdca|^(KMC2|Kmeans|NearestNeighbors|Skipgram|NegTrain)/,
   quantized: /^Quantized|UniformQuantized|^Requantiz|^Uniform(Deq|Req|Q)uantize|ShrinkRange|Calibration/,
   withdrawn:
-    /^Batch(Cholesky|I?FFT|Matrix|SelfAdjoint|Svd)|^TensorArray(|Close|Concat|Gather|Grad|Pack|Read|Scatter|Size|Split|Unpack|Write)$/,
+    /^Batch(Cholesky|I?FFT|Matrix|SelfAdjoint|Svd)|^(AdjustContrast|AudioSummary|BatchNormWithGlobalNormalizationGrad|MatrixExponential|RandomCrop|SelfAdjointEig|StatefulStandardNormal|TileGrad)$|^TensorArray(|Close|Concat|Gather|Grad|Pack|Read|Scatter|Size|Split|Unpack|Write)$/,
   tensorFlowsOwnTests:
     /Attr|Struct|Polymorphic|TypeList|KernelLabel|^(Foo|Sleep|Reserved|NIn|Two|Five|Test|Ref(In|Out)|(Int|Int64|Float|List)(In|Out)put)|^(A|B|Binary|Unary|None|Old|Simple|Restrict|OutT|Fact|ConstructionFails|RequiresOlderGraphVersion|GraphDefVersion|GetDeadline|IsTensorFloat32Enabled|IsResourceHandleRefCounting|MakeWeakResourceHandle)$|^(Copy|DevicePlacement|DtypeWithDefault|Resource(Create|Initialized|Using)|StubResourceHandle)Op$/,
   debugging: /^(Debug|DumpTensor|Copy(Host)?$)/,
   sparseMatrices: /CSRSparse|^SparseMatrix/,
-  training: /CandidateSampler|AccidentalHits|Remap/,
+  training: /CandidateSampler|AccidentalHits|Remap|TensorsMap|DistortedBoundingBox/,
   internal: /^_(?!Arg|Retval|SwitchN)/,
 };
 

@@ -90,6 +90,10 @@ export class Builder {
     return this.#write({ op: 'loadIndex', target: this.newInt(), address, limit });
   }
 
+  firstLane(mask: VectorRegister): IntRegister {
+    return this.#write({ op: 'firstLane', target: this.newInt(), a: mask });
+  }
+
   /** The address in one slot of the step's table of arguments. */
   argument(slot: number): IntRegister {
     return this.#write({ op: 'loadAddress', target: this.newInt(), address: at(this.args, 8 * slot) });
@@ -122,6 +126,10 @@ export class Builder {
   float(value: number): VectorRegister {
     float[0] = value;
     return this.words(floatWord[0]);
+  }
+
+  floats(values: readonly number[]): VectorRegister {
+    return this.words(...new Int32Array(Float32Array.from(values).buffer));
   }
 
   load(address: Address, count = this.target.lanes, stride = 4, target = this.newVector()): VectorRegister {

@@ -78,6 +78,8 @@ export type Instruction =
   | { readonly op: 'loadAddress'; readonly target: IntRegister; readonly address: Address }
   /** As `loadInt`, but unless the value is from 0 up to `limit` the kernel stops and fails. */
   | { readonly op: 'loadIndex'; readonly target: IntRegister; readonly address: Address; readonly limit: number }
+  /** The bits of the first lane, which must be a mask: zero, or not. */
+  | { readonly op: 'firstLane'; readonly target: IntRegister; readonly a: VectorRegister }
   /** Runs `body` `count` times, which may be none. `count` is read once. */
   | { readonly op: 'repeat'; readonly count: IntOperand; readonly body: readonly Instruction[] }
   | {
@@ -169,6 +171,8 @@ export interface Target {
   readonly loadsEarly?: boolean;
   /** The second-level cache delivers one stream of whole lines more quickly than several. */
   readonly prefersOneStream?: boolean;
+  /** It can do as many additions as multiply-adds, and both at once. */
+  readonly hasSpareAdders?: boolean;
   /** Bytes of first- and second-level data cache for each core. */
   readonly l1Bytes: number;
   readonly l2Bytes: number;

@@ -41,6 +41,7 @@ export function kernelOfEverything(target) {
   for (const kind of ['add', 'subtract', 'multiply', 'min']) b.int(kind, b.tile, b.thread);
   for (const kind of ['add', 'subtract', 'divide', 'remainder']) b.int(kind, b.tile, 5000);
   b.loadIndex(at(base, 4), 100_000);
+  b.branch(b.firstLane(x), 'equal', 0, () => b.prefetch(at(base)));
   b.repeat(b.loadInt(at(base)), () => {
     for (const comparison of ['less', 'equal', 'greaterOrEqual'])
       b.branch(b.tile, comparison, 7, () => b.prefetch(at(base)));

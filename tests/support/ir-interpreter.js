@@ -84,6 +84,7 @@ export function interpret(code, target, { words, origin, args, tile = 0, thread 
   const intOf = {
     setInt: (i) => get(i.a),
     int: (i) => INT[i.kind](get(i.a), get(i.b)),
+    firstLane: (i) => get(i.a)[0],
     loadInt: (i) => words[place(i.address)],
     loadIndex: (i) => words[place(i.address)],
     loadAddress: (i) => (words[place(i.address)] >>> 0) + 2 ** 32 * words[place(i.address, 4)],

@@ -98,6 +98,7 @@ export function randomKernel(random, target) {
       b.binary('max', x(), loaded, pick(scope));
     } else if (roll < 43) b.prefetch(at(floats, int(-1e9, 1e9)));
     else if (roll < 46) b.setInt(b.loadIndex(address(ints), chance(0.8) ? 100 : 30), pick(scalars));
+    else if (roll < 49) b.branch(b.firstLane(mask(x(), x())), 'notEqual', 0, () => b.unary('move', x(), pick(scope)));
     else if (roll < 60) scope.push(pick(expressions)(x));
     else pick(expressions)(x, pick(scope));
   }

@@ -41,6 +41,8 @@ export const UNARY = {
   scvtf: 0x4e21d800,
 } as const;
 
+/** `fmov w, s` */
+export const FMOV_TO_INT = 0x1e260000;
 /** `movi v.2d, #0` */
 export const MOVI_ZERO = 0x6f00e400;
 

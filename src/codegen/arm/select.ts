@@ -3,7 +3,7 @@ import type { Comparison, Instruction, InstructionOf, IntOp, IntOperand } from '
 import { NONE, memoryOf, type Memory } from '../machine/operands.js';
 import { ADDRESSED, INT_FILE, type Emit } from '../machine/program.js';
 import { IMMEDIATE_LIMIT, ZERO } from './assembler.js';
-import { ACCESS, CONDITIONS, IMMEDIATE, INT, PLDL2KEEP, shiftBy } from './opcodes.js';
+import { ACCESS, CONDITIONS, FMOV_TO_INT, IMMEDIATE, INT, PLDL2KEEP, shiftBy } from './opcodes.js';
 import { selectLoad, selectStore } from './select-memory.js';
 import { BINARY_OPS, UNARY_OPS, choose, selectExchange, selectMultiplyAdd } from './select-vector.js';
 import type { ArmWriter } from './writer.js';
@@ -57,6 +57,7 @@ const SELECTORS: { [Op in Instruction['op']]: Selector<InstructionOf<Op>> } = {
     // Unsigned, so that a negative index fails too.
     w.add(NONE, [], 0, 0, () => w.failures.push(w.assembler.jumpForward(CONDITIONS.aboveOrEqual)));
   },
+  firstLane: (w, { target, a }) => w.compute(FMOV_TO_INT, w.markInt(target), a.id),
   repeat: (w, { count, body }) => w.repeat(count, () => selectInstructions(w, body)),
   branch(w, { a, comparison, b, then, otherwise }) {
     compare(w, a.id, b);

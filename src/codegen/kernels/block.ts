@@ -81,7 +81,7 @@ export class Block {
     };
     const compute = (term: Term): VectorRegister[] => {
       if (term.op === 'total') return totals!;
-      if (term.op === 'load') return points.map((point) => scalars.get(term) ?? this.#load(term, point));
+      if (term.op === 'load') return points.map((point) => scalars.get(term) ?? this.load(term, point));
       if (term.op === 'lookup') return points.map((point) => this.#read(term.slot, 0, point, this.rowOf(term, point)));
       const product = term.op === 'add' ? term.args.findIndex((arg) => fusable.has(arg)) : -1;
       if (product < 0) return apply(term.args, (args) => emitLaneOp(b, term.op, args));
@@ -126,7 +126,7 @@ export class Block {
     return b.load(address, point.lanes, stride * ELEMENT_BYTES);
   }
 
-  #load(term: Load, point: Point): VectorRegister {
+  load(term: Load, point: Point): VectorRegister {
     const { b, nest, schedule } = this.kernel;
     const { slot, offset } = term;
     const isBroadcast = !nest.axes[schedule.vectorAxis]?.strides[slot];

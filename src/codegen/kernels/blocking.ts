@@ -3,6 +3,7 @@ import type { Target } from '../ir.js';
 import { ELEMENT_BYTES } from './loops.js';
 import {
   arithmeticOf,
+  depthOf,
   factorsOf,
   footprintOf,
   hotTerms,
@@ -13,10 +14,11 @@ import {
   type Nest,
   type Schedule,
 } from './nest.js';
+import { gainsFromPairing, PAIRED_TERMS } from './pairing.js';
 import { chooseRegisterBlock, RESULTS_IN_FLIGHT } from './register-block.js';
 import { stepOf, type VectorizedNest } from './vectorize.js';
 
-export type Blocking = Pick<Schedule, 'blocks' | 'ways' | 'sliding' | 'transposeAxis'>;
+export type Blocking = Pick<Schedule, 'blocks' | 'ways' | 'sliding' | 'isPaired' | 'transposeAxis'>;
 
 /** Window positions that are unrolled whole. */
 const MAX_WINDOW = 11;
@@ -92,22 +94,31 @@ function prefersSmallBlock({ nest, vectorAxis }: VectorizedNest, { lanes, l1Byte
   if (factorsOf(nest) && nest.stores.length >= OPTIMIZER_STORES) return true;
   const weights = (nest.panelSlots ?? []).reduce((sum, slot) => sum + touchedBy(nest, slot), 0);
   if (!weights || weights * ELEMENT_BYTES > l1Bytes / 2) return false;
-  const reduced = nest.axes.filter((axis) => axis.reduced);
-  return volumeOf(reduced) <= SHORT_SUM || (reduced.length === 1 && nest.axes[vectorAxis].size <= FEW_COLUMNS * lanes);
+  return (
+    depthOf(nest) <= SHORT_SUM ||
+    (nest.axes.at(-1)!.size === depthOf(nest) && nest.axes[vectorAxis].size <= FEW_COLUMNS * lanes)
+  );
+}
+
+function mostPointsOf(vectorized: VectorizedNest, target: Target, isUnrolled: boolean): number {
+  if (isUnrolled) return RESULTS_IN_FLIGHT;
+  return prefersSmallBlock(vectorized, target) ? 2 * RESULTS_IN_FLIGHT : Infinity;
+}
+
+function blockPairs(vectorized: VectorizedNest, target: Target): Blocking {
+  const widths = chooseRegisterBlock(vectorized, target, { sliding: false, isPaired: true, mostPoints: Infinity });
+  const blocks = widths.map((width, axis) => width * stepOf(vectorized, axis, target.lanes));
+  return { blocks: [...blocks, PAIRED_TERMS], ways: 1, sliding: false, isPaired: true, transposeAxis: -1 };
 }
 
 function blockReduction(vectorized: VectorizedNest, target: Target): Blocking {
+  if (gainsFromPairing(vectorized.nest)) return blockPairs(vectorized, target);
   const { nest } = vectorized;
   const sliding = isSliding(vectorized);
   const streams = isOneStream(vectorized, target);
-  const isUnrolled =
-    sliding && !target.loadsEarly && volumeOf(nest.axes.filter((axis) => axis.reduced)) <= SMALL_WINDOW;
-  const mostPoints = isUnrolled
-    ? RESULTS_IN_FLIGHT
-    : prefersSmallBlock(vectorized, target)
-      ? 2 * RESULTS_IN_FLIGHT
-      : Infinity;
-  const widths = streams ? [] : chooseRegisterBlock(vectorized, target, sliding, mostPoints);
+  const isUnrolled = sliding && !target.loadsEarly && depthOf(nest) <= SMALL_WINDOW;
+  const mostPoints = mostPointsOf(vectorized, target, isUnrolled);
+  const widths = streams ? [] : chooseRegisterBlock(vectorized, target, { sliding, isPaired: false, mostPoints });
   const blocks = nest.axes.map(({ size, reduced }, axis) =>
     reduced && isUnrolled ? size : (widths[axis] ?? 1) * stepOf(vectorized, axis, target.lanes),
   );

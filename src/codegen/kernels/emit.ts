@@ -6,6 +6,7 @@ import { Block, fusableProducts, sumOfPoints, type Kernel, type Lookup, type Poi
 import { emitLaneOp, IDENTITIES } from './lane-ops.js';
 import { ELEMENT_BYTES, forEachPatch, LINE_BYTES, Loops, type Cursor } from './loops.js';
 import { keptCount, spanOf, type Nest, type Schedule, type Term } from './nest.js';
+import { sumInPairs, unscaled } from './pairing.js';
 
 /** Loads the inputs of one element once. A reduction has better uses for its registers. */
 function hoistScalars(b: Builder, nest: Nest, { pointers }: Cursor): Map<Term, VectorRegister> {
@@ -49,27 +50,45 @@ function totalOf({ b, nest, schedule }: Kernel, partials: readonly VectorRegiste
   return total;
 }
 
-/** `upcoming` has the next address of each of the schedule's prefetches. */
-function emitReduction(kernel: Kernel, loops: Loops, cursor: Cursor, upcoming: readonly IntRegister[]): void {
+/** Gives the partial results of each point. */
+function reduceInOrder(
+  kernel: Kernel,
+  loops: Loops,
+  cursor: Cursor,
+  points: readonly Point[],
+  prefetch: () => void,
+): VectorRegister[][] {
   const { b, nest, schedule } = kernel;
   const kept = keptCount(nest);
-  const outputs = new Block(kernel, cursor);
-  const points = outputs.points(range(kept));
   const identity = b.words(IDENTITIES[nest.reduction!.combiner]);
   const partials = points.map(() => range(schedule.ways).map(() => b.unary('move', identity)));
-  outputs.prefetch(points, schedule.warmedSlots);
   loops.walk(kept, nest.axes.length, cursor, (inner) => {
     const block = new Block(kernel, inner);
-    schedule.prefetches.forEach(({ bytesPerBody }, i) => {
-      for (let offset = 0; offset < bytesPerBody; offset += LINE_BYTES) b.prefetch(at(upcoming[i], offset));
-      b.advance(upcoming[i], bytesPerBody);
-    });
+    prefetch();
     block.points(range(nest.axes.length - kept, kept)).forEach((step, i) => {
       if (!schedule.sliding) block.forgetLoads();
       points.forEach((point, j) => accumulate(kernel, block, sumOfPoints(point, step), partials[j][i % schedule.ways]));
     });
   });
-  outputs.store(points, (j) => totalOf(kernel, partials[j]));
+  return partials;
+}
+
+/** `upcoming` has the next address of each of the schedule's prefetches. */
+function emitReduction(kernel: Kernel, loops: Loops, cursor: Cursor, upcoming: readonly IntRegister[]): void {
+  const { b, nest, schedule } = kernel;
+  const outputs = new Block(kernel, cursor);
+  const points = outputs.points(range(keptCount(nest)));
+  const prefetch = (shareOfBody = 1): void =>
+    schedule.prefetches.forEach(({ bytesPerBody }, i) => {
+      const bytes = Math.ceil(bytesPerBody * shareOfBody);
+      for (let offset = 0; offset < bytes; offset += LINE_BYTES) b.prefetch(at(upcoming[i], offset));
+      b.advance(upcoming[i], bytes);
+    });
+  outputs.prefetch(points, schedule.warmedSlots);
+  const partials = schedule.isPaired
+    ? sumInPairs(kernel, cursor, points, prefetch)
+    : reduceInOrder(kernel, loops, cursor, points, prefetch);
+  outputs.store(points, (j) => unscaled(kernel, outputs, points[j], totalOf(kernel, partials[j])));
 }
 
 /** Starts the block's columns of every row from the identity, and then takes the terms in order. */

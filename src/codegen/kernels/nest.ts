@@ -52,6 +52,8 @@ export interface Nest {
    * whole, and the stride is that between vectors divided by the lane count.
    */
   readonly panelSlots?: readonly number[];
+  /** The slot of packed weights that `balancing.ts` has scaled. Each total must be scaled back. */
+  readonly balancedSlot?: number;
   /** Slots that are the same on every run, and so can be in every core's cache at once. */
   readonly constantSlots?: readonly number[];
   /** Where the nest is one band of a larger one: each tile runs all of it, on its own part of the buffers. */
@@ -88,6 +90,8 @@ export interface Schedule {
   readonly abreast: number;
   /** Whether neighbouring positions of a window share their loads. */
   readonly sliding: boolean;
+  /** Whether products are summed two at a time (`pairing.ts`). */
+  readonly isPaired?: boolean;
   /** An axis along which some inputs are read, and then transposed in registers; -1 for none. */
   readonly transposeAxis: number;
   /** The slots that a block uses only after its reduction, and fetches before it. */
@@ -100,6 +104,9 @@ export interface Schedule {
 export const keptCount = (nest: Nest): number => nest.axes.filter((axis) => !axis.reduced).length;
 
 export const volumeOf = (axes: readonly Axis[]): number => axes.reduce((volume, axis) => volume * axis.size, 1);
+
+/** How many terms each output reduces. */
+export const depthOf = (nest: Nest): number => volumeOf(nest.axes.filter((axis) => axis.reduced));
 
 /** How many elements of a slot the loops touch, counting overlapping windows again. */
 export const footprintOf = (nest: Nest, slot: number): number =>

@@ -1,5 +1,6 @@
 // Lays a factor out in the order in which the innermost loop reads it.
 import type { Target } from '../ir.js';
+import { balancingOf, EXTRA_ROWS, gainsFromBalancing, type Rework } from './balancing.js';
 import { LINE_ELEMENTS } from './loops.js';
 import { factorsOf, footprintOf, volumeOf, type Axis, type Nest } from './nest.js';
 import { canPack, type VectorizedNest } from './vectorize.js';
@@ -9,6 +10,8 @@ export interface Packing {
   readonly slot: number;
   readonly size: number;
   readonly copy: VectorizedNest;
+  /** What is then done to the copy. */
+  readonly rework?: Rework;
 }
 
 /** Rows this many elements apart, or a multiple, fall in few sets of the first-level cache. */
@@ -32,11 +35,13 @@ function packedStrides(
   axes: readonly Axis[],
   vector: Axis,
   lanes: number,
+  extraRows: number,
 ): { strides: Map<Axis, number>; size: number } {
   const strides = new Map<Axis, number>();
   let size = vector.reduced ? 1 : lanes;
   for (const axis of axes.toReversed()) {
     if (axis === vector) {
+      size += extraRows * lanes;
       if (size % ALIASING_STRIDE === 0) size += LINE_ELEMENTS;
       strides.set(axis, vector.reduced ? 1 : size / lanes);
       size = strides.get(axis)! * lanes * Math.ceil(axis.size / lanes);
@@ -48,10 +53,11 @@ function packedStrides(
   return { strides, size };
 }
 
-function pack({ nest, vectorAxis }: VectorizedNest, slot: number, lanes: number): [Nest, Packing] {
+function pack(vectorized: VectorizedNest, slot: number, target: Target): [Nest, Packing] {
+  const [{ nest, vectorAxis }, isBalanced] = [vectorized, gainsFromBalancing(vectorized, slot, target)];
   const vector = nest.axes[vectorAxis];
   const moving = nest.axes.filter((axis) => axis.strides[slot] !== 0);
-  const { strides, size } = packedStrides(moving, vector, lanes);
+  const { strides, size } = packedStrides(moving, vector, target.lanes, isBalanced ? EXTRA_ROWS : 0);
   const copy: Nest = {
     slotCount: 2,
     axes: [...moving.filter((axis) => axis !== vector), vector].map((axis) => ({
@@ -64,21 +70,24 @@ function pack({ nest, vectorAxis }: VectorizedNest, slot: number, lanes: number)
     panelSlots: [1],
   };
   const axes = nest.axes.map((axis) => ({ ...axis, strides: axis.strides.with(slot, strides.get(axis) ?? 0) }));
+  const packed = { ...nest, axes, panelSlots: [...(nest.panelSlots ?? []), slot] };
+  const packing = { slot, size, copy: { nest: copy, vectorAxis: moving.length - 1 } };
+  if (!isBalanced) return [packed, packing];
   return [
-    { ...nest, axes, panelSlots: [...(nest.panelSlots ?? []), slot] },
-    { slot, size, copy: { nest: copy, vectorAxis: moving.length - 1 } },
+    { ...packed, balancedSlot: slot },
+    { ...packing, rework: balancingOf(packed, slot, target) },
   ];
 }
 
 export function packFactors(
   vectorized: VectorizedNest,
-  { lanes }: Target,
+  target: Target,
 ): { packed: VectorizedNest; packings: Packing[] } {
   let packed = vectorized;
   const packings: Packing[] = [];
   for (const slot of new Set(factorsOf(vectorized.nest))) {
     if (!gainsFromPacking(packed, slot)) continue;
-    const [nest, packing] = pack(packed, slot, lanes);
+    const [nest, packing] = pack(packed, slot, target);
     packed = { ...packed, nest };
     packings.push(packing);
   }

@@ -21,6 +21,6 @@ export function arrangeNest(nest: Nest, target: Target): { packed: VectorizedNes
 export function generateKernel(vectorized: VectorizedNest, target: Target, threads: number): GeneratedKernel {
   const { nest, vectorAxis } = vectorized;
   const blocking = chooseBlocks(vectorized, target);
-  const schedule = { vectorAxis, ...blocking, ...chooseTiles(vectorized, blocking.blocks, target, threads) };
+  const schedule = { vectorAxis, ...blocking, ...chooseTiles(vectorized, blocking, target, threads) };
   return { code: emitNest(nest, schedule, target), schedule, tiles: schedule.tiles };
 }

@@ -2,14 +2,16 @@
 import { range, sizeOf } from '../../core/shape.js';
 import type { Target } from '../ir.js';
 import { ELEMENT_BYTES, LINE_BYTES, LINE_ELEMENTS } from './loops.js';
-import { factorsOf, isLookedUp, slotsRead, spanOf, storedTerms, touchedBy, volumeOf } from './nest.js';
+import { depthOf, factorsOf, isLookedUp, slotsRead, spanOf, storedTerms, touchedBy } from './nest.js';
 import type { Nest, Prefetch, Schedule } from './nest.js';
 
-type Cutting = Pick<Schedule, 'blocks' | 'chunks'>;
+type Cutting = Pick<Schedule, 'blocks' | 'chunks' | 'isPaired'>;
 
 /** The shortest reduction that hides fetching what comes after it. */
 const LEAST_DEPTH_TO_WARM = 32;
 const MAX_PREFETCHED_LINES = 4;
+/** How many ordinary bodies one of a paired sum is worth. */
+const PAIRED_BODY = 2;
 const MAX_GATHERED_LINES = 32;
 /** Each sweep takes a register in the innermost loop. */
 const MAX_SWEEPS = 3;
@@ -21,7 +23,7 @@ const LEAST_WORK_PER_LINE = 4;
 const SWEEP_SLACK = 0.25;
 
 /** Fetches the next tile's weights at the pace at which this tile is computed. */
-export function prefetchOfWeights(nest: Nest, slot: number, { blocks, chunks }: Cutting): Prefetch[] {
+export function prefetchOfWeights(nest: Nest, slot: number, { blocks, chunks, isPaired }: Cutting): Prefetch[] {
   const columns = chunks.length - 1;
   const { size, strides } = nest.axes[columns];
   if (!nest.panelSlots?.includes(slot)) return [];
@@ -33,12 +35,14 @@ export function prefetchOfWeights(nest: Nest, slot: number, { blocks, chunks }: 
   );
   const ahead = width * strides[slot];
   const bytesPerBody = Math.ceil((ahead * ELEMENT_BYTES) / bodies);
-  return bytesPerBody <= MAX_PREFETCHED_LINES * LINE_BYTES ? [{ slot, ahead, bytesPerBody }] : [];
+  return bytesPerBody <= MAX_PREFETCHED_LINES * (isPaired ? PAIRED_BODY : 1) * LINE_BYTES
+    ? [{ slot, ahead, bytesPerBody }]
+    : [];
 }
 
 /** Those that are too large to be in the cache, if the reduction is long enough to hide fetching them. */
 export function warmedSlotsOf(nest: Nest, target: Target): number[] {
-  if (volumeOf(nest.axes.filter((axis) => axis.reduced)) < LEAST_DEPTH_TO_WARM) return [];
+  if (depthOf(nest) < LEAST_DEPTH_TO_WARM) return [];
   const slots = new Set([...slotsRead(storedTerms(nest)), ...nest.stores.map((store) => store.slot)]);
   return [...slots].filter((slot) => touchedBy(nest, slot) * ELEMENT_BYTES > target.l2Bytes / 4);
 }

@@ -2,22 +2,33 @@
 import { range } from '../../core/shape.js';
 import type { Target } from '../ir.js';
 import { ELEMENT_BYTES } from './loops.js';
-import { arithmeticOf, factorsOf, hotTerms, keptCount, slotsRead, volumeOf } from './nest.js';
+import { arithmeticOf, depthOf, factorsOf, hotTerms, keptCount, slotsRead } from './nest.js';
 import { stepOf, type VectorizedNest } from './vectorize.js';
 
 /** Independent results that keep two pipelines of four stages full. */
 export const RESULTS_IN_FLIGHT = 8;
 /** The time that 16 lanes take to come from the second-level cache, in multiply-adds. */
 const L2_LOAD_COST = 3;
+const PAIRED_L2_LOAD_COST = 7;
 const MAX_COLUMNS = 8;
 /** What the further positions of a window of three add to a block's loads. */
 const SLIDING_LOADS = 4;
 /** The bytes after which the sets of a first-level cache repeat, and the lines of one set that stay put. */
 const L1_WAY_BYTES = 4096;
 const L1_USABLE_WAYS = 7;
+/** A paired block holds two vectors of weights for each column, and two inputs and their two sums. Larger gains nothing. */
+const [PAIRED_TEMPORARIES, MOST_PAIRED_ROWS, MOST_PAIRED_COLUMNS] = [4, 8, 3];
+/** Its code is long, and a short block at the end would need its own. */
+const PAIRED_TAIL_COST = 1.06;
 
 /** One value for each of the last three kept axes. Columns count vectors, if the lanes run along them. */
 type Box = readonly [planes: number, rows: number, columns: number];
+
+export interface BlockRules {
+  readonly sliding: boolean;
+  readonly isPaired: boolean;
+  readonly mostPoints: number;
+}
 
 interface Operand {
   readonly strides: Box;
@@ -37,8 +48,7 @@ class BlockSearch {
   constructor(
     vectorized: VectorizedNest,
     private readonly target: Target,
-    private readonly sliding: boolean,
-    private readonly mostPoints: number,
+    private readonly rules: BlockRules,
   ) {
     const { nest, vectorAxis } = vectorized;
     const hot = hotTerms(nest);
@@ -46,7 +56,7 @@ class BlockSearch {
     const first = keptCount(nest) - 3;
     const boxOf = (value: (axis: number) => number, absent: number): Box =>
       range(3, first).map((axis) =>
-        axis < 0 || (axis === first && (sliding || !isProduct)) ? absent : value(axis),
+        axis < 0 || (axis === first && (rules.sliding || !isProduct)) ? absent : value(axis),
       ) as unknown as Box;
     this.#extents = boxOf((axis) => Math.ceil(nest.axes[axis].size / stepOf(vectorized, axis, target.lanes)), 1);
     this.#operands = slotsRead(hot).map((slot) => ({
@@ -55,17 +65,28 @@ class BlockSearch {
     }));
     this.#arithmetic = isProduct ? 1 : 1 + arithmeticOf(hot);
     this.#temporaries = isProduct ? (target.hasFusedMultiplyAdd ? 1 : 2) : target.vectorRegisters / 2;
-    this.#depth = volumeOf(nest.axes.filter((axis) => axis.reduced));
+    this.#depth = depthOf(nest);
   }
 
   #fits(planes: number, rows: number, columns: number): boolean {
     const points = planes * rows * columns;
-    if (points > this.mostPoints) return false;
+    if (points > this.rules.mostPoints) return false;
+    if (this.rules.isPaired) {
+      const weights = loadsOf(
+        this.#operands.find(({ isVector }) => isVector)!,
+        planes,
+        rows,
+        columns,
+      );
+      const registers = points + 2 * weights + PAIRED_TEMPORARIES;
+      const isModest = points <= MOST_PAIRED_ROWS * weights && weights <= MOST_PAIRED_COLUMNS;
+      return isModest && registers <= this.target.vectorRegisters;
+    }
     if (this.target.loadsEarly) {
       const loads = this.#operands.reduce((sum, operand) => sum + loadsOf(operand, planes, rows, columns), 0);
-      return points === 1 || points + loads + (this.sliding ? SLIDING_LOADS : 0) <= this.target.vectorRegisters;
+      return points === 1 || points + loads + (this.rules.sliding ? SLIDING_LOADS : 0) <= this.target.vectorRegisters;
     }
-    const shared = this.sliding ? points + columns : points > columns ? columns : 1;
+    const shared = this.rules.sliding ? points + columns : points > columns ? columns : 1;
     return (
       points === 1 || (columns <= MAX_COLUMNS && points + shared + this.#temporaries <= this.target.vectorRegisters)
     );
@@ -79,14 +100,16 @@ class BlockSearch {
       loads += this.target.loadsEarly && !operand.isVector ? 2 * count : count;
       if (operand.isVector) vectorLoads += count;
     }
-    const streaming = this.sliding ? 0 : (L2_LOAD_COST * vectorLoads * this.target.lanes) / 16;
+    const streaming = this.rules.sliding
+      ? 0
+      : ((this.rules.isPaired ? PAIRED_L2_LOAD_COST : L2_LOAD_COST) * vectorLoads * this.target.lanes) / 16;
     const bottleneck = Math.max(planes * rows * columns * this.#arithmetic, RESULTS_IN_FLIGHT, loads, streaming);
     return bottleneck + (loads + streaming) / 8 + 0.5;
   }
 
   /** Whether more rows of a block fall in one set of the first-level cache than it can keep. */
   #isCrowded(planes: number, rows: number): boolean {
-    if (this.sliding || planes * rows <= L1_USABLE_WAYS) return false;
+    if (this.rules.sliding || planes * rows <= L1_USABLE_WAYS) return false;
     return this.#operands.some(({ strides }) => {
       let crowd = 0;
       for (let plane = 0; plane < (strides[0] ? planes : 1); plane++) {
@@ -117,7 +140,8 @@ class BlockSearch {
     const overflows = isReused && columns * this.target.lanes * this.#depth * ELEMENT_BYTES > 0.6 * this.target.l2Bytes;
     // Planes that share no loads only take more of the first-level cache.
     const sharesNothing = planes > 1 && this.#operands.every(({ strides }) => strides[0]);
-    return cost * (overflows ? 1.2 : 1) * (sharesNothing ? 1.05 : 1);
+    const hasPairedTail = this.rules.isPaired && (allPlanes % planes || allRows % rows || allColumns % columns);
+    return cost * (overflows ? 1.2 : 1) * (sharesNothing ? 1.05 : 1) * (hasPairedTail ? PAIRED_TAIL_COST : 1);
   }
 
   best(): Box {
@@ -136,13 +160,8 @@ class BlockSearch {
 }
 
 /** The block's width along each kept axis, in vectors along the one that lanes run along. */
-export function chooseRegisterBlock(
-  vectorized: VectorizedNest,
-  target: Target,
-  sliding: boolean,
-  mostPoints: number,
-): number[] {
+export function chooseRegisterBlock(vectorized: VectorizedNest, target: Target, rules: BlockRules): number[] {
   const kept = keptCount(vectorized.nest);
-  const box = new BlockSearch(vectorized, target, sliding, mostPoints).best();
+  const box = new BlockSearch(vectorized, target, rules).best();
   return range(kept).map((axis) => box[axis - kept + 3] ?? 1);
 }

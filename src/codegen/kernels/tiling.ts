@@ -130,7 +130,7 @@ function cutInOrder(nest: Nest, blocks: readonly number[], tiles: number): Tilin
 
 export function chooseTiles(
   vectorized: VectorizedNest,
-  blocks: readonly number[],
+  { blocks, isPaired }: Pick<Schedule, 'blocks' | 'isPaired'>,
   target: Target,
   threads: number,
 ): Tiling {
@@ -165,7 +165,7 @@ export function chooseTiles(
     warmedSlots: warmedSlotsOf(nest, target),
     gatheredSlots: gatheredSlotsOf(nest),
     prefetches: [
-      ...(streamed && !nest.isBackwards ? prefetchOfWeights(nest, weights!, { blocks, chunks }) : []),
+      ...(streamed && !nest.isBackwards ? prefetchOfWeights(nest, weights!, { blocks, chunks, isPaired }) : []),
       ...prefetchesOfSweeps(nest, { blocks, chunks }, target),
     ],
   };

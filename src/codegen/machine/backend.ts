@@ -23,7 +23,7 @@ export class CodeHost {
   }
 
   openBackend(
-    vectors: Pick<Target, 'name' | 'lanes' | 'vectorRegisters' | 'prefersOneStream'>,
+    vectors: Pick<Target, 'name' | 'lanes' | 'vectorRegisters' | 'prefersOneStream' | 'hasSpareAdders'>,
     generate: (code: KernelCode) => Uint8Array,
     threads: number,
   ): Backend {

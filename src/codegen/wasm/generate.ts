@@ -80,6 +80,8 @@ class Generator {
       case 'loadAddress':
       case 'loadIndex':
         return this.#loadInt(instruction);
+      case 'firstLane':
+        return this.#push(instruction.a).simd(SIMD.extractLane).op(0);
       case 'repeat':
         return this.#repeat(instruction);
       case 'branch':

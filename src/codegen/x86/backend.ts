@@ -24,8 +24,10 @@ export function openX86Backend(name: 'avx2' | 'avx512', threads: number): Backen
   const [lanes, vectorRegisters] = name === 'avx512' ? [16, 32] : [8, 16];
   // One stream is nearly twice as quick as several on some Zen, level on others, and a third slower on Ice Lake.
   const prefersOneStream = processor.isAmd && name === 'avx512';
+  // Zen has two adders beside its two multiply-add units. Using them takes more than 16 registers.
+  const hasSpareAdders = processor.isAmd && name === 'avx512';
   return host.openBackend(
-    { name, lanes, vectorRegisters, prefersOneStream },
+    { name, lanes, vectorRegisters, prefersOneStream, hasSpareAdders },
     (code) => generateMachineCode(code, lanes),
     threads,
   );

@@ -128,6 +128,12 @@ export function selectShift(w: X86Writer, { target, a, bits }: InstructionOf<'sh
   );
 }
 
+export function selectFirstLane(w: X86Writer, { target, a }: InstructionOf<'firstLane'>): void {
+  w.add(w.markInt(target), [a.id], 0, 0, (register, operands) =>
+    w.assembler.vector(VECTOR.vextractps, operands[0] as number, 0, register, 0),
+  );
+}
+
 export function selectExchange(w: X86Writer, { target, a, b, distance, half }: InstructionOf<'exchange'>): void {
   const { assembler } = w;
   const isLow = half === 'low';

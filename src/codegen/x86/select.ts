@@ -6,7 +6,7 @@ import { CONDITIONS } from './assembler.js';
 import { DIGIT, INT } from './opcodes.js';
 import { selectLoad, selectStore } from './select-memory.js';
 import { selectBinary, selectExchange, selectMultiplyAdd, selectSelect } from './select-vector.js';
-import { selectShift, selectUnary } from './select-vector.js';
+import { selectFirstLane, selectShift, selectUnary } from './select-vector.js';
 import type { X86Writer } from './writer.js';
 
 const OPPOSITES: Record<Comparison, number> = {
@@ -146,6 +146,8 @@ function selectInstruction(w: X86Writer, instruction: Instruction): unknown {
       return fromAddress(w, INT.load, w.markInt(instruction.target), memoryOf(instruction.address));
     case 'loadIndex':
       return selectLoadIndex(w, instruction);
+    case 'firstLane':
+      return selectFirstLane(w, instruction);
     case 'prefetch':
       return selectPrefetch(w, memoryOf(instruction.address));
     case 'repeat':

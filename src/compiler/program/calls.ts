@@ -106,8 +106,9 @@ export class CallBuilder {
     if (!packing) return { recipe, offset };
     if (!this.#packed.has(packing)) this.#packed.set(packing, new Map());
     const [packed, key] = [this.#packed.get(packing)!, `${source.id}+${offset}`];
+    const { copy, size, rework } = packing;
     if (!packed.has(key))
-      packed.set(key, kernelRecipe(this.workspace, packing.copy, [{ recipe, offset }, { offset: 0 }], packing.size));
+      packed.set(key, kernelRecipe(this.workspace, copy, [{ recipe, offset }, { offset: 0 }], size, rework));
     return { recipe: packed.get(key)!, offset: 0 };
   }
 

@@ -1,11 +1,13 @@
 // Constants in a back end's memory. Each is made once for its key, however many programs use it.
+import type { Block, CompiledKernel } from '../../codegen/backend.js';
+import type { Rework } from '../../codegen/kernels/balancing.js';
 import type { VectorizedNest } from '../../codegen/kernels/vectorize.js';
 import { Storage } from '../../core/storage.js';
 import type { Task } from '../../core/task.js';
 import type { Tensor } from '../../core/tensor.js';
 import { LANE_BOUND, Lanes } from './lanes.js';
 import { writeInPieces } from './pace.js';
-import { holderOf, releaseAll, type Lease } from './shared.js';
+import { holderOf, releaseAll, type Holder, type Lease } from './shared.js';
 import { ARGUMENT_BYTES, LANE_BYTES, writeAddress, type Room, type Workspace } from './workspace.js';
 
 /** From this many lanes on, a constant is made in several pieces. */
@@ -39,16 +41,43 @@ export interface Ingredient {
   readonly offset: number;
 }
 
+function* runInPieces(
+  { backend }: Workspace,
+  compiled: CompiledKernel,
+  table: Block,
+  tiles: number,
+  tilesAtOnce: number,
+): Task<void> {
+  for (let first = 0; first < tiles; first += tilesAtOnce) {
+    yield;
+    backend.run(compiled, table.address, Math.min(tilesAtOnce, tiles - first), first);
+  }
+}
+
+function* applyRework(
+  workspace: Workspace,
+  { name, write, args, tiles }: Rework,
+  address: number,
+  size: number,
+  hold: Holder,
+): Task<void> {
+  const table = hold(workspace.allocate((1 + args.length) * ARGUMENT_BYTES));
+  [address, ...args].forEach((arg, slot) => writeAddress(table, slot, arg));
+  const { compiled } = hold(workspace.compiled(name, (target) => ({ code: write(target), tiles: 1 })));
+  yield* runInPieces(workspace, compiled, table, tiles, Math.ceil((tiles * LARGE_CONSTANT) / size));
+}
+
 /** What a kernel computes from other constants, which are in memory only while it does. */
 export function kernelRecipe(
   workspace: Workspace,
   vectorized: VectorizedNest,
   ingredients: readonly Ingredient[],
   size: number,
+  rework?: Rework,
 ): Recipe {
   const kernelKey = JSON.stringify(vectorized);
   return {
-    key: `${kernelKey}(${ingredients.map(({ recipe, offset }) => `${recipe?.key}+${offset}`).join()})`,
+    key: `${kernelKey}${rework?.name ?? ''}(${ingredients.map(({ recipe, offset }) => `${recipe?.key}+${offset}`).join()})`,
     size,
     *fill(block) {
       const leases: Lease<unknown>[] = [];
@@ -64,11 +93,14 @@ export function kernelRecipe(
         const { nest, vectorAxis } = vectorized;
         if (nest.axes[vectorAxis]?.size % workspace.backend.target.lanes) block.words.fill(0);
         const { compiled, tiles } = hold(workspace.kernel(vectorized, workspace.backend.threads, kernelKey));
-        const count = size < LARGE_CONSTANT ? tiles : workspace.backend.threads;
-        for (let first = 0; first < tiles; first += count) {
-          yield;
-          workspace.backend.run(compiled, table.address, Math.min(count, tiles - first), first);
-        }
+        yield* runInPieces(
+          workspace,
+          compiled,
+          table,
+          tiles,
+          size < LARGE_CONSTANT ? tiles : workspace.backend.threads,
+        );
+        if (rework) yield* applyRework(workspace, rework, block.address, size, hold);
       } finally {
         releaseAll(leases);
       }

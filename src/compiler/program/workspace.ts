@@ -1,4 +1,5 @@
 import type { Backend, Block, CompiledKernel } from '../../codegen/backend.js';
+import type { KernelCode, Target } from '../../codegen/ir.js';
 import { generateKernel } from '../../codegen/kernels/plan.js';
 import type { VectorizedNest } from '../../codegen/kernels/vectorize.js';
 import { charge, currentMeter } from '../../core/meter.js';
@@ -130,9 +131,17 @@ export class Workspace {
   }
 
   kernel(vectorized: VectorizedNest, threads: number, key = JSON.stringify(vectorized)): Lease<Kernel> {
-    return this.#kernels.acquire(`${threads} ${key}`, () => {
-      const { code, schedule, tiles } = generateKernel(vectorized, this.backend.target, threads);
-      debugLog(4, () => `kernel ${key} ${JSON.stringify(schedule)}`);
+    return this.compiled(`${threads} ${key}`, (target) => {
+      const generated = generateKernel(vectorized, target, threads);
+      debugLog(4, () => `kernel ${key} ${JSON.stringify(generated.schedule)}`);
+      return generated;
+    });
+  }
+
+  /** `write` is called unless the key is known. */
+  compiled(key: string, write: (target: Target) => { code: KernelCode; tiles: number }): Lease<Kernel> {
+    return this.#kernels.acquire(key, () => {
+      const { code, tiles } = write(this.backend.target);
       const compiled = this.backend.compile(code);
       return { compiled, tiles, free: () => compiled.free() };
     });

@@ -22,7 +22,8 @@ function backendOf(name, threads) {
 /** Small caches make small programs worth cutting up. Tiles run one by one, so that one which needs another shows. */
 function disguised(backend, random) {
   const [l1Bytes, l2Bytes] = [2 ** random.int(13, 16), 2 ** random.int(14, 19)];
-  const target = { ...backend.target, l1Bytes, l2Bytes, prefersOneStream: random.chance(0.5) };
+  const [prefersOneStream, hasSpareAdders] = [random.chance(0.5), random.chance(0.5)];
+  const target = { ...backend.target, l1Bytes, l2Bytes, prefersOneStream, hasSpareAdders };
   if (random.chance(0.5)) return { ...backend, target };
   const run = (kernel, args, tiles, first = 0) =>
     random.shuffled(range(tiles, first)).every((tile) => backend.run(kernel, args, 1, tile));

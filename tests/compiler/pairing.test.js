@@ -1,0 +1,177 @@
+// Sums that take their products two at a time. Each back end is told that it has spare adders, whether or not it has.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import {
+  assertSameTensor,
+  BACKENDS,
+  compiledSession,
+  EFFORT,
+  plainSession,
+  SEED,
+  Sketch,
+} from '../support/fast-path.js';
+import { seededRandom } from '../support/random.js';
+
+const withAdders = (backend, hasSpareAdders, rest) => ({
+  ...backend,
+  target: { ...backend.target, hasSpareAdders, ...rest },
+});
+
+function resultOn(session, s, output) {
+  const [result] = session.run({ feeds: s.feeds, fetches: [output.name] });
+  session.close();
+  return result;
+}
+
+/** A product of 40 rows, on the plain path, and on each back end in the usual way and in pairs. */
+function productOf(random, { input, weight = () => random.float(-0.1, 0.1), depth = 200, columns = 64 }) {
+  const s = new Sketch(random);
+  const x = s.input([40, depth], (_, i) => input(Math.floor(i / depth), i % depth));
+  const w = s.constant(s.values([depth, columns], (_, i) => weight(Math.floor(i / columns), i % columns)));
+  const y = s.op('MatMul', [x, w]);
+  const exact = resultOn(plainSession(s.graph), s, y).data();
+  return BACKENDS.map((backend) => {
+    const [usual, paired] = [false, true].map((isOn) =>
+      resultOn(compiledSession(s.graph, withAdders(backend, isOn)), s, y).data(),
+    );
+    return { name: backend.target.name, exact, usual, paired };
+  });
+}
+
+const distance = (a, b) => Math.sqrt(a.reduce((sum, value, i) => sum + (value - b[i]) ** 2, 0));
+
+const LAYERS = {
+  dense(s, { random, depth, width, weights }) {
+    const transpose_b = random.chance(0.3);
+    const x = s.input([random.int(32, 150), depth]);
+    return s.op('MatMul', [x, weights(transpose_b ? [width, depth] : [depth, width])], { transpose_b });
+  },
+  'strided convolution'(s, { random, depth, width, weights }) {
+    const x = s.input([random.int(1, 2), random.int(11, 16), random.int(11, 16), depth]);
+    const stride = random.int(1, 2);
+    return s.op('Conv2D', [x, weights([1, 1, depth, width])], { strides: [1, stride, stride, 1], padding: 'SAME' });
+  },
+  'overlapping windows'(s, { random, depth, width, weights }) {
+    const [x, filter] = [s.input([2, 1, random.int(20, 40), depth >> 1]), weights([1, 3, depth >> 1, width])];
+    return s.op('Conv2D', [x, filter], { strides: [1, 1, 1, 1], padding: 'SAME' });
+  },
+  'rows that repeat'(s, { random, depth, width, weights }) {
+    const rows = random.int(4, 9);
+    const x = s.op('BroadcastTo', [s.input([rows, 1, depth]), [rows, 9, depth]]);
+    return s.op('BatchMatMulV2', [x, weights([depth, width])]);
+  },
+  gates(s, { random, depth, weights }) {
+    const sums = s.op('MatMul', [s.input([random.int(32, 40), depth]), weights([depth, 256])]);
+    const [a, b] = s.ops('Split', [1, sums], { num_split: 2 }).outputs;
+    return s.op('Mul', [s.op('Sigmoid', [a]), s.op('Tanh', [b])]);
+  },
+};
+
+for (const [name, layer] of Object.entries(LAYERS)) {
+  test(`paired sums give what the plain kernels do: ${name}`, () => {
+    const random = seededRandom(SEED + name.length);
+    for (let i = 0; i < 3 * EFFORT; i++) {
+      const s = new Sketch(random);
+      const weights = (shape) => s.constant(s.values(shape, () => random.float(-0.1, 0.1)));
+      const sums = layer(s, { random, depth: random.int(96, 300), width: random.int(17, 130), weights });
+      const y = s.op('Relu', [s.op('AddV2', [sums, weights(sums.shape.slice(-1))])]);
+      const [expected, l2Bytes] = [resultOn(plainSession(s.graph), s, y), 2 ** random.int(15, 20)];
+      for (const backend of BACKENDS) {
+        const label = `${backend.target.name}, cache of ${l2Bytes}: ${s.notes.join('')}`;
+        assertSameTensor(
+          resultOn(compiledSession(s.graph, withAdders(backend, true, { l2Bytes })), s, y),
+          expected,
+          label,
+        );
+      }
+    }
+  });
+}
+
+test('inputs of any size keep the error within a few times the usual, and those near one are paired', () => {
+  const random = seededRandom(SEED);
+  for (const scale of [1e-20, 1e-3, 0.1, 0.25, 1, 3, 9, 100, 1e20]) {
+    for (const least of [-1, 0]) {
+      for (const { name, exact, usual, paired } of productOf(random, { input: () => scale * random.float(least, 1) })) {
+        const label = `${name}, inputs from ${least * scale} to ${scale}`;
+        assert.ok(distance(paired, exact) <= 8 * distance(usual, exact), label);
+        if (scale === 1) assert.ok(distance(paired, usual) > 0, label);
+      }
+    }
+  }
+});
+
+test('a small row among ordinary ones keeps its own precision, and a row of zeros gives zeros', () => {
+  const random = seededRandom(SEED);
+  const input = (row) => random.float(-1, 1) * (row === 5 ? 1e-6 : row === 30 ? 0 : 1);
+  for (const { name, usual, paired } of productOf(random, { input })) {
+    for (const row of [5, 30])
+      assert.deepEqual(paired.subarray(64 * row, 64 * row + 64), usual.subarray(64 * row, 64 * row + 64), name);
+    assert.ok(distance(paired, usual) > 0, name);
+  }
+});
+
+test('infinities and NaNs among the inputs or the weights give what they do on the plain path', () => {
+  const random = seededRandom(SEED);
+  const now = (share, value) => (random.chance(share) ? random.pick([Infinity, -Infinity, NaN]) : value);
+  const kindsOf = (values) => Array.from(values, (value) => (Number.isFinite(value) ? 0 : value));
+  for (const [ofInputs, ofWeights] of [
+    [1e-3, 0],
+    [0, 5e-4],
+  ]) {
+    const [input, weight] = [() => now(ofInputs, random.float(-1, 1)), () => now(ofWeights, random.float(-0.1, 0.1))];
+    for (const { name, exact, paired } of productOf(random, { input, weight })) {
+      assert.ok(exact.includes(Infinity));
+      assert.deepEqual(kindsOf(paired), kindsOf(exact), name);
+    }
+  }
+});
+
+test('weights that are unfit for pairing give the usual bits', () => {
+  const random = seededRandom(SEED);
+  const UNFIT = {
+    'whole numbers, over a power of two': () => random.int(-127, 127) / 1024,
+    'a filter bank': (term, column) => Math.max(0, 1 - Math.abs(term - 3 * column) / 30.1),
+    'large weights': () => random.float(-50, 50),
+    'tiny weights': () => random.float(-1e-6, 1e-6),
+  };
+  for (const [kind, weight] of Object.entries(UNFIT))
+    for (const { name, usual, paired } of productOf(random, { input: () => random.float(-1, 1), weight }))
+      assert.deepEqual(paired, usual, `${kind} on ${name}`);
+});
+
+test('inputs whose excess would pile up give the usual bits', () => {
+  const random = seededRandom(SEED);
+  for (const [i, { target }] of BACKENDS.entries()) {
+    const isNegated = (term) => term % 2 === 0 && Math.floor(term / target.lanes) % 3 === 1;
+    const input = (_, term) => random.float(3.9, 4.1) * (isNegated(term) ? -1 : 1);
+    const { usual, paired } = productOf(random, { input })[i];
+    assert.deepEqual(paired, usual, target.name);
+  }
+});
+
+test('a column of zeros gives zeros, and leaves its neighbours paired', () => {
+  const random = seededRandom(SEED);
+  const weight = (_, column) => (column % 4 === 3 ? 0 : random.float(-0.1, 0.1));
+  for (const { name, usual, paired } of productOf(random, { input: () => random.float(-1, 1), weight })) {
+    assert.ok(
+      paired.every((value, i) => i % 4 !== 3 || value === 0),
+      name,
+    );
+    assert.ok(distance(paired, usual) > 0, name);
+  }
+});
+
+test('one row and many share their packed weights', () => {
+  const [random, backend] = [seededRandom(SEED), withAdders(BACKENDS[0], true)];
+  const s = new Sketch(random);
+  const x = s.fed(s.values([1, 256]), [-1, 256]);
+  const y = s.op('MatMul', [x, s.constant(s.values([256, 512], () => random.float(-0.1, 0.1)))]);
+  const [session, plain] = [compiledSession(s.graph, backend), plainSession(s.graph)];
+  for (const rows of [1, 64]) {
+    const request = { feeds: { [x.name]: s.values([rows, 256]) }, fetches: [y.name] };
+    assertSameTensor(session.run(request)[0], plain.run(request)[0], `${rows} rows`);
+  }
+  assert.equal([...backend.alive].filter(({ byteLength }) => byteLength >= 4 * 256 * 512).length, 1);
+  session.close();
+});
