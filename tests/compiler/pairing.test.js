@@ -41,39 +41,48 @@ function productOf(random, { input, weight = () => random.float(-0.1, 0.1), dept
 const distance = (a, b) => Math.sqrt(a.reduce((sum, value, i) => sum + (value - b[i]) ** 2, 0));
 
 const LAYERS = {
-  dense(s, { random, depth, width, weights }) {
+  dense(s, { random, input, depth, width, weights }) {
     const transpose_b = random.chance(0.3);
-    const x = s.input([random.int(32, 150), depth]);
+    const x = input([random.int(32, 150), depth]);
     return s.op('MatMul', [x, weights(transpose_b ? [width, depth] : [depth, width])], { transpose_b });
   },
-  'strided convolution'(s, { random, depth, width, weights }) {
-    const x = s.input([random.int(1, 2), random.int(11, 16), random.int(11, 16), depth]);
+  'strided convolution'(s, { random, input, depth, width, weights }) {
+    const x = input([random.int(1, 2), random.int(11, 16), random.int(11, 16), depth]);
     const stride = random.int(1, 2);
     return s.op('Conv2D', [x, weights([1, 1, depth, width])], { strides: [1, stride, stride, 1], padding: 'SAME' });
   },
-  'overlapping windows'(s, { random, depth, width, weights }) {
-    const [x, filter] = [s.input([2, 1, random.int(20, 40), depth >> 1]), weights([1, 3, depth >> 1, width])];
+  'overlapping windows'(s, { random, input, depth, width, weights }) {
+    const [x, filter] = [input([2, 1, random.int(20, 40), depth >> 1]), weights([1, 3, depth >> 1, width])];
     return s.op('Conv2D', [x, filter], { strides: [1, 1, 1, 1], padding: 'SAME' });
   },
-  'rows that repeat'(s, { random, depth, width, weights }) {
+  'windows of several rows'(s, { random, input, width, weights }) {
+    const channels = random.pick([16, 24, 48]);
+    const x = input([1, random.int(3, 5), random.int(4, 7), random.int(8, 11), channels]);
+    const filter = weights([random.int(1, 3), 3, 3, channels, width]);
+    return s.op('Conv3D', [x, filter], { strides: [1, 1, 1, random.int(1, 2), 1], padding: 'SAME' });
+  },
+  'rows that repeat'(s, { random, input, depth, width, weights }) {
     const rows = random.int(4, 9);
-    const x = s.op('BroadcastTo', [s.input([rows, 1, depth]), [rows, 9, depth]]);
+    const x = s.op('BroadcastTo', [input([rows, 1, depth]), [rows, 9, depth]]);
     return s.op('BatchMatMulV2', [x, weights([depth, width])]);
   },
-  gates(s, { random, depth, weights }) {
-    const sums = s.op('MatMul', [s.input([random.int(32, 40), depth]), weights([depth, 256])]);
+  gates(s, { random, input, depth, weights }) {
+    const sums = s.op('MatMul', [input([random.int(32, 40), depth]), weights([depth, 256])]);
     const [a, b] = s.ops('Split', [1, sums], { num_split: 2 }).outputs;
-    return s.op('Mul', [s.op('Sigmoid', [a]), s.op('Tanh', [b])]);
+    return s.op('Mul', [s.op('Relu', [a]), b]);
   },
 };
 
 for (const [name, layer] of Object.entries(LAYERS)) {
   test(`paired sums give what the plain kernels do: ${name}`, () => {
     const random = seededRandom(SEED + name.length);
-    for (let i = 0; i < 3 * EFFORT; i++) {
+    for (let i = 0; i < 6 * EFFORT; i++) {
       const s = new Sketch(random);
       const weights = (shape) => s.constant(s.values(shape, () => random.float(-0.1, 0.1)));
-      const sums = layer(s, { random, depth: random.int(96, 300), width: random.int(17, 130), weights });
+      // Blocks of large inputs are left to the usual loop.
+      const scale = random.pick([1, 1, 50]);
+      const input = (shape) => s.input(shape, () => scale * random.float(-2, 2));
+      const sums = layer(s, { random, input, depth: random.int(96, 300), width: random.int(17, 130), weights });
       const y = s.op('Relu', [s.op('AddV2', [sums, weights(sums.shape.slice(-1))])]);
       const [expected, l2Bytes] = [resultOn(plainSession(s.graph), s, y), 2 ** random.int(15, 20)];
       for (const backend of BACKENDS) {

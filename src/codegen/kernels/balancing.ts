@@ -5,7 +5,7 @@ import { at, Builder } from '../builder.js';
 import type { IntRegister, KernelCode, Target, VectorRegister } from '../ir.js';
 import { emitLaneOp } from './lane-ops.js';
 import { ELEMENT_BYTES } from './loops.js';
-import { factorsOf, type Nest } from './nest.js';
+import { depthOf, factorsOf, keptCount, type Nest } from './nest.js';
 import type { VectorizedNest } from './vectorize.js';
 
 /** After the weights: what undoes the scaling, and the column's part of a paired sum's excess, or NaN if it is unfit. */
@@ -118,21 +118,23 @@ function balancingKernel(target: Target): KernelCode {
 /** Whether `slot` is a constant matrix. The rows that meet it do not count, so that it is packed once for any number. */
 export function gainsFromBalancing({ nest, vectorAxis }: VectorizedNest, slot: number, target: Target): boolean {
   const { axes, constantSlots } = nest;
-  if (!target.hasSpareAdders || !constantSlots?.includes(slot) || vectorAxis !== axes.length - 2) return false;
-  const [columns, terms] = axes.slice(vectorAxis);
-  const panels = Math.ceil(columns.size / target.lanes);
+  if (!target.hasSpareAdders || !constantSlots?.includes(slot) || axes[vectorAxis].reduced) return false;
+  const [columns, run, depth] = [axes[vectorAxis], axes.at(-1)!, depthOf(nest)];
+  const [panels, group] = [Math.ceil(columns.size / target.lanes), VECTORS_IN_GROUP * target.lanes];
   return (
     axes.every(({ strides }, axis) => (strides[slot] !== 0) === axis >= vectorAxis) &&
-    factorsOf(nest)!.some((other) => columns.strides[other] === 0 && terms.strides[other] === 1) &&
-    terms.size >= LEAST_GROUPS * VECTORS_IN_GROUP * target.lanes &&
+    factorsOf(nest)!.some((other) => columns.strides[other] === 0 && run.strides[other] === 1) &&
+    // No group may reach from one row of a window into the next.
+    (run.size === depth || run.size % group === 0) &&
+    depth >= LEAST_GROUPS * group &&
     panels > 1 &&
     panels <= MAX_TILES
   );
 }
 
 /** For a nest in which `slot` has been packed with the extra rows. */
-export function balancingOf({ axes }: Nest, slot: number, { lanes }: Target): Rework {
-  const [columns, terms] = axes.slice(-2);
-  const args = [columns.strides[slot] * lanes * ELEMENT_BYTES, terms.size];
+export function balancingOf(nest: Nest, slot: number, { lanes }: Target): Rework {
+  const columns = nest.axes[keptCount(nest) - 1];
+  const args = [columns.strides[slot] * lanes * ELEMENT_BYTES, depthOf(nest)];
   return { name: 'balancing', write: balancingKernel, args, tiles: Math.ceil(columns.size / lanes) };
 }

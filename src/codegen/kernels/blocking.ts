@@ -107,8 +107,8 @@ function mostPointsOf(vectorized: VectorizedNest, target: Target, isUnrolled: bo
 
 function blockPairs(vectorized: VectorizedNest, target: Target): Blocking {
   const widths = chooseRegisterBlock(vectorized, target, { sliding: false, isPaired: true, mostPoints: Infinity });
-  const blocks = widths.map((width, axis) => width * stepOf(vectorized, axis, target.lanes));
-  return { blocks: [...blocks, PAIRED_TERMS], ways: 1, sliding: false, isPaired: true, transposeAxis: -1 };
+  const blocks = vectorized.nest.axes.map((_, axis) => (widths[axis] ?? 1) * stepOf(vectorized, axis, target.lanes));
+  return { blocks: blocks.with(-1, PAIRED_TERMS), ways: 1, sliding: false, isPaired: true, transposeAxis: -1 };
 }
 
 function blockReduction(vectorized: VectorizedNest, target: Target): Blocking {

@@ -4,14 +4,14 @@
 // the same for a whole row, and the second for a whole column. Every other pair is (w1 - x0)(x1 - w0), whose excess has
 // the other sign, so that it does not pile up. Rounding errors stay near the usual ones only where inputs and weights are
 // of like size. Each block checks that, and is otherwise summed as usual; so is one that meets an infinity or a NaN.
-import { range } from '../../core/shape.js';
+import { range, sizeOf } from '../../core/shape.js';
 import { at, type Builder } from '../builder.js';
 import type { IntRegister, VectorRegister } from '../ir.js';
 import { EXCESS_ROW, UNSCALING_ROW, VECTORS_IN_GROUP } from './balancing.js';
 import type { Block, Kernel, Point } from './block.js';
 import { emitLaneOp } from './lane-ops.js';
 import { ELEMENT_BYTES, type Cursor } from './loops.js';
-import { depthOf, factorsOf, footprintOf, volumeOf, type Nest } from './nest.js';
+import { depthOf, factorsOf, footprintOf, keptCount, volumeOf, type Nest } from './nest.js';
 
 /** Of a row's paired inputs. At these bounds, errors are about five times the usual. */
 const [LEAST_MEAN_SQUARE, MOST_MEAN_SQUARE] = [1 / 64, 32];
@@ -54,19 +54,25 @@ interface Factors {
   readonly weights: IntRegister;
   readonly rows: readonly number[];
   readonly columns: readonly number[];
+  /** The reduced axes, and how they move the inputs. */
+  readonly loops: readonly { readonly size: number; readonly stride: number }[];
 }
 
 class PairedBlock {
   /** For each row, for each column. */
   readonly #sums: VectorRegister[][];
+  readonly #depth: number;
+  /** The terms whose inputs lie side by side, and the whole groups among them. */
+  readonly #run: number;
   readonly #groups: number;
 
   constructor(
     private readonly b: Builder,
-    private readonly depth: number,
     private readonly factors: Factors,
   ) {
-    this.#groups = Math.floor(depth / (VECTORS_IN_GROUP * b.target.lanes));
+    this.#depth = sizeOf(factors.loops.map(({ size }) => size));
+    this.#run = factors.loops.at(-1)!.size;
+    this.#groups = Math.floor(this.#run / (VECTORS_IN_GROUP * b.target.lanes));
     this.#sums = factors.rows.map(() => factors.columns.map(() => b.newVector()));
   }
 
@@ -87,6 +93,20 @@ class PairedBlock {
     b.advance(this.factors.weights, terms * b.target.lanes * ELEMENT_BYTES);
   }
 
+  /** `body` moves `inputs` to the end of its run. */
+  #forEachRun(inputs: IntRegister, body: () => void, level = 0): void {
+    const [loop, inner] = this.factors.loops.slice(level);
+    if (!inner) return body();
+    this.b.repeat(loop.size, () => {
+      this.#forEachRun(inputs, body, level + 1);
+      this.b.advance(inputs, (loop.stride - inner.size * inner.stride) * ELEMENT_BYTES);
+    });
+  }
+
+  #forEachGroup(inputs: IntRegister, body: () => void): void {
+    this.#forEachRun(inputs, () => this.b.repeat(this.#groups, body));
+  }
+
   #alternating(even: number, odd: number): VectorRegister {
     return this.b.floats(range(this.b.target.lanes).map((lane) => (lane % 2 ? odd : even)));
   }
@@ -97,7 +117,7 @@ class PairedBlock {
     const vectorBytes = b.target.lanes * ELEMENT_BYTES;
     const totals = this.factors.rows.map(() => [0, 0].map(() => b.unary('move', b.float(0))));
     const group = b.setInt(this.factors.inputs);
-    b.repeat(this.#groups, () => {
+    this.#forEachGroup(group, () => {
       totals.forEach(([products, squares], i) => {
         const [x, y] = [0, vectorBytes].map((offset) =>
           b.load(at(group, this.factors.rows[i] * ELEMENT_BYTES + offset)),
@@ -142,7 +162,7 @@ class PairedBlock {
   #sumGroups(prefetch: Prefetcher): void {
     const { b } = this;
     const { lanes } = b.target;
-    b.repeat(this.#groups, () => {
+    this.#forEachGroup(this.factors.inputs, () => {
       b.repeat(lanes / 2, () => {
         prefetch(1);
         for (const term of [0, 1]) {
@@ -155,10 +175,18 @@ class PairedBlock {
     });
   }
 
+  #sumInOrder(count: IntRegister, prefetch: Prefetcher): void {
+    this.b.repeat(count, () => {
+      prefetch(1 / PAIRED_TERMS);
+      this.#addProducts(0);
+      this.#advance(1);
+    });
+  }
+
   /** Not zero if no error can grow much. NaN fails each test: as an integer, it is greater than any number. */
   #isSafe(ofRows: readonly VectorRegister[], ofColumns: readonly VectorRegister[]): IntRegister {
     const { b } = this;
-    const paired = 2 * b.target.lanes * this.#groups;
+    const paired = 2 * b.target.lanes * this.#groups * (this.#depth / this.#run);
     // Chance alone makes an excess grow with the root of the count.
     const mostExcess = Math.sqrt(paired) * MOST_MEAN_SQUARE;
     const least = this.#alternating(-mostExcess, paired * LEAST_MEAN_SQUARE);
@@ -171,24 +199,20 @@ class PairedBlock {
   }
 
   emit(prefetch: Prefetcher): VectorRegister[][] {
-    const [{ b, depth }, sums] = [this, this.#sums];
+    const [{ b }, sums] = [this, this.#sums];
     const { lanes } = b.target;
-    const [ofRows, ofColumns] = [this.#measureRows(), this.#weightsAt(depth + EXCESS_ROW)];
-    const termsLeft = b.setInt(depth);
+    const [ofRows, ofColumns] = [this.#measureRows(), this.#weightsAt(this.#depth + EXCESS_ROW)];
+    const termsLeft = b.setInt(this.#run);
     const takePairs = (): void => {
       ofRows
         .flatMap((x, i) => spread(b, x, Math.min(lanes / 2, sums.length - (i * lanes) / 2)))
         .forEach((ofRow, i) => sums[i].forEach((sum, j) => b.binary('add', ofRow, ofColumns[j], sum)));
       this.#sumGroups(prefetch);
-      b.setInt(depth % (VECTORS_IN_GROUP * lanes), termsLeft);
+      b.setInt(this.#run % (VECTORS_IN_GROUP * lanes), termsLeft);
     };
     const takeNone = (): void => sums.flat().forEach((sum) => b.unary('move', b.float(0), sum));
     b.branch(this.#isSafe(ofRows, ofColumns), 'notEqual', 0, takePairs, takeNone);
-    b.repeat(termsLeft, () => {
-      prefetch(1 / PAIRED_TERMS);
-      this.#addProducts(0);
-      this.#advance(1);
-    });
+    this.#forEachRun(this.factors.inputs, () => this.#sumInOrder(termsLeft, prefetch));
     return sums;
   }
 }
@@ -206,7 +230,8 @@ export function sumInPairs(
   const slots = [factorsOf(nest)!.find((slot) => slot !== nest.balancedSlot)!, nest.balancedSlot!];
   const [rows, columns] = slots.map((slot) => [...new Set(points.map(({ offsets }) => offsets[slot]))]);
   const [inputs, weights] = slots.map((slot) => b.setInt(pointers[slot]!));
-  const sums = new PairedBlock(b, depthOf(nest), { inputs, weights, rows, columns }).emit(prefetch);
+  const loops = nest.axes.slice(keptCount(nest)).map(({ size, strides }) => ({ size, stride: strides[slots[0]] }));
+  const sums = new PairedBlock(b, { inputs, weights, rows, columns, loops }).emit(prefetch);
   return points.map(({ offsets }) => [sums[rows.indexOf(offsets[slots[0]])][columns.indexOf(offsets[slots[1]])]]);
 }
 
