@@ -1,4 +1,5 @@
 // Memory outside the JavaScript heap, and calls into machine code, through koffi on Linux.
+import { copyOf } from '../core/elements.js';
 import { StatusError, resourceExhausted } from '../core/status.js';
 import { loadKoffi, loadLibrary, type Koffi } from './koffi.js';
 
@@ -74,7 +75,7 @@ export function encourageHeapReuse(): void {
 
 /** A copy. One that is too large for glibc to reuse a block takes its fresh pages at once, and as huge ones. */
 export function copyOfFloats(floats: Float32Array): Float32Array {
-  if (floats.byteLength <= LARGEST_REUSED_BYTES) return new Float32Array(floats);
+  if (floats.byteLength <= LARGEST_REUSED_BYTES) return copyOf(floats);
   const copy = new Float32Array(floats.length);
   const start = roundUp(Number(system().koffi.address(copy)), pageBytes());
   const wholePages = roundUp(copy.byteLength, pageBytes()) - 2 * pageBytes();

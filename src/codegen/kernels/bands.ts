@@ -95,6 +95,12 @@ export function reachOf({ moves }: Access, period = Infinity): [number, number] 
   return [least, most];
 }
 
+/** The first and the last element that it touches, from the slot's address. */
+export function extentOf(access: Access): [number, number] {
+  const [least, most] = reachOf(access);
+  return [Math.min(...access.offsets) + least, Math.max(...access.offsets) + most];
+}
+
 /** How one band's part of a slot's buffer is laid out. */
 export interface Relayout {
   /** `step` is how many elements of its axis the stride is taken at a time: along a panel, the lanes. */

@@ -105,6 +105,8 @@ export const keptCount = (nest: Nest): number => nest.axes.filter((axis) => !axi
 
 export const volumeOf = (axes: readonly Axis[]): number => axes.reduce((volume, axis) => volume * axis.size, 1);
 
+export const outputCountOf = (nest: Nest): number => volumeOf(nest.axes.filter((axis) => !axis.reduced));
+
 /** How many terms each output reduces. */
 export const depthOf = (nest: Nest): number => volumeOf(nest.axes.filter((axis) => axis.reduced));
 

@@ -5,7 +5,7 @@ import { MAX_TILES } from '../backend.js';
 import type { Target } from '../ir.js';
 import { ELEMENT_BYTES, patchCountOf } from './loops.js';
 import { arithmeticOf, factorsOf, hotTerms, keptCount, storedTerms, touchedBy, volumeOf } from './nest.js';
-import type { Nest, Schedule } from './nest.js';
+import { outputCountOf, type Nest, type Schedule } from './nest.js';
 import { gatheredSlotsOf, prefetchOfWeights, prefetchesOfSweeps, warmedSlotsOf } from './prefetching.js';
 import type { VectorizedNest } from './vectorize.js';
 
@@ -30,11 +30,10 @@ const MOST_SHARED_WEIGHTS = 8;
 export function workOf({ nest, vectorAxis }: VectorizedNest, lanes: number): number {
   const vector = nest.axes[vectorAxis];
   const vectors = vector ? Math.ceil(vector.size / lanes) / vector.size : 1;
-  const outputs = volumeOf(nest.axes.filter((axis) => !axis.reduced));
   const accesses = [...nest.terms.flatMap((term) => ('slot' in term ? [term] : [])), ...nest.stores];
   const traffic = accesses.reduce((sum, { slot }) => sum + touchedBy(nest, slot), 0);
   const hot = volumeOf(nest.axes) * Math.max(1, arithmeticOf(hotTerms(nest)));
-  const finishing = nest.reduction ? outputs * arithmeticOf(storedTerms(nest)) : 0;
+  const finishing = nest.reduction ? outputCountOf(nest) * arithmeticOf(storedTerms(nest)) : 0;
   return (hot + finishing) * vectors + (TRAFFIC_COST * traffic) / lanes;
 }
 

@@ -2,7 +2,7 @@
 import type { Target } from '../ir.js';
 import { ELEMENT_BYTES } from './loops.js';
 import { arithmeticOf, factorsOf, footprintOf, hotTerms, slotsRead, spanOf, storedTerms, volumeOf } from './nest.js';
-import type { Axis, Nest } from './nest.js';
+import { depthOf, type Axis, type Nest } from './nest.js';
 
 export interface VectorizedNest {
   readonly nest: Nest;
@@ -37,7 +37,7 @@ function costAlong(nest: Nest, axis: Axis | undefined, lanes: number): number {
   }
   if (!nest.reduction) return cost;
   const finishing = 2 + arithmeticOf(storedTerms(nest));
-  const reduced = volumeOf(nest.axes.filter((other) => other.reduced));
+  const reduced = depthOf(nest);
   if (!axis?.reduced) return cost + (finishing * vectors) / reduced;
   // Whole vectors of both factors must be loaded, where the other way round one is broadcast.
   return 1.25 * cost + (finishing + 4 * Math.log2(Math.min(lanes, axis.size))) / reduced;

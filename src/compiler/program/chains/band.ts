@@ -1,6 +1,6 @@
 // One band of a pass, and what running the pass in such bands gains and costs.
 import type { Target } from '../../../codegen/ir.js';
-import { accessesOf, bandOf, reachOf, type Access, type Cut } from '../../../codegen/kernels/bands.js';
+import { accessesOf, bandOf, extentOf, reachOf, type Access, type Cut } from '../../../codegen/kernels/bands.js';
 import { touchedBy } from '../../../codegen/kernels/nest.js';
 import type { VectorizedNest } from '../../../codegen/kernels/vectorize.js';
 
@@ -43,9 +43,8 @@ export class Bands {
     const evenShifts = shifts.map((shift, slot) => (digits?.[slot] ? 0 : shift));
     const accesses = accessesOf(vectorized, this.target.lanes);
     const touched = accesses.map((access, slot) => {
-      const [least, most] = reachOf(access);
-      const span = Math.max(...access.offsets) - Math.min(...access.offsets) + most - least + 1;
-      return Math.min(span, touchedBy(vectorized.nest, slot) * access.offsets.length);
+      const [first, last] = extentOf(access);
+      return Math.min(last - first + 1, touchedBy(vectorized.nest, slot) * access.offsets.length);
     });
     const isInterleaved = accesses.map((access, slot) => {
       const [least, most] = reachOf(access);

@@ -1,7 +1,7 @@
 // Gives each band its part of a buffer in one piece. A buffer that only one chain uses then needs room for just one band
 // on each thread, and that room stays in the cache. One that several use no longer has the threads' lines side by side,
 // where each core's prefetcher takes some of the other's, and every write must first win them back.
-import { accessesOf, reachOf, relaid, type Relayout } from '../../../codegen/kernels/bands.js';
+import { accessesOf, extentOf, relaid, type Relayout } from '../../../codegen/kernels/bands.js';
 import { ELEMENT_BYTES } from '../../../codegen/kernels/loops.js';
 import type { VectorizedNest } from '../../../codegen/kernels/vectorize.js';
 import type { Backend } from '../../../codegen/backend.js';
@@ -66,8 +66,7 @@ function reachesOf(vectorized: VectorizedNest, lanes: number): Relaid['reaches']
   return accessesOf(vectorized, lanes).map((access) => {
     if (!access.moves.every(({ stride }) => Number.isInteger(stride)))
       throw internal('a band would step between elements');
-    const [least, most] = reachOf(access);
-    return [Math.min(...access.offsets) + least, Math.max(...access.offsets) + most];
+    return extentOf(access);
   });
 }
 
