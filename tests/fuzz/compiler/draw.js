@@ -54,12 +54,15 @@ const ALIKE = [
   (r, x) => r.op('GatherV2', first, [x, r.indices(x.shape.slice(0, 1), x.shape[0] ?? 1), 0]),
 ];
 const CONTROL = controlGrowers(growAlike);
+/** Deep enough for paired sums. */
+const bottleneck = (r, x) => dense(r, squash(r, dense(r, x, r.random.int(96, 150))), r.random.int(17, 70), true);
 const LAYERS = [
   ...WINDOW_LAYERS,
   dense,
   (r, x) => squash(r, dense(r, x)),
   (r, x) => r.op('AddV2', rounded, [x, dense(r, r.op('Relu', unrounded, [dense(r, x)]), x.shape.at(-1))]),
   attention,
+  bottleneck,
   center,
 ];
 

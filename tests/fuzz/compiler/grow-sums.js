@@ -173,11 +173,11 @@ function matrixProduct(r, input) {
 
 const byRows = multiplied(0, 1, (a) => a.shape.at(-1));
 
-export function dense(r, x, width = widthOf(r)) {
+export function dense(r, x, width = widthOf(r), isDense = undefined) {
   const depth = x.shape.at(-1) ?? 1;
   // An empty input still has its weights.
   requireAffordable(Math.max(sizeOf(x.shape), depth) * width);
-  return r.op(x.shape.length > 2 ? 'BatchMatMulV2' : 'MatMul', byRows, [x, r.weights([depth, width], depth)]);
+  return r.op(x.shape.length > 2 ? 'BatchMatMulV2' : 'MatMul', byRows, [x, r.weights([depth, width], depth, isDense)]);
 }
 
 export function attention(r, x) {

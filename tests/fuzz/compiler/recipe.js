@@ -114,8 +114,8 @@ export class Recipe {
   }
 
   /** For sums of `count` products. They are often sparse, since bounds grow with the sum of their magnitudes. */
-  weights(shape, count) {
-    const density = this.random.chance(0.3) ? 1 : Math.min(1, 4 / count);
+  weights(shape, count, isDense = this.random.chance(0.3)) {
+    const density = isDense ? 1 : Math.min(1, 4 / count);
     const size = 1.5 / Math.sqrt(count * density || 1);
     return this.fresh(shape, 'float32', (random) => (random.chance(density) ? random.float(-size, size) : 0));
   }
