@@ -9,6 +9,7 @@ import { checkAttrNames, checkInputTypes, completeAttrs, portsOf, type Port } fr
 
 /** One use of an op, with its attrs complete and checked: a node of a graph, or an eager call. */
 export class BoundOp {
+  readonly type: string;
   readonly inputs: readonly Port[];
   readonly outputs: readonly Port[];
   /** Undefined for an op that Millrace lacks. */
@@ -24,6 +25,7 @@ export class BoundOp {
     /** A use of the same op with the same ports. */
     alike?: BoundOp,
   ) {
+    this.type = def.name;
     this.inputs = alike?.inputs ?? portsOf(def.inputs, attrs);
     this.outputs = alike?.outputs ?? portsOf(def.outputs, attrs);
     this.implementation = alike?.implementation ?? findImplementation(def.name);
@@ -47,10 +49,6 @@ export class BoundOp {
   /** The same op for another node, with state of its own. */
   copy(nodeName = this.nodeName): BoundOp {
     return new BoundOp(this.def, this.attrs, nodeName, this);
-  }
-
-  get type(): string {
-    return this.def.name;
   }
 
   get outputTypes(): DType[] {

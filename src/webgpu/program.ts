@@ -1,4 +1,5 @@
 // A cluster for one set of input shapes, as dispatches. Running it only queues them.
+import { flopsOf } from '../codegen/kernels/flops.js';
 import { volumeOf } from '../codegen/kernels/nest.js';
 import type { Primitive } from '../compiler/primitives/primitive.js';
 import { isWhole } from '../compiler/primitives/view.js';
@@ -120,7 +121,7 @@ export class GpuProgram implements Executable {
           borrowed.delete(space);
         }
         if (!observe) return;
-        const { name, flops } = dispatch.step;
+        const [{ name }, flops] = [dispatch.step, flopsOf(dispatch.step.nest)];
         const durationMs = performance.now() - startMs;
         observe({ name, kind: describe(dispatch), compiled: true, device: gpu.name, startMs, durationMs, flops });
       });

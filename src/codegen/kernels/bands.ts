@@ -1,6 +1,6 @@
 // Cuts a nest into equal bands along one axis, and says what memory a band touches.
 import { range } from '../../core/shape.js';
-import { isLookedUp, volumeOf, type Axis, type Nest } from './nest.js';
+import { volumeOf, type Axis, type Nest } from './nest.js';
 import type { VectorizedNest } from './vectorize.js';
 
 /** The axis is `outer` runs, each of which `count` bands share. */
@@ -62,11 +62,13 @@ export interface Access {
 }
 
 export function accessesOf({ nest, vectorAxis }: VectorizedNest, lanes: number): Access[] {
-  const allLoads = nest.terms.filter((term) => term.op === 'load');
+  const reads = nest.terms.filter((term) => 'slot' in term);
   return range(nest.slotCount).map((slot) => {
-    const stores = nest.stores.filter((store) => store.slot === slot);
-    const loads = allLoads.filter((load) => load.slot === slot);
-    const offsets = [...loads, ...stores].map(({ offset }) => offset);
+    const [stores, own] = [
+      nest.stores.filter((store) => store.slot === slot),
+      reads.filter((read) => read.slot === slot),
+    ];
+    const offsets = [...own.filter((read) => read.op === 'load'), ...stores].map(({ offset }) => offset);
     const moves = nest.axes.flatMap(({ size, strides: { [slot]: stride } }, axis) =>
       axis === vectorAxis && nest.panelSlots?.includes(slot)
         ? [
@@ -79,7 +81,7 @@ export function accessesOf({ nest, vectorAxis }: VectorizedNest, lanes: number):
       offsets: offsets.length ? offsets : [0],
       moves,
       isWrite: stores.length > 0,
-      isLookedUp: isLookedUp(nest, slot),
+      isLookedUp: own.some((read) => read.op === 'lookup'),
     };
   });
 }

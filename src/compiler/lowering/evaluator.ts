@@ -87,6 +87,9 @@ export class Evaluator {
   /** How many int64 results have been taken to fit, subject to a check. */
   narrowings = 0;
   readonly #bounds = new Map<Tensor, number>();
+  /** An unrolled loop asks for the same of these in each iteration. */
+  readonly #bodies = new Map<FunctionAttr, Body>();
+  readonly #lowerings = new Map<BoundOp, Lowering | undefined>();
   readonly #makers = new Map<Operand, Application>();
   #evaluated = 0;
   #calledNodes = 0;
@@ -138,15 +141,20 @@ export class Evaluator {
     if (op.type.endsWith('While')) {
       // A loop mostly goes through its lists, so their length tells beforehand that it would not fit.
       const length = Math.max(0, ...inputs.map((input) => (input instanceof PendingList ? input.items.length : 0)));
-      if (length) this.#requireRoomFor(length * this.resolve(op.attrs.body as FunctionAttr).nodes.length);
+      if (length) this.#requireRoomFor(length * this.#bodyOf(op.attrs.body as FunctionAttr).nodes.length);
     }
     const standIns = inputs as readonly Tensor[];
     const routine = op.implementation!.routine!(new KernelContext(op, standIns, this.environment), standIns);
     let next = routine.next();
     while (!next.done)
-      next = routine.next((yield* this.#call(this.resolve(next.value.callee), next.value.args)) as Tensor[]);
+      next = routine.next((yield* this.#call(this.#bodyOf(next.value.callee), next.value.args)) as Tensor[]);
     op.checkResults(next.value);
     return next.value;
+  }
+
+  #bodyOf(callee: FunctionAttr): Body {
+    if (!this.#bodies.has(callee)) this.#bodies.set(callee, this.resolve(callee));
+    return this.#bodies.get(callee)!;
   }
 
   #requireRoomFor(nodes: number): void {
@@ -175,7 +183,8 @@ export class Evaluator {
   }
 
   #apply(op: BoundOp, inputs: readonly Operand[]): readonly Operand[] {
-    const lowering = findLowering(op);
+    if (!this.#lowerings.has(op)) this.#lowerings.set(op, findLowering(op));
+    const lowering = this.#lowerings.get(op);
     if (!inputs.every(isKnown) || !isPure(op)) {
       if (!lowering) throw new Refusal(`${op.type} has no generated kernel for these dtypes`);
       return this.#lower(op, lowering, inputs);

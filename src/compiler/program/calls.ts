@@ -1,4 +1,5 @@
 // Turns steps into calls of compiled kernels. What depends on constants alone is computed now.
+import { flopsOf } from '../../codegen/kernels/flops.js';
 import type { Packing } from '../../codegen/kernels/packing.js';
 import { arrangeNest } from '../../codegen/kernels/plan.js';
 import { workOf } from '../../codegen/kernels/tiling.js';
@@ -24,6 +25,9 @@ interface Arrangement {
   readonly packed: VectorizedNest;
   readonly packings: readonly Packing[];
   readonly work: number;
+  readonly flops: number;
+  /** For a profile. */
+  readonly sizes: string;
 }
 
 /** Vector instructions in a whole program, below which waking another thread costs more than it gives. */
@@ -92,7 +96,13 @@ export class CallBuilder {
     if (!this.#arrangements.has(key)) {
       const { target } = this.workspace.backend;
       const { packed, packings } = arrangeNest({ ...nest, constantSlots }, target);
-      this.#arrangements.set(key, { packed, packings, work: workOf(packed, target.lanes) });
+      this.#arrangements.set(key, {
+        packed,
+        packings,
+        work: workOf(packed, target.lanes),
+        flops: flopsOf(nest),
+        sizes: describeSizes(packed),
+      });
     }
     return this.#arrangements.get(key)!;
   }
@@ -136,9 +146,9 @@ export class CallBuilder {
   /** The step's own pass comes last, after any that pack its factors. */
   #passesOf(step: Step, locate: (view: View) => Argument, places: Map<string, Place>): Pass[] {
     const { workspace } = this;
-    const { name, ops, flops, operands } = step;
+    const { name, ops, operands } = step;
     const arrangement = this.#arranged.get(step)!;
-    const { packed, packings, work } = arrangement;
+    const { packed, packings, work, flops, sizes } = arrangement;
     const passes: Pass[] = [];
     const args = operands.map((view, slot): Argument => {
       if (this.isConstant(view.source)) {
@@ -161,10 +171,7 @@ export class CallBuilder {
       });
       return place;
     });
-    return [
-      ...passes,
-      { name, kind: `${ops.join('+')} ${describeSizes(packed)}`, flops, vectorized: packed, work, args },
-    ];
+    return [...passes, { name, kind: `${ops.join('+')} ${sizes}`, flops, vectorized: packed, work, args }];
   }
 
   /** One call for each pass. */

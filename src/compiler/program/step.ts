@@ -1,5 +1,4 @@
 // Turns a fused group into a nest, and the buffers that its slots stand for.
-import { flopsOf } from '../../codegen/kernels/flops.js';
 import { termsUnder, type Nest, type Term } from '../../codegen/kernels/nest.js';
 import { range } from '../../core/shape.js';
 import { internal } from '../../core/status.js';
@@ -12,7 +11,6 @@ export interface Step {
   readonly name: string;
   /** The ops that it fuses. */
   readonly ops: readonly string[];
-  readonly flops: number | undefined;
   readonly nest: Nest;
   /** For each slot. */
   readonly operands: readonly View[];
@@ -154,7 +152,7 @@ export function stepOf(group: Group): Step {
   }));
   const nest = { slotCount: operands.length, axes, terms, reduction, stores };
   const { name } = (group.reduction?.primitive ?? group.members[0]).provenance;
-  return { name, ops: [...builder.ops], flops: flopsOf(nest), nest, operands };
+  return { name, ops: [...builder.ops], nest, operands };
 }
 
 /** Whether one of a step's stores may go where it reads `source`: each element is read before it is overwritten. */
