@@ -25,6 +25,8 @@ const TRAFFIC_COST = 3;
 const LEAST_ROWS = 16;
 /** Past this many times the size of the activations, each thread had better read only its own constant weights. */
 const MOST_SHARED_WEIGHTS = 8;
+/** In a batch of products, as Winograd's method has, no one's weights stay in the cache. */
+const MOST_SHARED_IN_BATCH = 2;
 
 /** Roughly how many vector instructions the nest takes. */
 export function workOf({ nest, vectorAxis }: VectorizedNest, lanes: number): number {
@@ -109,10 +111,11 @@ function cutForWeights(
 
   const outputStrides = nest.axes.map((axis) => axis.strides[nest.stores[0].slot]);
   const hasRowsOutside = batches.every((i) => outputStrides[i] < outputStrides[rows[0]]);
+  const mostShared = batches.length ? MOST_SHARED_IN_BATCH : MOST_SHARED_WEIGHTS;
   const sharesRows =
     hasRowsOutside &&
     rowCount >= LEAST_ROWS * sharers &&
-    weightBytes <= (nest.constantSlots?.includes(weights) ? MOST_SHARED_WEIGHTS : 1) * activationBytes;
+    weightBytes <= (nest.constantSlots?.includes(weights) ? mostShared : 1) * activationBytes;
   const rowSharers = sharesRows ? sharers : 1;
   tiler.cut(rows, rowSharers * Math.ceil(inputBytes / rowSharers / (target.l2Bytes / 2)));
   if (rowCount > 1) tiler.cut([columns], Math.ceil(weightBytes / target.l1Bytes));
