@@ -27,6 +27,8 @@ const LEAST_ROWS = 16;
 const MOST_SHARED_WEIGHTS = 8;
 /** In a batch of products, as Winograd's method has, no one's weights stay in the cache. */
 const MOST_SHARED_IN_BATCH = 2;
+/** In first-level caches, the weights of a patch whose sums are paired. Those read each row twice, so it should stay. */
+const PAIRED_PATCH = 3;
 
 /** Roughly how many vector instructions the nest takes. */
 export function workOf({ nest, vectorAxis }: VectorizedNest, lanes: number): number {
@@ -97,6 +99,7 @@ function cutForWeights(
   tiler: Tiler,
   sharers: number,
   target: Target,
+  isPaired = false,
 ): number[] | undefined {
   const columns = keptCount(nest) - 1;
   const rows = range(columns).filter((i) => nest.axes[i].strides[weights] === 0);
@@ -118,7 +121,7 @@ function cutForWeights(
     weightBytes <= (nest.constantSlots?.includes(weights) ? mostShared : 1) * activationBytes;
   const rowSharers = sharesRows ? sharers : 1;
   tiler.cut(rows, rowSharers * Math.ceil(inputBytes / rowSharers / (target.l2Bytes / 2)));
-  if (rowCount > 1) tiler.cut([columns], Math.ceil(weightBytes / target.l1Bytes));
+  if (rowCount > 1) tiler.cut([columns], Math.ceil(weightBytes / target.l1Bytes / (isPaired ? PAIRED_PATCH : 1)));
   tiler.cut(batches, batchCount);
   return sharesRows ? [...rows, ...batches, columns] : [...batches, columns, ...rows];
 }
@@ -148,7 +151,7 @@ export function chooseTiles(
   );
   const streamed =
     weights !== undefined && input !== undefined
-      ? cutForWeights(nest, [weights, input], tiler, sharers, target)
+      ? cutForWeights(nest, [weights, input], tiler, sharers, target, isPaired)
       : undefined;
   const patchOrder = streamed ?? range(keptCount(nest));
   // A copy into panels is shared out as its source lies in memory.
