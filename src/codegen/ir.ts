@@ -78,7 +78,7 @@ export type Instruction =
   | { readonly op: 'loadAddress'; readonly target: IntRegister; readonly address: Address }
   /** As `loadInt`, but unless the value is from 0 up to `limit` the kernel stops and fails. */
   | { readonly op: 'loadIndex'; readonly target: IntRegister; readonly address: Address; readonly limit: number }
-  /** The bits of the first lane, which must be a mask: zero, or not. */
+  /** Zero if the first lane of the mask `a` is clear, and otherwise not. */
   | { readonly op: 'firstLane'; readonly target: IntRegister; readonly a: VectorRegister }
   /** Runs `body` `count` times, which may be none. `count` is read once. */
   | { readonly op: 'repeat'; readonly count: IntOperand; readonly body: readonly Instruction[] }

@@ -121,7 +121,8 @@ export class GpuProgram implements Executable {
           borrowed.delete(space);
         }
         if (!observe) return;
-        const [{ name }, flops] = [dispatch.step, flopsOf(dispatch.step.nest)];
+        const { name, nest } = dispatch.step;
+        const flops = flopsOf(nest);
         const durationMs = performance.now() - startMs;
         observe({ name, kind: describe(dispatch), compiled: true, device: gpu.name, startMs, durationMs, flops });
       });

@@ -107,3 +107,11 @@ test('a long factorization or product stops at the deadline', () => {
     assert.throws(() => bound.compute(inputs, { checkDeadline }), /too late/);
   }
 });
+
+test('zeros times a matrix are zeros, but NaN in each column that has an infinity or a NaN', () => {
+  for (const odd of [5, Infinity, -Infinity, NaN]) {
+    const b = fromNumbers('float32', [2, 2], [1, 2, odd, 4]);
+    const first = Number.isFinite(odd) ? 0 : NaN;
+    assert.deepEqual([...times(fromNumbers('float32', [1, 2], [0, 0]), b).data()], [first, 0]);
+  }
+});

@@ -93,13 +93,8 @@ export function kernelRecipe(
         const { nest, vectorAxis } = vectorized;
         if (nest.axes[vectorAxis]?.size % workspace.backend.target.lanes) block.words.fill(0);
         const { compiled, tiles } = hold(workspace.kernel(vectorized, workspace.backend.threads, kernelKey));
-        yield* runInPieces(
-          workspace,
-          compiled,
-          table,
-          tiles,
-          size < LARGE_CONSTANT ? tiles : workspace.backend.threads,
-        );
+        const tilesAtOnce = size < LARGE_CONSTANT ? tiles : workspace.backend.threads;
+        yield* runInPieces(workspace, compiled, table, tiles, tilesAtOnce);
         if (rework) yield* applyRework(workspace, rework, block.address, size, hold);
       } finally {
         releaseAll(leases);
