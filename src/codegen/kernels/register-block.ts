@@ -72,12 +72,8 @@ class BlockSearch {
     const points = planes * rows * columns;
     if (points > this.rules.mostPoints) return false;
     if (this.rules.isPaired) {
-      const weights = loadsOf(
-        this.#operands.find(({ isVector }) => isVector)!,
-        planes,
-        rows,
-        columns,
-      );
+      const vector = this.#operands.find(({ isVector }) => isVector)!;
+      const weights = loadsOf(vector, planes, rows, columns);
       const registers = points + 2 * weights + PAIRED_TEMPORARIES;
       const isModest = points <= MOST_PAIRED_ROWS * weights && weights <= MOST_PAIRED_COLUMNS;
       return isModest && registers <= this.target.vectorRegisters;
@@ -100,9 +96,8 @@ class BlockSearch {
       loads += this.target.loadsEarly && !operand.isVector ? 2 * count : count;
       if (operand.isVector) vectorLoads += count;
     }
-    const streaming = this.rules.sliding
-      ? 0
-      : ((this.rules.isPaired ? PAIRED_L2_LOAD_COST : L2_LOAD_COST) * vectorLoads * this.target.lanes) / 16;
+    const loadCost = this.rules.isPaired ? PAIRED_L2_LOAD_COST : L2_LOAD_COST;
+    const streaming = this.rules.sliding ? 0 : (loadCost * vectorLoads * this.target.lanes) / 16;
     const bottleneck = Math.max(planes * rows * columns * this.#arithmetic, RESULTS_IN_FLIGHT, loads, streaming);
     return bottleneck + (loads + streaming) / 8 + 0.5;
   }
