@@ -3,7 +3,7 @@
 import { MAX_TILES } from '../backend.js';
 import { at, Builder } from '../builder.js';
 import type { IntRegister, KernelCode, Target, VectorRegister } from '../ir.js';
-import { emitLaneOp } from './lane-ops.js';
+import { emitLaneOp, INFINITY_BITS } from './lane-ops.js';
 import { ELEMENT_BYTES } from './loops.js';
 import { depthOf, factorsOf, keptCount, type Nest } from './nest.js';
 import type { VectorizedNest } from './vectorize.js';
@@ -24,7 +24,6 @@ export interface Rework {
 
 /** A shorter sum does not repay the check of its inputs. */
 const LEAST_GROUPS = 2;
-const EXPONENT_BITS = 0x7f800000;
 /** Less the bits of a power of two, this gives half its reciprocal. */
 const HALF_RECIPROCAL_BITS = 0x7e800000;
 /** Inputs overflow sooner by this factor, at most. */
@@ -93,7 +92,7 @@ function balancingKernel(target: Target): KernelCode {
     b.binary('add', magnitude, abs(weights), magnitude);
     b.binary('or', bits, weights, bits);
   });
-  const power = b.binary('and', b.binary('divide', magnitude, depth), b.words(EXPONENT_BITS));
+  const power = b.binary('and', b.binary('divide', magnitude, depth), b.words(INFINITY_BITS));
   const wanted = b.binary('subtractInt', b.words(HALF_RECIPROCAL_BITS), power);
   const scale = b.binary('min', b.binary('max', wanted, b.float(1)), b.float(GREATEST_SCALE));
   const end = panel.forEachRow((weights, row) => {

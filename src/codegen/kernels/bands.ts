@@ -1,6 +1,6 @@
 // Cuts a nest into equal bands along one axis, and says what memory a band touches.
 import { range } from '../../core/shape.js';
-import { volumeOf, type Axis, type Nest } from './nest.js';
+import { isLookedUp, volumeOf, type Axis, type Nest } from './nest.js';
 import type { VectorizedNest } from './vectorize.js';
 
 /** The axis is `outer` runs, each of which `count` bands share. */
@@ -62,13 +62,11 @@ export interface Access {
 }
 
 export function accessesOf({ nest, vectorAxis }: VectorizedNest, lanes: number): Access[] {
-  const reads = nest.terms.filter((term) => 'slot' in term);
+  const allLoads = nest.terms.filter((term) => term.op === 'load');
   return range(nest.slotCount).map((slot) => {
-    const [stores, own] = [
-      nest.stores.filter((store) => store.slot === slot),
-      reads.filter((read) => read.slot === slot),
-    ];
-    const offsets = [...own.filter((read) => read.op === 'load'), ...stores].map(({ offset }) => offset);
+    const stores = nest.stores.filter((store) => store.slot === slot);
+    const loads = allLoads.filter((load) => load.slot === slot);
+    const offsets = [...loads, ...stores].map(({ offset }) => offset);
     const moves = nest.axes.flatMap(({ size, strides: { [slot]: stride } }, axis) =>
       axis === vectorAxis && nest.panelSlots?.includes(slot)
         ? [
@@ -81,7 +79,7 @@ export function accessesOf({ nest, vectorAxis }: VectorizedNest, lanes: number):
       offsets: offsets.length ? offsets : [0],
       moves,
       isWrite: stores.length > 0,
-      isLookedUp: own.some((read) => read.op === 'lookup'),
+      isLookedUp: isLookedUp(nest, slot),
     };
   });
 }

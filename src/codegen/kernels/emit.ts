@@ -3,7 +3,7 @@ import { range } from '../../core/shape.js';
 import { at, Builder } from '../builder.js';
 import type { IntRegister, KernelCode, Target, VectorRegister } from '../ir.js';
 import { Block, fusableProducts, sumOfPoints, type Kernel, type Lookup, type Point } from './block.js';
-import { emitLaneOp, IDENTITIES } from './lane-ops.js';
+import { emitLaneOp, foldLanes, IDENTITIES } from './lane-ops.js';
 import { ELEMENT_BYTES, forEachPatch, LINE_BYTES, Loops, type Cursor } from './loops.js';
 import { keptCount, spanOf, type Nest, type Schedule, type Term } from './nest.js';
 import { sumInPairs, unscaled } from './pairing.js';
@@ -40,14 +40,10 @@ function accumulate(kernel: Kernel, block: Block, point: Point, partial: VectorR
 
 /** Combines an output's partial results, and their lanes if those run along a reduced axis. */
 function totalOf({ b, nest, schedule }: Kernel, partials: readonly VectorRegister[]): VectorRegister {
-  const combine = (x: VectorRegister, y: VectorRegister): VectorRegister =>
-    emitLaneOp(b, nest.reduction!.combiner, [x, y]);
-  let total = partials.reduce(combine);
+  const { combiner } = nest.reduction!;
+  const total = partials.reduce((x, y) => emitLaneOp(b, combiner, [x, y]));
   const axis = nest.axes[schedule.vectorAxis];
-  for (let distance = 1; axis?.reduced && distance < Math.min(axis.size, b.target.lanes); distance *= 2) {
-    total = combine(total, b.exchange(total, total, distance, 'high'));
-  }
-  return total;
+  return axis?.reduced ? foldLanes(b, combiner, total, Math.min(axis.size, b.target.lanes)) : total;
 }
 
 /** Gives the partial results of each point. */

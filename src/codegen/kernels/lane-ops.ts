@@ -19,7 +19,8 @@ import {
 
 type Emit = (b: Builder, ...args: VectorRegister[]) => VectorRegister;
 
-const INFINITY_BITS = 0x7f800000;
+/** They are those of the exponent. */
+export const INFINITY_BITS = 0x7f800000;
 
 const unary =
   (kind: UnaryOp): Emit =>
@@ -122,6 +123,13 @@ export type LaneOp = keyof typeof LANE_OPS;
 
 export const emitLaneOp = (b: Builder, op: LaneOp, args: readonly VectorRegister[]): VectorRegister =>
   (LANE_OPS[op] as Emit)(b, ...args);
+
+/** Combines the first `count` lanes into the first. Up to the next power of two, the rest must hold the identity. */
+export function foldLanes(b: Builder, op: Combiner, x: VectorRegister, count = b.target.lanes): VectorRegister {
+  for (let distance = 1; distance < count; distance *= 2)
+    x = emitLaneOp(b, op, [x, b.exchange(x, x, distance, 'high')]);
+  return x;
+}
 
 const COSTS: Partial<Record<LaneOp, number>> = {
   copy: 0,

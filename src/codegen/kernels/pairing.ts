@@ -9,7 +9,7 @@ import { at, type Builder } from '../builder.js';
 import type { IntRegister, VectorRegister } from '../ir.js';
 import { EXCESS_ROW, UNSCALING_ROW, VECTORS_IN_GROUP } from './balancing.js';
 import type { Block, Kernel, Point } from './block.js';
-import { emitLaneOp } from './lane-ops.js';
+import { emitLaneOp, foldLanes } from './lane-ops.js';
 import { ELEMENT_BYTES, type Cursor } from './loops.js';
 import { depthOf, factorsOf, footprintOf, keptCount, volumeOf, type Nest } from './nest.js';
 
@@ -39,13 +39,6 @@ function spread(b: Builder, x: VectorRegister, count: number, distance = b.targe
   const inLow = Math.min(count, distance / 2);
   const rest = count > inLow ? spread(b, b.exchange(x, x, distance, 'high'), count - inLow, distance / 2) : [];
   return [...spread(b, low, inLow, distance / 2), ...rest];
-}
-
-function isAllSet(b: Builder, masks: readonly VectorRegister[]): IntRegister {
-  let all = masks.reduce((x, y) => b.binary('and', x, y));
-  for (let distance = 1; distance < b.target.lanes; distance *= 2)
-    all = b.binary('and', all, b.exchange(all, all, distance, 'high'));
-  return b.firstLane(all);
 }
 
 /** The two pointers move along the sum. Each row and column starts so many elements from its own. */
@@ -192,10 +185,12 @@ class PairedBlock {
     const least = this.#alternating(-mostExcess, paired * LEAST_MEAN_SQUARE);
     const most = this.#alternating(mostExcess, paired * MOST_MEAN_SQUARE);
     const worstColumn = ofColumns.map((x) => emitLaneOp(b, 'abs', [x])).reduce((x, y) => b.binary('maxInt', x, y));
-    return isAllSet(b, [
+    const checks = [
       ...ofRows.flatMap((x) => [b.binary('less', least, x), b.binary('less', x, most)]),
       b.binary('less', worstColumn, b.float(mostExcess)),
-    ]);
+    ];
+    const all = checks.reduce((x, y) => b.binary('and', x, y));
+    return b.firstLane(foldLanes(b, 'and', all));
   }
 
   emit(prefetch: Prefetcher): VectorRegister[][] {

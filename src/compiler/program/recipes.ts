@@ -1,5 +1,4 @@
 // Constants in a back end's memory. Each is made once for its key, however many programs use it.
-import type { Block, CompiledKernel } from '../../codegen/backend.js';
 import type { Rework } from '../../codegen/kernels/balancing.js';
 import type { VectorizedNest } from '../../codegen/kernels/vectorize.js';
 import { Storage } from '../../core/storage.js';
@@ -8,7 +7,7 @@ import type { Tensor } from '../../core/tensor.js';
 import { LANE_BOUND, Lanes } from './lanes.js';
 import { writeInPieces } from './pace.js';
 import { holderOf, releaseAll, type Holder, type Lease } from './shared.js';
-import { ARGUMENT_BYTES, LANE_BYTES, writeAddress, type Room, type Workspace } from './workspace.js';
+import { ARGUMENT_BYTES, LANE_BYTES, writeAddress, type Kernel, type Room, type Workspace } from './workspace.js';
 
 /** From this many lanes on, a constant is made in several pieces. */
 const LARGE_CONSTANT = 2 ** 19;
@@ -42,29 +41,30 @@ export interface Ingredient {
 }
 
 function* runInPieces(
-  { backend }: Workspace,
-  compiled: CompiledKernel,
-  table: Block,
-  tiles: number,
+  workspace: Workspace,
+  { compiled, tiles }: Pick<Kernel, 'compiled' | 'tiles'>,
+  args: readonly number[],
   tilesAtOnce: number,
+  hold: Holder,
 ): Task<void> {
+  const table = hold(workspace.allocate(args.length * ARGUMENT_BYTES));
+  args.forEach((arg, slot) => writeAddress(table, slot, arg));
   for (let first = 0; first < tiles; first += tilesAtOnce) {
     yield;
-    backend.run(compiled, table.address, Math.min(tilesAtOnce, tiles - first), first);
+    workspace.backend.run(compiled, table.address, Math.min(tilesAtOnce, tiles - first), first);
   }
 }
 
-function* applyRework(
+function applyRework(
   workspace: Workspace,
   { name, write, args, tiles }: Rework,
   address: number,
   size: number,
   hold: Holder,
 ): Task<void> {
-  const table = hold(workspace.allocate((1 + args.length) * ARGUMENT_BYTES));
-  [address, ...args].forEach((arg, slot) => writeAddress(table, slot, arg));
   const { compiled } = hold(workspace.compiled(name, (target) => ({ code: write(target), tiles: 1 })));
-  yield* runInPieces(workspace, compiled, table, tiles, Math.ceil((tiles * LARGE_CONSTANT) / size));
+  const tilesAtOnce = Math.ceil((tiles * LARGE_CONSTANT) / size);
+  return runInPieces(workspace, { compiled, tiles }, [address, ...args], tilesAtOnce, hold);
 }
 
 /** What a kernel computes from other constants, which are in memory only while it does. */
@@ -83,18 +83,18 @@ export function kernelRecipe(
       const leases: Lease<unknown>[] = [];
       const hold = holderOf(leases);
       try {
-        const table = hold(workspace.allocate(ingredients.length * ARGUMENT_BYTES));
-        for (const [slot, { recipe, offset }] of ingredients.entries()) {
+        const addresses: number[] = [];
+        for (const { recipe, offset } of ingredients) {
           const room = recipe ? hold(workspace.scratch(recipe.size)) : block;
           if (recipe) yield* recipe.fill(room);
-          writeAddress(table, slot, room.address + offset * LANE_BYTES);
+          addresses.push(room.address + offset * LANE_BYTES);
         }
         // The padding of a panel is multiplied too, and a stray subnormal there is slow in WebAssembly.
         const { nest, vectorAxis } = vectorized;
         if (nest.axes[vectorAxis]?.size % workspace.backend.target.lanes) block.words.fill(0);
-        const { compiled, tiles } = hold(workspace.kernel(vectorized, workspace.backend.threads, kernelKey));
-        const tilesAtOnce = size < LARGE_CONSTANT ? tiles : workspace.backend.threads;
-        yield* runInPieces(workspace, compiled, table, tiles, tilesAtOnce);
+        const kernel = hold(workspace.kernel(vectorized, workspace.backend.threads, kernelKey));
+        const tilesAtOnce = size < LARGE_CONSTANT ? kernel.tiles : workspace.backend.threads;
+        yield* runInPieces(workspace, kernel, addresses, tilesAtOnce, hold);
         if (rework) yield* applyRework(workspace, rework, block.address, size, hold);
       } finally {
         releaseAll(leases);
