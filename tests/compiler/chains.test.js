@@ -126,6 +126,32 @@ test('a chain cuts each image of a batch, and each head of an attention, into ro
   }
 });
 
+test('a narrowing product of few rows is summed in a part for each thread, and gives the answers of the plain path', () => {
+  const random = seededRandom(SEED);
+  for (let round = 0; round < 5 * EFFORT; round++) {
+    const s = new Sketch(random);
+    const [threads, narrow] = [random.int(2, 4), random.int(8, 100)];
+    const wide = threads * 16 * random.int(15, 20);
+    const weights = (shape, depth) => s.constant(s.values(shape, () => random.float(-1.5, 1.5) / Math.sqrt(depth)));
+    const options = { strides: [1, 1, 1, 1], padding: 'SAME' };
+    const x = s.input([1, random.int(4, 7), random.int(4, 9), narrow]);
+    let y = s.op('Relu6', [s.op('Conv2D', [x, weights([1, 1, narrow, wide], narrow)], options)]);
+    if (random.chance(0.7)) y = s.op('DepthwiseConv2dNative', [y, weights([3, 3, wide, 1], 9)], options);
+    const sum = s.op('AddV2', [x, s.op('Conv2D', [y, weights([1, 1, wide, narrow], wide)], options)]);
+    const request = { feeds: s.feeds, fetches: [sum.name, ballastOf(s).name] };
+    const [expected] = plainSession(s.graph).run(request);
+    for (const backend of BACKENDS) {
+      const target = { ...backend.target, l2Bytes: 2 ** random.int(17, 20), hasSpareAdders: random.chance(0.5) };
+      const session = compiledSession(s.graph, { ...reordering(backend, random), threads, target });
+      const { results, steps } = observedRun(session, request);
+      session.close();
+      const label = `${backend.target.name}: ${s.notes.join('')}`;
+      assertSameTensor(results[0], expected, label);
+      assert.match(steps.map((step) => step.kind).join('; '), new RegExp(`over ${wide / threads}\\b`), label);
+    }
+  }
+});
+
 test('borders that are filled along with the step before them give the answers of the plain path', () => {
   const random = seededRandom(SEED);
   let [runs, carried] = [0, 0];

@@ -91,8 +91,9 @@ export function* specialize(
   volatile: Volatile,
   environment: Environment,
 ): Task<Specialization | Refused> {
+  const host = 'programOf' in workspace ? undefined : workspace.backend;
   for (;;) {
-    const evaluator = new Evaluator(constants, resolve, environment, volatile, !('programOf' in workspace));
+    const evaluator = new Evaluator(constants, resolve, environment, volatile, host);
     const args = inputs.map((input, i) => (isKnown[i] ? input : standInFor(evaluator.graph, input)));
     const narrowed = new Set<BodyNode>();
     const results = yield* evaluateBody(evaluator, body, args, narrowed);

@@ -17,6 +17,7 @@ import type { FunctionResolver } from '../../runtime/body-call.js';
 import type { ConstantCache } from '../primitives/constants.js';
 import { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type Primitive, type View } from '../primitives/primitive.js';
+import type { Host } from '../primitives/stages.js';
 import { broadcastTo } from '../primitives/view.js';
 import { fitsInLanes, INT64_INPUT_BOUND, LANE_BOUND } from '../program/lanes.js';
 import './index.js';
@@ -100,9 +101,9 @@ export class Evaluator {
     private readonly resolve: FunctionResolver,
     private readonly environment: Environment,
     volatile: Volatile,
-    isForHost: boolean,
+    host: Host | undefined,
   ) {
-    this.graph = new PrimitiveGraph(constants, isForHost);
+    this.graph = new PrimitiveGraph(constants, host);
     this.variables = new Variables(this.graph, volatile);
   }
 

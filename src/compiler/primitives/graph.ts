@@ -6,7 +6,7 @@ import { scalar, vector } from '../../core/values.js';
 import type { ConstantCache } from './constants.js';
 import { Refusal } from './primitive.js';
 import type { Circuit, Operation, Primitive, PrimitiveOf, Provenance, View } from './primitive.js';
-import { splitIntoStages } from './stages.js';
+import { splitIntoStages, type Host } from './stages.js';
 import { broadcastTo, denseView, expanded, permuted, restrided, sameView, sliced, withLayout } from './view.js';
 
 /** Keeps every byte offset within 31 bits. */
@@ -43,9 +43,13 @@ export class PrimitiveGraph {
 
   constructor(
     private readonly constants: ConstantCache,
-    /** False on a GPU, where rewrites that suit a CPU's caches are left out. */
-    readonly isForHost = true,
+    private readonly host: Host | undefined,
   ) {}
+
+  /** False on a GPU, where rewrites that suit a CPU's caches are left out. */
+  get isForHost(): boolean {
+    return this.host !== undefined;
+  }
 
   /** A GPU reports its own limit, instead of leaving the work to the host. */
   isTooLarge(size: number): boolean {
@@ -172,7 +176,7 @@ export class PrimitiveGraph {
   #reduceLast(combiner: Combiner, args: readonly View[], keptRank: number): View {
     const kept = args[0].shape.slice(0, keptRank);
     if (args.length === 1 && sizeOf(args[0].shape, keptRank) === 1) return this.reshape(args[0], kept);
-    const stages = combiner === 'add' ? splitIntoStages(args, keptRank) : undefined;
+    const stages = combiner === 'add' ? splitIntoStages(args, keptRank, this.host) : undefined;
     if (!stages) return this.#compute({ kind: 'reduce', combiner, keptRank }, kept, args);
     const partials = this.#reduceLast('add', stages.parts, keptRank + 1);
     const order = [...range(keptRank + 1).toSpliced(stages.axis, 1), stages.axis];

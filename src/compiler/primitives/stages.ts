@@ -1,5 +1,5 @@
 // Long sums are done in two stages. That keeps rounding errors small, and lets each thread sum its own share of
-// the inputs while it is in the cache. The stages never depend on the number of threads.
+// the inputs while it is in the cache.
 import { range, sizeOf } from '../../core/shape.js';
 import type { View } from './primitive.js';
 import { commonRefinement, compact, permuted, restrided, sliced, splitAxis, withLayout } from './view.js';
@@ -12,6 +12,17 @@ const LARGE_INPUT = 2 ** 15;
 const PART_INPUT = 2 ** 17;
 /** The partial results are at most this share of the inputs. */
 const MAX_PARTIALS = 1 / 3;
+
+/** A thread with fewer rows than the most spends much of its time fetching weights. With fewer than the least, all do. */
+const [LEAST_ROWS, MOST_ROWS_PER_THREAD] = [16, 32];
+/** Each part of a narrowing product has so many terms, in whole cache lines, and so many for each column. */
+const [LEAST_TERMS, LINE_TERMS, TERMS_PER_COLUMN] = [240, 16, 1.5];
+
+/** The processor that a graph is for. */
+export interface Host {
+  readonly threads: number;
+  readonly target: { readonly l2Bytes: number };
+}
 
 export interface Stages {
   /** The arguments with one more kept axis, which counts the parts. */
@@ -39,8 +50,27 @@ function partsForLocality(args: readonly View[], keptRank: number): number {
   return even.find((count) => count >= wanted) ?? even.at(-1) ?? divisors.at(-1) ?? 1;
 }
 
+/**
+ * Whether a few wide rows are multiplied by constant weights that narrow them. Each thread had then better take a share
+ * of the terms: it reads only its own weights, and the channels that it has itself computed.
+ */
+function isNarrowing([, weights]: readonly View[], keptRank: number, { threads, target }: Host): boolean {
+  if (weights?.source.kind !== 'constant' || weights.shape.length !== keptRank + 1) return false;
+  const { shape, strides } = weights;
+  const [rows, columns, terms] = [sizeOf(shape, 0, keptRank - 1), shape[keptRank - 1], shape[keptRank] / threads];
+  return (
+    threads > 1 &&
+    rows >= LEAST_ROWS &&
+    rows < MOST_ROWS_PER_THREAD * threads &&
+    terms % LINE_TERMS === 0 &&
+    terms >= Math.max(LEAST_TERMS, TERMS_PER_COLUMN * columns) &&
+    terms * columns * 4 <= target.l2Bytes &&
+    strides.every((stride, axis) => axis >= keptRank - 1 || stride === 0)
+  );
+}
+
 /** Undefined where one stage will do. */
-export function splitIntoStages(given: readonly View[], keptRank: number): Stages | undefined {
+export function splitIntoStages(given: readonly View[], keptRank: number, host?: Host): Stages | undefined {
   const kept = given[0].shape.slice(0, keptRank);
   const reducedOf = (view: View): View => withLayout(view, view.shape.slice(keptRank), view.strides.slice(keptRank));
   const reduced = commonRefinement(given.map((arg) => compact(reducedOf(arg)).shape))!;
@@ -66,6 +96,7 @@ export function splitIntoStages(given: readonly View[], keptRank: number): Stage
       rest: whole < size ? slice(whole, size - whole) : undefined,
     };
   }
+  if (host && isNarrowing(args, keptRank, host)) return { parts: inParts(args, host.threads), axis };
   const count = sizeOf(kept) > 1 ? partsForLocality(args, keptRank) : 1;
   return count > 1 ? { parts: inParts(args, count), axis } : undefined;
 }
