@@ -24,6 +24,8 @@ export type Blocking = Pick<Schedule, 'blocks' | 'ways' | 'sliding' | 'isPaired'
 const MAX_WINDOW = 11;
 /** A window of up to so many positions in all is unrolled along each of its axes. */
 const SMALL_WINDOW = 9;
+/** Rows and columns of outputs, and the pixels and positions of a filter that they read. */
+const [TALL_BLOCK, TALL_BLOCK_PIXELS] = [[4, 2], 6 * 4 + SMALL_WINDOW];
 /** A variable, and two averages of its gradient. */
 const OPTIMIZER_STORES = 3;
 const SHORT_SUM = 32;
@@ -63,14 +65,29 @@ function blockMap(vectorized: VectorizedNest, { lanes }: Target): Blocking {
   return { blocks, ways: 1, sliding: false, transposeAxis };
 }
 
-/** Whether neighbouring outputs read the same vectors at different positions of a small window. */
-function isSliding({ nest, vectorAxis }: VectorizedNest): boolean {
-  const [vector, row, window] = [nest.axes[vectorAxis], nest.axes[vectorAxis - 1], nest.axes.at(-1)!];
+/**
+ * Whether neighbouring outputs read the same vectors at different positions of a small window: along its rows, or with
+ * `outward` at 1, from one row to the next.
+ */
+function isSliding({ nest, vectorAxis }: VectorizedNest, outward = 0): boolean {
+  const [vector, row] = [nest.axes[vectorAxis], nest.axes[vectorAxis - 1 - outward]];
+  const window = nest.axes.at(-1 - outward)!;
   if (!row || vector.reduced || !window.reduced || window.size > MAX_WINDOW) return false;
   return slotsRead(hotTerms(nest)).some((slot) => {
     const shift = row.strides[slot] / window.strides[slot];
     return vector.strides[slot] !== 0 && Number.isInteger(shift) && shift > 0 && shift < window.size;
   });
+}
+
+/**
+ * A block of several rows fetches their common inputs once. It is tall and narrow where all the channels of its inputs stay
+ * in the first-level cache for the next block. Otherwise it is two of the given rows, if the registers allow.
+ */
+function withSeveralRows({ nest, vectorAxis }: VectorizedNest, widths: number[], target: Target): number[] {
+  const isTall = TALL_BLOCK_PIXELS * nest.axes[vectorAxis].size * ELEMENT_BYTES <= target.l1Bytes;
+  if (!isTall && target.vectorRegisters < 4 * RESULTS_IN_FLIGHT) return widths;
+  const [rows, columns] = isTall ? TALL_BLOCK : [2, widths[vectorAxis - 1]];
+  return widths.toSpliced(-3, 3, Math.min(rows, nest.axes[vectorAxis - 2].size), columns, 1);
 }
 
 function unrollReduction(nest: Nest, points: number, target: Target): number {
@@ -118,7 +135,8 @@ function blockReduction(vectorized: VectorizedNest, target: Target): Blocking {
   const streams = isOneStream(vectorized, target);
   const isUnrolled = sliding && !target.loadsEarly && depthOf(nest) <= SMALL_WINDOW;
   const mostPoints = mostPointsOf(vectorized, target, isUnrolled);
-  const widths = streams ? [] : chooseRegisterBlock(vectorized, target, { sliding, isPaired: false, mostPoints });
+  const best = streams ? [] : chooseRegisterBlock(vectorized, target, { sliding, isPaired: false, mostPoints });
+  const widths = isUnrolled && isSliding(vectorized, 1) ? withSeveralRows(vectorized, best, target) : best;
   const blocks = nest.axes.map(({ size, reduced }, axis) =>
     reduced && isUnrolled ? size : (widths[axis] ?? 1) * stepOf(vectorized, axis, target.lanes),
   );
