@@ -1,6 +1,7 @@
 // Choices that change only the speed, and that no test of answers would miss if they were lost.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { patchCountOf } from '../../dist/codegen/kernels/loops.js';
 import { arrangeNest, generateKernel } from '../../dist/codegen/kernels/plan.js';
 import { sizeOf } from '../../dist/core/shape.js';
 import { seededRandom } from '../support/random.js';
@@ -15,26 +16,28 @@ const TARGET = {
 };
 const [INPUT, WEIGHTS, OUTPUT] = [0, 1, 2];
 
-function denseLayer({ rows, depth, width, activation = 'copy' }) {
-  const nest = {
-    slotCount: 3,
-    axes: [
-      { size: rows, reduced: false, strides: [depth, 0, width] },
-      { size: width, reduced: false, strides: [0, 1, 1] },
-      { size: depth, reduced: true, strides: [1, width, 0] },
-    ],
-    terms: [
-      { op: 'load', slot: INPUT, offset: 0 },
-      { op: 'load', slot: WEIGHTS, offset: 0 },
-      { op: 'multiply', args: [0, 1] },
-      { op: 'total' },
-      { op: activation, args: [3] },
-    ],
-    reduction: { combiner: 'add', term: 2 },
-    stores: [{ slot: OUTPUT, offset: 0, term: 4 }],
-    constantSlots: [WEIGHTS],
-  };
-  const { packed } = arrangeNest(nest, TARGET);
+const productNest = (axes, activation = 'copy') => ({
+  slotCount: 3,
+  axes,
+  terms: [
+    { op: 'load', slot: INPUT, offset: 0 },
+    { op: 'load', slot: WEIGHTS, offset: 0 },
+    { op: 'multiply', args: [0, 1] },
+    { op: 'total' },
+    { op: activation, args: [3] },
+  ],
+  reduction: { combiner: 'add', term: 2 },
+  stores: [{ slot: OUTPUT, offset: 0, term: 4 }],
+  constantSlots: [WEIGHTS],
+});
+
+function denseLayer({ rows, depth, width, activation }) {
+  const axes = [
+    { size: rows, reduced: false, strides: [depth, 0, width] },
+    { size: width, reduced: false, strides: [0, 1, 1] },
+    { size: depth, reduced: true, strides: [1, width, 0] },
+  ];
+  const { packed } = arrangeNest(productNest(axes, activation), TARGET);
   return { nest: packed.nest, ...generateKernel(packed, TARGET, 2) };
 }
 
@@ -56,6 +59,33 @@ test('a large input and output are fetched at the pace at which the loops go thr
 
 test('what fits in the cache is not fetched ahead', () => {
   assert.deepEqual(denseLayer({ rows: 200, depth: 16, width: 96 }).schedule.prefetches, []);
+});
+
+test("a product's last patch on each thread fetches the next one's weights, from where that thread will begin", () => {
+  const [dealt, shared] = [20, 400].map((rows) => denseLayer({ rows, depth: 250, width: 512 }));
+  assert.deepEqual(dealt.weights, { slot: WEIGHTS, threadBytes: 4 * 250 * 256, fetchesNext: true });
+  assert.deepEqual(shared.weights, { slot: WEIGHTS, threadBytes: 0, fetchesNext: true });
+  const [{ patchesToNext }] = dealt.schedule.prefetches;
+  assert.equal(patchesToNext, Math.ceil(patchCountOf(dealt.nest, dealt.schedule) / 2));
+  assert.equal(denseLayer({ rows: 200, depth: 16, width: 96 }).weights.fetchesNext, false);
+});
+
+test('a block of a small window has several rows, which are not also fetched ahead', () => {
+  const blockOf = (channels, target) => {
+    const row = 114 * channels;
+    const axes = [
+      [112, row, 0, 112 * channels],
+      [112, channels, 0, channels],
+      [channels, 1, 1, 1],
+      [3, row, 3 * channels, 0],
+      [3, channels, channels, 0],
+    ].map(([size, ...strides]) => ({ size, reduced: !strides[OUTPUT], strides }));
+    const { schedule } = generateKernel(arrangeNest(productNest(axes), target).packed, target, 2);
+    assert.deepEqual(schedule.prefetches, []);
+    return schedule.blocks.slice(0, 2);
+  };
+  assert.deepEqual(blockOf(96, TARGET), [4, 2]);
+  assert.deepEqual(blockOf(512, { ...TARGET, lanes: 16, vectorRegisters: 32 }), [2, 8]);
 });
 
 test('the instructions of a long activation are written for several outputs in turn', () => {

@@ -61,6 +61,15 @@ const LAYERS = {
     const filter = weights([random.int(1, 3), 3, 3, channels, width]);
     return s.op('Conv3D', [x, filter], { strides: [1, 1, 1, random.int(1, 2), 1], padding: 'SAME' });
   },
+  'a few groups'(s, { random, input, depth, width, weights }) {
+    const groups = random.int(2, 4);
+    const x = input([1, random.int(6, 8), random.int(6, 8), groups * depth]);
+    return s.op('Conv2D', [x, weights([1, 1, depth, groups * width])], { strides: [1, 1, 1, 1], padding: 'SAME' });
+  },
+  'a few matrices'(s, { random, input, depth, width, weights }) {
+    const count = random.int(2, 4);
+    return s.op('BatchMatMulV2', [input([count, random.int(32, 50), depth]), weights([count, depth, width])]);
+  },
   'rows that repeat'(s, { random, input, depth, width, weights }) {
     const rows = random.int(4, 9);
     const x = s.op('BroadcastTo', [input([rows, 1, depth]), [rows, 9, depth]]);
@@ -82,7 +91,10 @@ for (const [name, layer] of Object.entries(LAYERS)) {
       // Blocks of large inputs are left to the usual loop.
       const scale = random.pick([1, 1, 50]);
       const input = (shape) => s.input(shape, () => scale * random.float(-2, 2));
-      const sums = layer(s, { random, input, depth: random.int(96, 300), width: random.int(17, 130), weights });
+      const sizes = random.chance(0.6)
+        ? { depth: random.int(96, 300), width: random.int(17, 130) }
+        : { depth: random.int(24, 95), width: random.int(96, 200) };
+      const sums = layer(s, { random, input, weights, ...sizes });
       const y = s.op('Relu', [s.op('AddV2', [sums, weights(sums.shape.slice(-1))])]);
       const [expected, l2Bytes] = [resultOn(plainSession(s.graph), s, y), 2 ** random.int(15, 20)];
       for (const backend of BACKENDS) {
@@ -107,6 +119,28 @@ test('inputs of any size keep the error within a few times the usual, and those 
         if (scale === 1) assert.ok(distance(paired, usual) > 0, label);
       }
     }
+  }
+});
+
+test('a wide product is paired at any depth from 24, with an error within a few times the usual', () => {
+  const random = seededRandom(SEED);
+  for (const depth of [24, 32, 64, random.int(25, 95), random.int(25, 95)]) {
+    const weight = () => random.pick([-1, 1]) * random.float(0.01, 0.1);
+    const product = productOf(random, { input: () => random.float(-1, 1), weight, depth, columns: 112 });
+    for (const { name, exact, usual, paired } of product) {
+      assert.ok(distance(paired, usual) > 0, `${name}, depth ${depth}`);
+      assert.ok(distance(paired, exact) <= 8 * distance(usual, exact), `${name}, depth ${depth}`);
+    }
+  }
+});
+
+test('one unfit column among fit ones gives the usual bits, wherever it is', () => {
+  const random = seededRandom(SEED);
+  for (const unfit of [0, 1, 7, 15, 16, 47, 63]) {
+    const weight = (_, column) => (column === unfit ? random.float(-50, 50) : random.float(-0.1, 0.1));
+    const columnOf = (values) => values.filter((_, i) => i % 64 === unfit);
+    for (const { name, usual, paired } of productOf(random, { input: () => random.float(-1, 1), weight }))
+      assert.deepEqual(columnOf(paired), columnOf(usual), `${name}, column ${unfit}`);
   }
 });
 

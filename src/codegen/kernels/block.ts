@@ -42,6 +42,13 @@ export interface Kernel {
   readonly scalars: ReadonlyMap<Term, VectorRegister>;
 }
 
+/** Gives the partial results of a reduction at each point. It calls `prefetch` for each innermost body, or share of one. */
+export type Summer = (
+  cursor: Cursor,
+  points: readonly Point[],
+  prefetch: (shareOfBody?: number) => void,
+) => VectorRegister[][];
+
 export class Block {
   readonly #loads = new Map<string, VectorRegister>();
   readonly #rows = new Map<string, IntRegister>();

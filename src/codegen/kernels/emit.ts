@@ -2,11 +2,11 @@
 import { range } from '../../core/shape.js';
 import { at, Builder } from '../builder.js';
 import type { IntRegister, KernelCode, Target, VectorRegister } from '../ir.js';
-import { Block, fusableProducts, sumOfPoints, type Kernel, type Lookup, type Point } from './block.js';
+import { Block, fusableProducts, sumOfPoints, type Kernel, type Lookup, type Point, type Summer } from './block.js';
 import { emitLaneOp, foldLanes, IDENTITIES } from './lane-ops.js';
 import { ELEMENT_BYTES, forEachPatch, LINE_BYTES, Loops, type Cursor } from './loops.js';
-import { keptCount, spanOf, type Nest, type Schedule, type Term } from './nest.js';
-import { sumInPairs, unscaled } from './pairing.js';
+import { keptCount, spanOf, type Nest, type Prefetch, type Schedule, type Term } from './nest.js';
+import { pairedSummer, unscaled } from './pairing.js';
 
 /** Loads the inputs of one element once. A reduction has better uses for its registers. */
 function hoistScalars(b: Builder, nest: Nest, { pointers }: Cursor): Map<Term, VectorRegister> {
@@ -46,31 +46,28 @@ function totalOf({ b, nest, schedule }: Kernel, partials: readonly VectorRegiste
   return axis?.reduced ? foldLanes(b, combiner, total, Math.min(axis.size, b.target.lanes)) : total;
 }
 
-/** Gives the partial results of each point. */
-function reduceInOrder(
-  kernel: Kernel,
-  loops: Loops,
-  cursor: Cursor,
-  points: readonly Point[],
-  prefetch: () => void,
-): VectorRegister[][] {
+function orderlySummer(kernel: Kernel, loops: Loops): Summer {
   const { b, nest, schedule } = kernel;
   const kept = keptCount(nest);
-  const identity = b.words(IDENTITIES[nest.reduction!.combiner]);
-  const partials = points.map(() => range(schedule.ways).map(() => b.unary('move', identity)));
-  loops.walk(kept, nest.axes.length, cursor, (inner) => {
-    const block = new Block(kernel, inner);
-    prefetch();
-    block.points(range(nest.axes.length - kept, kept)).forEach((step, i) => {
-      if (!schedule.sliding) block.forgetLoads();
-      points.forEach((point, j) => accumulate(kernel, block, sumOfPoints(point, step), partials[j][i % schedule.ways]));
+  return (cursor, points, prefetch) => {
+    const identity = b.words(IDENTITIES[nest.reduction!.combiner]);
+    const partials = points.map(() => range(schedule.ways).map(() => b.unary('move', identity)));
+    loops.walk(kept, nest.axes.length, cursor, (inner) => {
+      const block = new Block(kernel, inner);
+      prefetch();
+      block.points(range(nest.axes.length - kept, kept)).forEach((step, i) => {
+        if (!schedule.sliding) block.forgetLoads();
+        points.forEach((point, j) =>
+          accumulate(kernel, block, sumOfPoints(point, step), partials[j][i % schedule.ways]),
+        );
+      });
     });
-  });
-  return partials;
+    return partials;
+  };
 }
 
 /** `upcoming` has the next address of each of the schedule's prefetches. */
-function emitReduction(kernel: Kernel, loops: Loops, cursor: Cursor, upcoming: readonly IntRegister[]): void {
+function emitReduction(kernel: Kernel, sum: Summer, cursor: Cursor, upcoming: readonly IntRegister[]): void {
   const { b, nest, schedule } = kernel;
   const outputs = new Block(kernel, cursor);
   const points = outputs.points(range(keptCount(nest)));
@@ -81,9 +78,7 @@ function emitReduction(kernel: Kernel, loops: Loops, cursor: Cursor, upcoming: r
       b.advance(upcoming[i], bytes);
     });
   outputs.prefetch(points, schedule.warmedSlots);
-  const partials = schedule.isPaired
-    ? sumInPairs(kernel, cursor, points, prefetch)
-    : reduceInOrder(kernel, loops, cursor, points, prefetch);
+  const partials = sum(cursor, points, prefetch);
   outputs.store(points, (j) => unscaled(kernel, outputs, points[j], totalOf(kernel, partials[j])));
 }
 
@@ -112,21 +107,39 @@ function emitScatter(kernel: Kernel, loops: Loops, cursor: Cursor): void {
   });
 }
 
+function firstFetched(
+  b: Builder,
+  { slotCount, bands }: Nest,
+  { pointers }: Cursor,
+  patch: IntRegister,
+  { slot, ahead, patchesToNext }: Prefetch,
+): IntRegister {
+  const address = b.int('add', pointers[slot]!, ahead * ELEMENT_BYTES);
+  if (!patchesToNext) return address;
+  const next = slotCount + (bands?.scratchSlots.length ? 1 : 0);
+  b.branch(b.int('remainder', patch, patchesToNext), 'equal', patchesToNext - 1, () =>
+    b.int('add', b.argument(next), b.int('multiply', b.thread, b.argument(next + 1)), address),
+  );
+  return address;
+}
+
 function emitPatch(b: Builder, nest: Nest, schedule: Schedule, patch: IntRegister): void {
   const loops = new Loops(b, nest, schedule, patch);
   const kernel = { b, nest, schedule, fusable: fusableProducts(nest), scalars: hoistScalars(b, nest, loops.start) };
   for (const slot of schedule.gatheredSlots)
     for (let offset = 0; offset < spanOf(nest, slot) * ELEMENT_BYTES; offset += LINE_BYTES)
       b.prefetch(at(b.argument(slot), offset));
-  const upcoming = schedule.prefetches.map(({ slot, ahead }) =>
-    b.int('add', loops.start.pointers[slot]!, ahead * ELEMENT_BYTES),
-  );
+  const upcoming = schedule.prefetches.map((prefetch) => firstFetched(b, nest, loops.start, patch, prefetch));
   const kept = keptCount(nest);
-  loops.walk(0, kept, loops.start, (cursor) => {
-    if (nest.reduction?.scatters) return emitScatter(kernel, loops, cursor);
-    if (nest.reduction) return emitReduction(kernel, loops, cursor, upcoming);
-    const block = new Block(kernel, cursor);
-    block.store(block.points(range(kept)));
+  const rowAxes = Math.max(0, kept - 1);
+  loops.walk(0, rowAxes, loops.start, (rows) => {
+    const sum = schedule.isPaired ? pairedSummer(kernel, rows) : orderlySummer(kernel, loops);
+    loops.walk(rowAxes, kept, rows, (cursor) => {
+      if (nest.reduction?.scatters) return emitScatter(kernel, loops, cursor);
+      if (nest.reduction) return emitReduction(kernel, sum, cursor, upcoming);
+      const block = new Block(kernel, cursor);
+      block.store(block.points(range(kept)));
+    });
   });
 }
 

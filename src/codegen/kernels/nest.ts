@@ -70,6 +70,11 @@ export interface Prefetch {
   /** Where that begins, in elements from the patch's start. */
   readonly ahead: number;
   readonly bytesPerBody: number;
+  /**
+   * After each run of so many patches, a thread is done with these weights, so the last fetches the next kernel's. Two
+   * arguments, after all others, have their address and the bytes from one thread's share of them to the next.
+   */
+  readonly patchesToNext?: number;
 }
 
 /** How a nest is run. It changes the speed, and at most the order of a reduction. */

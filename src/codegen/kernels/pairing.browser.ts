@@ -3,5 +3,5 @@ import type * as everywhere from './pairing.js';
 /** No weights are balanced, so no sums are paired. */
 export const gainsFromPairing: typeof everywhere.gainsFromPairing = () => false;
 export const PAIRED_TERMS = 0;
-export const sumInPairs: typeof everywhere.sumInPairs = () => [];
+export const pairedSummer: typeof everywhere.pairedSummer = () => () => [];
 export const unscaled: typeof everywhere.unscaled = (_kernel, _outputs, _point, total) => total;

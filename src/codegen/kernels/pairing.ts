@@ -4,23 +4,23 @@
 // the same for a whole row, and the second for a whole column. Every other pair is (w1 - x0)(x1 - w0), whose excess has
 // the other sign, so that it does not pile up. Rounding errors stay near the usual ones only where inputs and weights are
 // of like size. Each block checks that, and is otherwise summed as usual; so is one that meets an infinity or a NaN.
-import { range, sizeOf } from '../../core/shape.js';
+import { range } from '../../core/shape.js';
 import { at, type Builder } from '../builder.js';
 import type { IntRegister, VectorRegister } from '../ir.js';
-import { EXCESS_ROW, UNSCALING_ROW, VECTORS_IN_GROUP } from './balancing.js';
-import type { Block, Kernel, Point } from './block.js';
-import { emitLaneOp, foldLanes } from './lane-ops.js';
+import { EXCESS_ROW, groupsOf, MOST_MEAN_SQUARE, UNSCALING_ROW, type Groups } from './balancing.js';
+import { Block, type Kernel, type Point, type Summer } from './block.js';
+import { foldLanes } from './lane-ops.js';
 import { ELEMENT_BYTES, type Cursor } from './loops.js';
-import { depthOf, factorsOf, footprintOf, keptCount, volumeOf, type Nest } from './nest.js';
+import { depthOf, factorsOf, footprintOf, keptCount, volumeOf, type Axis, type Nest } from './nest.js';
 
-/** Of a row's paired inputs. At these bounds, errors are about five times the usual. */
-const [LEAST_MEAN_SQUARE, MOST_MEAN_SQUARE] = [1 / 64, 32];
+/** Of a row's paired inputs. Here and at the greatest, errors are about five times the usual. */
+const LEAST_MEAN_SQUARE = 1 / 64;
 /** With fewer rows, fetching the weights sets the pace. */
 const LEAST_ROWS = 32;
 /** The terms of the sum that the innermost body takes. */
-export const PAIRED_TERMS = 2 * VECTORS_IN_GROUP;
+export const PAIRED_TERMS = 6;
 
-type Prefetcher = (shareOfBody: number) => void;
+type Prefetcher = Parameters<Summer>[2];
 
 /** Lane i of the results, counted through all of them, has the sum of the lanes of `values[i]`. The rest repeat some. */
 function sumsAcross(b: Builder, values: readonly VectorRegister[], distance = 1): readonly VectorRegister[] {
@@ -41,173 +41,189 @@ function spread(b: Builder, x: VectorRegister, count: number, distance = b.targe
   return [...spread(b, low, inLow, distance / 2), ...rest];
 }
 
-/** The two pointers move along the sum. Each row and column starts so many elements from its own. */
-interface Factors {
-  readonly inputs: IntRegister;
-  readonly weights: IntRegister;
-  readonly rows: readonly number[];
-  readonly columns: readonly number[];
-  /** The reduced axes, and how they move the inputs. */
-  readonly loops: readonly { readonly size: number; readonly stride: number }[];
-}
+const distinctOffsets = (points: readonly Point[], slot: number): number[] => [
+  ...new Set(points.map(({ offsets }) => offsets[slot])),
+];
 
-class PairedBlock {
-  /** For each row, for each column. */
-  readonly #sums: VectorRegister[][];
-  readonly #depth: number;
-  /** The terms whose inputs lie side by side, and the whole groups among them. */
-  readonly #run: number;
-  readonly #groups: number;
+/** The inputs of one block of rows, which every block of columns in a patch meets. */
+class Rows {
+  readonly slot: number;
+  readonly groups: Groups;
+  /** Where each row starts, in elements from the cursor. */
+  readonly offsets: readonly number[];
+  /** For each row, its part of the excess, negated, in every lane. */
+  readonly excesses: readonly VectorRegister[];
+  /** The first lane is clear if an error could grow much. */
+  readonly areFit: VectorRegister;
+  readonly #reduced: readonly Axis[];
 
   constructor(
-    private readonly b: Builder,
-    private readonly factors: Factors,
+    private readonly kernel: Kernel,
+    cursor: Cursor,
   ) {
-    this.#depth = sizeOf(factors.loops.map(({ size }) => size));
-    this.#run = factors.loops.at(-1)!.size;
-    this.#groups = Math.floor(this.#run / (VECTORS_IN_GROUP * b.target.lanes));
-    this.#sums = factors.rows.map(() => factors.columns.map(() => b.newVector()));
+    const { b, nest } = kernel;
+    const [kept, perVector] = [keptCount(nest), b.target.lanes / 2];
+    this.slot = factorsOf(nest)!.find((slot) => slot !== nest.balancedSlot)!;
+    this.groups = groupsOf(nest, b.target.lanes);
+    this.offsets = distinctOffsets(new Block(kernel, cursor).points(range(kept - 1)), this.slot);
+    this.#reduced = nest.axes.slice(kept);
+    const measures = this.#measure(b.setInt(cursor.pointers[this.slot]!));
+    this.excesses = measures.flatMap((x, i) => spread(b, x, Math.min(perVector, this.offsets.length - i * perVector)));
+    this.areFit = this.#check(measures);
   }
 
-  #inputAt(row: number, term: number): VectorRegister {
-    return this.b.broadcast(at(this.factors.inputs, (row + term) * ELEMENT_BYTES));
-  }
-
-  #weightsAt(term: number): VectorRegister[] {
-    const { b } = this;
-    return this.factors.columns.map((column) =>
-      b.load(at(this.factors.weights, (column + term * b.target.lanes) * ELEMENT_BYTES)),
-    );
-  }
-
-  #advance(terms: number): void {
-    const { b } = this;
-    b.advance(this.factors.inputs, terms * ELEMENT_BYTES);
-    b.advance(this.factors.weights, terms * b.target.lanes * ELEMENT_BYTES);
-  }
-
-  /** `body` moves `inputs` to the end of its run. */
-  #forEachRun(inputs: IntRegister, body: () => void, level = 0): void {
-    const [loop, inner] = this.factors.loops.slice(level);
+  /** A run is the terms whose inputs lie side by side. `body` moves `inputs` to the end of one. */
+  forEachRun(inputs: IntRegister, body: () => void, level = 0): void {
+    const [{ b }, { slot }] = [this.kernel, this];
+    const [axis, inner] = this.#reduced.slice(level);
     if (!inner) return body();
-    this.b.repeat(loop.size, () => {
-      this.#forEachRun(inputs, body, level + 1);
-      this.b.advance(inputs, (loop.stride - inner.size * inner.stride) * ELEMENT_BYTES);
+    b.repeat(axis.size, () => {
+      this.forEachRun(inputs, body, level + 1);
+      b.advance(inputs, (axis.strides[slot] - inner.size * inner.strides[slot]) * ELEMENT_BYTES);
     });
   }
 
-  #forEachGroup(inputs: IntRegister, body: () => void): void {
-    this.#forEachRun(inputs, () => this.b.repeat(this.#groups, body));
+  forEachGroup(inputs: IntRegister, body: () => void): void {
+    this.forEachRun(inputs, () => this.kernel.b.repeat(this.groups.inRun, body));
   }
 
   #alternating(even: number, odd: number): VectorRegister {
-    return this.b.floats(range(this.b.target.lanes).map((lane) => (lane % 2 ? odd : even)));
+    const { b } = this.kernel;
+    return b.floats(range(b.target.lanes).map((lane) => (lane % 2 ? odd : even)));
   }
 
   /** Two lanes for each row: its part of the excess, negated, and the sum of the squares of its paired inputs. */
-  #measureRows(): readonly VectorRegister[] {
-    const { b } = this;
-    const vectorBytes = b.target.lanes * ELEMENT_BYTES;
-    const totals = this.factors.rows.map(() => [0, 0].map(() => b.unary('move', b.float(0))));
-    const group = b.setInt(this.factors.inputs);
-    this.#forEachGroup(group, () => {
+  #measure(inputs: IntRegister): readonly VectorRegister[] {
+    const [{ b }, { pairs }] = [this.kernel, this.groups];
+    const totals = this.offsets.map(() => [0, 0].map(() => b.unary('move', b.float(0))));
+    this.forEachGroup(inputs, () => {
       totals.forEach(([products, squares], i) => {
-        const [x, y] = [0, vectorBytes].map((offset) =>
-          b.load(at(group, this.factors.rows[i] * ELEMENT_BYTES + offset)),
-        );
+        const [x, y] = [0, pairs].map((term) => b.load(at(inputs, (this.offsets[i] + term) * ELEMENT_BYTES), pairs));
         b.multiplyAdd(x, y, products, products);
         // The adders have time for this, and (x + y)² - 2xy is x² + y².
         const sum = b.binary('add', x, y);
         b.multiplyAdd(sum, sum, squares, squares);
       });
-      b.advance(group, VECTORS_IN_GROUP * vectorBytes);
+      b.advance(inputs, 3 * pairs * ELEMENT_BYTES);
     });
     const signs = this.#alternating(-1, 1);
+    const lanes = totals.flatMap(([products, squares]) => [
+      b.binary('multiply', products, signs),
+      b.multiplyAdd(products, b.float(-2), squares),
+    ]);
+    if (pairs === b.target.lanes) return sumsAcross(b, lanes);
+    const loaded = b.words(...range(b.target.lanes).map((lane) => (lane < pairs ? -1 : 0)));
     return sumsAcross(
       b,
-      totals.flatMap(([products, squares]) => [
-        b.binary('multiply', products, signs),
-        b.multiplyAdd(products, b.float(-2), squares),
-      ]),
+      lanes.map((x) => b.binary('and', x, loaded)),
     );
+  }
+
+  /** NaN fails each test. */
+  #check(measures: readonly VectorRegister[]): VectorRegister {
+    const [{ b }, { pairs, count, mostExcess }] = [this.kernel, this.groups];
+    const least = this.#alternating(-mostExcess, 2 * pairs * count * LEAST_MEAN_SQUARE);
+    const most = this.#alternating(mostExcess, 2 * pairs * count * MOST_MEAN_SQUARE);
+    const checks = measures.flatMap((x) => [b.binary('less', least, x), b.binary('less', x, most)]);
+    return foldLanes(
+      b,
+      'and',
+      checks.reduce((x, y) => b.binary('and', x, y)),
+    );
+  }
+}
+
+class PairedBlock {
+  /** For each row, for each column. */
+  readonly #sums: VectorRegister[][];
+  /** These two move along the sum. */
+  readonly #inputs: IntRegister;
+  readonly #weights: IntRegister;
+
+  constructor(
+    private readonly kernel: Kernel,
+    { pointers }: Cursor,
+    private readonly rows: Rows,
+    /** Where each vector of columns starts, in elements from the cursor. */
+    private readonly columns: readonly number[],
+  ) {
+    const { b, nest } = kernel;
+    this.#inputs = b.setInt(pointers[rows.slot]!);
+    this.#weights = b.setInt(pointers[nest.balancedSlot!]!);
+    this.#sums = rows.offsets.map(() => columns.map(() => b.newVector()));
+  }
+
+  #inputAt(row: number, term: number): VectorRegister {
+    return this.kernel.b.broadcast(at(this.#inputs, (row + term) * ELEMENT_BYTES));
+  }
+
+  #weightsAt(term: number): VectorRegister[] {
+    const { b } = this.kernel;
+    return this.columns.map((column) => b.load(at(this.#weights, (column + term * b.target.lanes) * ELEMENT_BYTES)));
+  }
+
+  #advance(terms: number): void {
+    const { b } = this.kernel;
+    b.advance(this.#inputs, terms * ELEMENT_BYTES);
+    b.advance(this.#weights, terms * b.target.lanes * ELEMENT_BYTES);
   }
 
   #addProducts(term: number): void {
     const weights = this.#weightsAt(term);
-    this.factors.rows.forEach((row, i) => {
+    this.rows.offsets.forEach((row, i) => {
       const x = this.#inputAt(row, term);
-      this.#sums[i].forEach((sum, j) => this.b.multiplyAdd(x, weights[j], sum, sum));
+      this.#sums[i].forEach((sum, j) => this.kernel.b.multiplyAdd(x, weights[j], sum, sum));
     });
   }
 
-  /** Of `term` and the one a vector further on. */
   #addPairs(term: number): void {
-    const { b } = this;
-    const terms = [term, term + b.target.lanes];
+    const { b } = this.kernel;
+    const terms = [term, term + this.rows.groups.pairs];
     const [w0, w1] = terms.map((one) => this.#weightsAt(one));
     const kind = term % 2 ? 'subtract' : 'add';
-    this.factors.rows.forEach((row, i) => {
+    this.rows.offsets.forEach((row, i) => {
       const [x0, x1] = terms.map((one) => this.#inputAt(row, one));
       this.#sums[i].forEach((sum, j) => b.multiplyAdd(b.binary(kind, w1[j], x0), b.binary(kind, x1, w0[j]), sum, sum));
     });
   }
 
   #sumGroups(prefetch: Prefetcher): void {
-    const { b } = this;
-    const { lanes } = b.target;
-    this.#forEachGroup(this.factors.inputs, () => {
-      b.repeat(lanes / 2, () => {
+    const { pairs } = this.rows.groups;
+    this.rows.forEachGroup(this.#inputs, () => {
+      this.kernel.b.repeat(pairs / 2, () => {
         prefetch(1);
         for (const term of [0, 1]) {
           this.#addPairs(term);
-          this.#addProducts(term + 2 * lanes);
+          this.#addProducts(term + 2 * pairs);
         }
         this.#advance(2);
       });
-      this.#advance((VECTORS_IN_GROUP - 1) * lanes);
+      this.#advance(2 * pairs);
     });
   }
 
   #sumInOrder(count: IntRegister, prefetch: Prefetcher): void {
-    this.b.repeat(count, () => {
+    this.kernel.b.repeat(count, () => {
       prefetch(1 / PAIRED_TERMS);
       this.#addProducts(0);
       this.#advance(1);
     });
   }
 
-  /** Not zero if no error can grow much. NaN fails each test: as an integer, it is greater than any number. */
-  #isSafe(ofRows: readonly VectorRegister[], ofColumns: readonly VectorRegister[]): IntRegister {
-    const { b } = this;
-    const paired = 2 * b.target.lanes * this.#groups * (this.#depth / this.#run);
-    // Chance alone makes an excess grow with the root of the count.
-    const mostExcess = Math.sqrt(paired) * MOST_MEAN_SQUARE;
-    const least = this.#alternating(-mostExcess, paired * LEAST_MEAN_SQUARE);
-    const most = this.#alternating(mostExcess, paired * MOST_MEAN_SQUARE);
-    const worstColumn = ofColumns.map((x) => emitLaneOp(b, 'abs', [x])).reduce((x, y) => b.binary('maxInt', x, y));
-    const checks = [
-      ...ofRows.flatMap((x) => [b.binary('less', least, x), b.binary('less', x, most)]),
-      b.binary('less', worstColumn, b.float(mostExcess)),
-    ];
-    const all = checks.reduce((x, y) => b.binary('and', x, y));
-    return b.firstLane(foldLanes(b, 'and', all));
-  }
-
   emit(prefetch: Prefetcher): VectorRegister[][] {
-    const [{ b }, sums] = [this, this.#sums];
-    const { lanes } = b.target;
-    const [ofRows, ofColumns] = [this.#measureRows(), this.#weightsAt(this.#depth + EXCESS_ROW)];
-    const termsLeft = b.setInt(this.#run);
+    const [{ b, nest }, { rows }, sums] = [this.kernel, this, this.#sums];
+    const run = nest.axes.at(-1)!.size;
+    const ofColumns = this.#weightsAt(depthOf(nest) + EXCESS_ROW);
+    const termsLeft = b.setInt(run);
     const takePairs = (): void => {
-      ofRows
-        .flatMap((x, i) => spread(b, x, Math.min(lanes / 2, sums.length - (i * lanes) / 2)))
-        .forEach((ofRow, i) => sums[i].forEach((sum, j) => b.binary('add', ofRow, ofColumns[j], sum)));
+      rows.excesses.forEach((ofRow, i) => sums[i].forEach((sum, j) => b.binary('add', ofRow, ofColumns[j], sum)));
       this.#sumGroups(prefetch);
-      b.setInt(this.#run % (VECTORS_IN_GROUP * lanes), termsLeft);
+      b.setInt(run - 3 * rows.groups.pairs * rows.groups.inRun, termsLeft);
     };
     const takeNone = (): void => sums.flat().forEach((sum) => b.unary('move', b.float(0), sum));
-    b.branch(this.#isSafe(ofRows, ofColumns), 'notEqual', 0, takePairs, takeNone);
-    this.#forEachRun(this.factors.inputs, () => this.#sumInOrder(termsLeft, prefetch));
+    const areFit = ofColumns.reduce((all, x) => b.binary('and', all, b.binary('equal', x, x)), rows.areFit);
+    b.branch(b.firstLane(areFit), 'notEqual', 0, takePairs, takeNone);
+    rows.forEachRun(this.#inputs, () => this.#sumInOrder(termsLeft, prefetch));
     return sums;
   }
 }
@@ -215,19 +231,16 @@ class PairedBlock {
 export const gainsFromPairing = (nest: Nest): boolean =>
   nest.balancedSlot !== undefined && volumeOf(nest.axes) >= LEAST_ROWS * footprintOf(nest, nest.balancedSlot);
 
-/** Gives the one partial result of each point. */
-export function sumInPairs(
-  { b, nest }: Kernel,
-  { pointers }: Cursor,
-  points: readonly Point[],
-  prefetch: Prefetcher,
-): VectorRegister[][] {
-  const slots = [factorsOf(nest)!.find((slot) => slot !== nest.balancedSlot)!, nest.balancedSlot!];
-  const [rows, columns] = slots.map((slot) => [...new Set(points.map(({ offsets }) => offsets[slot]))]);
-  const [inputs, weights] = slots.map((slot) => b.setInt(pointers[slot]!));
-  const loops = nest.axes.slice(keptCount(nest)).map(({ size, strides }) => ({ size, stride: strides[slots[0]] }));
-  const sums = new PairedBlock(b, { inputs, weights, rows, columns, loops }).emit(prefetch);
-  return points.map(({ offsets }) => [sums[rows.indexOf(offsets[slots[0]])][columns.indexOf(offsets[slots[1]])]]);
+/** Measures the rows at `start`, once for all the blocks of columns that meet them. */
+export function pairedSummer(kernel: Kernel, start: Cursor): Summer {
+  const [rows, weights] = [new Rows(kernel, start), kernel.nest.balancedSlot!];
+  return (cursor, points, prefetch) => {
+    const columns = distinctOffsets(points, weights);
+    const sums = new PairedBlock(kernel, cursor, rows, columns).emit(prefetch);
+    return points.map(({ offsets }) => [
+      sums[rows.offsets.indexOf(offsets[rows.slot])][columns.indexOf(offsets[weights])],
+    ]);
+  };
 }
 
 /** The total as it would be with weights that had not been balanced. */

@@ -4,6 +4,7 @@ import { chooseBlocks } from './blocking.js';
 import { emitNest } from './emit.js';
 import { coalesced, type Nest, type Schedule } from './nest.js';
 import { packFactors, type Packing } from './packing.js';
+import { weightsOf, type Weights } from './prefetching.js';
 import { chooseTiles } from './tiling.js';
 import { vectorize, type VectorizedNest } from './vectorize.js';
 
@@ -11,6 +12,7 @@ export interface GeneratedKernel {
   readonly code: KernelCode;
   readonly schedule: Schedule;
   readonly tiles: number;
+  readonly weights?: Weights;
 }
 
 /** Chooses the order of a nest's loops, and which of its factors are to be packed before it runs. */
@@ -22,5 +24,10 @@ export function generateKernel(vectorized: VectorizedNest, target: Target, threa
   const { nest, vectorAxis } = vectorized;
   const blocking = chooseBlocks(vectorized, target);
   const schedule = { vectorAxis, ...blocking, ...chooseTiles(vectorized, blocking, target, threads) };
-  return { code: emitNest(nest, schedule, target), schedule, tiles: schedule.tiles };
+  return {
+    code: emitNest(nest, schedule, target),
+    schedule,
+    tiles: schedule.tiles,
+    weights: weightsOf(nest, schedule, threads),
+  };
 }

@@ -22,8 +22,13 @@ const LEAST_WORK_PER_LINE = 4;
 /** The share by which a loop may fall short of the step outside it, as where rows are padded, and still fill it. */
 const SWEEP_SLACK = 0.25;
 
-/** Fetches the next tile's weights at the pace at which this tile is computed. */
-export function prefetchOfWeights(nest: Nest, slot: number, { blocks, chunks, isPaired }: Cutting): Prefetch[] {
+/** Fetches the next patch's weights at the pace at which this one is computed. */
+export function prefetchOfWeights(
+  nest: Nest,
+  slot: number,
+  { blocks, chunks, isPaired }: Cutting,
+  patchesOfThread: number,
+): Prefetch[] {
   const columns = chunks.length - 1;
   const { size, strides } = nest.axes[columns];
   if (!nest.panelSlots?.includes(slot)) return [];
@@ -36,8 +41,30 @@ export function prefetchOfWeights(nest: Nest, slot: number, { blocks, chunks, is
   const ahead = width * strides[slot];
   const bytesPerBody = Math.ceil((ahead * ELEMENT_BYTES) / bodies);
   return bytesPerBody <= MAX_PREFETCHED_LINES * (isPaired ? PAIRED_BODY : 1) * LINE_BYTES
-    ? [{ slot, ahead, bytesPerBody }]
+    ? [{ slot, ahead, bytesPerBody, patchesToNext: nest.constantSlots?.includes(slot) ? patchesOfThread : undefined }]
     : [];
+}
+
+/** A kernel's packed constant weights. */
+export interface Weights {
+  readonly slot: number;
+  /** From where one thread begins to read them to where the next does. */
+  readonly threadBytes: number;
+  /** Whether the kernel takes the next one's as its last arguments. */
+  readonly fetchesNext: boolean;
+}
+
+export function weightsOf(
+  nest: Nest,
+  { patchOrder, prefetches, tiles }: Schedule,
+  threads: number,
+): Weights | undefined {
+  const slot = nest.panelSlots?.find((panels) => nest.constantSlots?.includes(panels));
+  if (slot === undefined) return undefined;
+  const { size, strides } = nest.axes[patchOrder[0]];
+  const span = nest.bands ? nest.bands.count * nest.bands.strides[slot] : tiles > 1 ? size * strides[slot] : 0;
+  const fetchesNext = prefetches.some(({ patchesToNext }) => patchesToNext);
+  return { slot, threadBytes: Math.floor(span / threads) * ELEMENT_BYTES, fetchesNext };
 }
 
 /** Those that are too large to be in the cache, if the reduction is long enough to hide fetching them. */

@@ -72,11 +72,9 @@ class BlockSearch {
     const points = planes * rows * columns;
     if (points > this.rules.mostPoints) return false;
     if (this.rules.isPaired) {
-      const vector = this.#operands.find(({ isVector }) => isVector)!;
-      const weights = loadsOf(vector, planes, rows, columns);
-      const registers = points + 2 * weights + PAIRED_TEMPORARIES;
-      const isModest = points <= MOST_PAIRED_ROWS * weights && weights <= MOST_PAIRED_COLUMNS;
-      return isModest && registers <= this.target.vectorRegisters;
+      const isOneMatrix = planes === 1 || this.#operands.some(({ strides }) => !strides[0]);
+      const isModest = planes * rows <= MOST_PAIRED_ROWS && columns <= MOST_PAIRED_COLUMNS;
+      return isOneMatrix && isModest && points + 2 * columns + PAIRED_TEMPORARIES <= this.target.vectorRegisters;
     }
     if (this.target.loadsEarly) {
       const loads = this.#operands.reduce((sum, operand) => sum + loadsOf(operand, planes, rows, columns), 0);

@@ -135,7 +135,7 @@ function cutInOrder(nest: Nest, blocks: readonly number[], tiles: number): Tilin
 
 export function chooseTiles(
   vectorized: VectorizedNest,
-  { blocks, isPaired }: Pick<Schedule, 'blocks' | 'isPaired'>,
+  { blocks, isPaired, sliding }: Pick<Schedule, 'blocks' | 'isPaired' | 'sliding'>,
   target: Target,
   threads: number,
 ): Tiling {
@@ -170,8 +170,11 @@ export function chooseTiles(
     warmedSlots: warmedSlotsOf(nest, target),
     gatheredSlots: gatheredSlotsOf(nest),
     prefetches: [
-      ...(streamed && !nest.isBackwards ? prefetchOfWeights(nest, weights!, { blocks, chunks, isPaired }) : []),
-      ...prefetchesOfSweeps(nest, { blocks, chunks }, target),
+      ...(streamed && !nest.isBackwards
+        ? prefetchOfWeights(nest, weights!, { blocks, chunks, isPaired }, Math.ceil(tiler.patches / sharers))
+        : []),
+      // The rows of a window's block are so many streams, which the processor follows by itself.
+      ...(sliding && blocks[vectorized.vectorAxis - 2] > 1 ? [] : prefetchesOfSweeps(nest, { blocks, chunks }, target)),
     ],
   };
 }

@@ -58,6 +58,8 @@ export class CallBuilder {
   readonly #arrangements = new Map<string, Arrangement>();
   readonly #arranged = new Map<Step, Arrangement>();
   readonly #kernels = new Map<VectorizedNest, Kernel>();
+  /** The further arguments of the passes that fetch the next one's weights. */
+  readonly #nextWeights = new Map<Pass, readonly Argument[]>();
   #work = 0;
 
   constructor(
@@ -187,10 +189,22 @@ export class CallBuilder {
       this.#kernels.set(vectorized, this.hold(this.workspace.kernel(vectorized, threads)));
       yield;
     }
+    let next: readonly Argument[] | undefined;
+    for (const pass of passes.toReversed()) {
+      const { weights } = this.#kernels.get(pass.vectorized)!;
+      if (!weights) continue;
+      const own = [pass.args[weights.slot], weights.threadBytes];
+      if (weights.fetchesNext) this.#nextWeights.set(pass, next ?? own);
+      next = own;
+    }
+  }
+
+  #argsOf(pass: Pass): readonly Argument[] {
+    return this.#nextWeights.has(pass) ? pass.args.concat(this.#nextWeights.get(pass)!) : pass.args;
   }
 
   #callOf(pass: Pass): Call {
-    return { ...labelOf([pass]), kernel: this.#kernels.get(pass.vectorized)!, args: pass.args };
+    return { ...labelOf([pass]), kernel: this.#kernels.get(pass.vectorized)!, args: this.#argsOf(pass) };
   }
 
   /** The passes must not change a variable. `outside` has the buffers that anything else uses. */
@@ -217,10 +231,11 @@ export class CallBuilder {
   #chained(stretch: Stretch): Call {
     const { passes, bands, fills } = stretch;
     const args: Argument[] = [];
-    const links = [...passes, ...fills].map((pass) => ({
-      kernel: this.#kernels.get(pass.vectorized)!.compiled,
-      argsOffset: (args.push(...pass.args) - pass.args.length) * ARGUMENT_BYTES,
-    }));
+    const links = [...passes, ...fills].map((pass) => {
+      const argsOffset = args.length * ARGUMENT_BYTES;
+      args.push(...this.#argsOf(pass));
+      return { kernel: this.#kernels.get(pass.vectorized)!.compiled, argsOffset };
+    });
     const label = labelOf(passes);
     const kernel = { compiled: this.workspace.backend.chain(links), tiles: this.#tilesOf(stretch) };
     return { ...label, kind: bands ? `${bands} bands of ${label.kind}` : label.kind, kernel, args };

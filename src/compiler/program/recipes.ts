@@ -77,7 +77,7 @@ export function kernelRecipe(
 ): Recipe {
   const kernelKey = JSON.stringify(vectorized);
   return {
-    key: `${kernelKey}${rework?.name ?? ''}(${ingredients.map(({ recipe, offset }) => `${recipe?.key}+${offset}`).join()})`,
+    key: `${kernelKey}${rework ? rework.name + rework.args.join() : ''}(${ingredients.map(({ recipe, offset }) => `${recipe?.key}+${offset}`).join()})`,
     size,
     *fill(block) {
       const leases: Lease<unknown>[] = [];

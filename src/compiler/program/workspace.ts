@@ -1,6 +1,7 @@
 import type { Backend, Block, CompiledKernel } from '../../codegen/backend.js';
-import type { KernelCode, Target } from '../../codegen/ir.js';
-import { generateKernel } from '../../codegen/kernels/plan.js';
+import type { Target } from '../../codegen/ir.js';
+import { generateKernel, type GeneratedKernel } from '../../codegen/kernels/plan.js';
+import type { Weights } from '../../codegen/kernels/prefetching.js';
 import type { VectorizedNest } from '../../codegen/kernels/vectorize.js';
 import { charge, currentMeter } from '../../core/meter.js';
 import { Gate, type Task } from '../../core/task.js';
@@ -13,6 +14,7 @@ import { SharedValues, type Lease } from './shared.js';
 export interface Kernel {
   readonly compiled: CompiledKernel;
   readonly tiles: number;
+  readonly weights?: Weights;
   free(): void;
 }
 
@@ -139,11 +141,11 @@ export class Workspace {
   }
 
   /** `write` is called unless the key is known. */
-  compiled(key: string, write: (target: Target) => { code: KernelCode; tiles: number }): Lease<Kernel> {
+  compiled(key: string, write: (target: Target) => Omit<GeneratedKernel, 'schedule'>): Lease<Kernel> {
     return this.#kernels.acquire(key, () => {
-      const { code, tiles } = write(this.backend.target);
+      const { code, tiles, weights } = write(this.backend.target);
       const compiled = this.backend.compile(code);
-      return { compiled, tiles, free: () => compiled.free() };
+      return { compiled, tiles, weights, free: () => compiled.free() };
     });
   }
 
