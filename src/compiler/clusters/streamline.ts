@@ -1,18 +1,12 @@
 // In a large body, much of what is left for the executor does nothing. That costs a step each all the same.
 import type { Tensor } from '../../core/tensor.js';
 import type { Body, BodyNode, Edge } from '../../graph/body.js';
+import { isConstant, passesOn } from '../lowering/script.js';
 import { hasDeadness } from './deadness.js';
 import { clusterNode, unconnected } from './rebuild.js';
 
 /** A smaller body keeps all its nodes, and so has a time for each in a run's metadata. */
 export const LEAST_NODES = 64;
-
-const isConstant = ({ op }: BodyNode): boolean =>
-  op.type === 'Const' && (op.attrs.value as Tensor).dtype === op.attrs.dtype;
-
-/** Reading a reference is not nothing: it fixes the moment at which the variable is read. */
-const passesOn = ({ op, inputs }: BodyNode): boolean =>
-  op.type === 'Identity' && !inputs[0].node.op.outputs[inputs[0].index].arg.isRef;
 
 /**
  * Drops `Identity` and `NoOp`, and makes one node of all the constants. A body without dead tensors runs in the

@@ -4,7 +4,7 @@ import { isCompatible, isFullyDefined, range, type PartialShape, type Shape } fr
 import { isTask, SMALL_ITEMS, type Task } from '../../core/task.js';
 import { Tensor } from '../../core/tensor.js';
 import { listOf, numbersOf } from '../../core/values.js';
-import type { Body, BodyNode, Edge } from '../../graph/body.js';
+import type { BodyNode } from '../../graph/body.js';
 import { BoundOp } from '../../kernel/bound-op.js';
 import { KernelContext, type Environment } from '../../kernel/context.js';
 import type { ShapeInput } from '../../kernel/definition.js';
@@ -23,6 +23,7 @@ import { fitsInLanes, INT64_INPUT_BOUND, LANE_BOUND } from '../program/lanes.js'
 import './index.js';
 import { findLowering, type Application, type Lowering, type LoweringContext } from './lowering.js';
 import { Pending, PendingList, type Operand } from './operand.js';
+import { scriptOf, type Script } from './script.js';
 import { Variables, type Volatile } from './variables.js';
 
 /** How many nodes of called functions and unrolled loops one cluster may hold, and how deeply they may nest. */
@@ -89,7 +90,7 @@ export class Evaluator {
   narrowings = 0;
   readonly #bounds = new Map<Tensor, number>();
   /** An unrolled loop asks for the same of these in each iteration. */
-  readonly #bodies = new Map<FunctionAttr, Body>();
+  readonly #scripts = new Map<FunctionAttr, Script>();
   readonly #lowerings = new Map<BoundOp, Lowering | undefined>();
   readonly #makers = new Map<Operand, Application>();
   #evaluated = 0;
@@ -142,20 +143,20 @@ export class Evaluator {
     if (op.type.endsWith('While')) {
       // A loop mostly goes through its lists, so their length tells beforehand that it would not fit.
       const length = Math.max(0, ...inputs.map((input) => (input instanceof PendingList ? input.items.length : 0)));
-      if (length) this.#requireRoomFor(length * this.#bodyOf(op.attrs.body as FunctionAttr).nodes.length);
+      if (length) this.#requireRoomFor(length * this.#scriptOf(op.attrs.body as FunctionAttr).body.nodes.length);
     }
     const standIns = inputs as readonly Tensor[];
     const routine = op.implementation!.routine!(new KernelContext(op, standIns, this.environment), standIns);
     let next = routine.next();
     while (!next.done)
-      next = routine.next((yield* this.#call(this.#bodyOf(next.value.callee), next.value.args)) as Tensor[]);
+      next = routine.next((yield* this.#call(this.#scriptOf(next.value.callee), next.value.args)) as Tensor[]);
     op.checkResults(next.value);
     return next.value;
   }
 
-  #bodyOf(callee: FunctionAttr): Body {
-    if (!this.#bodies.has(callee)) this.#bodies.set(callee, this.resolve(callee));
-    return this.#bodies.get(callee)!;
+  #scriptOf(callee: FunctionAttr): Script {
+    if (!this.#scripts.has(callee)) this.#scripts.set(callee, scriptOf(this.resolve(callee)));
+    return this.#scripts.get(callee)!;
   }
 
   #requireRoomFor(nodes: number): void {
@@ -163,19 +164,22 @@ export class Evaluator {
       throw new Refusal('it is too long to unroll');
   }
 
-  *#call({ parameters, nodes, results }: Body, args: readonly Operand[]): Task<Operand[]> {
+  *#call(
+    { body: { parameters, nodes }, constants, steps, results }: Script,
+    args: readonly Operand[],
+  ): Task<Operand[]> {
     this.#requireRoomFor(nodes.length + 1);
     this.#calledNodes += nodes.length + 1;
     if (parameters.length !== args.length || parameters.some(({ op }, i) => op.outputs[0].dtype !== args[i].dtype)) {
       throw new Refusal('the arguments do not fit the function');
     }
-    const values = new Map<BodyNode, readonly Operand[]>(parameters.map((parameter, i) => [parameter, [args[i]]]));
-    const valueAt = ({ node, index }: Edge): Operand => values.get(node)![index];
+    const values = args.concat(constants);
+    const valueAt = (number: number): Operand => values[number];
     this.#depth++;
     try {
-      for (const node of nodes) {
-        const outputs = this.evaluate(node, node.inputs.map(valueAt));
-        values.set(node, isTask(outputs) ? yield* outputs : outputs);
+      for (const { node, inputs } of steps) {
+        const outputs = this.evaluate(node, inputs.map(valueAt));
+        for (const output of isTask(outputs) ? yield* outputs : outputs) values.push(output);
       }
     } finally {
       this.#depth--;

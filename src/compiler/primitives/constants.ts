@@ -50,7 +50,8 @@ export class ConstantCache {
 
   #memoOf(op: BoundOp, inputs: readonly Tensor[]): Memo {
     let memo = this.#folded;
-    for (const key of [op, ...inputs]) {
+    // What changes in a loop mostly comes first, and each key but the last costs a map.
+    for (const key of [op, ...inputs.toReversed()]) {
       const next = (memo.next ??= new WeakMap());
       if (!next.has(key)) next.set(key, {});
       memo = next.get(key)!;
