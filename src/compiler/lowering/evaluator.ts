@@ -229,10 +229,11 @@ export class Evaluator {
   }
 
   #view(operand: Operand): View {
-    if (!fitsInLanes(operand.dtype) || !(operand.size > 0)) throw new Refusal(`an input is empty or ${operand.dtype}`);
+    const { dtype, size } = operand;
+    if (!fitsInLanes(dtype) || !(size > 0)) throw new Refusal(`an input is empty or ${dtype}`);
     // A broadcast takes no memory, but one tile could reduce it for hours, and a tile cannot be stopped.
-    if (this.graph.isTooLarge(operand.size)) throw new Refusal(`a tensor has ${operand.size} elements`);
-    if (this.#boundOf(operand) > LANE_BOUND) throw new Refusal('an int64 may not fit in 32 bits');
+    if (this.graph.isTooLarge(size)) throw new Refusal(`a tensor has ${size} elements`);
+    if (dtype === 'int64' && this.#boundOf(operand) > LANE_BOUND) throw new Refusal('an int64 may not fit in 32 bits');
     return operand instanceof Tensor ? this.graph.constant(operand) : (operand as Pending).view;
   }
 

@@ -7,10 +7,10 @@ import { Refusal, type View } from '../primitives/primitive.js';
 /** Stands in for a tensor as far as that can be done without its values. */
 abstract class Symbolic {
   abstract readonly dtype: DType;
-  abstract readonly shape: Shape;
+  readonly size: number;
 
-  get size(): number {
-    return sizeOf(this.shape);
+  constructor(readonly shape: Shape) {
+    this.size = sizeOf(shape);
   }
 
   get elements(): never {
@@ -20,8 +20,6 @@ abstract class Symbolic {
 
 /** A tensor that the program will compute. */
 export class Pending extends Symbolic {
-  readonly shape: Shape;
-
   constructor(
     readonly dtype: DType,
     readonly view: View,
@@ -30,15 +28,13 @@ export class Pending extends Symbolic {
     /** The tensor that this is one row of, where a loop goes through all the rows. */
     readonly row?: { readonly of: View; readonly index: number },
   ) {
-    super();
-    this.shape = view.shape;
+    super(view.shape);
   }
 }
 
 /** A tensor list that exists only in the compiler. */
 export class PendingList extends Symbolic {
   readonly dtype = 'variant';
-  readonly shape = [];
 
   constructor(
     readonly elementType: DType,
@@ -47,7 +43,7 @@ export class PendingList extends Symbolic {
     /** -1 for no limit. */
     readonly maxLength = -1,
   ) {
-    super();
+    super([]);
   }
 
   holding(items: readonly (Operand | undefined)[]): PendingList {
@@ -57,14 +53,11 @@ export class PendingList extends Symbolic {
 
 /** A tensor whose elements take two lanes: the real and imaginary parts, or the low and high words. */
 export class PendingPair extends Symbolic {
-  readonly shape: Shape;
-
   constructor(
     readonly dtype: 'complex64' | 'uint64',
     readonly parts: readonly View[],
   ) {
-    super();
-    this.shape = parts[0].shape;
+    super(parts[0].shape);
   }
 }
 

@@ -20,11 +20,8 @@ export interface Piece {
 }
 
 function hashOf(args: readonly View[]): number {
-  let hash = 0;
-  for (const { source, offset, shape, strides } of args) {
-    hash = mixHash(mixHash(hash, source.id), offset);
-    for (const [axis, size] of shape.entries()) hash = mixHash(mixHash(hash, size), strides[axis]);
-  }
+  let hash = sizeOf(args[0].shape) | 0;
+  for (const { source, offset } of args) hash = mixHash(mixHash(hash, source.id), offset);
   return hash;
 }
 
@@ -36,6 +33,8 @@ const computes = (primitive: Primitive, operation: Operation, args: readonly Vie
 /** Builds primitives. One that equals an earlier one is that one. */
 export class PrimitiveGraph {
   provenance: Provenance = { name: '', op: '' };
+  /** False on a GPU, where rewrites that suit a CPU's caches are left out. */
+  readonly isForHost: boolean;
   #count = 0;
   readonly #constants = new Map<string | Tensor, Primitive>();
   /** By `hashOf`. */
@@ -44,11 +43,8 @@ export class PrimitiveGraph {
   constructor(
     private readonly constants: ConstantCache,
     private readonly host: Host | undefined,
-  ) {}
-
-  /** False on a GPU, where rewrites that suit a CPU's caches are left out. */
-  get isForHost(): boolean {
-    return this.host !== undefined;
+  ) {
+    this.isForHost = host !== undefined;
   }
 
   /** A GPU reports its own limit, instead of leaving the work to the host. */
@@ -115,12 +111,11 @@ export class PrimitiveGraph {
 
   /** Broadcasts its arguments. Along an axis where all of them repeat, the result is computed once. */
   map(op: LaneOp, ...args: View[]): View {
-    const shape = args.map((arg) => arg.shape).reduce((a, b) => (sameShape(a, b) ? a : broadcastShapes(a, b)));
+    let { shape } = args[0];
+    for (const arg of args) if (!sameShape(shape, arg.shape)) shape = broadcastShapes(shape, arg.shape);
     const views = args.map((arg) => broadcastTo(arg, shape));
-    const distinct = shape.map((size, axis) =>
-      size === 0 || views.some((view) => view.strides[axis] !== 0) ? size : 1,
-    );
-    const narrowed = views.map((view) => withLayout(view, distinct, view.strides));
+    const distinct = shape.map((size, axis) => (size < 2 || views.some((view) => view.strides[axis]) ? size : 1));
+    const narrowed = sameShape(distinct, shape) ? views : views.map((view) => withLayout(view, distinct, view.strides));
     return broadcastTo(this.#compute({ kind: 'map', op }, distinct, narrowed), shape);
   }
 

@@ -93,14 +93,12 @@ export const permuted = (view: View, order: readonly number[]): View =>
 export function broadcastTo(view: View, shape: Shape): View {
   if (sameShape(view.shape, shape) && isNormal(view)) return view;
   const added = shape.length - view.shape.length;
-  if (added < 0 || view.shape.some((size, axis) => size !== 1 && size !== shape[axis + added])) {
-    throw new Refusal('the shapes do not broadcast');
+  const strides = new Array<number>(shape.length).fill(0);
+  for (const [axis, size] of view.shape.entries()) {
+    if (added < 0 || (size !== 1 && size !== shape[axis + added])) throw new Refusal('the shapes do not broadcast');
+    if (size !== 1) strides[axis + added] = view.strides[axis];
   }
-  return withLayout(
-    view,
-    shape,
-    shape.map((_, axis) => ((view.shape[axis - added] ?? 1) === 1 ? 0 : view.strides[axis - added])),
-  );
+  return withLayout(view, shape, strides);
 }
 
 /** `size` elements of one axis, from `begin` in steps of `step`. */

@@ -2,7 +2,16 @@
 import { range, type Shape } from '../../core/shape.js';
 import type { Task } from '../../core/task.js';
 import type { Primitive, PrimitiveOf, View } from '../primitives/primitive.js';
-import { commonRefinement, compact, innerStride, isWhole, permuted, restrided, sameView } from '../primitives/view.js';
+import {
+  commonRefinement,
+  compact,
+  innerStride,
+  isDense,
+  isWhole,
+  permuted,
+  restrided,
+  sameView,
+} from '../primitives/view.js';
 
 /** Bounds the size of a kernel and the pointers that it holds. */
 const MAX_MEMBERS = 40;
@@ -47,13 +56,15 @@ function liveInOrder(results: readonly Primitive[]): Primitive[] {
     const { source } = primitive.args[0];
     return isComputed(source) ? source.id + 0.5 : primitive.assembly.id - 0.25;
   };
-  return [...live].sort((a, b) => rankOf(a) - rankOf(b));
+  const ranked = [...live].map((primitive) => ({ primitive, rank: rankOf(primitive) }));
+  return ranked.sort((a, b) => a.rank - b.rank).map(({ primitive }) => primitive);
 }
 
 /** The shapes that the iteration space must be able to split into for this primitive to be computed in it. */
 function constraintsOf(primitive: Primitive): Shape[] {
   if (primitive.kind === 'reduce') return [primitive.args[0].shape.slice(0, primitive.keptRank)];
   const views = primitive.kind === 'part' ? [...primitive.args, placeOf(primitive)] : primitive.args;
+  if (views.every(isDense)) return [];
   return views.map((view) => compact(view).shape).filter((shape) => shape.length > 1);
 }
 
