@@ -9,8 +9,10 @@ import { ELEMENT_BYTES } from './loops.js';
 import { depthOf, factorsOf, keptCount, volumeOf, type Axis, type Nest } from './nest.js';
 import type { VectorizedNest } from './vectorize.js';
 
-/** After the weights: what undoes the scaling, and the column's part of a paired sum's excess, or NaN if it is unfit.
- * The first column's is NaN if any in the panel is unfit. */
+/**
+ * After the weights: what undoes the scaling, and the column's part of a paired sum's excess. That is NaN in a panel's
+ * first column if any of its columns is unfit.
+ */
 export const [UNSCALING_ROW, EXCESS_ROW, EXTRA_ROWS] = [0, 1, 2];
 /** Of a row's paired inputs. */
 export const MOST_MEAN_SQUARE = 32;

@@ -5,8 +5,9 @@ import type { IntRegister, KernelCode, Target, VectorRegister } from '../ir.js';
 import { Block, fusableProducts, sumOfPoints, type Kernel, type Lookup, type Point, type Summer } from './block.js';
 import { emitLaneOp, foldLanes, IDENTITIES } from './lane-ops.js';
 import { ELEMENT_BYTES, forEachPatch, LINE_BYTES, Loops, type Cursor } from './loops.js';
-import { keptCount, spanOf, type Nest, type Prefetch, type Schedule, type Term } from './nest.js';
+import { keptCount, spanOf, type Nest, type Schedule, type Term } from './nest.js';
 import { pairedSummer, unscaled } from './pairing.js';
+import { firstFetched } from './prefetching.js';
 
 /** Loads the inputs of one element once. A reduction has better uses for its registers. */
 function hoistScalars(b: Builder, nest: Nest, { pointers }: Cursor): Map<Term, VectorRegister> {
@@ -105,22 +106,6 @@ function emitScatter(kernel: Kernel, loops: Loops, cursor: Cursor): void {
       }
     }
   });
-}
-
-function firstFetched(
-  b: Builder,
-  { slotCount, bands }: Nest,
-  { pointers }: Cursor,
-  patch: IntRegister,
-  { slot, ahead, patchesToNext }: Prefetch,
-): IntRegister {
-  const address = b.int('add', pointers[slot]!, ahead * ELEMENT_BYTES);
-  if (!patchesToNext) return address;
-  const next = slotCount + (bands?.scratchSlots.length ? 1 : 0);
-  b.branch(b.int('remainder', patch, patchesToNext), 'equal', patchesToNext - 1, () =>
-    b.int('add', b.argument(next), b.int('multiply', b.thread, b.argument(next + 1)), address),
-  );
-  return address;
 }
 
 function emitPatch(b: Builder, nest: Nest, schedule: Schedule, patch: IntRegister): void {

@@ -6,7 +6,7 @@
 // of like size. Each block checks that, and is otherwise summed as usual; so is one that meets an infinity or a NaN.
 import { range } from '../../core/shape.js';
 import { at, type Builder } from '../builder.js';
-import type { IntRegister, VectorRegister } from '../ir.js';
+import type { IntRegister, Target, VectorRegister } from '../ir.js';
 import { EXCESS_ROW, groupsOf, MOST_MEAN_SQUARE, UNSCALING_ROW, type Groups } from './balancing.js';
 import { Block, type Kernel, type Point, type Summer } from './block.js';
 import { foldLanes } from './lane-ops.js';
@@ -19,6 +19,8 @@ const LEAST_MEAN_SQUARE = 1 / 64;
 const LEAST_ROWS = 32;
 /** The terms of the sum that the innermost body takes. */
 export const PAIRED_TERMS = 6;
+/** A block holds two vectors of weights for each column, and two inputs and their two sums. Larger gains nothing. */
+const [TEMPORARIES, MOST_ROWS, MOST_COLUMNS] = [4, 8, 3];
 
 type Prefetcher = Parameters<Summer>[2];
 
@@ -230,6 +232,13 @@ class PairedBlock {
 
 export const gainsFromPairing = (nest: Nest): boolean =>
   nest.balancedSlot !== undefined && volumeOf(nest.axes) >= LEAST_ROWS * footprintOf(nest, nest.balancedSlot);
+
+/** Every row meets every column, so the block must keep to one matrix of a batch. Columns count vectors. */
+export const fitsPairedBlock = (rows: number, columns: number, points: number, { vectorRegisters }: Target): boolean =>
+  rows <= MOST_ROWS &&
+  columns <= MOST_COLUMNS &&
+  rows * columns <= points &&
+  points + 2 * columns + TEMPORARIES <= vectorRegisters;
 
 /** Measures the rows at `start`, once for all the blocks of columns that meet them. */
 export function pairedSummer(kernel: Kernel, start: Cursor): Summer {

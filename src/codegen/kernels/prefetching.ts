@@ -1,7 +1,8 @@
 // What a reduction asks memory for ahead of time, so that the wait is hidden behind its arithmetic.
 import { range, sizeOf } from '../../core/shape.js';
-import type { Target } from '../ir.js';
-import { ELEMENT_BYTES, LINE_BYTES, LINE_ELEMENTS } from './loops.js';
+import type { Builder } from '../builder.js';
+import type { IntRegister, Target } from '../ir.js';
+import { ELEMENT_BYTES, LINE_BYTES, LINE_ELEMENTS, type Cursor } from './loops.js';
 import { depthOf, factorsOf, isLookedUp, slotsRead, spanOf, storedTerms, touchedBy } from './nest.js';
 import type { Nest, Prefetch, Schedule } from './nest.js';
 
@@ -43,6 +44,23 @@ export function prefetchOfWeights(
   return bytesPerBody <= MAX_PREFETCHED_LINES * (isPaired ? PAIRED_BODY : 1) * LINE_BYTES
     ? [{ slot, ahead, bytesPerBody, patchesToNext: nest.constantSlots?.includes(slot) ? patchesOfThread : undefined }]
     : [];
+}
+
+/** Emits the address at which a patch begins to fetch. */
+export function firstFetched(
+  b: Builder,
+  { slotCount, bands }: Nest,
+  { pointers }: Cursor,
+  patch: IntRegister,
+  { slot, ahead, patchesToNext }: Prefetch,
+): IntRegister {
+  const address = b.int('add', pointers[slot]!, ahead * ELEMENT_BYTES);
+  if (!patchesToNext) return address;
+  const next = slotCount + (bands?.scratchSlots.length ? 1 : 0);
+  b.branch(b.int('remainder', patch, patchesToNext), 'equal', patchesToNext - 1, () =>
+    b.int('add', b.argument(next), b.int('multiply', b.thread, b.argument(next + 1)), address),
+  );
+  return address;
 }
 
 /** A kernel's packed constant weights. */

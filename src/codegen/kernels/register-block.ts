@@ -3,6 +3,7 @@ import { range } from '../../core/shape.js';
 import type { Target } from '../ir.js';
 import { ELEMENT_BYTES } from './loops.js';
 import { arithmeticOf, depthOf, factorsOf, hotTerms, keptCount, slotsRead } from './nest.js';
+import { fitsPairedBlock } from './pairing.js';
 import { stepOf, type VectorizedNest } from './vectorize.js';
 
 /** Independent results that keep two pipelines of four stages full. */
@@ -16,9 +17,7 @@ const SLIDING_LOADS = 4;
 /** The bytes after which the sets of a first-level cache repeat, and the lines of one set that stay put. */
 const L1_WAY_BYTES = 4096;
 const L1_USABLE_WAYS = 7;
-/** A paired block holds two vectors of weights for each column, and two inputs and their two sums. Larger gains nothing. */
-const [PAIRED_TEMPORARIES, MOST_PAIRED_ROWS, MOST_PAIRED_COLUMNS] = [4, 8, 3];
-/** Its code is long, and a short block at the end would need its own. */
+/** A paired block's code is long, and a short block at the end would need its own. */
 const PAIRED_TAIL_COST = 1.06;
 
 /** One value for each of the last three kept axes. Columns count vectors, if the lanes run along them. */
@@ -72,9 +71,15 @@ class BlockSearch {
     const points = planes * rows * columns;
     if (points > this.rules.mostPoints) return false;
     if (this.rules.isPaired) {
-      const isOneMatrix = planes === 1 || this.#operands.some(({ strides }) => !strides[0]);
-      const isModest = planes * rows <= MOST_PAIRED_ROWS && columns <= MOST_PAIRED_COLUMNS;
-      return isOneMatrix && isModest && points + 2 * columns + PAIRED_TEMPORARIES <= this.target.vectorRegisters;
+      const [inputs, weights] = [false, true].map((wanted) =>
+        loadsOf(
+          this.#operands.find(({ isVector }) => isVector === wanted)!,
+          planes,
+          rows,
+          columns,
+        ),
+      );
+      return fitsPairedBlock(inputs, weights, points, this.target);
     }
     if (this.target.loadsEarly) {
       const loads = this.#operands.reduce((sum, operand) => sum + loadsOf(operand, planes, rows, columns), 0);

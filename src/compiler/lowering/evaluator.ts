@@ -177,9 +177,10 @@ export class Evaluator {
     const valueAt = (number: number): Operand => values[number];
     this.#depth++;
     try {
-      for (const { node, inputs } of steps) {
+      for (const { node, inputs, firstOutput } of steps) {
         const outputs = this.evaluate(node, inputs.map(valueAt));
-        for (const output of isTask(outputs) ? yield* outputs : outputs) values.push(output);
+        for (const [i, output] of (isTask(outputs) ? yield* outputs : outputs).entries())
+          values[firstOutput + i] = output;
       }
     } finally {
       this.#depth--;

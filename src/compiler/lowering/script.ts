@@ -2,12 +2,18 @@
 import type { Tensor } from '../../core/tensor.js';
 import type { Body, BodyNode, Edge } from '../../graph/body.js';
 
+interface Step {
+  readonly node: BodyNode;
+  readonly inputs: readonly number[];
+  readonly firstOutput: number;
+}
+
 /** Values are numbered: first the arguments, then the constants, and then the outputs of each step. */
 export interface Script {
   readonly body: Body;
   readonly constants: readonly Tensor[];
   /** Only the nodes that do something. */
-  readonly steps: readonly { readonly node: BodyNode; readonly inputs: readonly number[] }[];
+  readonly steps: readonly Step[];
   readonly results: readonly number[];
 }
 
@@ -22,12 +28,12 @@ export function scriptOf(body: Body): Script {
   const constants = body.nodes.filter(isConstant);
   const firstOutputs = new Map([...body.parameters, ...constants].map((node, i) => [node, i]));
   const numberOf = ({ node, index }: Edge): number => firstOutputs.get(node)! + index;
-  const steps: Script['steps'][number][] = [];
+  const steps: Step[] = [];
   let count = firstOutputs.size;
   for (const node of body.nodes) {
     if (passesOn(node)) firstOutputs.set(node, numberOf(node.inputs[0]));
     if (firstOutputs.has(node) || node.op.type === 'NoOp') continue;
-    steps.push({ node, inputs: node.inputs.map(numberOf) });
+    steps.push({ node, inputs: node.inputs.map(numberOf), firstOutput: count });
     firstOutputs.set(node, count);
     count += node.op.outputs.length;
   }

@@ -1,5 +1,6 @@
 // Long sums are done in two stages. That keeps rounding errors small, and lets each thread sum its own share of
 // the inputs while it is in the cache.
+import { ELEMENT_BYTES } from '../../codegen/kernels/loops.js';
 import { range, sizeOf } from '../../core/shape.js';
 import type { View } from './primitive.js';
 import { commonRefinement, compact, permuted, restrided, sliced, splitAxis, withLayout } from './view.js';
@@ -64,7 +65,7 @@ function isNarrowing([, weights]: readonly View[], keptRank: number, { threads, 
     rows < MOST_ROWS_PER_THREAD * threads &&
     terms % LINE_TERMS === 0 &&
     terms >= Math.max(LEAST_TERMS, TERMS_PER_COLUMN * columns) &&
-    terms * columns * 4 <= target.l2Bytes &&
+    terms * columns * ELEMENT_BYTES <= target.l2Bytes &&
     strides.every((stride, axis) => axis >= keptRank - 1 || stride === 0)
   );
 }
