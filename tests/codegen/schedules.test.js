@@ -70,6 +70,12 @@ test("a product's last patch on each thread fetches the next one's weights, from
   assert.equal(denseLayer({ rows: 200, depth: 16, width: 96 }).weights.fetchesNext, false);
 });
 
+test('a single sum over packed weights is not shared out', () => {
+  const axes = [{ size: 4096, reduced: true, strides: [1, 7, 0] }];
+  const { weights } = generateKernel(arrangeNest(productNest(axes), TARGET).packed, TARGET, 2);
+  assert.deepEqual(weights, { slot: WEIGHTS, threadBytes: 0, fetchesNext: false });
+});
+
 test('a block of a small window has several rows, which are not also fetched ahead', () => {
   const blockOf = (channels, target) => {
     const row = 114 * channels;

@@ -79,8 +79,12 @@ export function weightsOf(
 ): Weights | undefined {
   const slot = nest.panelSlots?.find((panels) => nest.constantSlots?.includes(panels));
   if (slot === undefined) return undefined;
-  const { size, strides } = nest.axes[patchOrder[0]];
-  const span = nest.bands ? nest.bands.count * nest.bands.strides[slot] : tiles > 1 ? size * strides[slot] : 0;
+  const shared = tiles > 1 ? nest.axes[patchOrder[0]] : undefined;
+  const span = nest.bands
+    ? nest.bands.count * nest.bands.strides[slot]
+    : shared
+      ? shared.size * shared.strides[slot]
+      : 0;
   const fetchesNext = prefetches.some(({ patchesToNext }) => patchesToNext);
   return { slot, threadBytes: Math.floor(span / threads) * ELEMENT_BYTES, fetchesNext };
 }
