@@ -1,3 +1,4 @@
+import { range } from '../core/shape.js';
 import type { Address, BinaryOp, Comparison, Instruction, IntOp, IntOperand, IntRegister } from './ir.js';
 import type { KernelCode, Target, UnaryOp, VectorRegister } from './ir.js';
 
@@ -121,6 +122,11 @@ export class Builder {
     if (!this.#constants.has(key))
       this.#constants.set(key, { op: 'constant', target: this.newVector(), words: signed });
     return this.#constants.get(key)!.target;
+  }
+
+  /** A mask of the first `count` lanes. */
+  firstLanes(count: number): VectorRegister {
+    return this.words(...range(this.target.lanes).map((lane) => (lane < count ? -1 : 0)));
   }
 
   float(value: number): VectorRegister {

@@ -42,12 +42,11 @@ export interface Kernel {
   readonly scalars: ReadonlyMap<Term, VectorRegister>;
 }
 
-/** Gives the partial results of a reduction at each point. It calls `prefetch` for each innermost body, or share of one. */
-export type Summer = (
-  cursor: Cursor,
-  points: readonly Point[],
-  prefetch: (shareOfBody?: number) => void,
-) => VectorRegister[][];
+/** To be called for each innermost body of a reduction, or share of one. */
+export type Prefetcher = (shareOfBody?: number) => void;
+
+/** Gives the partial results of a reduction at each point. */
+export type Summer = (cursor: Cursor, points: readonly Point[], prefetch: Prefetcher) => VectorRegister[][];
 
 export class Block {
   readonly #loads = new Map<string, VectorRegister>();

@@ -32,10 +32,7 @@ function accumulate(kernel: Kernel, block: Block, point: Point, partial: VectorR
     return;
   }
   let value = valueOf(term);
-  if (isMasked) {
-    const mask = b.words(...range(lanes).map((lane) => (lane < point.lanes ? -1 : 0)));
-    value = b.select(mask, value, b.words(IDENTITIES[combiner]));
-  }
+  if (isMasked) value = b.select(b.firstLanes(point.lanes), value, b.words(IDENTITIES[combiner]));
   b.assign(partial, () => emitLaneOp(b, combiner, [partial, value]));
 }
 

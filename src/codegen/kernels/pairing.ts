@@ -8,7 +8,7 @@ import { range } from '../../core/shape.js';
 import { at, type Builder } from '../builder.js';
 import type { IntRegister, Target, VectorRegister } from '../ir.js';
 import { EXCESS_ROW, groupsOf, MOST_MEAN_SQUARE, UNSCALING_ROW, type Groups } from './balancing.js';
-import { Block, type Kernel, type Point, type Summer } from './block.js';
+import { Block, type Kernel, type Point, type Prefetcher, type Summer } from './block.js';
 import { foldLanes } from './lane-ops.js';
 import { ELEMENT_BYTES, type Cursor } from './loops.js';
 import { depthOf, factorsOf, footprintOf, keptCount, volumeOf, type Axis, type Nest } from './nest.js';
@@ -21,8 +21,6 @@ const LEAST_ROWS = 32;
 export const PAIRED_TERMS = 6;
 /** A block holds two vectors of weights for each column, and two inputs and their two sums. Larger gains nothing. */
 const [TEMPORARIES, MOST_ROWS, MOST_COLUMNS] = [4, 8, 3];
-
-type Prefetcher = Parameters<Summer>[2];
 
 /** Lane i of the results, counted through all of them, has the sum of the lanes of `values[i]`. The rest repeat some. */
 function sumsAcross(b: Builder, values: readonly VectorRegister[], distance = 1): readonly VectorRegister[] {
@@ -114,7 +112,7 @@ class Rows {
       b.multiplyAdd(products, b.float(-2), squares),
     ]);
     if (pairs === b.target.lanes) return sumsAcross(b, lanes);
-    const loaded = b.words(...range(b.target.lanes).map((lane) => (lane < pairs ? -1 : 0)));
+    const loaded = b.firstLanes(pairs);
     return sumsAcross(
       b,
       lanes.map((x) => b.binary('and', x, loaded)),

@@ -79,12 +79,9 @@ export function weightsOf(
 ): Weights | undefined {
   const slot = nest.panelSlots?.find((panels) => nest.constantSlots?.includes(panels));
   if (slot === undefined) return undefined;
-  const shared = tiles > 1 ? nest.axes[patchOrder[0]] : undefined;
-  const span = nest.bands
-    ? nest.bands.count * nest.bands.strides[slot]
-    : shared
-      ? shared.size * shared.strides[slot]
-      : 0;
+  const { bands, axes } = nest;
+  const outermost = bands ? { size: bands.count, strides: bands.strides } : axes[patchOrder[0]];
+  const span = bands || tiles > 1 ? outermost.size * outermost.strides[slot] : 0;
   const fetchesNext = prefetches.some(({ patchesToNext }) => patchesToNext);
   return { slot, threadBytes: Math.floor(span / threads) * ELEMENT_BYTES, fetchesNext };
 }

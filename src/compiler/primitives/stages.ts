@@ -1,6 +1,6 @@
 // Long sums are done in two stages. That keeps rounding errors small, and lets each thread sum its own share of
 // the inputs while it is in the cache.
-import { ELEMENT_BYTES } from '../../codegen/kernels/loops.js';
+import { ELEMENT_BYTES, LINE_ELEMENTS } from '../../codegen/kernels/loops.js';
 import { range, sizeOf } from '../../core/shape.js';
 import type { View } from './primitive.js';
 import { commonRefinement, compact, permuted, restrided, sliced, splitAxis, withLayout } from './view.js';
@@ -17,7 +17,7 @@ const MAX_PARTIALS = 1 / 3;
 /** A thread with fewer rows than the most spends much of its time fetching weights. With fewer than the least, all do. */
 const [LEAST_ROWS, MOST_ROWS_PER_THREAD] = [16, 32];
 /** Each part of a narrowing product has so many terms, in whole cache lines, and so many for each column. */
-const [LEAST_TERMS, LINE_TERMS, TERMS_PER_COLUMN] = [240, 16, 1.5];
+const [LEAST_TERMS, TERMS_PER_COLUMN] = [240, 1.5];
 
 /** The processor that a graph is for. */
 export interface Host {
@@ -63,7 +63,7 @@ function isNarrowing([, weights]: readonly View[], keptRank: number, { threads, 
     threads > 1 &&
     rows >= LEAST_ROWS &&
     rows < MOST_ROWS_PER_THREAD * threads &&
-    terms % LINE_TERMS === 0 &&
+    terms % LINE_ELEMENTS === 0 &&
     terms >= Math.max(LEAST_TERMS, TERMS_PER_COLUMN * columns) &&
     terms * columns * ELEMENT_BYTES <= target.l2Bytes &&
     strides.every((stride, axis) => axis >= keptRank - 1 || stride === 0)
