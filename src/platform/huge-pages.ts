@@ -4,6 +4,7 @@
 // A fresh one mostly takes a tenth of a millisecond. It takes several where the kernel must compact its memory, or a
 // hypervisor has taken the free ones back. There a process starts on small pages, and has them joined if it goes on.
 import { advise, mapPages, roundUp, unmapPages } from './native.js';
+import { prefault } from './prefault.js';
 
 export const HUGE_PAGE_BYTES = 2 << 20;
 /** What the small pages of as much memory take. */
@@ -35,8 +36,12 @@ export function mapHugePages(byteLength: number): number {
   unmapPages(start, address - start);
   unmapPages(address + byteLength, start + HUGE_PAGE_BYTES - address);
   if (mayPostpone) tryPages(address, Math.min(byteLength, MAX_TRIED_BYTES));
-  if (mayPostpone && dearPages >= DEAR_PAGES_TO_POSTPONE) postponed.set(address, byteLength);
-  else advise(address, byteLength, 'hugePages');
+  if (mayPostpone && dearPages >= DEAR_PAGES_TO_POSTPONE) {
+    postponed.set(address, byteLength);
+    prefault(address, byteLength);
+  } else {
+    advise(address, byteLength, 'hugePages');
+  }
   return address;
 }
 

@@ -16,6 +16,8 @@ interface System {
   madvise(address: number, length: number, advice: number): number;
   alignedAlloc(alignment: number, length: number): number;
   free(address: number): void;
+  pthreadCreate(thread: BigUint64Array, attributes: 0, routine: number, argument: number): number;
+  pthreadDetach(thread: bigint): number;
 }
 
 export type NativeCall = (entry: number, args: number, tile: number, thread: number) => number;
@@ -58,6 +60,8 @@ function system(): System {
     schedYield: libc.func('int sched_yield()'),
     alignedAlloc: libc.func('intptr_t aligned_alloc(size_t, size_t)'),
     free: libc.func('void free(intptr_t)'),
+    pthreadCreate: libc.func('int pthread_create(void *, intptr_t, intptr_t, intptr_t)'),
+    pthreadDetach: libc.func('int pthread_detach(uintptr_t)'),
   });
 }
 
@@ -122,6 +126,12 @@ export function allocateOnHeap(alignment: number, byteLength: number): number {
 }
 
 export const freeOnHeap = (address: number): void => system().free(address);
+
+/** Runs the machine code at `routine` on a thread that nothing waits for; or not at all, where none can be started. */
+export function startThread(routine: number, argument: number): void {
+  const thread = new BigUint64Array(1);
+  if (system().pthreadCreate(thread, 0, routine, argument) === 0) system().pthreadDetach(thread[0]);
+}
 
 /** The machine code at `address` as a function of these C types. Each thread must make its own. */
 export function nativeFunction<F>(address: number, result: string, parameters: string[]): F {

@@ -42,8 +42,8 @@ export class ThreadPool<Setup> {
   /** The threads that the next step is to start. */
   readonly #vacancies: number[];
   #failedStarts = 0;
-  /** How much longer the caller is to work alone. */
-  #aloneMs = WORKER_START_MS;
+  /** How much longer the caller is to work alone. A worker repays its start only if as much work is left after it. */
+  #aloneMs = 2 * WORKER_START_MS;
   #buffers: Pick<WorkerData<Setup>, 'board' | 'lanes'> | undefined;
   #board: TileBoard | undefined;
   #lockstep: Lockstep | undefined;
