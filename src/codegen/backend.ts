@@ -14,10 +14,10 @@ export interface CompiledKernel {
   free(): void;
 }
 
-export interface Link {
+/** A kernel, and what its table of arguments is to hold. */
+export interface Link<Argument> {
   readonly kernel: CompiledKernel;
-  /** Where its arguments start among those of the chain, in bytes. */
-  readonly argsOffset: number;
+  readonly args: readonly Argument[];
 }
 
 export interface KernelCall {
@@ -26,8 +26,9 @@ export interface KernelCall {
 }
 
 export { MAX_STEPS as MAX_IN_TURN } from '../platform/lockstep.js';
-export { MAX_STAGES as MAX_LINKS } from '../platform/tile-board.js';
 
+/** Of each entry in a table of arguments. */
+export const ARGUMENT_BYTES = 8;
 /** The most tiles in one step. */
 export const MAX_TILES = 0x7fff;
 
@@ -39,11 +40,8 @@ export interface Backend {
   /** As `slice`, for a back end that has a quicker way to copy out of its memory. */
   readonly copyOut?: (floats: Float32Array) => Float32Array;
   compile(code: KernelCode): CompiledKernel;
-  /**
-   * A kernel whose every tile runs that tile of each of `links` in turn, on one thread. It may have up to `MAX_LINKS`,
-   * and does not own them.
-   */
-  chain(links: readonly Link[]): CompiledKernel;
+  /** A kernel whose every tile runs that tile of each of `links` in turn, on one thread. It does not own them. */
+  chain<Argument>(links: readonly Link<Argument>[]): Link<Argument | number>;
   /**
    * Runs `tiles` tiles from `first` on, each once, on whichever threads are free, and returns when all are done. One
    * tile runs on the calling thread. Gives false if a tile failed at `loadIndex`.

@@ -1,4 +1,5 @@
 import { range } from '../core/shape.js';
+import { ARGUMENT_BYTES } from './backend.js';
 import type { Address, BinaryOp, Comparison, Instruction, IntOp, IntOperand, IntRegister } from './ir.js';
 import type { KernelCode, Target, UnaryOp, VectorRegister } from './ir.js';
 
@@ -97,7 +98,7 @@ export class Builder {
 
   /** The address in one slot of the step's table of arguments. */
   argument(slot: number): IntRegister {
-    return this.#write({ op: 'loadAddress', target: this.newInt(), address: at(this.args, 8 * slot) });
+    return this.#write({ op: 'loadAddress', target: this.newInt(), address: at(this.args, ARGUMENT_BYTES * slot) });
   }
 
   repeat(count: IntOperand, body: () => void): void {

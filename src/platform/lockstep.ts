@@ -4,21 +4,20 @@
 // A lane is one tile of every step. To the board the whole run is one step, whose tiles are the lanes. A thread claims
 // each tile of its lane, so that the caller can take those that are left lying.
 import { mayBlock } from './host.js';
-import { MAX_STAGES, SPIN_MILLISECONDS, SPINS_PER_CLOCK_READ, type RunTile, type Stages } from './tile-board.js';
+import { SPIN_MILLISECONDS, SPINS_PER_CLOCK_READ, type RunTile } from './tile-board.js';
 
 export interface Step {
-  readonly stages: Stages;
+  readonly kernel: number;
   readonly args: number;
 }
 
 export const MAX_STEPS = 64;
 /** The handle that stands for the run. */
-const RUN = -1;
-export const RUN_STAGES: Stages = [RUN, 0];
+export const RUN = -1;
 
-// In words. The table has a count of steps, one of lanes, where each step's stages start, and then those, as doubles.
-const [STEP_COUNT, LANE_COUNT, STARTS, STAGES] = [0, 1, 2, 2 * MAX_STEPS];
-const LANES = STAGES + 4 * MAX_STAGES * MAX_STEPS;
+// In words. The table has a count of steps, one of lanes, and then each step's kernel and arguments, as doubles.
+const [STEP_COUNT, LANE_COUNT, STEPS] = [0, 1, 32];
+const LANES = STEPS + 4 * MAX_STEPS;
 /** A lane's counts of steps lie on different pairs of cache lines, since only the second is watched. */
 const [CLAIMED, HOLDER, DONE, LANE_WORDS] = [0, 1, 32, 64];
 const laneAt = (lane: number): number => LANES + lane * LANE_WORDS;
@@ -62,28 +61,21 @@ export class Lockstep {
   /** To be called while the board is idle. */
   prepare(steps: readonly Step[], lanes: number): void {
     const words = this.#words;
-    let at = STAGES / 2;
-    for (let step = 0; step < steps.length; step++) {
-      const { stages, args } = steps[step];
-      words[STARTS + step] = at;
-      for (let i = 0; i < stages.length; i += 2) {
-        this.#doubles[at++] = stages[i];
-        this.#doubles[at++] = args + stages[i + 1];
-      }
+    for (let step = 0, at = STEPS / 2; step < steps.length; step++) {
+      this.#doubles[at++] = steps[step].kernel;
+      this.#doubles[at++] = steps[step].args;
     }
-    words[STARTS + steps.length] = at;
     words[STEP_COUNT] = steps.length;
     words[LANE_COUNT] = lanes;
     for (let lane = 0; lane < lanes; lane++) words[laneAt(lane) + CLAIMED] = words[laneAt(lane) + DONE] = 0;
   }
 
   #run(step: number, lane: number): void {
-    const [words, doubles] = [this.#words, this.#doubles];
+    const at = STEPS / 2 + 2 * step;
     try {
-      for (let at = words[STARTS + step], end = words[STARTS + step + 1]; at < end; at += 2)
-        if (!this.runKernel(doubles[at], doubles[at + 1], lane, this.thread)) this.#hasFailed = true;
+      if (!this.runKernel(this.#doubles[at], this.#doubles[at + 1], lane, this.thread)) this.#hasFailed = true;
     } finally {
-      Atomics.store(words, laneAt(lane) + DONE, step + 1);
+      Atomics.store(this.#words, laneAt(lane) + DONE, step + 1);
     }
   }
 

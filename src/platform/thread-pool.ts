@@ -2,9 +2,9 @@
 import { range } from '../core/shape.js';
 import { internal, locate, messageOf, StatusError } from '../core/status.js';
 import { onExit } from './host.js';
-import { Lockstep, RUN_STAGES, type Step } from './lockstep.js';
+import { Lockstep, RUN, type Step } from './lockstep.js';
 import { debugLog } from './settings.js';
-import { runStages, THREW, TileBoard, WORKER_DIED, type RunTile, type Stages } from './tile-board.js';
+import { THREW, TileBoard, WORKER_DIED, type RunTile } from './tile-board.js';
 import type { WorkerScript, WorkerThread } from './worker-api.js';
 import { serveWorker, startWorker, WORKER_START_MS } from './workers.js';
 
@@ -59,11 +59,11 @@ export class ThreadPool<Setup> {
   }
 
   /** Gives false if a tile failed at an index. */
-  run(stages: Stages, args: number, tiles: number, first = 0): boolean {
-    if (tiles <= 1 || this.threads === 1) return this.#runAlone(stages, args, tiles, first);
-    if (this.#aloneMs > 0) return this.#beginAlone(stages, args, tiles, first);
+  run(kernel: number, args: number, tiles: number, first = 0): boolean {
+    if (tiles <= 1 || this.threads === 1) return this.#runAlone(kernel, args, tiles, first);
+    if (this.#aloneMs > 0) return this.#beginAlone(kernel, args, tiles, first);
     if (this.#vacancies.length) this.#recruit();
-    const faults = this.#board!.lead(stages, args, tiles, first);
+    const faults = this.#board!.lead(kernel, args, tiles, first);
     if (faults & (THREW | WORKER_DIED)) throw this.#errorOf(faults);
     return faults === 0;
   }
@@ -71,9 +71,9 @@ export class ThreadPool<Setup> {
   /** As `run` for each of up to `MAX_STEPS` steps in turn, but the steps after a failed one may run too. */
   runInLockstep(steps: readonly Step[], tiles: number): boolean {
     if (!this.#lockstep || tiles < 2 || tiles > this.threads)
-      return steps.every(({ stages, args }) => this.run(stages, args, tiles));
+      return steps.every(({ kernel, args }) => this.run(kernel, args, tiles));
     this.#lockstep.prepare(steps, tiles);
-    return this.run(RUN_STAGES, 0, tiles);
+    return this.run(RUN, 0, tiles);
   }
 
   /** Has the next step that can be shared start the workers. */
@@ -81,19 +81,19 @@ export class ThreadPool<Setup> {
     this.#aloneMs = 0;
   }
 
-  #beginAlone(stages: Stages, args: number, tiles: number, first: number): boolean {
+  #beginAlone(kernel: number, args: number, tiles: number, first: number): boolean {
     const deadline = performance.now() + this.#aloneMs;
     let [done, succeeded] = [0, true];
     for (; done < tiles && this.#aloneMs > 0; this.#aloneMs = deadline - performance.now())
-      if (!this.#runAlone(stages, args, 1, first + done++)) succeeded = false;
-    return this.run(stages, args, tiles - done, first + done) && succeeded;
+      if (!this.#runAlone(kernel, args, 1, first + done++)) succeeded = false;
+    return this.run(kernel, args, tiles - done, first + done) && succeeded;
   }
 
-  #runAlone(stages: Stages, args: number, tiles: number, first: number): boolean {
+  #runAlone(kernel: number, args: number, tiles: number, first: number): boolean {
     const { runTile } = this;
     let succeeded = true;
     try {
-      for (let tile = 0; tile < tiles; tile++) if (!runStages(runTile, stages, args, first + tile)) succeeded = false;
+      for (let tile = 0; tile < tiles; tile++) if (!runTile(kernel, args, first + tile, 0)) succeeded = false;
     } catch (error) {
       throw locate(error, 'A kernel failed');
     }

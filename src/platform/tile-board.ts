@@ -13,17 +13,13 @@ export interface RunTile {
   readonly yieldCore?: () => void;
 }
 
-/** The kernels that each tile runs in turn: for each, its handle and then how far into the arguments its own start. */
-export type Stages = readonly number[];
-export const MAX_STAGES = 22;
-
 /** What can go wrong in a step, as bits. */
 const BAD_INDEX = 1;
 export const THREW = 2;
 export const WORKER_DIED = 4;
 
 /** In words. A multiple of two cache lines, because processors fetch lines in pairs. */
-const SHARE = 96;
+const SHARE = 32;
 /** The board starts with the step's faults. */
 const FAULTS = 0;
 /** After each share comes its owner's state, on lines that no other thread reads while all goes well. */
@@ -32,20 +28,14 @@ const shareOf = (thread: number): number => (1 + thread) * STRIDE;
 const stateOf = (thread: number): number => shareOf(thread) + SHARE;
 /** A worker holds tiles only while it is helping. */
 const [ABSENT, IDLE, HELPING] = [0, 1, 2];
-// The words of a share. From `STAGES` on they are doubles.
-const [RANGE, OWNER_SLEEPS, DONE, CALLER_SLEEPS, STAGE_COUNT, STAGES] = [0, 1, 2, 3, 4, 8];
+// The words of a share. From `KERNEL` on they are doubles.
+const [RANGE, OWNER_SLEEPS, DONE, CALLER_SLEEPS, KERNEL, ARGS] = [0, 1, 2, 3, 4, 6];
 
 /** Long enough to bridge the gaps between steps, and between calls that come back to back. */
 export const SPIN_MILLISECONDS = 0.4;
 export const SPINS_PER_CLOCK_READ = 256;
 /** How long the caller sleeps before it asks whether its workers are still there. */
 const ROLL_CALL_MILLISECONDS = 1000;
-
-/** Runs one tile on the calling thread. Gives false if it failed at an index. */
-export function runStages(runTile: RunTile, stages: Stages, args: number, tile: number): boolean {
-  for (let i = 0; i < stages.length; i += 2) if (!runTile(stages[i], args + stages[i + 1], tile, 0)) return false;
-  return true;
-}
 
 export class TileBoard {
   readonly #words: Int32Array;
@@ -80,19 +70,19 @@ export class TileBoard {
   }
 
   /** Runs a step, with whichever workers turn up, and gives its faults. The caller keeps the first tile for itself. */
-  lead(stages: Stages, args: number, tiles: number, first: number): number {
+  lead(kernel: number, args: number, tiles: number, first: number): number {
     const words = this.#words;
     const threads = this.#threads;
     const expected = this.#expected;
     for (let thread = threads - 1, end = tiles; end > 1; thread--) {
       const start = Math.ceil((thread * tiles) / threads) || 1;
       if (start === end) continue;
-      this.#offer(shareOf(thread), stages, args, ((first + start) << 16) | (first + end));
+      this.#offer(shareOf(thread), kernel, args, ((first + start) << 16) | (first + end));
       expected[thread] += end - start;
       end = start;
     }
     try {
-      if (!runStages(this.#runTile, stages, args, first)) Atomics.or(words, FAULTS, BAD_INDEX);
+      if (!this.#runTile(kernel, args, first, 0)) Atomics.or(words, FAULTS, BAD_INDEX);
     } catch (error) {
       this.#noteThrown(error);
     }
@@ -122,13 +112,10 @@ export class TileBoard {
     return Atomics.exchange(this.#words, stateOf(thread), ABSENT) !== ABSENT;
   }
 
-  #offer(share: number, stages: Stages, args: number, range: number): void {
+  #offer(share: number, kernel: number, args: number, range: number): void {
     const words = this.#words;
-    for (let i = 0, at = (share + STAGES) / 2; i < stages.length; i += 2) {
-      this.#doubles[at + i] = stages[i];
-      this.#doubles[at + i + 1] = args + stages[i + 1];
-    }
-    words[share + STAGE_COUNT] = stages.length / 2;
+    this.#doubles[(share + KERNEL) / 2] = kernel;
+    this.#doubles[(share + ARGS) / 2] = args;
     Atomics.store(words, share + RANGE, range);
     if (Atomics.load(words, share + OWNER_SLEEPS)) Atomics.notify(words, share + RANGE);
   }
@@ -178,10 +165,8 @@ export class TileBoard {
   #runClaimed(share: number, tile: number): void {
     const doubles = this.#doubles;
     try {
-      for (let at = (share + STAGES) / 2, left = this.#words[share + STAGE_COUNT]; left > 0; left--, at += 2) {
-        if (!this.#runTile(doubles[at], doubles[at + 1], tile, this.#thread))
-          Atomics.or(this.#words, FAULTS, BAD_INDEX);
-      }
+      if (!this.#runTile(doubles[(share + KERNEL) / 2], doubles[(share + ARGS) / 2], tile, this.#thread))
+        Atomics.or(this.#words, FAULTS, BAD_INDEX);
     } catch (error) {
       this.#noteThrown(error);
     }

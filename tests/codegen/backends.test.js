@@ -5,6 +5,7 @@ import { MAX_TILES } from '../../dist/codegen/backend.js';
 import { availableBackends, openBackend } from '../../dist/codegen/backends.js';
 import { Builder, at } from '../../dist/codegen/builder.js';
 import { Heap } from '../../dist/codegen/wasm/heap.js';
+import { writeAddress } from '../../dist/compiler/program/workspace.js';
 import { mapPages, pageBytes, unmapPages } from '../../dist/platform/native.js';
 import { openWithWorkers } from '../support/backends.js';
 import { longKernel } from '../support/edge-kernels.js';
@@ -69,6 +70,31 @@ for (const name of NAMES) {
       if (isShared) sharedSteps++;
     }
     block.free();
+  });
+
+  test(`${name}: a chain gives each link its own arguments, in turn, and stops at one that fails`, () => {
+    const backend = openWithWorkers(name, 2);
+    const [table, sums] = [256, 12].map((bytes) => backend.allocate(bytes));
+    // Each tile's word becomes ten times itself plus the second argument, which must be a digit.
+    const append = compile(backend, (b) => {
+      const own = at(b.argument(0), 0, b.int('multiply', b.tile, 4));
+      b.loadIndex(at(b.args, 8), 10);
+      const shifted = b.binary('multiplyInt', b.load(own, 1), b.words(10));
+      b.store(own, b.binary('addInt', shifted, b.broadcast(at(b.args, 8))), 1);
+    });
+    function chainOf(...digits) {
+      const links = digits.map((digit, i) => ({ kernel: append, args: [sums.address, digit, ...Array(i).fill(0)] }));
+      const { kernel, args } = backend.chain(links);
+      args.forEach((arg, slot) => writeAddress(table, slot, arg));
+      sums.words.fill(0);
+      return () => [backend.run(kernel, table.address, 3), ...sums.words];
+    }
+    assert.deepEqual(chainOf(1, 2, 3)(), [true, 123, 123, 123]);
+    const failing = chainOf(4, 10, 5);
+    assert.deepEqual(failing(), [false, 4, 4, 4]);
+    append.free();
+    assert.throws(failing, { code: 'INTERNAL', message: /freed/ });
+    [table, sums].forEach((block) => block.free());
   });
 
   test(`${name}: the process ends by itself, whether its workers are starting or asleep`, () => {
@@ -246,9 +272,9 @@ for (const name of NATIVE) {
       for (let i = 0; i < 30_000; i++) b.prefetch(at(b.args, 4096, b.tile));
       for (let i = 0; i < 5000; i++) b.store(at(b.args, 4100), b.float(0));
     });
-    assert.equal(permissionsAt(kernel.stages[0]), 'r-x');
+    assert.equal(permissionsAt(kernel.handle), 'r-x');
     kernel.free();
-    assert.notEqual(permissionsAt(kernel.stages[0]), 'r-x');
+    assert.notEqual(permissionsAt(kernel.handle), 'r-x');
   });
 }
 

@@ -24,7 +24,7 @@ function openPool(threads, lanes, script = WORKER) {
   function run(kernels) {
     words.fill(0);
     return pool.runInLockstep(
-      kernels.map((kernel, step) => ({ stages: [kernel, 0], args: step })),
+      kernels.map((kernel, step) => ({ kernel, args: step })),
       lanes,
     );
   }

@@ -10,9 +10,9 @@ test('the caller does the share of a worker that never starts', async () => {
     const ran = [];
     const pool = new ThreadPool(2, (kernel, args, tile) => ran.push(tile), script, 'start');
     pool.expectMoreWork();
-    assert.ok(pool.run([0, 0], 0, 6));
+    assert.ok(pool.run(0, 0, 6));
     await setTimeout(150);
-    assert.ok(pool.run([0, 0], 0, 3));
+    assert.ok(pool.run(0, 0, 3));
     assert.deepEqual(ran, [0, 1, 2, 5, 4, 3, 0, 1, 2]);
   }
 });
@@ -20,7 +20,7 @@ test('the caller does the share of a worker that never starts', async () => {
 test('a tile that throws on a worker fails the step instead of hanging it', () => {
   const pool = new ThreadPool(2, () => nap(5), FAILING_WORKER, 'tile');
   const runUntilWorkerStarts = () => {
-    for (let step = 0; step < 3000; step++) pool.run([0, 0], 0, 2);
+    for (let step = 0; step < 3000; step++) pool.run(0, 0, 2);
   };
   assert.throws(runUntilWorkerStarts, { code: 'INTERNAL', message: /on a worker thread/ });
 });
@@ -38,11 +38,11 @@ test('the caller works alone until that has taken as long as starting a worker, 
   const pool = new ThreadPool(2, ownTile, FAILING_WORKER, counts);
   // With a board, the caller would take the second half from its end.
   mock.method(performance, 'now', () => 0);
-  assert.ok(pool.run([0, 0], 0, 6, 10));
+  assert.ok(pool.run(0, 0, 6, 10));
   mock.restoreAll();
   assert.deepEqual(ran.splice(0), [10, 11, 12, 13, 14, 15]);
   isQuick = false;
-  assert.ok(pool.run([0, 0], 0, 1000));
+  assert.ok(pool.run(0, 0, 1000));
   assert.ok(workersTiles() > 0);
   assert.deepEqual([ran.length + workersTiles(), new Set(ran).size], [1000, ran.length]);
 });
@@ -59,13 +59,13 @@ test('a worker that dies in a tile fails that step, once the others have left it
   const pool = new ThreadPool(3, ownTile, FAILING_WORKER, counts);
   function runUntilBothHelp() {
     counts.fill(0);
-    while (!ended(1) || !ended(2)) assert.ok(pool.run([0, 0], 0, 3));
+    while (!ended(1) || !ended(2)) assert.ok(pool.run(0, 0, 3));
   }
   runUntilBothHelp();
   // The caller holds back, and thread 2 is slow, so that thread 1 gets a tile.
   counts.fill(0);
   mayGoOn = () => begun(1) && begun(2);
-  assert.throws(() => pool.run([1, 0], 0, 3), { code: 'ABORTED', message: /worker thread stopped/ });
+  assert.throws(() => pool.run(1, 0, 3), { code: 'ABORTED', message: /worker thread stopped/ });
   assert.deepEqual([ended(1), ended(2)], [0, begun(2)]);
   mayGoOn = () => true;
   runUntilBothHelp();

@@ -43,8 +43,8 @@ function guarded(backend) {
       return { kernel, free: track(kernel) };
     },
     chain(links) {
-      const kernel = backend.chain(links.map((link) => ({ ...link, kernel: link.kernel.kernel })));
-      return { kernel, free() {} };
+      const { kernel, args } = backend.chain(links.map((link) => ({ ...link, kernel: link.kernel.kernel })));
+      return { kernel: { kernel, free() {} }, args };
     },
     run: ({ kernel }, ...rest) => backend.run(kernel, ...rest),
     runInTurn: (calls, tiles) =>

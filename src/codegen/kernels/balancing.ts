@@ -1,7 +1,7 @@
 // Readies packed weights for paired sums (`pairing.ts`). Each column is scaled by a power of two, which changes no bit of
 // an ordinary sum, until its weights are about as large as activations mostly are. Two more rows follow in each panel.
 import { range } from '../../core/shape.js';
-import { MAX_TILES } from '../backend.js';
+import { ARGUMENT_BYTES, MAX_TILES } from '../backend.js';
 import { at, Builder } from '../builder.js';
 import type { IntRegister, KernelCode, Target, VectorRegister } from '../ir.js';
 import { emitLaneOp, foldLanes, INFINITY_BITS } from './lane-ops.js';
@@ -102,7 +102,7 @@ function balancingKernel(target: Target): KernelCode {
   const start = b.int('add', b.argument(FIRST_PANEL), b.int('multiply', b.tile, b.argument(PANEL_BYTES)));
   const panel = new Panel(b, start, b.argument(DEPTH));
   const [depth, mostExcess] = [DEPTH, MOST_EXCESS].map((slot) =>
-    b.unary('intToFloat', b.broadcast(at(b.args, 8 * slot))),
+    b.unary('intToFloat', b.broadcast(at(b.args, ARGUMENT_BYTES * slot))),
   );
   const [magnitude, bits, faint] = [0, 0, 0].map(() => b.unary('move', b.float(0)));
   const abs = (x: VectorRegister): VectorRegister => emitLaneOp(b, 'abs', [x]);

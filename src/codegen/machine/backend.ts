@@ -13,11 +13,14 @@ export class CodeHost {
   readonly space = new CodeSpace();
   readonly call: NativeCall;
   readonly #trampoline: number;
+  readonly #chainRunner: number;
 
   /** `trampoline` jumps to its first argument. Through it one foreign function calls every kernel. */
-  constructor(trampoline: Uint8Array) {
-    // It has a space of its own, because it stays for good and would keep a slab from being unmapped.
-    this.#trampoline = new CodeSpace().place(trampoline).address;
+  constructor(trampoline: Uint8Array, chainRunner: Uint8Array) {
+    // These stay for good, and would keep a slab of kernels from being unmapped.
+    const lasting = new CodeSpace();
+    this.#trampoline = lasting.place(trampoline).address;
+    this.#chainRunner = lasting.place(chainRunner).address;
     this.call = nativeCaller(this.#trampoline);
     encourageHeapReuse();
   }
@@ -37,6 +40,7 @@ export class CodeHost {
         return { handle: address, free };
       },
       runTile: this.call,
+      chainRunner: this.#chainRunner,
       workerSetup: { kind: 'native', trampoline: this.#trampoline },
     });
   }

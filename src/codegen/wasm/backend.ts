@@ -6,7 +6,7 @@ import type { Target } from '../ir.js';
 import { threadedBackend, type Engine } from '../threaded-backend.js';
 import { LANES, generateModule } from './generate.js';
 import { Heap } from './heap.js';
-import { WasmRunner, publishKernel } from './runner.js';
+import { CHAIN_RUNNER, WasmRunner, publishKernel } from './runner.js';
 
 /** V8 keeps two of x86-64's sixteen for itself. */
 const VECTOR_REGISTERS = 14;
@@ -46,6 +46,7 @@ function openEngine(): Engine {
       return publishKernel(heap, module, constants);
     },
     runTile: runner.runTile,
+    chainRunner: CHAIN_RUNNER,
     workerSetup: { kind: 'wasm', memory: heap.memory },
   };
 }

@@ -8,6 +8,8 @@ const [SERIAL, CONSTANT_WORDS, MODULE_BYTES, HEADER_WORDS] = [0, 1, 2, 4];
 /** A handle is a serial number above the record's address, which tells it from earlier kernels that were there. */
 const ADDRESSES = 2 ** 32;
 const SERIALS = 2 ** 21 - 1;
+/** No kernel has this handle. */
+export const CHAIN_RUNNER = 1;
 
 let lastSerial = 0;
 
@@ -47,9 +49,17 @@ export class WasmRunner {
 
   readonly runTile: RunTile = (handle, args, tile, thread) => {
     if (this.#words[GENERATION] !== this.#generation) this.#catchUp();
+    if (handle === CHAIN_RUNNER) return this.#runChain(args, tile, thread);
     const { run, constants } = this.#kernels.get(handle) ?? this.#compile(handle);
     return run(args, tile, thread, constants);
   };
+
+  #runChain(table: number, tile: number, thread: number): number {
+    const words = this.#words;
+    for (let at = table / 4; words[at + 1]; at += words[at + 2] / 4)
+      if (!this.runTile(words[at + 1] * ADDRESSES + (words[at] >>> 0), 4 * at + 16, tile, thread)) return 0;
+    return 1;
+  }
 
   #catchUp(): void {
     // Growing by nothing makes this thread see the memory's present size.

@@ -14,7 +14,7 @@ import { asRiders } from './riders.js';
 import type { Holder } from './shared.js';
 import type { Step } from './step.js';
 import { turnAbout } from './to-and-fro.js';
-import { ARGUMENT_BYTES, LANE_BYTES, type Kernel, type Workspace } from './workspace.js';
+import { LANE_BYTES, type Kernel, type Workspace } from './workspace.js';
 
 export interface Call extends Label {
   readonly kernel: Pick<Kernel, 'compiled' | 'tiles'>;
@@ -230,14 +230,12 @@ export class CallBuilder {
 
   #chained(stretch: Stretch): Call {
     const { passes, bands, fills } = stretch;
-    const args: Argument[] = [];
-    const links = [...passes, ...fills].map((pass) => {
-      const argsOffset = args.length * ARGUMENT_BYTES;
-      args.push(...this.#argsOf(pass));
-      return { kernel: this.#kernels.get(pass.vectorized)!.compiled, argsOffset };
-    });
-    const label = labelOf(passes);
-    const kernel = { compiled: this.workspace.backend.chain(links), tiles: this.#tilesOf(stretch) };
+    const links = [...passes, ...fills].map((pass) => ({
+      kernel: this.#kernels.get(pass.vectorized)!.compiled,
+      args: this.#argsOf(pass),
+    }));
+    const { kernel: compiled, args } = this.workspace.backend.chain(links);
+    const [label, kernel] = [labelOf(passes), { compiled, tiles: this.#tilesOf(stretch) }];
     return { ...label, kind: bands ? `${bands} bands of ${label.kind}` : label.kind, kernel, args };
   }
 }

@@ -1,4 +1,4 @@
-import type { Block, KernelCall } from '../../codegen/backend.js';
+import { ARGUMENT_BYTES, type Block, type KernelCall } from '../../codegen/backend.js';
 import { locate } from '../../core/status.js';
 import { finish, type Task } from '../../core/task.js';
 import type { Tensor } from '../../core/tensor.js';
@@ -11,7 +11,7 @@ import { layOut, type Blueprint, type Layout, type Span } from './layout.js';
 import { Pace, readInPieces, writeInPieces } from './pace.js';
 import { UpdateWatch, type Resident } from './resident.js';
 import { holderOf, releaseAll, type Lease } from './shared.js';
-import { ARGUMENT_BYTES, writeAddress, type Workspace } from './workspace.js';
+import { writeAddress, type Workspace } from './workspace.js';
 
 /** Why a run gave no answer. It has had no effect either. */
 export type Failure = 'int64 out of range' | 'index out of range';

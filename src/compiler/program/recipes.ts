@@ -1,4 +1,5 @@
 // Constants in a back end's memory. Each is made once for its key, however many programs use it.
+import { ARGUMENT_BYTES } from '../../codegen/backend.js';
 import type { Rework } from '../../codegen/kernels/balancing.js';
 import type { VectorizedNest } from '../../codegen/kernels/vectorize.js';
 import { Storage } from '../../core/storage.js';
@@ -7,7 +8,7 @@ import type { Tensor } from '../../core/tensor.js';
 import { LANE_BOUND, Lanes } from './lanes.js';
 import { writeInPieces } from './pace.js';
 import { holderOf, releaseAll, type Holder, type Lease } from './shared.js';
-import { ARGUMENT_BYTES, LANE_BYTES, writeAddress, type Kernel, type Room, type Workspace } from './workspace.js';
+import { LANE_BYTES, writeAddress, type Kernel, type Room, type Workspace } from './workspace.js';
 
 /** From this many lanes on, a constant is made in several pieces. */
 const LARGE_CONSTANT = 2 ** 19;

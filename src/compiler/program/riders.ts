@@ -1,7 +1,6 @@
 // Filling a border is too little work for a call of its own, and the thread that writes the rest of those rows has them
 // in its cache. So a fill rides along with the call before it, each tile of which does a share. The parts of a buffer
 // never overlap, so their order does not matter.
-import { MAX_LINKS } from '../../codegen/backend.js';
 import { buffersOf, type Pass, type Place } from './pass.js';
 
 /** Where the pass writes, if all it does is repeat one constant. */
@@ -19,7 +18,7 @@ export function canCarry(passes: readonly Pass[], others: readonly Pass[]): bool
     const place = filledBy(fill);
     return !!place && passes.some(({ args }) => buffersOf(args).includes(place.buffer));
   };
-  return passes.length + others.length <= MAX_LINKS && others.every(fits) && totalWork(others) <= totalWork(passes);
+  return others.every(fits) && totalWork(others) <= totalWork(passes);
 }
 
 /** One pass for two fills that are alike, such as the top and the bottom of an image. */

@@ -21,7 +21,6 @@ export interface Kernel {
 export type Room = Pick<Block, 'address' | 'words'>;
 
 export const LANE_BYTES = 4;
-export const ARGUMENT_BYTES = 8;
 const SPARE_KERNELS = 64;
 const MAX_OVERLAPPING_RUNS = 4;
 

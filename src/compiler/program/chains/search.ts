@@ -1,6 +1,6 @@
 // Finds chains: runs of passes that fall into independent bands. A thread takes a band through the whole chain, so it
 // waits for no other thread on the way, and finds what one pass wrote still in its cache for the next.
-import { MAX_LINKS, type Backend } from '../../../codegen/backend.js';
+import type { Backend } from '../../../codegen/backend.js';
 import type { Cut } from '../../../codegen/kernels/bands.js';
 import { ELEMENT_BYTES } from '../../../codegen/kernels/loops.js';
 import { touchedBy, volumeOf } from '../../../codegen/kernels/nest.js';
@@ -25,6 +25,8 @@ export interface Chain {
 }
 
 const MAX_BANDS = 1024;
+/** This bounds the search. */
+const MAX_LINKS = 22;
 /** With this many bands for each thread, it matters little whether they come out even. */
 const BANDS_THAT_EVEN_OUT = 8;
 /** One image of a batch, or one head of an attention, is cut further if a buffer takes this much for it. */
