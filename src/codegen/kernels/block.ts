@@ -6,7 +6,7 @@ import { emitLaneOp, STEP_OPS } from './lane-ops.js';
 import { ELEMENT_BYTES, LINE_ELEMENTS, type Cursor } from './loops.js';
 import type { Nest, Schedule, Term } from './nest.js';
 
-type Load = Term & { op: 'load' };
+export type Load = Term & { op: 'load' };
 export type Lookup = Term & { op: 'lookup' };
 
 /** One vector of a block. */
@@ -21,15 +21,20 @@ export const sumOfPoints = (a: Point, b: Point): Point => ({
   lanes: Math.max(a.lanes, b.lanes),
 });
 
-/** The products that can be fused into the addition that alone uses them. */
-export function fusableProducts(nest: Nest): ReadonlySet<number> {
-  if (nest.terms.some((term) => STEP_OPS.has(term.op))) return new Set();
+/** The terms that are used just once. */
+export function singleUses(nest: Nest): number[] {
   const uses = [
     ...nest.terms.flatMap((term) => ('args' in term ? term.args : [])),
     ...nest.stores.map((store) => store.term),
   ];
   if (nest.reduction) uses.push(nest.reduction.term);
-  return new Set(uses.filter((i) => nest.terms[i].op === 'multiply' && uses.indexOf(i) === uses.lastIndexOf(i)));
+  return uses.filter((i) => uses.indexOf(i) === uses.lastIndexOf(i));
+}
+
+/** The products that can be fused into the addition that alone uses them. */
+export function fusableProducts(nest: Nest): ReadonlySet<number> {
+  if (nest.terms.some((term) => STEP_OPS.has(term.op))) return new Set();
+  return new Set(singleUses(nest).filter((i) => nest.terms[i].op === 'multiply'));
 }
 
 /** What all blocks of a kernel share. */
@@ -132,7 +137,8 @@ export class Block {
     return b.load(address, point.lanes, stride * ELEMENT_BYTES);
   }
 
-  load(term: Load, point: Point): VectorRegister {
+  /** `adjust` changes what is read, for every point that shares it. */
+  load(term: Load, point: Point, adjust?: (value: VectorRegister) => VectorRegister): VectorRegister {
     const { b, nest, schedule } = this.kernel;
     const { slot, offset } = term;
     const isBroadcast = !nest.axes[schedule.vectorAxis]?.strides[slot];
@@ -143,7 +149,7 @@ export class Block {
       value = isTransposed
         ? this.#transposed(term, point.offsets[slot], b.target.lanes / 2)
         : this.#read(slot, offset, point);
-      this.#loads.set(key, value);
+      this.#loads.set(key, (value = adjust?.(value) ?? value));
     }
     return value;
   }

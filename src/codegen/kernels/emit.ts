@@ -6,8 +6,9 @@ import { Block, fusableProducts, sumOfPoints, type Kernel, type Lookup, type Poi
 import { emitLaneOp, foldLanes, IDENTITIES } from './lane-ops.js';
 import { ELEMENT_BYTES, forEachPatch, LINE_BYTES, Loops, type Cursor } from './loops.js';
 import { keptCount, spanOf, type Nest, type Schedule, type Term } from './nest.js';
-import { pairedSummer, unscaled } from './pairing.js';
+import { pairedSummer } from './pairing.js';
 import { firstFetched } from './prefetching.js';
+import { unscalerOf } from './unscaling.js';
 
 /** Loads the inputs of one element once. A reduction has better uses for its registers. */
 function hoistScalars(b: Builder, nest: Nest, { pointers }: Cursor): Map<Term, VectorRegister> {
@@ -77,7 +78,8 @@ function emitReduction(kernel: Kernel, sum: Summer, cursor: Cursor, upcoming: re
     });
   outputs.prefetch(points, schedule.warmedSlots);
   const partials = sum(cursor, points, prefetch);
-  outputs.store(points, (j) => unscaled(kernel, outputs, points[j], totalOf(kernel, partials[j])));
+  const unscaled = unscalerOf(kernel, outputs);
+  outputs.store(points, (j) => unscaled(points[j], totalOf(kernel, partials[j])));
 }
 
 /** Starts the block's columns of every row from the identity, and then takes the terms in order. */

@@ -5,4 +5,3 @@ export const gainsFromPairing: typeof everywhere.gainsFromPairing = () => false;
 export const fitsPairedBlock: typeof everywhere.fitsPairedBlock = () => false;
 export const PAIRED_TERMS = 0;
 export const pairedSummer: typeof everywhere.pairedSummer = () => () => [];
-export const unscaled: typeof everywhere.unscaled = (_kernel, _outputs, _point, total) => total;

@@ -7,7 +7,7 @@
 import { range } from '../../core/shape.js';
 import { at, type Builder } from '../builder.js';
 import type { IntRegister, Target, VectorRegister } from '../ir.js';
-import { EXCESS_ROW, groupsOf, MOST_MEAN_SQUARE, UNSCALING_ROW, type Groups } from './balancing.js';
+import { EXCESS_ROW, groupsOf, MOST_MEAN_SQUARE, type Groups } from './balancing.js';
 import { Block, type Kernel, type Point, type Prefetcher, type Summer } from './block.js';
 import { foldLanes } from './lane-ops.js';
 import { ELEMENT_BYTES, type Cursor } from './loops.js';
@@ -248,11 +248,4 @@ export function pairedSummer(kernel: Kernel, start: Cursor): Summer {
       sums[rows.offsets.indexOf(offsets[rows.slot])][columns.indexOf(offsets[weights])],
     ]);
   };
-}
-
-/** The total as it would be with weights that had not been balanced. */
-export function unscaled({ b, nest }: Kernel, outputs: Block, point: Point, total: VectorRegister): VectorRegister {
-  if (nest.balancedSlot === undefined) return total;
-  const offset = (depthOf(nest) + UNSCALING_ROW) * b.target.lanes;
-  return b.binary('multiply', total, outputs.load({ op: 'load', slot: nest.balancedSlot, offset }, point));
 }
