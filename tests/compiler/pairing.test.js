@@ -82,6 +82,21 @@ const LAYERS = {
   },
 };
 
+/** A factor for each column can undo the scaling of the weights, but only where nothing else uses it or the sum. */
+const FINISHES = [
+  (s, sums, forColumns) => s.op('AddV2', [sums, forColumns()]),
+  (s, sums, forColumns) => s.op('AddV2', [s.op('Mul', [sums, forColumns()]), forColumns()]),
+  (s, sums, forColumns) => s.op('AddV2', [s.op('Mul', [forColumns(), sums]), sums]),
+  (s, sums, forColumns, factor = forColumns()) => s.op('Maximum', [s.op('Mul', [sums, factor]), factor]),
+  (s, sums) => s.op('Mul', [sums, s.input([...sums.shape.slice(0, -1), 1])]),
+  (s, sums) => {
+    const width = sums.shape.at(-1);
+    const both = s.input([width + 16]);
+    const [factor, shift] = [0, 16].map((begin) => s.op('Slice', [both, [begin], [width]]));
+    return s.op('AddV2', [s.op('Mul', [sums, factor]), shift]);
+  },
+];
+
 for (const [name, layer] of Object.entries(LAYERS)) {
   test(`paired sums give what the plain kernels do: ${name}`, () => {
     const random = seededRandom(SEED + name.length);
@@ -95,7 +110,7 @@ for (const [name, layer] of Object.entries(LAYERS)) {
         ? { depth: random.int(96, 300), width: random.int(17, 130) }
         : { depth: random.int(24, 95), width: random.int(96, 200) };
       const sums = layer(s, { random, input, weights, ...sizes });
-      const y = s.op('Relu', [s.op('AddV2', [sums, weights(sums.shape.slice(-1))])]);
+      const y = s.op('Relu', [FINISHES[i % FINISHES.length](s, sums, () => s.weights(sums.shape.slice(-1)))]);
       const [expected, l2Bytes] = [resultOn(plainSession(s.graph), s, y), 2 ** random.int(15, 20)];
       for (const backend of BACKENDS) {
         const label = `${backend.target.name}, cache of ${l2Bytes}: ${s.notes.join('')}`;

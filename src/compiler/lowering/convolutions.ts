@@ -1,5 +1,5 @@
 // Convolutions and their gradients. A depthwise one is a convolution with a group for each input channel.
-import { range, type Shape } from '../../core/shape.js';
+import { range, sizeOf, type Shape } from '../../core/shape.js';
 import type { BoundOp } from '../../kernel/bound-op.js';
 import { convolutionGeometry, spatialPart, type WindowAxis, type WindowGeometry } from '../../ops/nn/window.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
@@ -8,6 +8,7 @@ import { expanded, indexed, permuted, reversed, sliced, splitAxis } from '../pri
 import { defineLowering, withT, type LoweringContext } from './lowering.js';
 import { margins } from './movement.js';
 import type { Operand } from './operand.js';
+import { windowsInStrips } from './strips.js';
 import { assemblePhases, channelsLast, inDataFormat, windowsOf } from './windows.js';
 import { tilesFor, type Groups } from './winograd.js';
 
@@ -67,7 +68,9 @@ export function convolution(
   const trims = given.map(trimmed);
   const axes = trims.map(({ axis }) => axis);
   const taps = trims.reduce((kept, { axis, first }, i) => sliced(kept, i, first, axis.window), weights);
-  return convolve(graph, windowsOf(graph, x, axes, 0), taps);
+  const windows = windowsInStrips(graph, x, axes) ?? windowsOf(graph, x, axes, 0);
+  const shape = [x.shape[0], ...axes.map((axis) => axis.output), sizeOf(taps.shape.slice(-2))];
+  return graph.reshape(convolve(graph, windows, taps), shape);
 }
 
 /** Takes a `Pad` of the spatial axes as the convolution's own padding, so that its zeros are known to be such. */

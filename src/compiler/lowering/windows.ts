@@ -28,7 +28,7 @@ const SMALL_COPY = 2 ** 20;
 const MAX_ELEMENTS_PER_READ = 16;
 
 /** From the start of the first window to the end of the last. */
-const reach = ({ output, stride, window, dilation }: WindowAxis): number =>
+export const reach = ({ output, stride, window, dilation }: WindowAxis): number =>
   (output - 1) * stride + (window - 1) * dilation + 1;
 
 /** A huge window, dilation or margin would put gigabytes around a small image. The plain kernels skip padding. */

@@ -42,7 +42,7 @@ export class PrimitiveGraph {
 
   constructor(
     private readonly constants: ConstantCache,
-    private readonly host: Host | undefined,
+    readonly host: Host | undefined,
   ) {
     this.isForHost = host !== undefined;
   }

@@ -22,7 +22,7 @@ const [LEAST_TERMS, TERMS_PER_COLUMN] = [240, 1.5];
 /** The processor that a graph is for. */
 export interface Host {
   readonly threads: number;
-  readonly target: { readonly l2Bytes: number };
+  readonly target: { readonly lanes: number; readonly l2Bytes: number };
 }
 
 export interface Stages {

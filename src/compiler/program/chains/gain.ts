@@ -18,6 +18,9 @@ const FINE_INTERLEAVING_BYTES = 1024;
 /** The part of fetching that arithmetic does not hide. */
 const EXPOSED = 1 / 8;
 
+/** How much of a band stays in the cache for the next pass, by the share of the cache that it takes. */
+const shareKeptOf = (own: number): number => (own <= 1 / 3 ? 1 : own <= 0.6 ? 1 / 4 : 0);
+
 export class Gain {
   #saved: number;
   /** What every band reads whole, such as weights: its size, and the cost of that if it is near, or far. */
@@ -58,7 +61,7 @@ export class Gain {
     );
     const [own, all] = [ownBytes, allBytes / threads].map((bytes) => bytes / target.l2Bytes);
     const staysOnChip = own <= CACHES_ON_CHIP && all > CACHES_ON_CHIP;
-    const saving = own <= 1 / 3 && all > 0.75 ? FAR_COST : staysOnChip ? OFF_CHIP_COST : 1;
+    const saving = Math.max(all > 0.75 ? FAR_COST * shareKeptOf(own) : 0, staysOnChip ? OFF_CHIP_COST : 0, 1);
     const handedOn = (count * sumOver((slot) => isHandedOn[slot])) / target.lanes;
     this.#saved += this.wait - count * CALL_COST + handedOn * saving;
     args.forEach((arg, slot) => {
