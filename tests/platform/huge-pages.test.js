@@ -65,6 +65,27 @@ test('where they are slow to come, blocks get them later, and keep what they hol
   ]);
 });
 
+test(
+  'on x86, small pages come before they are touched, and none past the block',
+  { skip: skip || process.arch !== 'x64' },
+  () => {
+    const marks = marksOf(
+      5,
+      `const { mapPages, roundUp } = await import('./dist/platform/native.js');
+     const { prefault } = await import('./dist/platform/prefault.js');
+     const mincore = (await import('./dist/platform/koffi.js')).loadLibrary(null).func('int mincore(intptr_t, size_t, void *)');
+     const [address, pages] = [roundUp(mapPages(8 << 20), 2 << 20), new Uint8Array(1024)];
+     const countResident = () => mincore(address, 4 << 20, pages) || pages.filter((page) => page & 1).length;
+     marks.push(countResident());
+     prefault(address, 2 << 20);
+     for (const end = Date.now() + 20_000; countResident() < 512 && Date.now() < end; );
+     await new Promise((resolve) => setTimeout(resolve, 20));
+     marks.push(countResident());`,
+    );
+    assert.deepEqual(marks, [0, 512]);
+  },
+);
+
 test('a block may be freed while its pages are being joined', { skip }, () => {
   const marks = marksOf(
     5,

@@ -7,6 +7,7 @@ import type { IntRegister, KernelCode, Target, VectorRegister } from '../ir.js';
 import { emitLaneOp, foldLanes, INFINITY_BITS } from './lane-ops.js';
 import { ELEMENT_BYTES } from './loops.js';
 import { depthOf, factorsOf, keptCount, volumeOf, type Axis, type Nest } from './nest.js';
+import type { Routine } from './routine.js';
 import type { VectorizedNest } from './vectorize.js';
 
 /**
@@ -26,15 +27,6 @@ export interface Groups {
   readonly count: number;
   /** Of a row or a column that is fit for pairs. */
   readonly mostExcess: number;
-}
-
-/** A kernel that changes a buffer in place, an equal piece in each tile. Its code is the same for any sizes. */
-export interface Rework {
-  readonly name: string;
-  write(target: Target): KernelCode;
-  /** Those after the buffer's address. */
-  readonly args: readonly number[];
-  readonly tiles: number;
 }
 
 /** A shallow sum repays measuring a row only where that meets several blocks of columns. */
@@ -183,7 +175,7 @@ export function gainsFromBalancing({ nest, vectorAxis }: VectorizedNest, slot: n
 }
 
 /** For a nest in which `slot` has been packed with the extra rows. */
-export function balancingOf(nest: Nest, slot: number, { lanes }: Target): Rework {
+export function balancingOf(nest: Nest, slot: number, { lanes }: Target): Routine {
   const [columns, { count, pairs, mostExcess }] = [nest.axes[keptCount(nest) - 1], groupsOf(nest, lanes)];
   const args = [columns.strides[slot] * lanes * ELEMENT_BYTES, depthOf(nest), count, pairs, mostExcess];
   return { name: 'balancing', write: balancingKernel, args, tiles: panelCountOf(nest, slot, lanes) };

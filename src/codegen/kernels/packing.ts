@@ -1,8 +1,10 @@
 // Lays a factor out in the order in which the innermost loop reads it.
 import type { Target } from '../ir.js';
-import { balancingOf, EXTRA_ROWS, gainsFromBalancing, type Rework } from './balancing.js';
+import { balancingOf, EXTRA_ROWS, gainsFromBalancing } from './balancing.js';
 import { LINE_ELEMENTS } from './loops.js';
 import { factorsOf, footprintOf, volumeOf, type Axis, type Nest } from './nest.js';
+import { panelCopyOf } from './panel-copy.js';
+import type { Routine } from './routine.js';
 import { canPack, type VectorizedNest } from './vectorize.js';
 
 /** A copy from slot 0, which is laid out as `slot` was, to `size` elements in slot 1. */
@@ -10,8 +12,10 @@ export interface Packing {
   readonly slot: number;
   readonly size: number;
   readonly copy: VectorizedNest;
-  /** What is then done to the copy. */
-  readonly rework?: Rework;
+  /** Does the same as `copy`. */
+  readonly copier?: Routine;
+  /** What is then done to the copy, in place. */
+  readonly rework?: Routine;
 }
 
 /** Rows this many elements apart, or a multiple, fall in few sets of the first-level cache. */
@@ -71,7 +75,12 @@ function pack(vectorized: VectorizedNest, slot: number, target: Target): [Nest, 
   };
   const axes = nest.axes.map((axis) => ({ ...axis, strides: axis.strides.with(slot, strides.get(axis) ?? 0) }));
   const packed = { ...nest, axes, panelSlots: [...(nest.panelSlots ?? []), slot] };
-  const packing = { slot, size, copy: { nest: copy, vectorAxis: moving.length - 1 } };
+  const packing = {
+    slot,
+    size,
+    copy: { nest: copy, vectorAxis: moving.length - 1 },
+    copier: panelCopyOf(copy, target),
+  };
   if (!isBalanced) return [packed, packing];
   return [
     { ...packed, balancedSlot: slot },

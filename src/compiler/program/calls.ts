@@ -118,9 +118,8 @@ export class CallBuilder {
     if (!packing) return { recipe, offset };
     if (!this.#packed.has(packing)) this.#packed.set(packing, new Map());
     const [packed, key] = [this.#packed.get(packing)!, `${source.id}+${offset}`];
-    const { copy, size, rework } = packing;
     if (!packed.has(key))
-      packed.set(key, kernelRecipe(this.workspace, copy, [{ recipe, offset }, { offset: 0 }], size, rework));
+      packed.set(key, kernelRecipe(this.workspace, packing.copy, [{ recipe, offset }, { offset: 0 }], packing));
     return { recipe: packed.get(key)!, offset: 0 };
   }
 
@@ -135,7 +134,7 @@ export class CallBuilder {
     const ingredients = operands.map((_, slot) =>
       slot === output ? { offset: 0 } : this.#ingredient(step, slot, arrangement),
     );
-    this.#recipes.set(target, kernelRecipe(this.workspace, arrangement.packed, ingredients, target.size));
+    this.#recipes.set(target, kernelRecipe(this.workspace, arrangement.packed, ingredients, { size: target.size }));
     return true;
   }
 

@@ -1,6 +1,7 @@
 // Constants in a back end's memory. Each is made once for its key, however many programs use it.
 import { ARGUMENT_BYTES } from '../../codegen/backend.js';
-import type { Rework } from '../../codegen/kernels/balancing.js';
+import type { Packing } from '../../codegen/kernels/packing.js';
+import type { Routine } from '../../codegen/kernels/routine.js';
 import type { VectorizedNest } from '../../codegen/kernels/vectorize.js';
 import { Storage } from '../../core/storage.js';
 import type { Task } from '../../core/task.js';
@@ -56,16 +57,16 @@ function* runInPieces(
   }
 }
 
-function applyRework(
+function runRoutine(
   workspace: Workspace,
-  { name, write, args, tiles }: Rework,
-  address: number,
+  { name, write, args, tiles }: Routine,
+  addresses: readonly number[],
   size: number,
   hold: Holder,
 ): Task<void> {
   const { compiled } = hold(workspace.compiled(name, (target) => ({ code: write(target), tiles: 1 })));
   const tilesAtOnce = Math.ceil((tiles * LARGE_CONSTANT) / size);
-  return runInPieces(workspace, { compiled, tiles }, [address, ...args], tilesAtOnce, hold);
+  return runInPieces(workspace, { compiled, tiles }, [...addresses, ...args], tilesAtOnce, hold);
 }
 
 /** What a kernel computes from other constants, which are in memory only while it does. */
@@ -73,8 +74,7 @@ export function kernelRecipe(
   workspace: Workspace,
   vectorized: VectorizedNest,
   ingredients: readonly Ingredient[],
-  size: number,
-  rework?: Rework,
+  { size, copier, rework }: Pick<Packing, 'size' | 'copier' | 'rework'>,
 ): Recipe {
   const kernelKey = JSON.stringify(vectorized);
   return {
@@ -93,10 +93,14 @@ export function kernelRecipe(
         // The padding of a panel is multiplied too, and a stray subnormal there is slow in WebAssembly.
         const { nest, vectorAxis } = vectorized;
         if (nest.axes[vectorAxis]?.size % workspace.backend.target.lanes) block.words.fill(0);
-        const kernel = hold(workspace.kernel(vectorized, workspace.backend.threads, kernelKey));
-        const tilesAtOnce = size < LARGE_CONSTANT ? kernel.tiles : workspace.backend.threads;
-        yield* runInPieces(workspace, kernel, addresses, tilesAtOnce, hold);
-        if (rework) yield* applyRework(workspace, rework, block.address, size, hold);
+        if (copier) {
+          yield* runRoutine(workspace, copier, addresses, size, hold);
+        } else {
+          const kernel = hold(workspace.kernel(vectorized, workspace.backend.threads, kernelKey));
+          const tilesAtOnce = size < LARGE_CONSTANT ? kernel.tiles : workspace.backend.threads;
+          yield* runInPieces(workspace, kernel, addresses, tilesAtOnce, hold);
+        }
+        if (rework) yield* runRoutine(workspace, rework, [block.address], size, hold);
       } finally {
         releaseAll(leases);
       }
