@@ -6,6 +6,7 @@ import { minify } from 'oxc-minify';
 import { browserTables } from './browser-tables.mjs';
 import { browserVariants } from './browser-variants.mjs';
 import { PUBLIC_ENTRIES, WORKER_ENTRIES } from './entries.mjs';
+import { innerNames } from './inner-names.mjs';
 import { writeNotices } from './notices.mjs';
 
 const OUTPUT = 'dist/browser';
@@ -63,6 +64,7 @@ const bundle = (entryPoints) =>
     platform: 'browser',
     target: 'es2022',
     minify: true,
+    mangleProps: innerNames(),
     // Libraries look for Node, and some bundlers would answer with a polyfill.
     define: { process: 'undefined' },
     legalComments: 'none',
