@@ -1,4 +1,4 @@
-// Reducing runs of rows. Four columns at a time stay in registers while all the rows of a run go by.
+// Reducing runs of rows. Eight columns at a time stay in registers while all the rows of a run go by.
 import type { FloatArray } from '../core/dtype.js';
 
 /** Segment s has `lengths[s]` rows, and comes after those before it. Its row i is `rows[i]` of the values, or else i. */
@@ -18,16 +18,22 @@ export function sumSegments(
 ): void {
   for (let segment = 0, first = 0; segment < lengths.length; first += lengths[segment++]) {
     const end = first + lengths[segment], divisor = divisorOf(lengths[segment]);
-    for (let column = 0; column < width && first < end; column += 4) {
-      // Columns past the last repeat it.
-      const last = width - 1 - column, j1 = Math.min(1, last), j2 = Math.min(2, last), j3 = Math.min(3, last);
-      let a = 0, b = 0, c = 0, d = 0;
+    if (first === end) continue;
+    for (let column = 0; column < width % 8; column++) {
+      let a = 0;
+      for (let i = first; i < end; i++) a += values[(rows ? rows[i] : i) * width + column];
+      sums[segment * width + column] = a / divisor;
+    }
+    for (let column = width % 8; column < width; column += 8) {
+      let a = 0, b = 0, c = 0, d = 0, e = 0, f = 0, g = 0, h = 0;
       for (let i = first; i < end; i++) {
         const from = (rows ? rows[i] : i) * width + column;
-        a += values[from]; b += values[from + j1]; c += values[from + j2]; d += values[from + j3];
+        a += values[from]; b += values[from + 1]; c += values[from + 2]; d += values[from + 3];
+        e += values[from + 4]; f += values[from + 5]; g += values[from + 6]; h += values[from + 7];
       }
       const at = segment * width + column;
-      sums[at] = a / divisor; sums[at + j1] = b / divisor; sums[at + j2] = c / divisor; sums[at + j3] = d / divisor;
+      sums[at] = a / divisor; sums[at + 1] = b / divisor; sums[at + 2] = c / divisor; sums[at + 3] = d / divisor;
+      sums[at + 4] = e / divisor; sums[at + 5] = f / divisor; sums[at + 6] = g / divisor; sums[at + 7] = h / divisor;
     }
   }
 }

@@ -115,3 +115,15 @@ test('zeros times a matrix are zeros, but NaN in each column that has an infinit
     assert.deepEqual([...times(fromNumbers('float32', [1, 2], [0, 0]), b).data()], [first, 0]);
   }
 });
+
+test('Cholesky gives a lower factor of the matrix, or NaN if a late pivot is not positive', () => {
+  forRandomMatrices((matrix) => {
+    const [{ dtype }, [size]] = [matrix, matrix.shape];
+    const gram = run('AddV2', [times(matrix, matrix, { adj_y: true }), identity(dtype, size)]);
+    const factor = run('Cholesky', [gram]);
+    assertClose(times(factor, factor, { adj_y: true }), gram);
+    assertClose(run('MatrixBandPart', [factor, scalar('int32', -1), scalar('int32', 0)]), factor);
+    const sunk = run('Sub', [gram, build(dtype, size, size, (i) => (i === size * size - 1 ? 1e9 : 0))]);
+    assert.ok(Number.isNaN(run('Cholesky', [sunk]).elements[0]));
+  });
+});

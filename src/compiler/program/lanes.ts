@@ -38,6 +38,10 @@ function narrow(words: Int32Array, pairs: Int32Array, bound: number): boolean {
   return true;
 }
 
+function widen(words: Int32Array, pairs: Int32Array): void {
+  for (let i = 0, at = 0; i < words.length; i++, at += 2) pairs[at + 1] = (pairs[at] = words[i]) >> 31;
+}
+
 /** A run of lanes in a back end's memory. */
 export class Lanes {
   readonly floats: Float32Array;
@@ -87,6 +91,11 @@ export class Lanes {
   read(dtype: DType, shape: Shape, copyOut?: (floats: Float32Array) => Float32Array): Tensor {
     if (dtype === 'float32') return Tensor.wrap(dtype, shape, copyOut?.(this.floats) ?? copyOf(this.floats));
     const { words } = this;
+    if (dtype === 'int64' && words.length > MAX_INLINE_LENGTH) {
+      const wide = Tensor.allocate(dtype, shape);
+      widen(words, wordsOf(wide));
+      return wide;
+    }
     if (dtype !== 'bool') return fromNumbers(dtype, shape, isHalf(dtype) ? this.floats : words);
     const tensor = Tensor.allocate(dtype, shape);
     const { elements } = tensor;

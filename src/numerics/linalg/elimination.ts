@@ -71,9 +71,33 @@ export function logDeterminant(matrix: Matrix, poll: Poll): { sign: Complex; log
   return { sign, logAbs };
 }
 
+/** Column by column, since the entries of one do not wait for each other, and two rows at a time share their loads. */
+function factorRealCholesky({ re: a, rows: size }: Matrix, poll: Poll): Matrix | undefined {
+  const factor = new Matrix(size, size, false);
+  const l = factor.re;
+  for (let j = 0, row = 0; j < size; j++, row += size) {
+    poll();
+    const square = a[row + j] - factor.dot(j, factor, j, 0, j).re;
+    if (square <= 0) return undefined;
+    const pivot = (l[row + j] = Math.sqrt(square));
+    for (let first = row + size; first < l.length; first += 2 * size) {
+      const second = first + size < l.length ? first + size : first;
+      let [x, y] = [a[first + j], a[second + j]];
+      for (let k = 0; k < j; k++) {
+        x -= l[first + k] * l[row + k];
+        y -= l[second + k] * l[row + k];
+      }
+      l[first + j] = x / pivot;
+      l[second + j] = y / pivot;
+    }
+  }
+  return factor;
+}
+
 /** The lower factor, from the lower triangle. Undefined unless the matrix is positive definite. */
 export function factorCholesky(matrix: Matrix, poll: Poll): Matrix | undefined {
-  const factor = new Matrix(matrix.rows, matrix.rows, matrix.isComplex);
+  if (!matrix.isComplex) return factorRealCholesky(matrix, poll);
+  const factor = new Matrix(matrix.rows, matrix.rows, true);
   for (let i = 0; i < matrix.rows; i++) {
     poll();
     for (let j = 0; j <= i; j++) {

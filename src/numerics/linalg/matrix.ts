@@ -1,6 +1,6 @@
 import type { Complex } from '../../core/tensor.js';
-import { allocateElements, MAX_INLINE_BYTES } from '../../core/elements.js';
 import { checkDeadline } from '../../core/meter.js';
+import { temporaryArray } from '../../core/temporaries.js';
 import * as complex from '../complex.js';
 import { multiplyMatrices, rowMajor } from '../matrix-product.js';
 
@@ -8,18 +8,6 @@ const ROWS_PER_CHECK = 64;
 
 /** Called between the steps of a long computation, which it can stop by throwing. */
 export type Poll = () => void;
-
-/** A buffer of its own takes longer to get than a small matrix takes to factor, so those share one. */
-const [MOST_TO_SHARE, SHARED_BYTES] = [256, 2 ** 15];
-let shared = new ArrayBuffer(0);
-let freeBytes = 0;
-
-function zeros(count: number): Float64Array {
-  const bytes = count * Float64Array.BYTES_PER_ELEMENT;
-  if (bytes <= MAX_INLINE_BYTES || count > MOST_TO_SHARE) return allocateElements('float64', count);
-  if (bytes > freeBytes) shared = new ArrayBuffer((freeBytes = SHARED_BYTES));
-  return new Float64Array(shared, (freeBytes -= bytes), count);
-}
 
 function subtractRun(
   values: Float64Array,
@@ -55,8 +43,8 @@ export class Matrix {
     readonly columns: number,
     readonly isComplex: boolean,
   ) {
-    this.re = zeros(rows * columns);
-    this.im = isComplex ? zeros(rows * columns) : undefined;
+    this.re = temporaryArray(Float64Array, rows * columns);
+    this.im = isComplex ? temporaryArray(Float64Array, rows * columns) : undefined;
   }
 
   /** A new matrix, complex if this one is. */
@@ -89,12 +77,11 @@ export class Matrix {
   adjoint(): Matrix {
     const { re, im, rows, columns } = this;
     const result = new Matrix(columns, rows, this.isComplex);
-    for (let i = 0, at = 0; at < re.length; i++) {
+    const { re: newRe, im: newIm } = result;
+    for (let i = 0, at = 0; at < re.length; i++, at += columns) {
       if (i % ROWS_PER_CHECK === ROWS_PER_CHECK - 1) checkDeadline();
-      for (let j = 0; j < columns; j++, at++) {
-        result.re[j * rows + i] = re[at];
-        if (im) result.im![j * rows + i] = -im[at];
-      }
+      for (let j = 0, to = i; j < columns; j++, to += rows) newRe[to] = re[at + j];
+      if (im) for (let j = 0, to = i; j < columns; j++, to += rows) newIm![to] = -im[at + j];
     }
     return result;
   }

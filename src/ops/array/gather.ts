@@ -1,10 +1,10 @@
 // Ops that pick elements by index, or find the indices of elements.
 import { slotsOf } from '../../core/dtype.js';
-import { allocateArray } from '../../core/meter.js';
 import { copyRun } from '../../core/movement.js';
 import { formatShape, mergeShapes, normalizeAxis, sizeOf, unknownShape, withRankAtLeast } from '../../core/shape.js';
 import type { PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
+import { temporaryArray } from '../../core/temporaries.js';
 import { Tensor } from '../../core/tensor.js';
 import { numberOf, numbersOf, wordsOf } from '../../core/values.js';
 import { emit, shapeVector } from '../../kernel/builder.js';
@@ -131,7 +131,7 @@ implementOp('GatherNd', {
 /** One byte for each element, and zeros up to a whole word. */
 function nonzeroFlags(input: Tensor): Uint8Array {
   const [values, slots, { size }] = [numbersOf(input), slotsOf(input.dtype), input];
-  const flags = allocateArray(Uint8Array, 4 * Math.ceil(size / 4));
+  const flags = temporaryArray(Uint8Array, 4 * Math.ceil(size / 4));
   if (values instanceof Uint8Array) flags.set(values);
   else for (let i = 0; i < size; i++) flags[i] = Number(values[slots * i] !== 0 || values[slots * (i + 1) - 1] !== 0);
   return flags;
@@ -140,13 +140,15 @@ function nonzeroFlags(input: Tensor): Uint8Array {
 function nonzeroPositions(input: Tensor): Uint32Array {
   const flags = nonzeroFlags(input);
   // A mask is often nearly all false, so four flags are passed over at a time.
-  const words = new Int32Array(flags.buffer);
+  const words = new Int32Array(flags.buffer, flags.byteOffset, flags.length / 4);
   let count = 0;
   for (let word = 0; word < words.length; word++) {
-    if (words[word] !== 0) for (let i = 4 * word; i < 4 * word + 4; i++) count += +(flags[i] !== 0);
+    // The top bit of each byte that is not zero, and then the sum of those.
+    const tops = (((words[word] & 0x7f7f7f7f) + 0x7f7f7f7f) | words[word]) & 0x80808080;
+    count += Math.imul(tops >>> 7, 0x01010101) >>> 24;
   }
   // Each position is written, and kept only if it counts: which do cannot be foreseen, so a branch would be slower.
-  const positions = allocateArray(Uint32Array, count + 1);
+  const positions = temporaryArray(Uint32Array, count + 1);
   for (let word = 0, found = 0; found < count; word++) {
     if (words[word] === 0) continue;
     for (let i = 4 * word; i < 4 * word + 4; i++) {

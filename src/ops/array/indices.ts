@@ -1,10 +1,10 @@
 // Checking indices that come from data, and turning them into row numbers.
 import type { NumberArray } from '../../core/dtype.js';
-import { allocateArray } from '../../core/meter.js';
 import { formatShape, isCompatible, stridesOf, sizeOf, type PartialShape, type Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
+import { temporaryArray } from '../../core/temporaries.js';
 import type { Tensor } from '../../core/tensor.js';
-import { numbersOf } from '../../core/values.js';
+import { MAX_INLINE_LENGTH, numbersOf, wordsOf } from '../../core/values.js';
 
 /** Names the element at a flat position, as in `indices[2, 0]`. */
 function elementName(what: string, shape: Shape, position: number): string {
@@ -14,10 +14,25 @@ function elementName(what: string, shape: Shape, position: number): string {
 
 /** An engine computes with what it reads from a Float64Array as doubles, and indexes by those slowly. */
 const rowNumbers = (count: number, limit: number): Int32Array | Float64Array =>
-  limit <= 2 ** 31 ? allocateArray(Int32Array, count) : allocateArray(Float64Array, count);
+  limit <= 2 ** 31 ? temporaryArray(Int32Array, count) : temporaryArray(Float64Array, count);
+
+/** Every `step`th element of an int64 tensor, in one pass; undefined unless all are in [0, limit) and fit in a word. */
+export function narrowIndices(indices: Tensor, limit: number, step = 1): Int32Array | undefined {
+  if (indices.dtype !== 'int64' || indices.size <= MAX_INLINE_LENGTH) return undefined;
+  const [words, rows] = [wordsOf(indices), temporaryArray(Int32Array, indices.size / step)];
+  const last = Math.min(limit - 1, 2 ** 31 - 1) | 0;
+  let faults = 0;
+  for (let i = 0, at = 0; i < rows.length; i++, at += 2 * step) {
+    const low = (rows[i] = words[at]);
+    faults |= words[at + 1] | ((low | (last - low)) >> 31);
+  }
+  return faults ? undefined : rows;
+}
 
 /** The elements of `indices`, which must all be in [0, limit). */
 export function checkedIndices(indices: Tensor, limit: number, what = 'indices'): NumberArray {
+  const narrow = narrowIndices(indices, limit);
+  if (narrow) return narrow;
   const values = numbersOf(indices);
   for (let i = 0; i < values.length; i++) {
     if (values[i] < 0 || values[i] >= limit) {

@@ -2,11 +2,11 @@
 import { range, withRank, type PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
-import { numberOf, numbersOf, vector } from '../../core/values.js';
+import { numberOf, numbersOf, vector, wordsOf } from '../../core/values.js';
 import { implementOp } from '../../kernel/registry.js';
 import { filled } from '../array/fill.js';
 import { takeRows } from '../array/gather.js';
-import { checkedIndices } from '../array/indices.js';
+import { checkedIndices, narrowIndices } from '../array/indices.js';
 import { knownList, type Operand } from '../array/operands.js';
 import { combineRows } from '../array/scatter.js';
 import { sliced } from '../array/slice.js';
@@ -20,12 +20,19 @@ function coversInOrder(rows: ArrayLike<number>, rowCount: number): boolean {
   return last === rowCount - 1;
 }
 
+function countingUpTo(count: number): Tensor {
+  const numbers = Tensor.allocate('int64', [count]);
+  const words = wordsOf(numbers);
+  for (let i = 0; i < count; i++) words[2 * i] = i;
+  return numbers;
+}
+
 /** `indices` is a matrix whose first column holds the rows. The result is sorted by row, and otherwise as it came. */
 function fillEmptyRows(indices: Tensor, values: Tensor, rowCount: number, defaultValue: Tensor): Tensor[] {
   const [count, rank] = indices.shape;
-  const rows = checkedIndices(sliced(indices, [0, 0], [count, 1]), rowCount);
+  const rows = narrowIndices(indices, rowCount, rank) ?? checkedIndices(sliced(indices, [0, 0], [count, 1]), rowCount);
   const isEmpty = Tensor.allocate('bool', [rowCount]);
-  if (coversInOrder(rows, rowCount)) return [indices, values, isEmpty, vector('int64', range(count))];
+  if (coversInOrder(rows, rowCount)) return [indices, values, isEmpty, countingUpTo(count)];
   const nextPlace = Tensor.allocate('float64', [rowCount]).elements;
   for (const row of rows) nextPlace[row]++;
   let total = 0;

@@ -3,13 +3,14 @@ import { isFloat, type NumberArray } from '../../core/dtype.js';
 import { allocateArray } from '../../core/meter.js';
 import { mergeDims, sizeOf, withRank, withRankAtLeast, type PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
+import { temporaryArray } from '../../core/temporaries.js';
 import { Tensor } from '../../core/tensor.js';
 import { floatsOf, numbersOf, vector } from '../../core/values.js';
 import { inFloat32 } from '../../kernel/compose.js';
 import { implementOp } from '../../kernel/registry.js';
 import { sumSegments } from '../../numerics/sorted-segments.js';
 import { takeRows } from '../array/gather.js';
-import { checkedIndices } from '../array/indices.js';
+import { checkedIndices, narrowIndices } from '../array/indices.js';
 import { knownNumber, type Operand } from '../array/operands.js';
 import { reduceRows } from './rows.js';
 
@@ -46,17 +47,18 @@ for (const kind of ['Sum', 'Mean', 'SqrtN'] as const) {
     kernel: inFloat32((_, inputs) => {
       const [data, indices, segmentIds] = inputs;
       const [given] = segmentShape(inputs)!;
-      const ids = numbersOf(segmentIds);
+      const ids = narrowIndices(segmentIds, Infinity) ?? numbersOf(segmentIds);
       for (let i = 1; i < ids.length; i++) {
         if (ids[i] < ids[i - 1])
           throw invalidArgument(`segment_ids must be sorted, but ${ids[i]} follows ${ids[i - 1]}`);
       }
       const count = given < 0 ? Math.max((ids.at(-1) ?? -1) + 1, 0) : given;
-      const segments = checkedIndices(segmentIds, count, 'segment_ids');
+      const segments =
+        ids[0] >= 0 && ids[ids.length - 1] < count ? ids : checkedIndices(segmentIds, count, 'segment_ids');
       const rows = checkedIndices(indices, data.shape[0]);
       if (!isFloat(data.dtype)) return [reduceRows(takeRows(data, rows), segments, count)];
       const sums = Tensor.allocate(data.dtype, data.shape.with(0, count));
-      const lengths = allocateArray(Int32Array, count);
+      const lengths = temporaryArray(Int32Array, count);
       for (let i = 0; i < segments.length; i++) lengths[segments[i]]++;
       sumSegments(
         floatsOf(sums),
