@@ -16,12 +16,16 @@ import {
 import { seededRandom } from '../support/random.js';
 
 /** A small cache makes small networks worth cutting. Its tiles run one by one, so a band that needs another shows. */
-const reordering = (backend, random) => ({
-  ...backend,
-  threads: random.int(2, 3),
-  target: { ...backend.target, l2Bytes: 2 ** random.int(14, 18) },
-  run: (kernel, args, tiles) => random.shuffled(range(tiles)).every((tile) => backend.run(kernel, args, 1, tile)),
-});
+function reordering(backend, random) {
+  // How many tiles there are must not change what is drawn next.
+  const order = seededRandom(random.int(1, 2 ** 20));
+  return {
+    ...backend,
+    threads: random.int(2, 3),
+    target: { ...backend.target, l2Bytes: 2 ** random.int(14, 18) },
+    run: (kernel, args, tiles) => order.shuffled(range(tiles)).every((tile) => backend.run(kernel, args, 1, tile)),
+  };
+}
 
 /** Each takes and gives `[batch, height, width, channels]`. */
 function layersOf(s, random) {
@@ -235,7 +239,8 @@ test('what one chain leaves for later ones, each band its own part, gives the an
   let [runs, chained] = [0, 0];
   for (let round = 0; round < 6 * EFFORT; round++) {
     const s = new Sketch(random);
-    const [length, batch, width] = [random.int(3, 6), random.int(1, 3), 96 * random.int(1, 2)];
+    // With four lanes, only single rows are sure to be worth a chain.
+    const [length, batch, width] = [random.int(3, 6), round % 2 ? random.int(2, 3) : 1, 96 * random.int(1, 2)];
     const weights = (depth) => s.constant(s.values([depth, 2 * width], () => random.float(-0.1, 0.1)));
     const projected = s.op('BatchMatMulV2', [s.input([length, batch, 24]), weights(24)]);
     const recurrent = weights(width);
