@@ -33,12 +33,12 @@ const BY_PLACE = [
 /** Checks a window over a widened map, and gives for each back end whether some rows were computed twice. */
 function recomputes(random, finish) {
   const s = new Sketch(random);
-  const [batch, stride, window] = [random.int(1, 2), random.int(1, 2), random.pick([3, 3, 4])];
+  const [stride, window] = [random.int(1, 2), random.pick([3, 3, 4])];
   const [width, depth, channels] = [random.int(4, 6), random.int(2, 3), random.pick([16, 21, 32])];
   const padding = random.pick(['SAME', 'VALID']);
   const height = padding === 'SAME' ? 96 * stride - random.int(0, stride - 1) : 95 * stride + window;
   const skip = random.int(1, 2);
-  const sums = s.op('Conv2D', [s.input([batch, height * skip, width, depth]), constant(s, [1, 1, depth, channels])], {
+  const sums = s.op('Conv2D', [s.input([1, height * skip, width, depth]), constant(s, [1, 1, depth, channels])], {
     strides: [1, skip, 1, 1],
     padding: 'SAME',
   });

@@ -1,7 +1,7 @@
 // The loops of a nest: which part of each axis a patch covers, and the pointers that walk it.
 import type { Builder } from '../builder.js';
 import type { IntOperand, IntRegister } from '../ir.js';
-import type { Axis, Nest, Schedule } from './nest.js';
+import { furtherArgumentsOf, type Axis, type Nest, type Schedule } from './nest.js';
 
 export const ELEMENT_BYTES = 4;
 /** Elements in a cache line. */
@@ -44,9 +44,14 @@ export function forEachPatch(b: Builder, nest: Nest, schedule: Schedule, body: (
 }
 
 /** Undefined for a slot that never moves. */
-function firstPointer(b: Builder, { axes, bands, slotCount }: Nest, slot: number): IntRegister | undefined {
+function firstPointer(b: Builder, nest: Nest, slot: number): IntRegister | undefined {
+  const { axes, bands } = nest;
   if (bands?.scratchSlots.includes(slot))
-    return b.int('add', b.argument(slot), b.int('multiply', b.thread, b.argument(slotCount)));
+    return b.int(
+      'add',
+      b.argument(slot),
+      b.int('multiply', b.thread, b.argument(furtherArgumentsOf(nest).scratchStep)),
+    );
   if (bands?.digits?.[slot]) {
     let [pointer, rest] = [b.argument(slot), b.tile];
     for (const { count, stride } of bands.digits[slot]) {

@@ -35,7 +35,7 @@ export interface Bands {
    * tile's number, from the lowest, and how far each moves the slot.
    */
   readonly digits?: readonly (readonly { readonly count: number; readonly stride: number }[] | undefined)[];
-  /** Slots in the thread's own scratch. One more argument, after the slots, has the bytes between threads' scratch. */
+  /** Slots in the thread's own scratch. A further argument has the bytes between threads' scratch. */
   readonly scratchSlots: readonly number[];
 }
 
@@ -72,7 +72,7 @@ export interface Prefetch {
   readonly bytesPerBody: number;
   /**
    * After each run of so many patches, a thread is done with these weights, so the last fetches the next kernel's. Two
-   * arguments, after all others, have their address and the bytes from one thread's share of them to the next.
+   * further arguments have their address and the bytes from one thread's share of them to the next.
    */
   readonly patchesToNext?: number;
 }
@@ -104,6 +104,15 @@ export interface Schedule {
   /** Small slots that a patch fetches whole before it begins. */
   readonly gatheredSlots: readonly number[];
   readonly prefetches: readonly Prefetch[];
+}
+
+/** Where the arguments that follow a kernel's slots are. Each is there only if the kernel has a use for it. */
+export function furtherArgumentsOf({
+  slotCount,
+  bands,
+}: Nest): Record<'scratchStep' | 'nextWeights' | 'nextWeightsStep', number> {
+  const nextWeights = slotCount + (bands?.scratchSlots.length ? 1 : 0);
+  return { scratchStep: slotCount, nextWeights, nextWeightsStep: nextWeights + 1 };
 }
 
 export const keptCount = (nest: Nest): number => nest.axes.filter((axis) => !axis.reduced).length;

@@ -3,7 +3,16 @@ import { range, sizeOf } from '../../core/shape.js';
 import type { Builder } from '../builder.js';
 import type { IntRegister, Target } from '../ir.js';
 import { ELEMENT_BYTES, LINE_BYTES, LINE_ELEMENTS, type Cursor } from './loops.js';
-import { depthOf, factorsOf, isLookedUp, slotsRead, spanOf, storedTerms, touchedBy } from './nest.js';
+import {
+  depthOf,
+  factorsOf,
+  furtherArgumentsOf,
+  isLookedUp,
+  slotsRead,
+  spanOf,
+  storedTerms,
+  touchedBy,
+} from './nest.js';
 import type { Nest, Prefetch, Schedule } from './nest.js';
 
 type Cutting = Pick<Schedule, 'blocks' | 'chunks' | 'isPaired'>;
@@ -49,16 +58,16 @@ export function prefetchOfWeights(
 /** Emits the address at which a patch begins to fetch. */
 export function firstFetched(
   b: Builder,
-  { slotCount, bands }: Nest,
+  nest: Nest,
   { pointers }: Cursor,
   patch: IntRegister,
   { slot, ahead, patchesToNext }: Prefetch,
 ): IntRegister {
   const address = b.int('add', pointers[slot]!, ahead * ELEMENT_BYTES);
   if (!patchesToNext) return address;
-  const next = slotCount + (bands?.scratchSlots.length ? 1 : 0);
+  const { nextWeights, nextWeightsStep } = furtherArgumentsOf(nest);
   b.branch(b.int('remainder', patch, patchesToNext), 'equal', patchesToNext - 1, () =>
-    b.int('add', b.argument(next), b.int('multiply', b.thread, b.argument(next + 1)), address),
+    b.int('add', b.argument(nextWeights), b.int('multiply', b.thread, b.argument(nextWeightsStep)), address),
   );
   return address;
 }

@@ -8,26 +8,27 @@ import type { WindowAxis } from '../../ops/nn/window.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import type { Primitive, PrimitiveOf, View } from '../primitives/primitive.js';
 import type { Host } from '../primitives/stages.js';
-import { isWhole, restrided, withLayout } from '../primitives/view.js';
+import { indexed, isWhole, restrided, withLayout } from '../primitives/view.js';
 import { padSpace, reach, windowsOf } from './windows.js';
 
-/** In second-level caches: the most that a strip takes, and the least of a thread's share of the map that calls for them. */
-const [LARGEST_STRIP, LEAST_SHARE] = [1 / 2, 3 / 4];
+/** In second-level caches: the most that a strip and its inputs take, and the least of the map that each thread has. */
+const [LARGEST_STRIP, LEAST_SHARE] = [0.55, 0.75];
 /** What an element loses on its way through the shared cache, in vector instructions. */
 const TRIP_COST = 3 / 16;
 const MAX_MAPS = 32;
 
-/** A map of `[batch, height, width, channels]`, each pixel of which depends only on that pixel of another. */
+/** How a map of `[1, height, width, channels]` is computed, where each pixel depends only on that pixel of another. */
 interface Widening {
   readonly product: Primitive;
-  /** The product's factors, with the terms of its sum as a fifth axis. */
-  readonly pixels: View;
+  /** The other map. */
+  readonly narrow: View;
+  /** Shaped like the map, with the terms of the sum as a further axis. */
   readonly weights: View;
   /** What follows the product, in order. */
   readonly maps: readonly PrimitiveOf<'map'>[];
 }
 
-const isSameForAllPixels = (view?: View): view is View => !!view && !view.strides.slice(0, 3).some(Boolean);
+const isSameForAllPixels = (view?: View): view is View => view?.strides[1] === 0 && view.strides[2] === 0;
 
 function wideningOf(x: View): Widening | undefined {
   const found = new Set([x.source]);
@@ -42,36 +43,37 @@ function wideningOf(x: View): Widening | undefined {
   if (!maps.every((map) => map.kind === 'map')) return undefined;
   const depth = sizeOf(product.args[0].shape, product.keptRank);
   const [pixels, weights] = product.args.map((arg) => restrided(arg, [...x.shape, depth]));
-  return pixels?.strides[3] === 0 && isSameForAllPixels(weights) ? { product, pixels, weights, maps } : undefined;
+  if (pixels?.strides[3] !== 0 || !isSameForAllPixels(weights)) return undefined;
+  return { product, narrow: indexed(pixels, 3, 0), weights, maps };
 }
 
-/** The rows of outputs that a strip is for; undefined where strips are of no use. */
-function outputsInStrip({ shape }: View, rows: WindowAxis, { threads, target }: Host): number | undefined {
-  if (sizeOf(shape) * ELEMENT_BYTES < LEAST_SHARE * threads * target.l2Bytes) return undefined;
-  const fitting = (LARGEST_STRIP * target.l2Bytes) / ELEMENT_BYTES / sizeOf(shape, 2);
-  const most = Math.min(rows.output, Math.floor((fitting - reach({ ...rows, output: 0 })) / rows.stride));
-  const outputs = range(Math.max(0, most), 1).findLast(
-    (count) => rows.output % count === 0 && (shape[0] * rows.output) % (count * threads) === 0,
-  );
-  return outputs === rows.output ? undefined : outputs;
+/** The rows of outputs that a strip is for; undefined where strips do not pay. */
+function outputsInStrip({ weights, maps }: Widening, rows: WindowAxis, { threads, target }: Host): number | undefined {
+  const [width, channels, depth] = weights.shape.slice(2);
+  const fitting = (LARGEST_STRIP * target.l2Bytes) / ELEMENT_BYTES / width / (channels + depth);
+  const shared = reach({ ...rows, output: 0 });
+  const most = Math.max(0, Math.min(rows.output / 2, (fitting - shared) / rows.stride));
+  const outputs = range(Math.floor(most), 1).findLast((count) => rows.output % (count * threads) === 0);
+  const cost = maps.reduce((sum, { op }) => sum + costOf(op), depth) / target.lanes;
+  return outputs && shared > 0 && (cost * shared) / (outputs * rows.stride) <= TRIP_COST ? outputs : undefined;
 }
 
-/** As `[batch, strips, height, width, channels]`, with zeros in the rows that are padding. */
+/** As `[strips, height, width, channels]`, with zeros in the rows that are padding. */
 function inStrips(graph: PrimitiveGraph, x: View, widening: Widening, rows: WindowAxis, outputs: number): View {
-  const { product, pixels, weights, maps } = widening;
-  const shape = x.shape.toSpliced(1, 1, rows.output / outputs, reach({ ...rows, output: outputs }));
-  const [step, space] = [outputs * rows.stride, [...shape, pixels.shape[4]]];
-  const narrow = withLayout(pixels, pixels.shape.toSpliced(3, 1), pixels.strides.toSpliced(3, 1));
+  const { product, narrow, weights, maps } = widening;
+  const shape = [rows.output / outputs, reach({ ...rows, output: outputs }), ...x.shape.slice(2)];
+  const [step, space] = [outputs * rows.stride, [...shape, narrow.shape[3]]];
   const padded = padSpace(graph, narrow, [rows.before, 0], [Math.max(0, reach(rows) - rows.before - rows.input), 0], 0);
-  const [image, row, pixel, term] = padded.strides;
-  const forAllStrips = (view: View, like: readonly number[]): View => withLayout(view, like, [0, ...view.strides]);
+  const [, row, pixel, term] = padded.strides;
+  const overlapping = withLayout(padded, space, [step * row, row, pixel, 0, term]);
 
   const { provenance } = graph;
   graph.provenance = product.provenance;
-  const overlapping = withLayout(padded, space, [image, step * row, row, pixel, 0, term]);
-  const copies = new Map([[product, graph.dot(overlapping, forAllStrips(weights, space), shape.length)]]);
+  const copies = new Map([
+    [product, graph.dot(overlapping, withLayout(weights, space, weights.strides), shape.length)],
+  ]);
   const copyOf = (view: View): View =>
-    isWhole(view) ? copies.get(view.source)! : forAllStrips(restrided(view, x.shape)!, shape);
+    isWhole(view) ? copies.get(view.source)! : withLayout(view, shape, restrided(view, x.shape)!.strides);
   for (const map of maps) {
     graph.provenance = map.provenance;
     copies.set(map, graph.map(map.op, ...map.args.map(copyOf)));
@@ -79,19 +81,20 @@ function inStrips(graph: PrimitiveGraph, x: View, widening: Widening, rows: Wind
   graph.provenance = provenance;
 
   const masks = range(reach(rows), -rows.before).map((at) => (at >= 0 && at < rows.input ? -1 : 0));
-  return graph.map('and', copyOf(x), withLayout(graph.constant(vector('int32', masks)), shape, [0, step, 1, 0, 0]));
+  return graph.map('and', copyOf(x), withLayout(graph.constant(vector('int32', masks)), shape, [step, 1, 0, 0]));
 }
 
-/** As `windowsOf` with zeros for padding, but each strip counts as an image. Undefined where that does not pay. */
+/**
+ * As `windowsOf` with zeros for padding, but each strip counts as an image. Undefined where that does not pay, as in a
+ * batch, whose chains take whole images through many layers.
+ */
 export function windowsInStrips(graph: PrimitiveGraph, x: View, axes: readonly WindowAxis[]): View | undefined {
   const [{ host }, [rows, columns]] = [graph, axes];
-  if (!host || axes.length !== 2 || !isWhole(x)) return undefined;
-  const [outputs, shared] = [outputsInStrip(x, rows, host), reach({ ...rows, output: 0 })];
-  const widening = outputs && shared > 0 && wideningOf(x);
-  if (!widening) return undefined;
-  const cost = widening.maps.reduce((sum, { op }) => sum + costOf(op), widening.pixels.shape[4]) / host.target.lanes;
-  if ((cost * shared) / (outputs * rows.stride) > TRIP_COST) return undefined;
+  if (!host || axes.length !== 2 || x.shape[0] !== 1 || !isWhole(x)) return undefined;
+  if (x.source.size * ELEMENT_BYTES < LEAST_SHARE * host.threads * host.target.l2Bytes) return undefined;
+  const widening = wideningOf(x);
+  const outputs = widening && outputsInStrip(widening, rows, host);
+  if (!outputs) return undefined;
   const strips = inStrips(graph, x, widening, rows, outputs);
-  const images = graph.reshape(strips, [sizeOf(strips.shape, 0, 2), ...strips.shape.slice(2)]);
-  return windowsOf(graph, images, [{ ...rows, input: images.shape[1], output: outputs, before: 0 }, columns], 0);
+  return windowsOf(graph, strips, [{ ...rows, input: strips.shape[1], output: outputs, before: 0 }, columns], 0);
 }
