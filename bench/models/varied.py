@@ -164,6 +164,31 @@ def heatmap_peaks(x):
     return applied(greatest_peaks, keras.ops.sigmoid(x), (100,))
 
 
+@network(4, 40, batch=64)
+def embedding_bags(x):
+    tables = [100 * table for table in weights(*[(5000, 32)] * 4)]
+
+    def mean_of_bag(slots, table):
+        present = tf.where(slots > 0)
+        ids = tf.cast(tf.gather_nd(slots, present) * 1000, tf.int64) % 5000
+        return tf.nn.safe_embedding_lookup_sparse(table, tf.SparseTensor(present, ids, tf.shape(slots, tf.int64)))
+
+    look_up = lambda y: tf.concat([mean_of_bag(y[:, i], tf.constant(table)) for i, table in enumerate(tables)], 1)
+    return L.Dense(1)(L.Dense(64, 'relu')(L.Dense(128, 'relu')(applied(look_up, x, (128,)))))
+
+
+@network(16000)
+def keyword_spotter(x):
+    def cepstra(clips):
+        power = tf.raw_ops.AudioSpectrogram(input=tf.transpose(clips), window_size=480, stride=320, magnitude_squared=True)
+        return tf.raw_ops.Mfcc(spectrogram=power, sample_rate=16000, dct_coefficient_count=10)[..., None] * 0.1
+
+    x = L.Conv2D(64, (10, 4), 2, 'same', activation='relu')(applied(cepstra, x, (49, 10, 1)))
+    for _ in range(4):
+        x = L.SeparableConv2D(64, 3, padding='same', activation='relu')(x)
+    return logits(x)
+
+
 @network(784, batch=128)
 def train_dropout(x):
     for _ in range(2):

@@ -53,13 +53,13 @@ for (const kind of ['Sum', 'Mean', 'SqrtN'] as const) {
           throw invalidArgument(`segment_ids must be sorted, but ${ids[i]} follows ${ids[i - 1]}`);
       }
       const count = given < 0 ? Math.max((ids.at(-1) ?? -1) + 1, 0) : given;
-      const segments =
-        ids[0] >= 0 && ids[ids.length - 1] < count ? ids : checkedIndices(segmentIds, count, 'segment_ids');
+      // They are sorted, so the ends tell whether any is out of range.
+      if (ids.length && (ids[0] < 0 || ids.at(-1)! >= count)) checkedIndices(segmentIds, count, 'segment_ids');
       const rows = checkedIndices(indices, data.shape[0]);
-      if (!isFloat(data.dtype)) return [reduceRows(takeRows(data, rows), segments, count)];
+      if (!isFloat(data.dtype)) return [reduceRows(takeRows(data, rows), ids, count)];
       const sums = Tensor.allocate(data.dtype, data.shape.with(0, count));
       const lengths = temporaryArray(Int32Array, count);
-      for (let i = 0; i < segments.length; i++) lengths[segments[i]]++;
+      for (let i = 0; i < ids.length; i++) lengths[ids[i]]++;
       sumSegments(
         floatsOf(sums),
         floatsOf(data),
