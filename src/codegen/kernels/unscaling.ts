@@ -11,11 +11,12 @@ function columnFactorOf({ nest, schedule }: Kernel): Load | undefined {
   const user = terms.find((term) => 'args' in term && term.args.includes(total));
   if (user?.op !== 'multiply' || !user.args.every((arg) => singleUses(nest).includes(arg))) return undefined;
   const factor = terms[user.args.find((arg) => arg !== total)!];
-  const movesWithWeights = (slot: number): boolean =>
-    axes.every(({ strides }, i) => i > schedule.vectorAxis || !strides[slot] === !strides[nest.balancedSlot!]);
-  // Another load of its slot could share a vector with it.
-  const isAlone = (slot: number): boolean => slotsRead(terms).filter((read) => read === slot).length === 1;
-  return factor.op === 'load' && movesWithWeights(factor.slot) && isAlone(factor.slot) ? factor : undefined;
+  if (factor.op !== 'load') return undefined;
+  const movesByColumn = (slot: number): boolean =>
+    axes.every(({ strides, reduced }, i) => reduced || !strides[slot] === (i !== schedule.vectorAxis));
+  // Another load of its slot could share a vector with it, and so could another matrix of a batch.
+  const isAlone = slotsRead(terms).filter((slot) => slot === factor.slot).length === 1;
+  return isAlone && [factor.slot, nest.balancedSlot!].every(movesByColumn) ? factor : undefined;
 }
 
 /** Gives what turns a sum into the total that the stores are to use. The factor is a power of two, so it can go anywhere. */

@@ -54,6 +54,7 @@ export class WasmRunner {
     return run(args, tile, thread, constants);
   };
 
+  /** The table is as `Engine.chainRunner` says, in entries of two words. A handle's high word is never zero. */
   #runChain(table: number, tile: number, thread: number): number {
     const words = this.#words;
     for (let at = table / 4; words[at + 1]; at += words[at + 2] / 4)
