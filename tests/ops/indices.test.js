@@ -3,13 +3,12 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { range } from '../../dist/core/shape.js';
 import { temporaryArray } from '../../dist/core/temporaries.js';
-import { fromNumbers, numbersOf, vector } from '../../dist/core/values.js';
+import { fromNumbers, listOf, vector } from '../../dist/core/values.js';
 import { executeOp, Tensor } from '../../dist/index.js';
 import { checkedIndices } from '../../dist/ops/array/indices.js';
 import { seededRandom } from '../support/random.js';
 import { assertFails } from '../support/status.js';
 
-const listOf = (tensor) => [...numbersOf(tensor)];
 const int64s = (values) => Tensor.wrap('int64', [values.length], BigInt64Array.from(values, BigInt));
 
 test('an int64 index is checked in both its words', () => {

@@ -9,7 +9,9 @@ function columnFactorOf({ nest, schedule }: Kernel): Load | undefined {
   const { terms, axes } = nest;
   const total = terms.findIndex(({ op }) => op === 'total');
   const user = terms.find((term) => 'args' in term && term.args.includes(total));
-  if (user?.op !== 'multiply' || !user.args.every((arg) => singleUses(nest).includes(arg))) return undefined;
+  if (user?.op !== 'multiply') return undefined;
+  const usedOnce = singleUses(nest);
+  if (!user.args.every((arg) => usedOnce.includes(arg))) return undefined;
   const factor = terms[user.args.find((arg) => arg !== total)!];
   if (factor.op !== 'load') return undefined;
   const movesByColumn = (slot: number): boolean =>

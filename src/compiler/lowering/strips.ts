@@ -9,7 +9,7 @@ import type { PrimitiveGraph } from '../primitives/graph.js';
 import type { Primitive, PrimitiveOf, View } from '../primitives/primitive.js';
 import type { Host } from '../primitives/stages.js';
 import { indexed, isWhole, restrided, withLayout } from '../primitives/view.js';
-import { padSpace, reach, windowsOf } from './windows.js';
+import { paddingAfter, padSpace, reach, windowsOf } from './windows.js';
 
 /** In second-level caches: the most that a strip and its inputs take, and the least of the map that each thread has. */
 const [LARGEST_STRIP, LEAST_SHARE] = [0.55, 0.75];
@@ -63,7 +63,7 @@ function inStrips(graph: PrimitiveGraph, x: View, widening: Widening, rows: Wind
   const { product, narrow, weights, maps } = widening;
   const shape = [rows.output / outputs, reach({ ...rows, output: outputs }), ...x.shape.slice(2)];
   const [step, space] = [outputs * rows.stride, [...shape, narrow.shape[3]]];
-  const padded = padSpace(graph, narrow, [rows.before, 0], [Math.max(0, reach(rows) - rows.before - rows.input), 0], 0);
+  const padded = padSpace(graph, narrow, [rows.before, 0], [paddingAfter(rows), 0], 0);
   const [, row, pixel, term] = padded.strides;
   const overlapping = withLayout(padded, space, [step * row, row, pixel, 0, term]);
 

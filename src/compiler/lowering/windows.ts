@@ -31,6 +31,9 @@ const MAX_ELEMENTS_PER_READ = 16;
 export const reach = ({ output, stride, window, dilation }: WindowAxis): number =>
   (output - 1) * stride + (window - 1) * dilation + 1;
 
+/** How far the last window reaches past the input. */
+export const paddingAfter = (axis: WindowAxis): number => Math.max(0, reach(axis) - axis.before - axis.input);
+
 /** A huge window, dilation or margin would put gigabytes around a small image. The plain kernels skip padding. */
 function refuseVastPadding(shape: readonly number[], axes: readonly WindowAxis[]): void {
   const padded = sizeOf(axes.map((axis) => Math.max(reach(axis), axis.before + axis.input)));
@@ -46,7 +49,7 @@ export function windowsOf(graph: PrimitiveGraph, x: View, axes: readonly WindowA
     graph,
     x,
     axes.map((axis) => axis.before),
-    axes.map((axis) => Math.max(0, reach(axis) - axis.before - axis.input)),
+    axes.map(paddingAfter),
     fill,
   );
   const [batchStride, ...strides] = padded.strides;

@@ -33,8 +33,6 @@ const computes = (primitive: Primitive, operation: Operation, args: readonly Vie
 /** Builds primitives. One that equals an earlier one is that one. */
 export class PrimitiveGraph {
   provenance: Provenance = { name: '', op: '' };
-  /** False on a GPU, where rewrites that suit a CPU's caches are left out. */
-  readonly isForHost: boolean;
   #count = 0;
   readonly #constants = new Map<string | Tensor, Primitive>();
   /** By `hashOf`. */
@@ -43,8 +41,11 @@ export class PrimitiveGraph {
   constructor(
     private readonly constants: ConstantCache,
     readonly host: Host | undefined,
-  ) {
-    this.isForHost = host !== undefined;
+  ) {}
+
+  /** False on a GPU, where rewrites that suit a CPU's caches are left out. */
+  get isForHost(): boolean {
+    return this.host !== undefined;
   }
 
   /** A GPU reports its own limit, instead of leaving the work to the host. */

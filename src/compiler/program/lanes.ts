@@ -38,6 +38,7 @@ function narrow(words: Int32Array, pairs: Int32Array, bound: number): boolean {
   return true;
 }
 
+/** As `fromNumbers` does, whose loop is slower for meeting every kind of array. */
 function widen(words: Int32Array, pairs: Int32Array): void {
   for (let i = 0, at = 0; i < words.length; i++, at += 2) pairs[at + 1] = (pairs[at] = words[i]) >> 31;
 }
