@@ -10,6 +10,16 @@ export interface Block {
   free(): void;
 }
 
+/** For a back end whose kernels can work on JavaScript's own arrays. */
+export interface Lender {
+  /** A smaller array is better copied. */
+  readonly leastBytes: number;
+  /** It holds for as long as the array lives. */
+  addressOf(array: ArrayBufferView): number;
+  /** Bytes that are 64-byte aligned, and hold anything. */
+  allocate(byteLength: number): Uint8Array;
+}
+
 export interface CompiledKernel {
   free(): void;
 }
@@ -37,8 +47,7 @@ export interface Backend {
   readonly threads: number;
   /** Throws `RESOURCE_EXHAUSTED` where there is no room. */
   allocate(byteLength: number): Block;
-  /** As `slice`, for a back end that has a quicker way to copy out of its memory. */
-  readonly copyOut?: (floats: Float32Array) => Float32Array;
+  readonly lender?: Lender;
   compile(code: KernelCode): CompiledKernel;
   /** A kernel whose every tile runs that tile of each of `links` in turn, on one thread. It does not own them. */
   chain<Argument>(links: readonly Link<Argument>[]): Link<Argument | number>;

@@ -21,7 +21,7 @@ export interface Engine {
   readonly chainRunner: number;
   readonly workerSetup: WorkerSetup;
   allocate(byteLength: number): Block;
-  readonly copyOut?: Backend['copyOut'];
+  readonly lender?: Backend['lender'];
   settle?(): boolean;
   /** `handle` names the kernel to `RunTile` on every thread. */
   compile(code: KernelCode): { readonly handle: number; free(): void };
@@ -66,7 +66,7 @@ export function threadedBackend(threads: number, engine: Engine): Backend {
     target: engine.target,
     threads,
     allocate: engine.allocate,
-    copyOut: engine.copyOut,
+    lender: engine.lender,
     compile(code) {
       const { handle, free } = engine.compile(code);
       return new Kernel(engine, handle, free);

@@ -217,6 +217,9 @@ export function metered<T>(name: string, work: () => T): T {
   return meter.during(work);
 }
 
+/** For a large array that has just been charged for. */
+export const noteFresh = ({ buffer }: ArrayBufferView): void => current?.noteFresh(buffer);
+
 const MIN_FRESH_BYTES = 2 ** 16;
 /** The longest typed array in Node 20. */
 const MAX_TYPED_LENGTH = 2 ** 32;
@@ -232,7 +235,7 @@ export function allocateArray<A extends ArrayBufferView>(
   if (length > MAX_TYPED_LENGTH) throw resourceExhausted(`an array of ${length} elements is too large`);
   try {
     const array = new ArrayClass(length);
-    if (bytes >= MIN_FRESH_BYTES) current?.noteFresh(array.buffer);
+    if (bytes >= MIN_FRESH_BYTES) noteFresh(array);
     return array;
   } catch {
     throw resourceExhausted(`out of memory for ${bytes} bytes`);

@@ -1,5 +1,4 @@
 // Memory outside the JavaScript heap, and calls into machine code, through koffi on Linux.
-import { copyOf } from '../core/elements.js';
 import { StatusError, resourceExhausted } from '../core/status.js';
 import { loadKoffi, loadLibrary, type Koffi } from './koffi.js';
 
@@ -24,6 +23,7 @@ export type NativeCall = (entry: number, args: number, tile: number, thread: num
 
 /** glibc learns from no block of 32 MB or more. */
 const LARGEST_REUSED_BYTES = 31 << 20;
+const LINE_BYTES = 64;
 const PROTECTIONS = { writable: 0x3, executable: 0x5 };
 const MAP_PRIVATE_ANONYMOUS = 0x22;
 /** MADV_HUGEPAGE, MADV_POPULATE_WRITE and MADV_COLLAPSE. */
@@ -77,16 +77,29 @@ export function encourageHeapReuse(): void {
   system().free(system().alignedAlloc(64, LARGEST_REUSED_BYTES));
 }
 
-/** A copy. One that is too large for glibc to reuse a block takes its fresh pages at once, and as huge ones. */
-export function copyOfFloats(floats: Float32Array): Float32Array {
-  if (floats.byteLength <= LARGEST_REUSED_BYTES) return copyOf(floats);
-  const copy = new Float32Array(floats.length);
-  const start = roundUp(Number(system().koffi.address(copy)), pageBytes());
-  const wholePages = roundUp(copy.byteLength, pageBytes()) - 2 * pageBytes();
-  advise(start, wholePages, 'hugePages');
-  advise(start, wholePages, 'populate');
-  copy.set(floats);
-  return copy;
+/** An array's buffer never moves, once it has been asked for. */
+export const addressOf = (array: ArrayBufferView): number => Number(system().koffi.address(array));
+
+function unclearedBuffer(byteLength: number): ArrayBuffer {
+  try {
+    return Buffer.allocUnsafeSlow(byteLength).buffer;
+  } catch {
+    throw noRoom(byteLength);
+  }
+}
+
+/** Bytes that start a cache line. So many that glibc reuses no block for them take huge pages. */
+export function allocateUncleared(byteLength: number): Uint8Array {
+  const buffer = unclearedBuffer(byteLength + LINE_BYTES);
+  const address = addressOf(new Uint8Array(buffer));
+  if (byteLength > LARGEST_REUSED_BYTES)
+    advise(roundUp(address, pageBytes()), roundUp(byteLength, pageBytes()) - 2 * pageBytes(), 'hugePages');
+  const start = roundUp(address, LINE_BYTES) - address;
+  // Nothing ever writes the margins, and DLPack hands out the whole buffer.
+  return new Uint8Array(buffer)
+    .fill(0, 0, start)
+    .fill(0, start + byteLength)
+    .subarray(start, start + byteLength);
 }
 
 /** Gives the address of fresh writable pages. */

@@ -35,17 +35,15 @@ test('where huge pages come quickly, blocks have them from the start', { skip },
   assert.deepEqual(marksOf(0.1, 'note(allocate(), allocate());'), [[true, true]]);
 });
 
-test('a vast output is copied whole into huge pages', { skip }, () => {
+test('a vast output lies in huge pages', { skip }, () => {
   const marks = marksOf(
     0.1,
-    `const { copyOfFloats } = await import('./dist/platform/native.js');
-     const { address } = (await import('./dist/platform/koffi.js')).loadKoffi();
-     const floats = Float32Array.from({ length: 2 ** 23 + 5 }, (_, i) => i);
-     const copy = copyOfFloats(floats);
-     note({ address: Number(address(copy)), byteLength: copy.byteLength / 2 });
-     marks.push(copy.length === floats.length && copy.buffer !== floats.buffer && copy.every((x, i) => x === i));`,
+    `const { addressOf, allocateUncleared } = await import('./dist/platform/native.js');
+     const bytes = allocateUncleared(2 ** 25 + 20);
+     note({ address: addressOf(bytes), byteLength: bytes.length / 2 });
+     marks.push([bytes.length, addressOf(bytes) % 64]);`,
   );
-  assert.deepEqual(marks, [[true], true]);
+  assert.deepEqual(marks, [[true], [2 ** 25 + 20, 0]]);
 });
 
 test('where they are slow to come, blocks get them later, and keep what they hold', { skip }, () => {

@@ -10,9 +10,30 @@ const GUARD_WORDS = 64;
 /** A NaN that no arithmetic makes, so that reading unwritten memory shows in the results. */
 const POISON = 0x7fdead01;
 
+function assertUntouched(guards) {
+  assert.ok(
+    guards.every((guard) => guard.every((word) => word === POISON)),
+    'a guard was written',
+  );
+}
+
+/** Lends all but the smallest arrays, so that most cases have both kinds. `guards` gets those of the last few outputs. */
+const guardedLender = (lender, guards) => ({
+  ...lender,
+  leastBytes: 512,
+  allocate(byteLength) {
+    const bytes = lender.allocate(byteLength + 8 * GUARD_WORDS);
+    const words = new Int32Array(bytes.buffer, bytes.byteOffset, bytes.length / 4).fill(POISON);
+    guards.unshift(words.subarray(0, GUARD_WORDS), words.subarray(-GUARD_WORDS));
+    guards.splice(8);
+    return bytes.subarray(4 * GUARD_WORDS, -4 * GUARD_WORDS);
+  },
+});
+
 /** Surrounds every block with guard regions, which are checked when it is freed, and counts what is alive. */
 function guarded(backend) {
   const alive = new Set();
+  const lentGuards = [];
   const track = (resource, check) => {
     alive.add(resource);
     return () => {
@@ -25,16 +46,13 @@ function guarded(backend) {
     target: backend.target,
     threads: backend.threads,
     alive,
+    lender: backend.lender && guardedLender(backend.lender, lentGuards),
     allocate(byteLength) {
       const length = Math.ceil(byteLength / 4);
       const block = backend.allocate(4 * (length + 2 * GUARD_WORDS));
       block.words.fill(POISON);
       const guards = [block.words.subarray(0, GUARD_WORDS), block.words.subarray(GUARD_WORDS + length)];
-      const check = () =>
-        assert.ok(
-          guards.every((guard) => guard.every((word) => word === POISON)),
-          'a guard was written',
-        );
+      const check = () => assertUntouched([...guards, ...lentGuards]);
       const words = block.words.subarray(GUARD_WORDS, GUARD_WORDS + length);
       return { address: block.address + 4 * GUARD_WORDS, byteLength, words, free: track(block, check) };
     },

@@ -3,10 +3,19 @@ import { CodeSpace } from '../../platform/code-space.js';
 import { cacheSizes } from '../../platform/cores.js';
 import { joinPostponedPage } from '../../platform/huge-pages.js';
 import { allocateNative } from '../../platform/native-blocks.js';
-import { copyOfFloats, encourageHeapReuse, nativeCaller, type NativeCall } from '../../platform/native.js';
+import {
+  addressOf,
+  allocateUncleared,
+  encourageHeapReuse,
+  nativeCaller,
+  type NativeCall,
+} from '../../platform/native.js';
 import type { Backend } from '../backend.js';
 import type { KernelCode, Target } from '../ir.js';
 import { threadedBackend } from '../threaded-backend.js';
+
+/** The arena stays in the caches from one run to the next, and its buffers are aligned, which repays a short copy. */
+const LEAST_LENT_BYTES = 2 ** 20;
 
 /** What the back ends of one process share. */
 export class CodeHost {
@@ -33,7 +42,7 @@ export class CodeHost {
     return threadedBackend(threads, {
       target: { ...vectors, hasFusedMultiplyAdd: true, ...cacheSizes() },
       allocate: allocateNative,
-      copyOut: copyOfFloats,
+      lender: { leastBytes: LEAST_LENT_BYTES, addressOf, allocate: allocateUncleared },
       settle: joinPostponedPage,
       compile: (code) => {
         const { address, free } = this.space.place(generate(code));

@@ -119,7 +119,8 @@ export class Specialization {
       !this.#assignments.length &&
       !this.#draws.length &&
       this.#results.every(Number.isInteger);
-    const blueprint = { inputs, variables, outputs, checks: evaluator.checks };
+    const inputTypes = this.#fed.map((i) => args[i].dtype);
+    const blueprint = { inputs, inputTypes, variables, outputs, checks: evaluator.checks };
     this.#program = 'programOf' in workspace ? workspace.programOf(blueprint) : new Program(workspace, blueprint);
   }
 

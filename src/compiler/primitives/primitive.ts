@@ -26,7 +26,7 @@ export interface Circuit {
 
 /** The arguments of one primitive all have the same shape. */
 export type Operation =
-  /** It is copied in on every run, unless it is a variable that the program updates where it lies. */
+  /** It is given on every run, unless it is a variable that the program updates where it lies. */
   | { readonly kind: 'input'; readonly isResident: boolean }
   | { readonly kind: 'constant'; readonly tensor: Tensor }
   | { readonly kind: 'map'; readonly op: LaneOp }

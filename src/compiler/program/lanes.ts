@@ -89,8 +89,8 @@ export class Lanes {
     if (elements !== this.floats) this.write(Tensor.wrap(dtype, shape, elements), LANE_BOUND);
   }
 
-  read(dtype: DType, shape: Shape, copyOut?: (floats: Float32Array) => Float32Array): Tensor {
-    if (dtype === 'float32') return Tensor.wrap(dtype, shape, copyOut?.(this.floats) ?? copyOf(this.floats));
+  read(dtype: DType, shape: Shape): Tensor {
+    if (dtype === 'float32') return Tensor.wrap(dtype, shape, copyOf(this.floats));
     const { words } = this;
     if (dtype === 'int64' && words.length > MAX_INLINE_LENGTH) {
       const wide = Tensor.allocate(dtype, shape);

@@ -9,7 +9,8 @@ import { isWhole } from '../primitives/view.js';
 import { separateBorders } from './borders.js';
 import { CallBuilder, type Call } from './calls.js';
 import { fuse } from './fusion.js';
-import { planMemory, type MemoryPlan } from './memory-plan.js';
+import { planLoans, type Borrower, type LoanPlan } from './loans.js';
+import { planMemory, type Buffer, type MemoryPlan } from './memory-plan.js';
 import { buffersOf, type Argument, type Pass } from './pass.js';
 import { placeInPlace } from './placement.js';
 import type { Resident } from './resident.js';
@@ -17,14 +18,16 @@ import type { Holder } from './shared.js';
 import { stepOf, type Step } from './step.js';
 import { LANE_BYTES, type Workspace } from './workspace.js';
 
-/** A dense view that is copied out after a run. */
+/** A dense view that becomes a tensor after a run. */
 export interface Output extends View {
   readonly dtype: DType;
 }
 
 export interface Blueprint {
-  /** These are copied in on each run. */
+  /** These are given on each run. */
   readonly inputs: readonly Primitive[];
+  /** Of the inputs that are tensors, which come first. */
+  readonly inputTypes: readonly DType[];
   /** Inputs that are variables. An update is a dense view of something computed. */
   readonly variables: readonly { readonly cell: VariableCell; readonly input: Primitive; readonly update?: View }[];
   readonly outputs: readonly Output[];
@@ -51,7 +54,8 @@ export interface Layout {
   readonly isInArena: Uint8Array;
   /** In lanes. */
   readonly arenaSize: number;
-  /** Undefined for one that nothing reads. */
+  readonly borrow: Borrower | undefined;
+  /** Undefined for one that is lent, or that nothing reads. */
   readonly inputs: readonly (Span | undefined)[];
   readonly outputs: readonly { readonly dtype: DType; readonly shape: Shape; readonly span: Span }[];
   readonly residents: readonly Resident[];
@@ -59,7 +63,11 @@ export interface Layout {
   readonly updates: readonly { readonly resident: Resident; readonly span: Span | undefined }[];
 }
 
-function flatten(calls: readonly Call[], { offsets }: MemoryPlan): Pick<Layout, 'calls' | 'args' | 'isInArena'> {
+function flatten(
+  calls: readonly Call[],
+  { offsets }: MemoryPlan,
+  loans?: LoanPlan,
+): Pick<Layout, 'calls' | 'args' | 'isInArena' | 'borrow'> {
   const args = calls.flatMap((call) => call.args);
   let end = 0;
   return {
@@ -67,18 +75,16 @@ function flatten(calls: readonly Call[], { offsets }: MemoryPlan): Pick<Layout, 
       return { name, kind, flops, kernel, slot: (end += length) - length };
     }),
     args: new Float64Array(
-      args.map((arg) => (typeof arg === 'number' ? arg : (offsets.get(arg.buffer)! + arg.offset) * LANE_BYTES)),
+      args.map((arg) => (typeof arg === 'number' ? arg : ((offsets.get(arg.buffer) ?? 0) + arg.offset) * LANE_BYTES)),
     ),
     isInArena: new Uint8Array(args.map((arg) => (typeof arg === 'number' ? 0 : 1))),
+    borrow: loans?.borrowerFor(args),
   };
 }
 
 /** Generates the kernels and packs the weights, which it gives to `hold`. */
-export function* layOut(
-  workspace: Workspace,
-  { inputs, variables, outputs, checks }: Blueprint,
-  hold: Holder,
-): Task<Layout> {
+export function* layOut(workspace: Workspace, blueprint: Blueprint, hold: Holder): Task<Layout> {
+  const { inputs, variables, outputs, checks } = blueprint;
   const results = [...outputs, ...variables.flatMap(({ update }) => update ?? [])].map((view) => view.source);
   const groups = yield* fuse([...results, ...checks]);
   const builder = new CallBuilder(workspace, hold);
@@ -94,7 +100,10 @@ export function* layOut(
 
   const { fills, others, kinds } = separateBorders(builder.steps, workspace.backend.target);
   const isFixed = (primitive: Primitive): boolean => builder.isConstant(primitive) || residents.has(primitive);
-  const { homeOf, firstUpdate } = placeInPlace(others, results, (home) => isFixed(home) || kinds.has(home), inPlace);
+  const loans = planLoans(workspace.backend.lender, blueprint);
+  const isReserved = (home: Primitive): boolean => isFixed(home) || kinds.has(home) || !!loans?.has(home);
+  const { homeOf, firstUpdate } = placeInPlace(others, results, isReserved, inPlace);
+  loans?.addOutputs(outputs, results.map(homeOf), (home) => !isReserved(home) && home.kind !== 'input');
   const argumentOf = ({ source, offset }: View): Argument => {
     const home = homeOf(source);
     const resident = residents.get(home);
@@ -107,14 +116,18 @@ export function* layOut(
   const outside = new Set([...fed, ...kept, ...kinds.keys(), ...updating.flatMap(({ args }) => buffersOf(args))]);
   const computing = yield* builder.chainedCalls(yield* passesOf(others.slice(0, firstUpdate)), outside);
   const calls = [...computing, ...updating];
-  const memory = planMemory([fed, ...calls.map(({ args }) => buffersOf(args)), kept], kinds);
+  const moments: Buffer[][] = [fed, ...calls.map(({ args }) => buffersOf(args)), kept];
+  const memory = planMemory(
+    moments.map((buffers) => buffers.filter((buffer) => !loans?.has(buffer))),
+    kinds,
+  );
 
   const spanOf = (source: Primitive, offset: number, size: number): Span => {
     const home = homeOf(source);
     return { block: residents.get(home)?.block, start: offset + (memory.offsets.get(home) ?? 0), size };
   };
   return {
-    ...flatten([...calls, ...(yield* builder.singleCalls(yield* passesOf(fills)))], memory),
+    ...flatten([...calls, ...(yield* builder.singleCalls(yield* passesOf(fills)))], memory, loans),
     firstUpdate: updating.length ? computing.length : Infinity,
     firstFill: calls.length,
     arenaSize: memory.size,

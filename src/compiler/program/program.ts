@@ -8,6 +8,7 @@ import type { StepObserver } from '../../runtime/body-call.js';
 import { burstsOf } from './bursts.js';
 import { INT64_INPUT_BOUND, Lanes } from './lanes.js';
 import { layOut, type Blueprint, type Layout, type Span } from './layout.js';
+import type { Loan } from './loans.js';
 import { Pace, readInPieces, writeInPieces } from './pace.js';
 import { UpdateWatch, type Resident } from './resident.js';
 import { holderOf, releaseAll, type Lease } from './shared.js';
@@ -93,10 +94,25 @@ export class Program {
 
   /** The caller makes sure that the inputs and variables have the sizes that the program was built for. */
   run(inputs: readonly Tensor[], environment: Environment, observe?: StepObserver): Tensor[] | Failure {
+    const loan = this.#layout.borrow?.(inputs);
+    try {
+      return this.#runWhole(inputs, loan, environment, observe);
+    } finally {
+      loan?.end();
+    }
+  }
+
+  #runWhole(
+    inputs: readonly Tensor[],
+    loan: Loan | undefined,
+    environment: Environment,
+    observe?: StepObserver,
+  ): Tensor[] | Failure {
     const { backend } = this.workspace;
     const { calls, firstUpdate, firstFill, arenaSize, residents, outputs } = this.#layout;
     if (!this.#isSettled) this.#settle(!environment.canWait && (environment.deadline ?? Infinity) === Infinity);
     this.#enter(this.workspace.arena(arenaSize));
+    loan?.link(this.#table);
     for (let i = 0; i < inputs.length; i++) {
       if (this.#inputs[i]?.write(inputs[i], INT64_INPUT_BOUND) === false) return 'int64 out of range';
     }
@@ -121,7 +137,7 @@ export class Program {
     try {
       const results = new Array<Tensor>(outputs.length);
       for (let i = 0; i < outputs.length; i++)
-        results[i] = this.#outputs[i].read(outputs[i].dtype, outputs[i].shape, backend.copyOut);
+        results[i] = loan?.outputs[i] ?? this.#outputs[i].read(outputs[i].dtype, outputs[i].shape);
       return results;
     } finally {
       // Even if there is no room for the outputs: some variables have changed already.
@@ -177,15 +193,23 @@ export class Program {
   *runInPieces(inputs: readonly Tensor[], observe?: StepObserver): Task<Tensor[] | Failure | 'disturbed'> {
     const arena = this.workspace.borrowArena(this.#layout.arenaSize);
     this.#activeRuns++;
+    let loan: Loan | undefined;
     try {
-      return yield* this.#runPieces(arena.value, inputs, observe);
+      loan = this.#layout.borrow?.(inputs);
+      return yield* this.#runPieces(arena.value, inputs, loan, observe);
     } finally {
+      loan?.end();
       arena.release();
       if (!--this.#activeRuns && this.#isFreed) this.free();
     }
   }
 
-  *#runPieces(arena: Block, inputs: readonly Tensor[], observe?: StepObserver): Task<Tensor[] | Failure | 'disturbed'> {
+  *#runPieces(
+    arena: Block,
+    inputs: readonly Tensor[],
+    loan: Loan | undefined,
+    observe?: StepObserver,
+  ): Task<Tensor[] | Failure | 'disturbed'> {
     const { backend } = this.workspace;
     const { calls, firstUpdate, firstFill, arenaSize, residents } = this.#layout;
     const paces = (this.#paces ??= calls.slice(0, firstFill).map(({ kernel }) => new Pace(backend, kernel)));
@@ -200,6 +224,7 @@ export class Program {
     );
     const resume = (): boolean => {
       if (arena !== this.#arena) this.#link(arena);
+      loan?.link(this.#table);
       return updates.isUndisturbed;
     };
     for (const [i, lanes] of inputLanes.entries()) {
@@ -225,7 +250,7 @@ export class Program {
     const outputs: Tensor[] = [];
     for (const [i, { dtype, shape }] of this.#layout.outputs.entries()) {
       const reading = readInPieces(outputLanes[i], dtype, shape);
-      outputs.push(canLeave ? yield* reading : finish(reading));
+      outputs.push(loan?.outputs[i] ?? (canLeave ? yield* reading : finish(reading)));
     }
     if (!resume()) return 'disturbed';
     updates.begin(false);
