@@ -101,6 +101,10 @@ export class Builder {
     return this.#write({ op: 'loadAddress', target: this.newInt(), address: at(this.args, ARGUMENT_BYTES * slot) });
   }
 
+  arguments(count: number): IntRegister[] {
+    return range(count).map((slot) => this.argument(slot));
+  }
+
   repeat(count: IntOperand, body: () => void): void {
     if (count === 1) body();
     else if (count !== 0) this.#block.push({ op: 'repeat', count, body: this.#nested(body) });

@@ -1,4 +1,5 @@
 // The vector IR. Registers are virtual and mutable, control flow is structured, and every vector lane is 32 bits.
+// The operations on doubles take each two lanes as one float64.
 
 /** Holds an address or a signed count: 64 bits in machine code, 32 in WebAssembly. */
 export interface IntRegister {
@@ -37,7 +38,11 @@ export type UnaryOp =
   | 'roundToEven'
   /** Truncates. NaN and what is out of range give -2^31, as in TensorFlow on x86. */
   | 'floatToInt'
-  | 'intToFloat';
+  | 'intToFloat'
+  /** From the floats in the first half of the lanes to doubles, and back. Further lanes are then zero. */
+  | 'widen'
+  | 'narrow'
+  | 'sqrtDouble';
 
 export type BinaryOp =
   | 'add'
@@ -60,7 +65,11 @@ export type BinaryOp =
   | 'minInt'
   | 'maxInt'
   | 'equalInt'
-  | 'lessInt';
+  | 'lessInt'
+  | 'addDouble'
+  | 'subtractDouble'
+  | 'multiplyDouble'
+  | 'divideDouble';
 
 /** A target may read and write the same register in one instruction. */
 export type Instruction =
@@ -158,6 +167,8 @@ export interface KernelCode {
   readonly body: readonly Instruction[];
   /** Ids are below this, and the two kinds share none. */
   readonly registerCount: number;
+  /** Otherwise machine code takes them as zero, as TensorFlow does. */
+  readonly keepsSubnormals?: boolean;
 }
 
 /** What a kernel may know of the processor. */

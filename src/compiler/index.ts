@@ -1,6 +1,7 @@
 // The fast path: finds the stretches of a body that can be compiled, and runs each as one cluster.
 import type { Backend } from '../codegen/backend.js';
 import { defaultBackend } from '../codegen/backends.js';
+import type { FastLoops } from '../core/fast-loops.js';
 import type { Tensor } from '../core/tensor.js';
 import type { Body, BodyNode } from '../graph/body.js';
 import { noteWeight } from '../kernel/weights.js';
@@ -14,6 +15,7 @@ import { withoutReferences } from './clusters/references.js';
 import { withoutRepeats } from './clusters/repeats.js';
 import type { Compilation } from './clusters/specialize.js';
 import { streamline } from './clusters/streamline.js';
+import { fastLoopsOf } from './fast-loops.js';
 import { ConstantCache } from './primitives/constants.js';
 import { Workspace } from './program/workspace.js';
 import { withStepLog } from './step-log.js';
@@ -26,11 +28,13 @@ const MAX_DEPTH = 12;
 const abandoned = new FinalizationRegistry((workspace: Workspace) => workspace.close());
 
 class Compiler implements Optimizer {
+  readonly loops: FastLoops | undefined;
   readonly #compilation: Compilation<Workspace>;
   readonly #eligibility: Eligibility;
 
   constructor(backend: Backend, resolve: FunctionResolver) {
     this.#compilation = { workspace: new Workspace(backend), constants: new ConstantCache(), resolve };
+    this.loops = fastLoopsOf(this.#compilation.workspace);
     this.#eligibility = new Eligibility(resolve);
     abandoned.register(this, this.#compilation.workspace);
   }

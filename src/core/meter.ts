@@ -1,12 +1,14 @@
 // Holds a session to its limits. Tensors are never freed by hand, so a meter adds up what is allocated, and only when
 // that sum would pass the limit does it count what can still be reached.
 import { Census, HEAP_COST, type Holder } from './census.js';
+import type { FastLoops } from './fast-loops.js';
 import { defaultLimits, heapShare, overLimit, type Limits } from './limits.js';
 import { resourceExhausted, StatusError } from './status.js';
 
 /** A run, as its meter sees it. */
 export interface MeteredRun extends Holder {
   checkDeadline(): void;
+  readonly loops?: FastLoops;
 }
 
 /** A step may make a few small objects without saying so. */
@@ -190,6 +192,8 @@ export const tooSlow = (what: string, ms: number, option = 'limits.timeoutMs'): 
   new StatusError('DEADLINE_EXCEEDED', `${what} took longer than its limit of ${ms} ms (${option})`);
 
 export const currentLimits = (): Limits => current?.limits ?? defaultLimits();
+
+export const currentRun = (): MeteredRun | undefined => current?.run;
 
 /** The meter that is at work, or else a new one with the default limits. */
 export const currentMeter = (): Meter => current ?? new Meter();

@@ -1,6 +1,7 @@
 // Copying elements of any dtype. Callers check their indices first.
 import { slotsOf, type DType, type Elements, type TypedArray } from './dtype.js';
 import { chargeElements, MAX_ARRAY_LENGTH } from './elements.js';
+import { allocateToOverwrite, fastLoops, type Dimension, type RowCopy } from './fast-loops.js';
 import { broadcastStrides, sameShape, sizeOf, stridesOf, type Shape } from './shape.js';
 import { Tensor } from './tensor.js';
 
@@ -14,6 +15,8 @@ type Slots = Record<number, unknown>;
 
 /** Below this many slots, a loop beats making a subarray. */
 const SHORT_RUN = 24;
+/** Each pass across runs reads all their cache lines again. */
+const MOST_TO_CROSS = 8;
 
 /** A loop that meets many kinds of array is several times slower, so the common kinds each have their own. */
 // prettier-ignore
@@ -35,26 +38,54 @@ export function copyRun(target: Tensor, at: number, source: Tensor, from: number
   copySlots(target.elements, at * slots, source.elements, from * slots, count * slots);
 }
 
-/**
- * Walks a box in row-major order over several layouts at once, one innermost run at a time. Dimensions that
- * every layout steps through evenly are joined, so runs are as long as they can be.
- */
-export function forEachRun(
-  shape: Shape,
-  layouts: readonly Layout[],
-  visit: (offsets: readonly number[], steps: readonly number[], length: number) => void,
-): void {
-  if (shape.includes(0)) return;
-  const dims: { size: number; steps: number[] }[] = [];
+/** Copies rows of `width` elements into a tensor that the caller may write. The caller has checked `rows`. */
+export function copyRows(target: Tensor, source: Tensor, copy: RowCopy): void {
+  const [output, input, slots] = [target.elements, source.elements, slotsOf(source.dtype)];
+  const { indexed, rows } = copy;
+  const [width, at, from] = [copy.width * slots, copy.targetOffset * slots, copy.sourceOffset * slots];
+  if (fastLoops()?.copyRows(output, input, { indexed, rows, width, targetOffset: at, sourceOffset: from })) return;
+  if (indexed === 'target') {
+    for (let i = 0; i < rows.length; i++)
+      if (rows[i] >= 0) copySlots(output, at + rows[i] * width, input, from + i * width, width);
+  } else if (width === 1) {
+    for (let i = 0; i < rows.length; i++) if (rows[i] >= 0) (output as Slots)[at + i] = input[from + rows[i]];
+  } else {
+    for (let i = 0; i < rows.length; i++)
+      if (rows[i] >= 0) copySlots(output, at + i * width, input, from + rows[i] * width, width);
+  }
+}
+
+/** Dimensions that every layout steps through evenly are joined, so the last is as long as it can be. */
+function dimensionsOf(shape: Shape, layouts: readonly Layout[]): Dimension[] {
+  const dims: Dimension[] = [];
   shape.forEach((size, axis) => {
     if (size === 1) return;
     const steps = layouts.map((layout) => layout.strides[axis]);
-    const outer = dims.at(-1);
-    if (outer?.steps.every((step, i) => step === steps[i] * size))
-      Object.assign(outer, { size: outer.size * size, steps });
-    else dims.push({ size, steps });
+    const isEven = dims.at(-1)?.steps.every((step, i) => step === steps[i] * size);
+    dims.push({ size: isEven ? dims.pop()!.size * size : size, steps });
   });
-  const run = dims.pop() ?? { size: 1, steps: layouts.map(() => 1) };
+  return dims.length ? dims : [{ size: 1, steps: layouts.map(() => 1) }];
+}
+
+export type RunVisitor = (offsets: readonly number[], steps: readonly number[], length: number) => void;
+
+/** Walks a box in row-major order over several layouts at once, one innermost run at a time. */
+export function forEachRun(shape: Shape, layouts: readonly Layout[], visit: RunVisitor): void {
+  if (!shape.includes(0)) walk(dimensionsOf(shape, layouts), layouts, visit);
+}
+
+/** As `forEachRun`, in any order: where the innermost runs are very short, it goes across them. */
+export function forEachLongRun(shape: Shape, layouts: readonly Layout[], visit: RunVisitor): void {
+  if (!shape.includes(0)) walk(withLongRuns(dimensionsOf(shape, layouts)), layouts, visit);
+}
+
+function withLongRuns(dims: readonly Dimension[]): readonly Dimension[] {
+  const [inner, outer] = [dims.at(-1)!, dims.at(-2)];
+  return outer && inner.size <= MOST_TO_CROSS && outer.size > inner.size ? [...dims.slice(0, -2), inner, outer] : dims;
+}
+
+function walk(dimensions: readonly Dimension[], layouts: readonly Layout[], visit: RunVisitor): void {
+  const [dims, run] = [dimensions.slice(0, -1), dimensions.at(-1)!];
   const offsets = layouts.map((layout) => layout.offset);
   const position = dims.map(() => 0);
   for (;;) {
@@ -79,7 +110,11 @@ export function copyBox(shape: Shape, target: Tensor, to: Layout, source: Tensor
     strides: [...strides.map((stride) => stride * slots), 1],
   });
   const [output, input] = [target.elements, source.elements];
-  forEachRun([...shape, slots], [inSlots(to), inSlots(from)], (offsets, steps, length) => {
+  if (shape.includes(0)) return;
+  const layouts = [inSlots(to), inSlots(from)];
+  const dims = dimensionsOf([...shape, slots], layouts);
+  if (fastLoops()?.copyBox(output, input, [layouts[0].offset, layouts[1].offset], dims)) return;
+  walk(withLongRuns(dims), layouts, (offsets, steps, length) => {
     const [at, start, outputStep, inputStep] = [offsets[0], offsets[1], steps[0], steps[1]];
     if (outputStep === 1 && inputStep === 1) copySlots(output, at, input, start, length);
     else copyStepping(output, at, outputStep, input, start, inputStep, length);
@@ -98,7 +133,7 @@ function isOneRun(shape: Shape, { strides }: Layout): boolean {
 /** A new tensor of `shape` whose elements lie at `layout` in `source`. */
 export function extractBox(source: Tensor, shape: Shape, layout: Layout): Tensor {
   if (isOneRun(shape, layout)) return extractRun(source, layout.offset, shape);
-  const result = Tensor.allocate(source.dtype, shape);
+  const result = allocateToOverwrite(source.dtype, shape);
   copyBox(shape, result, denseLayout(shape), source, layout);
   return result;
 }

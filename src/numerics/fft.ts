@@ -194,6 +194,9 @@ const complexPlan = cachedByLength((length): Transform => {
   return radices ? mixedRadix(length, radices) : bluestein(length);
 });
 
+/** All the roots of a power of two. The even ones are those of half the length, bit for bit. */
+export const rootsOfPowerOfTwo = cachedByLength((length) => rootsOfUnity(length, length));
+
 /** The in-place transform of `length` complex values. The length is positive. */
 export function complexFft(length: number, inverse = false): Transform {
   const forward = complexPlan(length);

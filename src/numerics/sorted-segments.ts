@@ -1,21 +1,17 @@
 // Reducing runs of rows. Eight columns at a time stay in registers while all the rows of a run go by.
 import type { FloatArray } from '../core/dtype.js';
-
-/** Segment s has `lengths[s]` rows, and comes after those before it. Its row i is `rows[i]` of the values, or else i. */
-export interface Segments {
-  readonly lengths: ArrayLike<number>;
-  readonly rows?: ArrayLike<number>;
-  readonly width: number;
-}
+import { fastLoops, type Segments } from '../core/fast-loops.js';
 
 /** Sums in float64. The caller has checked the rows. An empty segment is left as it is. */
 // prettier-ignore
 export function sumSegments(
   sums: FloatArray,
   values: FloatArray,
-  { lengths, rows, width }: Segments,
+  segments: Segments,
   divisorOf: (length: number) => number,
 ): void {
+  if (fastLoops()?.sumSegments(sums, values, segments, divisorOf)) return;
+  const { lengths, rows, width } = segments;
   for (let segment = 0, first = 0; segment < lengths.length; first += lengths[segment++]) {
     const end = first + lengths[segment], divisor = divisorOf(lengths[segment]);
     if (first === end) continue;

@@ -1,4 +1,5 @@
 // How the executor and the compiler meet.
+import type { FastLoops } from '../core/fast-loops.js';
 import type { Task } from '../core/task.js';
 import type { Tensor } from '../core/tensor.js';
 import type { Body, BodyNode } from '../graph/body.js';
@@ -56,5 +57,7 @@ export interface DeviceOptimizer {
 /** Rewrites each session graph and function once, before it first runs. */
 export interface Optimizer {
   optimize(body: Body, isGraph: boolean): Body;
+  /** For the kernels that it leaves on the plain path. */
+  readonly loops?: FastLoops;
   close(): void;
 }

@@ -1,4 +1,5 @@
 // The executor: a stack of frames that can be left at any step, and taken up again.
+import type { FastLoops } from '../core/fast-loops.js';
 import { tooSlow, type Meter } from '../core/meter.js';
 import { invalidArgument, locate, resourceExhausted, StatusError } from '../core/status.js';
 import { isTask, type Task } from '../core/task.js';
@@ -67,6 +68,10 @@ export class Execution implements Environment {
 
   get program(): Program {
     return this.#host.program;
+  }
+
+  get loops(): FastLoops | undefined {
+    return this.#host.program.loops;
   }
 
   get resources(): ResourceStore {

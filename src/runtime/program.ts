@@ -1,3 +1,4 @@
+import type { FastLoops } from '../core/fast-loops.js';
 import { currentMeter } from '../core/meter.js';
 import { internal, StatusError, unimplemented } from '../core/status.js';
 import type { Body } from '../graph/body.js';
@@ -40,6 +41,10 @@ export class Program {
     readonly placer = new Placer(),
   ) {
     this.#createOptimizer = createOptimizer;
+  }
+
+  get loops(): FastLoops | undefined {
+    return this.#optimizer?.value?.loops;
   }
 
   /** Plans `body` as it is. */

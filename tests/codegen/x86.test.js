@@ -49,7 +49,7 @@ for (const [name, lanes, vectorRegisters, prefix] of [
       const [first, second, third] = [0, 1, 2].map(() => random.int(0, vectorRegisters - 1));
       const [last, text] = random.chance(0.3)
         ? [third, prefix + third]
-        : randomMemory(random, lanes === 16 && random.chance(0.3));
+        : randomMemory(random, lanes === 16 && random.chance(0.3) && !mnemonic.endsWith('pd'));
       const mask = lanes === 16 ? random.int(0, 7) : 0;
       assembler.vector(VECTOR[mnemonic], first, second, last, NONE, mask && mask | ZEROING);
       expected.push(`${mnemonic} ${prefix}${first}${mask ? `{k${mask}}{z}` : ''},${prefix}${second},${text}`);
@@ -62,6 +62,35 @@ for (const [name, lanes, vectorRegisters, prefix] of [
     const lines = disassemble(assembler.finish());
     expected.forEach((text, i) => assert.equal(lines[i].text, text));
   });
+
+  test(
+    `${name}: doubles are converted from and to half a vector, and none is read as a broadcast word`,
+    options,
+    () => {
+      const b = new Builder({ name, lanes, vectorRegisters });
+      const word = () => b.broadcast(at(b.args));
+      const sum = b.binary('addDouble', b.binary('multiplyDouble', b.unary('widen', word()), word()), b.float(1));
+      b.store(at(b.args), b.unary('narrow', b.unary('sqrtDouble', sum)));
+      const half = lanes === 16 ? 'ymm' : 'xmm';
+      assert.deepEqual(
+        disassemble(generateMachineCode(b.finish(), lanes))
+          .filter(({ text }) => /^v\w*pd/.test(text))
+          .map(({ text }) =>
+            text
+              .replace(/(?<=mm)\d+/g, '')
+              .replaceAll(prefix, 'whole')
+              .replaceAll(half, 'half'),
+          ),
+        [
+          'vcvtps2pd whole,half',
+          'vmulpd whole,whole,whole',
+          'vaddpd whole,whole,whole',
+          'vsqrtpd whole,whole',
+          'vcvtpd2ps half,whole',
+        ],
+      );
+    },
+  );
 
   test(`${name}: an inner loop that fits has no spill or move, whatever is around it`, options, () => {
     const b = new Builder({ name, lanes, vectorRegisters, hasFusedMultiplyAdd: true });

@@ -54,6 +54,21 @@ export const BINARY = {
   lessInt: (a, b) => (a < b ? -1 : 0),
 };
 
+const viewedAs = (ArrayClass, array) => new ArrayClass(array.buffer);
+const doublesOf = (lanes) => viewedAs(Float64Array, Int32Array.from(lanes));
+const onDoubles = (compute) => (a, b) => doublesOf(a).map((value, i) => compute(value, b && doublesOf(b)[i]));
+
+/** These take whole vectors, and give an array with the bits of one. */
+const ON_DOUBLES = {
+  widen: (a) => Float64Array.from(a.slice(0, a.length / 2), toFloat),
+  narrow: (a) => Float32Array.from(a, (_, lane) => doublesOf(a)[lane] ?? 0),
+  sqrtDouble: onDoubles(Math.sqrt),
+  addDouble: onDoubles((a, b) => a + b),
+  subtractDouble: onDoubles((a, b) => a - b),
+  multiplyDouble: onDoubles((a, b) => a * b),
+  divideDouble: onDoubles((a, b) => a / b),
+};
+
 /** Runs one tile on `words`, which stand for the memory at `origin`. Gives false if an index failed. */
 export function interpret(code, target, { words, origin, args, tile = 0, thread = 0 }) {
   const values = [];
@@ -91,7 +106,9 @@ export function interpret(code, target, { words, origin, args, tile = 0, thread 
   };
 
   function step(i) {
-    if (i.op in lanesOf) values[i.target.id] = laneNumbers.map((lane) => lanesOf[i.op](i, lane));
+    if (i.kind in ON_DOUBLES)
+      values[i.target.id] = [...viewedAs(Int32Array, ON_DOUBLES[i.kind](get(i.a), i.b && get(i.b)))];
+    else if (i.op in lanesOf) values[i.target.id] = laneNumbers.map((lane) => lanesOf[i.op](i, lane));
     else if (i.op in intOf) values[i.target.id] = intOf[i.op](i);
     else if (i.op === 'store')
       for (let lane = 0; lane < i.count; lane++) words[place(i.address, 4 * lane)] = get(i.a)[lane];

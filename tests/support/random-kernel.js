@@ -48,6 +48,8 @@ export function randomKernel(random, target) {
       ? b.binary(pick(['less', 'equal', 'lessOrEqual']), x, y)
       : b.binary(pick(['lessInt', 'equalInt']), x, y);
   const intKinds = ['and', 'or', 'xor', 'addInt', 'subtractInt', 'multiplyInt', 'minInt', 'maxInt'];
+  const doubleKinds = ['addDouble', 'subtractDouble', 'multiplyDouble', 'divideDouble'];
+  const widened = (x) => b.unary('widen', x);
 
   const expressions = [
     (x, into) => b.unary('move', x(), into),
@@ -61,6 +63,8 @@ export function randomKernel(random, target) {
     (x, into) => tame(b.multiplyAdd(x(), x(), pick([x(), x()]), b.unary('move', x())), into),
     (x, into) => b.multiplyAdd(x(), b.float(0), into ?? x(), into),
     (x, into) => tame(fromInt(b.binary(pick(intKinds), toInt(x()), toInt(x()))), into),
+    (x, into) => tame(b.unary('narrow', b.binary(pick(doubleKinds), widened(x()), widened(x()))), into),
+    (x, into) => tame(b.unary('narrow', b.unary('sqrtDouble', b.binary('addDouble', x(), x()))), into),
     (x, into) => b.load(address(floats), lanes, pick([4, 8, 12, -4]), into),
   ];
 

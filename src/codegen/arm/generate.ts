@@ -18,7 +18,7 @@ const PAIR_BYTES = 16;
 const SAVED_BYTES = PAIR_BYTES * (SAVED_INTS.length + SAVED_VECTORS.length);
 const SAVED_FPCR = memory(SP, 0);
 /** Round to nearest, raise nothing, and take subnormal operands and results as zero. */
-const KERNEL_FPCR = 1 << 24;
+const FLUSHING_FPCR = 1 << 24;
 
 function moveSavedRegisters(assembler: Assembler, forInts: number, forVectors: number): void {
   SAVED_INTS.forEach((first, i) => assembler.accessPair(forInts, first, PAIR_BYTES * i));
@@ -26,7 +26,10 @@ function moveSavedRegisters(assembler: Assembler, forInts: number, forVectors: n
 }
 
 /** Gives what fills in the two numbers that are not known yet. */
-function emitPrologue(assembler: Assembler): (frameBytes: number, poolPosition: number) => void {
+function emitPrologue(
+  assembler: Assembler,
+  { keepsSubnormals }: KernelCode,
+): (frameBytes: number, poolPosition: number) => void {
   assembler.addImmediate(SP, SP, -SAVED_BYTES);
   moveSavedRegisters(assembler, PAIR.stpX, PAIR.stpD);
   assembler.addImmediate(FRAME_POINTER, SP, 0);
@@ -41,7 +44,7 @@ function emitPrologue(assembler: Assembler): (frameBytes: number, poolPosition: 
 
   assembler.emit(CONTROL.mrsFpcr, SCRATCH);
   assembler.access(ACCESS.strX, SCRATCH, SAVED_FPCR);
-  assembler.setInt(SCRATCH, KERNEL_FPCR);
+  assembler.setInt(SCRATCH, keepsSubnormals ? 0 : FLUSHING_FPCR);
   assembler.emit(CONTROL.msrFpcr, SCRATCH);
   return (frameBytes, poolPosition) => {
     // The stack pointer must stay a multiple of 16.
@@ -69,7 +72,7 @@ function assemble(code: KernelCode, hasFarJumps: boolean): Assembler {
   const assembler = new Assembler(hasFarJumps);
   const writer = new ArmWriter(assembler, code);
   selectInstructions(writer, code.body);
-  const complete = emitPrologue(assembler);
+  const complete = emitPrologue(assembler, code);
   const frameBytes = emitBody(writer, code);
   emitEpilogue(assembler, writer.failures);
   assembler.align(16);

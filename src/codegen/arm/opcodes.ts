@@ -6,6 +6,10 @@ export const VECTOR = {
   fsub: 0x4ea0d400,
   fmul: 0x6e20dc00,
   fdiv: 0x6e20fc00,
+  faddDoubles: 0x4e60d400,
+  fsubDoubles: 0x4ee0d400,
+  fmulDoubles: 0x6e60dc00,
+  fdivDoubles: 0x6e60fc00,
   fmla: 0x4e20cc00,
   /** Multiplies by the first lane of the last register. */
   fmlaByLane: 0x4f801000,
@@ -39,6 +43,9 @@ export const UNARY = {
   frintn: 0x4e218800,
   fcvtzs: 0x4ea1b800,
   scvtf: 0x4e21d800,
+  fcvtl: 0x0e617800,
+  fcvtn: 0x0e616800,
+  fsqrtDoubles: 0x6ee1f800,
 } as const;
 
 /** `fmov w, s` */

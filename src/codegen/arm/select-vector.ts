@@ -43,6 +43,9 @@ export const UNARY_OPS: Record<UnaryOp, Select> = {
     return choose(w, target, fits, w.compute(UNARY.fcvtzs, w.newValue(VECTOR_FILE), a), w.splat(INT_MIN));
   },
   intToFloat: direct(UNARY.scvtf),
+  widen: direct(UNARY.fcvtl),
+  narrow: direct(UNARY.fcvtn),
+  sqrtDouble: direct(UNARY.fsqrtDoubles),
 };
 
 export const BINARY_OPS: Record<BinaryOp, Select> = {
@@ -66,6 +69,10 @@ export const BINARY_OPS: Record<BinaryOp, Select> = {
   maxInt: direct(VECTOR.smax),
   equalInt: direct(VECTOR.cmeq),
   lessInt: swapped(VECTOR.cmgt),
+  addDouble: direct(VECTOR.faddDoubles),
+  subtractDouble: direct(VECTOR.fsubDoubles),
+  multiplyDouble: direct(VECTOR.fmulDoubles),
+  divideDouble: direct(VECTOR.fdivDoubles),
 };
 
 export function selectMultiplyAdd(w: ArmWriter, { target, a, b, c }: InstructionOf<'multiplyAdd'>): void {

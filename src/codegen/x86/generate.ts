@@ -11,11 +11,11 @@ import { X86Writer } from './writer.js';
 const CALLEE_SAVED = [RBX, RBP, 12, 13, 14, 15];
 const SAVED_STACK_POINTER = memory(RSP, 0);
 const SAVED_MXCSR = memory(RSP, 8);
-/** Round to nearest, raise nothing, and take subnormal operands and results as zero. */
-const KERNEL_MXCSR = 0x9fc0;
+/** Round to nearest and raise nothing; and take subnormal operands and results as zero. */
+const [MXCSR, FLUSHING_MXCSR] = [0x1f80, 0x9fc0];
 
 /** Gives the position of the frame's size, which is not known yet. */
-function emitPrologue(assembler: Assembler): number {
+function emitPrologue(assembler: Assembler, { keepsSubnormals }: KernelCode): number {
   for (const register of CALLEE_SAVED) assembler.withRegister(INT.push, register);
   assembler.int(INT.load, RAX, RSP);
   assembler.int(INT.immediate, DIGIT.sub, RSP, 4);
@@ -24,7 +24,7 @@ function emitPrologue(assembler: Assembler): number {
   assembler.intWithImmediate(INT.immediate, DIGIT.and, RSP, -64);
   assembler.int(INT.store, RAX, SAVED_STACK_POINTER);
   assembler.vex(VECTOR.mxcsr, DIGIT.save, 0, SAVED_MXCSR);
-  assembler.vex(VECTOR.mxcsr, DIGIT.load, 0, assembler.constant([KERNEL_MXCSR]));
+  assembler.vex(VECTOR.mxcsr, DIGIT.load, 0, assembler.constant([keepsSubnormals ? MXCSR : FLUSHING_MXCSR]));
   return frameSize;
 }
 
@@ -46,7 +46,7 @@ export function generateMachineCode(code: KernelCode, lanes: number): Uint8Array
   const assembler = new Assembler(lanes === 16 ? 64 : 32);
   const writer = new X86Writer(assembler, code.registerCount);
   selectInstructions(writer, code.body);
-  const frameSize = emitPrologue(assembler);
+  const frameSize = emitPrologue(assembler, code);
   for (const [bits, register] of writer.masks) writer.loadMask(register, bits);
   assembler.setWord(frameSize, emitBody(writer, code));
   emitEpilogue(assembler, writer.failures);

@@ -14,6 +14,7 @@ function opcode(
 }
 
 const ONE_LANE = { width: 16, memoryBytes: 4 };
+const DOUBLES = { w: 1 };
 
 export const VECTOR = {
   vmovaps: opcode('', '0F', 0x28),
@@ -54,6 +55,13 @@ export const VECTOR = {
   vshufps: opcode('', '0F', 0xc6),
   vmovsldup: opcode('F3', '0F', 0x12),
   vmovshdup: opcode('F3', '0F', 0x16),
+  vcvtps2pd: opcode('', '0F', 0x5a),
+  vcvtpd2ps: opcode('66', '0F', 0x5a, DOUBLES),
+  vsqrtpd: opcode('66', '0F', 0x51, DOUBLES),
+  vaddpd: opcode('66', '0F', 0x58, DOUBLES),
+  vsubpd: opcode('66', '0F', 0x5c, DOUBLES),
+  vmulpd: opcode('66', '0F', 0x59, DOUBLES),
+  vdivpd: opcode('66', '0F', 0x5e, DOUBLES),
 
   // Only with VEX.
   vblendps: opcode('66', '0F3A', 0x0c),

@@ -12,6 +12,8 @@ interface Form {
   /** Where the operands can change places: the immediate to use then. */
   readonly swapped: number | undefined;
   readonly givesMask: boolean;
+  /** An operand in memory may be one word for every lane, which an instruction on doubles would read otherwise. */
+  readonly needsRegisters?: boolean;
 }
 
 const ordered = (opcode: VectorOpcode, immediate = NONE): Form => ({
@@ -21,6 +23,7 @@ const ordered = (opcode: VectorOpcode, immediate = NONE): Form => ({
   givesMask: false,
 });
 const commutative = (opcode: VectorOpcode): Form => ({ ...ordered(opcode), swapped: NONE });
+const onDoubles = (opcode: VectorOpcode): Form => ({ ...ordered(opcode), needsRegisters: true });
 const comparison = (opcode: VectorOpcode, immediate: number, swapped?: number): Form => ({
   opcode,
   immediate,
@@ -35,6 +38,9 @@ const UNARY: Record<Exclude<UnaryOp, 'move'>, Form> = {
   ceil: ordered(VECTOR.vroundps, 10),
   floatToInt: ordered(VECTOR.vcvttps2dq),
   intToFloat: ordered(VECTOR.vcvtdq2ps),
+  widen: onDoubles(VECTOR.vcvtps2pd),
+  narrow: onDoubles(VECTOR.vcvtpd2ps),
+  sqrtDouble: onDoubles(VECTOR.vsqrtpd),
 };
 
 const BINARY: Record<BinaryOp, Form> = {
@@ -57,13 +63,18 @@ const BINARY: Record<BinaryOp, Form> = {
   maxInt: commutative(VECTOR.vpmaxsd),
   equalInt: comparison(VECTOR.vpcmpeqd, NONE, NONE),
   lessInt: comparison(VECTOR.vpcmpgtd, NONE),
+  addDouble: onDoubles(VECTOR.vaddpd),
+  subtractDouble: onDoubles(VECTOR.vsubpd),
+  multiplyDouble: onDoubles(VECTOR.vmulpd),
+  divideDouble: onDoubles(VECTOR.vdivpd),
 };
 
 /** The truth tables of the three operands of vpternlogd. */
 const [FIRST, SECOND, LAST] = [0xf0, 0xcc, 0xaa];
 
 function binary(w: X86Writer, form: Form, target: number, a: number, b: number): void {
-  w.add(target, [a, b], form.swapped === undefined ? 2 : 3, 0, (register, operands) => {
+  const inMemory = form.needsRegisters ? 0 : form.swapped === undefined ? 2 : 3;
+  w.add(target, [a, b], inMemory, 0, (register, operands) => {
     const last = typeof operands[0] === 'number' ? 1 : 0;
     const viaMask = form.givesMask && w.isAvx512;
     const immediate = last ? form.immediate : form.swapped;
@@ -86,8 +97,8 @@ export function selectBinary(w: X86Writer, { kind, target, a, b }: InstructionOf
 export function selectUnary(w: X86Writer, { kind, target, a }: InstructionOf<'unary'>): void {
   if (kind === 'move') w.copy(target.id, a.id);
   else {
-    const { opcode, immediate } = UNARY[kind];
-    w.add(target.id, [a.id], 1, 0, (register, operands) =>
+    const { opcode, immediate, needsRegisters } = UNARY[kind];
+    w.add(target.id, [a.id], needsRegisters ? 0 : 1, 0, (register, operands) =>
       w.assembler.vector(opcode, register, 0, operands[0], immediate),
     );
   }

@@ -1,5 +1,6 @@
 // The lowerings of ops that few models have. A browser's bundle has no room for them.
 import './buckets.js';
+import './cepstra.js';
 import './colors.js';
 import './complex-arithmetic.js';
 import './crops.js';

@@ -1,8 +1,8 @@
 // Large inputs and outputs are not copied: kernels are lent the addresses of the tensors' own arrays.
 import type { Block, Lender } from '../../codegen/backend.js';
-import type { DType } from '../../core/dtype.js';
+import { arrayClassOf, slotsOf, type DType } from '../../core/dtype.js';
 import { charge, noteFresh } from '../../core/meter.js';
-import { sizeOf } from '../../core/shape.js';
+import { sizeOf, type Shape } from '../../core/shape.js';
 import { failedPrecondition } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
 import type { Primitive } from '../primitives/primitive.js';
@@ -12,10 +12,18 @@ import type { Argument } from './pass.js';
 import { LANE_BYTES, writeAddress } from './workspace.js';
 
 /** The dtypes whose arrays hold just what lanes do. */
-const ARRAYS: Partial<Record<DType, typeof Float32Array | typeof Int32Array>> = {
-  float32: Float32Array,
-  int32: Int32Array,
-};
+const LENT_DTYPES: readonly DType[] = ['float32', 'int32'];
+
+/** A tensor of numbers that starts a cache line, and holds anything. */
+export function unclearedTensor<D extends DType>(lender: Lender, dtype: D, shape: Shape): Tensor<D> {
+  const ArrayClass = arrayClassOf(dtype) as typeof Int32Array;
+  const length = sizeOf(shape) * slotsOf(dtype);
+  charge(length * ArrayClass.BYTES_PER_ELEMENT);
+  const { buffer, byteOffset } = lender.allocate(length * ArrayClass.BYTES_PER_ELEMENT);
+  const array = new ArrayClass(buffer as ArrayBuffer, byteOffset, length);
+  noteFresh(array);
+  return Tensor.wrap(dtype, shape, array);
+}
 
 /** A buffer that lies in an input's array, by its position among the inputs; or else in a fresh one for an output. */
 interface Debt {
@@ -43,12 +51,7 @@ export class Loan {
     this.#arrays = debts.map(({ input, output }) => {
       if (!output) return inputs[input!].elements as ArrayBufferView;
       const { dtype, shape, index } = output;
-      charge(sizeOf(shape) * LANE_BYTES);
-      const { buffer, byteOffset } = lender.allocate(sizeOf(shape) * LANE_BYTES);
-      const array = new ARRAYS[dtype]!(buffer as ArrayBuffer, byteOffset, sizeOf(shape));
-      noteFresh(array);
-      this.outputs[index] = Tensor.wrap(dtype, shape, array);
-      return array;
+      return (this.outputs[index] = unclearedTensor(lender, dtype, shape)).elements as ArrayBufferView;
     });
     open.add(this);
   }
@@ -82,7 +85,7 @@ export class LoanPlan {
   }
 
   #add(buffer: Buffer, dtype: DType, role: Pick<Debt, 'input' | 'output'>): void {
-    if (ARRAYS[dtype] && buffer.size * LANE_BYTES >= this.lender.leastBytes)
+    if (LENT_DTYPES.includes(dtype) && buffer.size * LANE_BYTES >= this.lender.leastBytes)
       this.#debts.set(buffer, { ...role, slots: [], byteOffsets: [] });
   }
 

@@ -1,5 +1,6 @@
 // Ops that make tensors from one or two values.
 import { slotsOf } from '../../core/dtype.js';
+import { allocateToOverwrite } from '../../core/fast-loops.js';
 import { broadcasted, copyRun } from '../../core/movement.js';
 import { sizeOf, withRank, type PartialShape, type Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
@@ -15,8 +16,10 @@ import { holding, knownNumber, knownSizes, lenientScalar, lenientVector, type Op
 /** A new tensor, which the caller may go on to write, with the scalar `value` everywhere. */
 export function filled(shape: Shape, value: Tensor): Tensor {
   if (slotsOf(value.dtype) > 1) return broadcasted(value, [1, ...shape]).reshaped(shape);
-  const result = Tensor.allocate(value.dtype, shape);
-  (result.elements as unknown[]).fill(value.elements[0]);
+  const [element] = value.elements;
+  if (Object.is(element, 0) || element === 0n) return Tensor.allocate(value.dtype, shape);
+  const result = allocateToOverwrite(value.dtype, shape);
+  (result.elements as unknown[]).fill(element);
   return result;
 }
 

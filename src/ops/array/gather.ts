@@ -1,6 +1,7 @@
 // Ops that pick elements by index, or find the indices of elements.
 import { slotsOf } from '../../core/dtype.js';
-import { copyRun } from '../../core/movement.js';
+import { allocateToOverwrite } from '../../core/fast-loops.js';
+import { copyRows } from '../../core/movement.js';
 import { formatShape, mergeShapes, normalizeAxis, sizeOf, unknownShape, withRankAtLeast } from '../../core/shape.js';
 import type { PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
@@ -15,7 +16,7 @@ import { checkedIndices, ignoresBadIndices, sliceNumbers } from './indices.js';
 import { holding, knownNumber } from './operands.js';
 
 /** Copies the `rows` of `width` elements, counted from `from`, to consecutive places. A negative row is left as it is. */
-function copyRows(
+function gatherRows(
   target: Tensor,
   at: number,
   source: Tensor,
@@ -23,20 +24,16 @@ function copyRows(
   rows: ArrayLike<number>,
   width: number,
 ): void {
-  if (width * slotsOf(source.dtype) > 1) {
-    for (let i = 0; i < rows.length; i++) {
-      if (rows[i] >= 0) copyRun(target, at + i * width, source, from + rows[i] * width, width);
-    }
-  } else if (width) {
-    const [output, input] = [target.elements as unknown[], source.elements];
-    for (let i = 0; i < rows.length; i++) if (rows[i] >= 0) output[at + i] = input[from + rows[i]];
-  }
+  if (width) copyRows(target, source, { indexed: 'source', rows, width, targetOffset: at, sourceOffset: from });
 }
 
 /** The slices of `source` along its first dimension that the caller has checked. A negative row gives zeros. */
 export function takeRows(source: Tensor, rows: ArrayLike<number>): Tensor {
-  const result = Tensor.allocate(source.dtype, source.shape.toSpliced(0, 1, rows.length));
-  copyRows(result, 0, source, 0, rows, sizeOf(source.shape, 1));
+  let leavesGaps = false;
+  for (let i = 0; i < rows.length; i++) if (rows[i] < 0) leavesGaps = true;
+  const shape = source.shape.toSpliced(0, 1, rows.length);
+  const result = leavesGaps ? Tensor.allocate(source.dtype, shape) : allocateToOverwrite(source.dtype, shape);
+  gatherRows(result, 0, source, 0, rows, sizeOf(source.shape, 1));
   return result;
 }
 
@@ -68,7 +65,7 @@ export function gatherShape(
 
 /** Always a new tensor, so a variable's buffer does not escape through it. */
 export function gather(params: Tensor, indices: Tensor, dim = 0, batchDims = 0): Tensor {
-  const result = Tensor.allocate(params.dtype, gatherShape(params.shape, indices.shape, dim, batchDims)!);
+  const result = allocateToOverwrite(params.dtype, gatherShape(params.shape, indices.shape, dim, batchDims)!);
   if (!result.size) return result;
   const { shape } = params;
   const axis = normalizeAxis(dim, shape.length);
@@ -78,7 +75,7 @@ export function gather(params: Tensor, indices: Tensor, dim = 0, batchDims = 0):
   for (let first = 0, slab = 0; first < values.length; first += count) {
     const rows = values.subarray(first, first + count);
     for (let i = 0; i < outer; i++, slab++) {
-      copyRows(result, slab * count * inner, params, slab * shape[axis] * inner, rows, inner);
+      gatherRows(result, slab * count * inner, params, slab * shape[axis] * inner, rows, inner);
     }
   }
   return result;
@@ -112,7 +109,7 @@ export function gatherNd(params: Tensor, indices: Tensor, badIndicesPolicy = '')
   if (!params.size && sizeOf(indices.shape.slice(0, -1))) {
     throw invalidArgument(`cannot gather from empty params of shape ${formatShape(params.shape)}`);
   }
-  copyRows(
+  gatherRows(
     result,
     0,
     params,

@@ -1,4 +1,5 @@
 // Writing slices by index. Every index is checked before the first write, so a failure changes nothing.
+import { copyRows } from '../../core/movement.js';
 import {
   formatShape,
   isCompatible,
@@ -29,6 +30,8 @@ export function combineRows(
   updates: Tensor,
   how: Combination,
 ): void {
+  if (how === 'update')
+    return copyRows(target, updates, { indexed: 'target', rows, width, targetOffset: 0, sourceOffset: 0 });
   const combine = runCombiner(how, target, updates);
   for (let i = 0; i < rows.length; i++) if (rows[i] >= 0) combine(rows[i] * width, i * width, width);
 }

@@ -1,20 +1,18 @@
 // The one implementation of broadcasting.
 import type { DType } from '../../core/dtype.js';
-import { forEachRun } from '../../core/movement.js';
+import { forEachLongRun, forEachRun, type Layout, type RunVisitor } from '../../core/movement.js';
 import { broadcastShapes, broadcastStrides, type Shape } from '../../core/shape.js';
 import { Tensor } from '../../core/tensor.js';
 import type { ShapeFunction } from '../../kernel/definition.js';
 import { binaryLoop, type Loop } from './loops.js';
 import type { BinaryOp } from './scalar-functions.js';
 
+const layoutsIn = (shape: Shape, operands: readonly Shape[]): Layout[] =>
+  operands.map((operand) => ({ offset: 0, strides: broadcastStrides(operand, shape.length) }));
+
 /** Walks `shape` in runs, over dense operands whose shapes broadcast to it. */
-export function forEachBroadcastRun(
-  shape: Shape,
-  operands: readonly Shape[],
-  visit: (offsets: readonly number[], steps: readonly number[], length: number) => void,
-): void {
-  const layouts = operands.map((operand) => ({ offset: 0, strides: broadcastStrides(operand, shape.length) }));
-  forEachRun(shape, layouts, visit);
+export function forEachBroadcastRun(shape: Shape, operands: readonly Shape[], visit: RunVisitor): void {
+  forEachRun(shape, layoutsIn(shape, operands), visit);
 }
 
 export function broadcastLoop(loop: Loop, x: Tensor, y: Tensor, dtype: DType = x.dtype): Tensor {
@@ -25,7 +23,7 @@ export function broadcastLoop(loop: Loop, x: Tensor, y: Tensor, dtype: DType = x
   if ((x.size === size || x.size === 1) && (y.size === size || y.size === 1)) {
     loop(size, elements, 0, 1, left, 0, x.size === 1 ? 0 : 1, right, 0, y.size === 1 ? 0 : 1);
   } else {
-    forEachBroadcastRun(shape, [shape, x.shape, y.shape], (at, steps, length) =>
+    forEachLongRun(shape, layoutsIn(shape, [shape, x.shape, y.shape]), (at, steps, length) =>
       loop(length, elements, at[0], steps[0], left, at[1], steps[1], right, at[2], steps[2]),
     );
   }

@@ -1,3 +1,4 @@
+import { allocateToOverwrite, fastLoops } from '../../core/fast-loops.js';
 import { allocateArray } from '../../core/meter.js';
 import { withRank } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
@@ -53,13 +54,15 @@ implementShapeChecked('AudioSpectrogram', {
   },
   kernel({ attrs: { window_size, stride, magnitude_squared }, environment }, [input], [shape]) {
     const [channels, frames, bins] = shape;
-    const result = Tensor.allocate('float32', shape);
+    const result = allocateToOverwrite('float32', shape);
     if (!result.size) return [result];
-    const [samples, target] = [input, result].map(floatsOf);
+    const [samples, target] = [input, result].map(floatsOf) as Float32Array[];
     const hann = allocateArray(Float64Array, window_size).map(
       (_, i) => 0.5 - 0.5 * Math.cos((2 * Math.PI * i) / window_size),
     );
-    const padded = allocateArray(Float64Array, 2 * (bins - 1));
+    const framing = { channels, frames, stride, window: hann, length: 2 * (bins - 1) };
+    if (fastLoops()?.spectrogram(target, samples, framing, magnitude_squared)) return [result];
+    const padded = allocateArray(Float64Array, framing.length);
     const spectrum = allocateArray(Float64Array, 2 * bins);
     const fft = realFft(padded.length);
     for (let channel = 0, to = 0; channel < channels; channel++) {

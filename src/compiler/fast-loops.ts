@@ -1,0 +1,221 @@
+// Runs the fast loops on tensors' own arrays. Machine code checks no bounds, so all that it may reach is checked here,
+// and an index that is out of range is passed over there.
+import { ARGUMENT_BYTES, type Block, type CompiledKernel, type Lender } from '../codegen/backend.js';
+import { boxKernel, gatheringKernel, scatteringKernel } from '../codegen/fast-loops/copies.js';
+import { pieceOf, WORD_BYTES } from '../codegen/fast-loops/pieces.js';
+import { mostSummedColumns, segmentSumKernel } from '../codegen/fast-loops/segment-sums.js';
+import { spectrumKernel, spectrumScratchBytes } from '../codegen/fast-loops/spectra.js';
+import type { KernelCode, Target } from '../codegen/ir.js';
+import { arrayClassOf, byteWidthOf, type DType, type Elements, type FloatArray } from '../core/dtype.js';
+import type { Dimension, FastLoops, Framing, RowCopy, Segments } from '../core/fast-loops.js';
+import { allocateArray, checkDeadline } from '../core/meter.js';
+import { checkedSize, type Shape } from '../core/shape.js';
+import { temporaryArray } from '../core/temporaries.js';
+import type { Tensor } from '../core/tensor.js';
+import { rootsOfPowerOfTwo } from '../numerics/fft.js';
+import { unclearedTensor } from './program/loans.js';
+import { writeAddress, type Workspace } from './program/workspace.js';
+
+/** With fewer rows or elements, JavaScript has finished before a foreign call is set up. */
+const [LEAST_ROWS, LEAST_SUMMED] = [32, 2048];
+const LEAST_UNCLEARED_BYTES = 2 ** 16;
+/** Less work than moving this much is not worth another thread's while. */
+const TILE_BYTES = 2 ** 17;
+const TILES_PER_THREAD = 4;
+const FRAMES_IN_TILE = 16;
+/** The deadline is looked at after about so many samples. */
+const SAMPLES_IN_CALL = 2 ** 21;
+const [LEAST_FFT_LENGTH, MOST_FFT_LENGTH] = [4, 2 ** 14];
+const MOST_ARGUMENTS = 10;
+/** Indices are words. */
+const MOST_SLOTS = 2 ** 29;
+
+type WordArray = ArrayBufferView & { readonly length: number; readonly BYTES_PER_ELEMENT: number };
+
+const holdsWords = (array: unknown): array is WordArray =>
+  (array as WordArray).BYTES_PER_ELEMENT >= WORD_BYTES && (array as WordArray).length < MOST_SLOTS;
+
+function asWords(list: ArrayLike<number>): Int32Array {
+  if (list instanceof Int32Array) return list;
+  const words = temporaryArray(Int32Array, list.length);
+  words.set(list);
+  return words;
+}
+
+function staysInside({ length }: WordArray, offset: number, dimensions: readonly Dimension[], side: number): boolean {
+  let [first, last] = [offset, offset];
+  for (const { size, steps } of dimensions) {
+    first += Math.min(0, (size - 1) * steps[side]);
+    last += Math.max(0, (size - 1) * steps[side]);
+  }
+  return first >= 0 && last < length;
+}
+
+class GeneratedLoops implements FastLoops {
+  /** There are only so many, since sizes are arguments. They last as long as the workspace. */
+  readonly #kernels = new Map<string, CompiledKernel>();
+  #table: Block | undefined;
+  /** The engine cannot see that machine code uses an array, so each is held here until that has ended. */
+  readonly #lent: ArrayBufferView[] = [];
+  readonly #target: Target;
+
+  constructor(
+    private readonly workspace: Workspace,
+    private readonly lender: Lender,
+  ) {
+    this.#target = workspace.backend.target;
+  }
+
+  #kernel(name: string, write: (target: Target) => KernelCode): CompiledKernel {
+    if (!this.#kernels.has(name))
+      this.#kernels.set(
+        name,
+        this.workspace.compiled(name, (target) => ({ code: write(target), tiles: 1 })).value.compiled,
+      );
+    return this.#kernels.get(name)!;
+  }
+
+  /** `arrays` come before the other arguments, and start at their `offsets`. */
+  #run(
+    kernel: CompiledKernel,
+    arrays: readonly WordArray[],
+    offsets: readonly number[],
+    sizes: readonly number[],
+    tiles: number,
+  ): true {
+    const table = (this.#table ??= this.workspace.allocate(MOST_ARGUMENTS * ARGUMENT_BYTES).value);
+    arrays.forEach((array, i) => {
+      writeAddress(table, i, this.lender.addressOf(array) + (offsets[i] ?? 0) * array.BYTES_PER_ELEMENT);
+      this.#lent.push(array);
+    });
+    sizes.forEach((size, i) => writeAddress(table, arrays.length + i, size));
+    try {
+      this.workspace.backend.run(kernel, table.address, tiles);
+    } finally {
+      this.#lent.length = 0;
+    }
+    return true;
+  }
+
+  /** How many of `count` items a tile takes, where all of them together move `bytes`. */
+  #inTile(count: number, bytes: number, tilesPerThread = TILES_PER_THREAD): number {
+    return Math.ceil(count / Math.min(Math.ceil(bytes / TILE_BYTES), tilesPerThread * this.workspace.backend.threads));
+  }
+
+  allocateUncleared(dtype: DType, shape: Shape): Tensor | undefined {
+    const size = arrayClassOf(dtype) ? checkedSize(shape) : 0;
+    const isWorthIt = size > 0 && size < MOST_SLOTS && size * byteWidthOf(dtype) >= LEAST_UNCLEARED_BYTES;
+    return isWorthIt ? unclearedTensor(this.lender, dtype, shape) : undefined;
+  }
+
+  copyRows(target: Elements, source: Elements, { indexed, rows, width, targetOffset, sourceOffset }: RowCopy): boolean {
+    const count = rows.length;
+    if (count < LEAST_ROWS || !width || !holdsWords(target) || !holdsWords(source)) return false;
+    const gathers = indexed === 'source';
+    const rooms = [target.length - targetOffset, source.length - sourceOffset].map((room) => Math.floor(room / width));
+    const [inOrder, limit] = gathers ? rooms : rooms.reverse();
+    if (inOrder < count || limit < 1) return false;
+    const rowBytes = width * target.BYTES_PER_ELEMENT;
+    const piece = pieceOf(rowBytes / WORD_BYTES, this.#target.lanes);
+    const write = gathers ? gatheringKernel : scatteringKernel;
+    const shared = gathers ? count : limit;
+    const inTile = this.#inTile(shared, count * rowBytes, gathers ? TILES_PER_THREAD : 1);
+    return this.#run(
+      this.#kernel(`rows of ${indexed} ${piece}`, (processor) => write(processor, piece)),
+      [target, source, asWords(rows)],
+      [targetOffset, sourceOffset],
+      [rowBytes, count, limit, inTile],
+      Math.ceil(shared / inTile),
+    );
+  }
+
+  copyBox(target: Elements, source: Elements, offsets: readonly number[], dimensions: readonly Dimension[]): boolean {
+    if (!holdsWords(target) || !holdsWords(source)) return false;
+    const isRun = dimensions.at(-1)!.steps.every((step) => step === 1);
+    const [width, axes] = isRun ? [dimensions.at(-1)!.size, dimensions.slice(0, -1)] : [1, dimensions];
+    const [outer, inner = { size: 1, steps: [0, 0] }] = axes;
+    if (axes.length < 1 || axes.length > 2 || outer.size * inner.size < LEAST_ROWS) return false;
+    if (!staysInside(target, offsets[0], dimensions, 0) || !staysInside(source, offsets[1], dimensions, 1))
+      return false;
+    const slotBytes = target.BYTES_PER_ELEMENT;
+    const piece = pieceOf((width * slotBytes) / WORD_BYTES, this.#target.lanes);
+    const inTile = this.#inTile(outer.size, outer.size * inner.size * width * slotBytes);
+    return this.#run(
+      this.#kernel(`box ${piece}`, (processor) => boxKernel(processor, piece)),
+      [target, source],
+      offsets,
+      [
+        ...[width * slotBytes, inTile],
+        ...[outer.size, outer.steps[0] * slotBytes, outer.steps[1] * slotBytes],
+        ...[inner.size, inner.steps[0] * slotBytes, inner.steps[1] * slotBytes],
+      ],
+      Math.ceil(outer.size / inTile),
+    );
+  }
+
+  sumSegments(
+    sums: FloatArray,
+    values: FloatArray,
+    { lengths, rows, width }: Segments,
+    divisorOf: (length: number) => number,
+  ): boolean {
+    const [count, entries] = [lengths.length, rows ? rows.length : values.length / width];
+    const areSingles = sums instanceof Float32Array && values instanceof Float32Array;
+    if (!areSingles || !(entries * width >= LEAST_SUMMED) || !count || sums.length < count * width) return false;
+    if (!holdsWords(sums) || !holdsWords(values)) return false;
+    const [starts, divisors] = [temporaryArray(Int32Array, count + 1), temporaryArray(Float64Array, count)];
+    for (let i = 0; i < count; i++) {
+      if (!(lengths[i] >= 0 && starts[i] + lengths[i] <= entries)) return false;
+      starts[i + 1] = starts[i] + lengths[i];
+      divisors[i] = divisorOf(lengths[i]);
+    }
+    const piece = pieceOf(width, mostSummedColumns(this.#target));
+    const inTile = this.#inTile(count, entries * width * WORD_BYTES);
+    return this.#run(
+      this.#kernel(`segment sums ${piece} ${!!rows}`, (processor) => segmentSumKernel(processor, piece, !!rows)),
+      [sums, values, starts, divisors, rows ? asWords(rows) : starts],
+      [],
+      [width * WORD_BYTES, count, Math.floor(values.length / width), inTile],
+      Math.ceil(count / inTile),
+    );
+  }
+
+  spectrogram(target: Float32Array, samples: Float32Array, framing: Framing, isSquared: boolean): boolean {
+    const { channels, frames, stride, window, length } = framing;
+    const [total, bins] = [channels * frames, length / 2 + 1];
+    if (length < LEAST_FFT_LENGTH || length > MOST_FFT_LENGTH || window.length > length) return false;
+    if (!holdsWords(target) || !holdsWords(samples) || target.length < total * bins) return false;
+    if (samples.length < ((frames - 1) * stride + window.length) * channels) return false;
+    // The channels of a frame follow each other, since they read the same cache lines.
+    const places = temporaryArray(Int32Array, 2 * total);
+    for (let frame = 0, at = 0; frame < frames; frame++) {
+      for (let channel = 0; channel < channels; channel++) {
+        places[at++] = frame * stride * channels + channel;
+        places[at++] = (channel * frames + frame) * bins;
+      }
+    }
+    const padded = allocateArray(Float64Array, length);
+    padded.set(window);
+    const scratchWords = (this.workspace.backend.threads * spectrumScratchBytes(this.#target, length)) / WORD_BYTES;
+    const scratch = unclearedTensor(this.lender, 'int32', [scratchWords]).elements.fill(0);
+    const kernel = this.#kernel(`spectra ${length} ${isSquared}`, (processor) =>
+      spectrumKernel(processor, length, isSquared),
+    );
+    const inCall = SAMPLES_IN_CALL / Math.max(length, 64);
+    for (let first = 0; first < total; first += inCall) {
+      checkDeadline();
+      const count = Math.min(inCall, total - first);
+      this.#run(
+        kernel,
+        [target, samples, places, padded, rootsOfPowerOfTwo(length), scratch],
+        [0, 0, 2 * first],
+        [window.length, channels * WORD_BYTES, count, FRAMES_IN_TILE],
+        Math.ceil(count / FRAMES_IN_TILE),
+      );
+    }
+    return true;
+  }
+}
+
+export const fastLoopsOf = (workspace: Workspace): FastLoops | undefined =>
+  workspace.backend.lender && new GeneratedLoops(workspace, workspace.backend.lender);

@@ -1,0 +1,56 @@
+// Machine code for the inner loops of plain kernels whose sizes come from the data. It gives the same bits as the loop
+// that it stands in for, so nothing but time tells which of the two ran. Each gives false if it has done nothing.
+import type { DType, Elements, FloatArray } from './dtype.js';
+import { currentRun } from './meter.js';
+import type { Shape } from './shape.js';
+import { Tensor } from './tensor.js';
+
+/** Segment s has `lengths[s]` rows, and comes after those before it. Its row i is `rows[i]` of the values, or else i. */
+export interface Segments {
+  readonly lengths: ArrayLike<number>;
+  readonly rows?: ArrayLike<number>;
+  readonly width: number;
+}
+
+/** Row i of one side, which starts at its `offset`, is row `rows[i]` of the other. A negative row is passed over. */
+export interface RowCopy {
+  readonly indexed: 'source' | 'target';
+  readonly rows: ArrayLike<number>;
+  readonly width: number;
+  readonly targetOffset: number;
+  readonly sourceOffset: number;
+}
+
+/** `size` positions, which lie `steps` apart in each of several layouts. */
+export interface Dimension {
+  readonly size: number;
+  readonly steps: readonly number[];
+}
+
+/** Of interleaved channels. A frame is multiplied by `window`, and padded with zeros to `length`, a power of two. */
+export interface Framing {
+  readonly channels: number;
+  readonly frames: number;
+  readonly stride: number;
+  readonly window: Float64Array;
+  readonly length: number;
+}
+
+/** Sizes, offsets and steps count the slots of an array. */
+export interface FastLoops {
+  /** Undefined where clearing it would take no time. */
+  allocateUncleared(dtype: DType, shape: Shape): Tensor | undefined;
+  copyRows(target: Elements, source: Elements, copy: RowCopy): boolean;
+  /** The target's offset and steps come first. */
+  copyBox(target: Elements, source: Elements, offsets: readonly number[], dimensions: readonly Dimension[]): boolean;
+  sumSegments(sums: FloatArray, values: FloatArray, segments: Segments, divisorOf: (length: number) => number): boolean;
+  /** Fills `[channel, frame, bin]` with magnitudes, or with their squares. */
+  spectrogram(target: Float32Array, samples: Float32Array, framing: Framing, isSquared: boolean): boolean;
+}
+
+/** Those of the run that is going on. */
+export const fastLoops = (): FastLoops | undefined => currentRun()?.loops;
+
+/** A tensor whose every element the caller is going to write. */
+export const allocateToOverwrite = (dtype: DType, shape: Shape): Tensor =>
+  fastLoops()?.allocateUncleared(dtype, shape) ?? Tensor.allocate(dtype, shape);

@@ -1,0 +1,184 @@
+// The machine code that plain kernels use for their inner loops gives the bits that their JavaScript does.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { createOptimizer } from '../../dist/compiler/index.js';
+import * as tf from '../../dist/index.js';
+import { BACKENDS, EFFORT, plainSession, SEED, Sketch } from '../support/fast-path.js';
+import { interpretedBackend } from '../support/interpreted-backend.js';
+import { seededRandom } from '../support/random.js';
+
+const LENDING = BACKENDS.filter(({ lender }) => lender);
+const skip = !LENDING.length && 'this machine has no machine-code back end';
+const [CASES, INTERPRETED_CASES] = [40 * EFFORT, 3 * EFFORT];
+
+const optimizerOn = (backend) => createOptimizer(() => assert.fail('no function is called'), backend);
+
+/** Compiles no cluster, and adds to `used` the name of each loop that did some work. */
+function sessionWithLoops(graph, backend, used) {
+  const optimizer = optimizerOn(backend);
+  const loops = new Proxy(optimizer.loops, {
+    get:
+      (real, name) =>
+      (...args) => {
+        const result = real[name](...args);
+        if (result) used.push(name);
+        return result;
+      },
+  });
+  return new tf.Session(graph, {
+    optimizer: () => ({ loops, optimize: (body) => body, close: () => optimizer.close() }),
+  });
+}
+
+/** `build` gives the outputs. Most cases must get as far as `loop`. */
+function property(name, loop, build) {
+  test(name, { skip }, () => {
+    let reached = 0;
+    for (let seed = SEED; seed < SEED + CASES; seed++) {
+      const s = new Sketch(seededRandom(seed));
+      const fetches = [build(s, s.random)].flat().map((output) => output.name);
+      const expected = plainSession(s.graph).run({ feeds: s.feeds, fetches });
+      const used = [];
+      const interpreted = seed < SEED + INTERPRETED_CASES ? [4, 16].map(interpretedBackend) : [];
+      for (const backend of [...LENDING, ...interpreted]) {
+        const session = sessionWithLoops(s.graph, backend, used);
+        session.run({ feeds: s.feeds, fetches }).forEach((result, i) => {
+          const label = `seed ${seed} on ${backend.target.name}: ${s.notes.join('')}`;
+          assert.deepEqual(result.shape, expected[i].shape, label);
+          const [got, want] = [result, expected[i]].map((tensor) => tensor.data());
+          const at = want.findIndex((value, j) => !Object.is(got[j], value));
+          assert.equal(at, -1, `${label}element ${at} is ${got[at]}, and should be ${want[at]}`);
+        });
+        session.close();
+      }
+      if (used.includes(loop)) reached++;
+    }
+    assert.ok(reached > CASES / 2, `${reached} of ${CASES} cases used ${loop}`);
+  });
+}
+
+const widthOf = ({ pick, int }) => pick([1, 2, 3, int(4, 17), int(18, 70), int(71, 300)]);
+
+function table(s, shape) {
+  const dtype = s.random.pick(['float32', 'float32', 'int32', 'int64', 'float64', 'float16']);
+  return s.fed(s.values(shape, () => s.random.int(-999, 999), dtype));
+}
+
+const indices = (s, shape, next, dtype = s.random.pick(['int32', 'int64'])) => s.fed(s.values(shape, next, dtype));
+
+/** Of every size that a float has, down to the subnormal. */
+const wildFloats = ({ float, pick, chance }) => {
+  const scale = pick([1, 1, 1e-41, 1e-20, 1e15]);
+  return () => (chance(0.0002) ? pick([NaN, Infinity, -0]) : scale * float(-1, 1));
+};
+
+property('gathers', 'copyRows', (s, random) => {
+  const { int } = random;
+  const [batch, rows, count, width] = [int(1, 3), int(1, 200), int(32, 900), widthOf(random)];
+  const params = table(s, [batch, rows, width]);
+  const places = indices(s, [count, 2], () => int(-1, Math.min(batch, rows)));
+  return [
+    s.op('GatherV2', [params, indices(s, [count], () => int(0, rows - 1)), 1]),
+    s.op('GatherV2', [params, indices(s, [batch, count], () => int(0, rows - 1)), 1], { batch_dims: 1 }),
+    s.op('GatherNd', [params, places], { bad_indices_policy: 'IGNORE' }),
+  ];
+});
+
+property('partitions, and stitches with gaps and repeats', 'copyRows', (s, random) => {
+  const [count, parts] = [random.int(32, 1500), random.int(1, 4)];
+  const data = table(s, [count, widthOf(random)]);
+  const dealt = indices(s, [count], () => random.int(0, parts - 1), 'int32');
+  const places = indices(s, [count], () => random.int(0, count), 'int32');
+  return [
+    ...s.ops('DynamicPartition', [data, dealt], { num_partitions: parts }).outputs,
+    s.op('DynamicStitch', [places, data]),
+  ];
+});
+
+property('boxes', 'copyBox', (s, random) => {
+  const { int, pick, shuffled } = random;
+  const shape = [int(1, 40), int(2, 40), widthOf(random)];
+  const x = table(s, shape);
+  const [margins, flips] = [
+    shape.map((size) => [int(0, size - 1), int(0, size - 1)]),
+    shape.map(() => pick([1, 1, -1, 2])),
+  ];
+  return [
+    s.op('Tile', [x, [1, pick([1, 2]), int(1, 4)]]),
+    s.op('Transpose', [x, shuffled([0, 1, 2])]),
+    s.op('StridedSlice', [x, [0, 0, 0], [0, 0, 0], flips], { begin_mask: 7, end_mask: 7 }),
+    s.op('MirrorPad', [x, margins], { mode: 'REFLECT' }),
+    s.op('ConcatV2', [x, x, int(1, 2)]),
+  ];
+});
+
+property('sums of segments', 'sumSegments', (s, random) => {
+  const { int, pick } = random;
+  const [rows, count, width] = [int(1, 300), int(300, 2000), widthOf(random)];
+  let segment = 0;
+  const step = pick([0.01, 0.2, 3]);
+  const ids = indices(s, [count], () => Math.floor((segment += random.float(0, step))));
+  const taken = indices(s, [count], () => int(0, rows - 1));
+  return [
+    s.op(pick(['SparseSegmentSum', 'SparseSegmentMean', 'SparseSegmentSqrtN']), [
+      s.input([rows, width], wildFloats(random)),
+      taken,
+      ids,
+    ]),
+    s.op(pick(['SegmentSum', 'SegmentMean']), [s.input([count, width], wildFloats(random)), ids]),
+  ];
+});
+
+property('spectrograms', 'spectrogram', (s, random) => {
+  const { int, pick, chance, float } = random;
+  const window_size = pick([int(2, 20), int(21, 600), 2 ** int(2, 12)]);
+  const stride = int(1, 2 * window_size);
+  const shape = [window_size + int(0, 12 * stride), int(1, 5)];
+  let [phase, pitch] = [0, pick([0, float(0, 1)])];
+  const samples = s.input(shape, chance(0.5) ? wildFloats(random) : () => Math.cos((phase += pitch)));
+  return s.op('AudioSpectrogram', [samples], { window_size, stride, magnitude_squared: chance(0.5) });
+});
+
+test('a spectrogram that takes several calls', { skip }, () => {
+  const s = new Sketch(seededRandom(SEED));
+  const attrs = { window_size: 2048, stride: 3 };
+  const fetches = [s.op('AudioSpectrogram', [s.input([2048 + 3 * 400, 3])], attrs).name];
+  const session = sessionWithLoops(s.graph, LENDING[0], []);
+  const [actual, expected] = [session, plainSession(s.graph)].map((one) => one.run({ feeds: s.feeds, fetches })[0]);
+  session.close();
+  assert.ok(Buffer.from(actual.data().buffer).equals(Buffer.from(expected.data().buffer)));
+});
+
+test('nothing outside the arrays is touched, whatever is asked for', { skip }, () => {
+  for (const backend of LENDING) {
+    const optimizer = optimizerOn(backend);
+    const { loops } = optimizer;
+    const [memory, source] = [new Float32Array(3 * 256), new Float32Array(3 * 256).fill(7).fill(1, 256, 512)];
+    const [target, inner] = [memory, source].map((array) => array.subarray(256, 512));
+    const rows = Int32Array.from({ length: 64 }, (_, i) => 3 * i - 64);
+    const copy = { rows, width: 4, targetOffset: 0, sourceOffset: 0 };
+    for (const indexed of ['source', 'target']) {
+      assert.equal(loops.copyRows(target, inner, { ...copy, indexed }), true);
+      assert.equal(loops.copyRows(target, inner, { ...copy, indexed, width: 5 }), false);
+    }
+    const box = (step) => [
+      { size: 64, steps: [4, step] },
+      { size: 4, steps: [1, 1] },
+    ];
+    for (const step of [5, -1]) assert.equal(loops.copyBox(target, inner, [0, 0], box(step)), false);
+    const segments = { lengths: [64], rows, width: 64 };
+    assert.equal(
+      loops.sumSegments(target, inner, segments, () => 1),
+      true,
+    );
+    assert.equal(
+      loops.sumSegments(target, inner, { ...segments, lengths: [65] }, () => 1),
+      false,
+    );
+    const framing = { channels: 1, frames: 3, stride: 97, window: new Float64Array(64), length: 64 };
+    assert.equal(loops.spectrogram(target, inner, framing, true), false);
+    optimizer.close();
+    assert.deepEqual(new Set(target), new Set([0, 1]));
+    assert.deepEqual(new Set([...memory.subarray(0, 256), ...memory.subarray(512)]), new Set([0]));
+  }
+});
