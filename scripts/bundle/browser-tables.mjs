@@ -22,6 +22,8 @@ const LEFT_OUT = {
     /^Batch(Cholesky|I?FFT|Matrix|SelfAdjoint|Svd)|^(AdjustContrast|AudioSummary|BatchNormWithGlobalNormalizationGrad|MatrixExponential|RandomCrop|SelfAdjointEig|StatefulStandardNormal|TileGrad)$|^TensorArray(|Close|Concat|Gather|Grad|Pack|Read|Scatter|Size|Split|Unpack|Write)$/,
   tensorFlowsOwnTests:
     /Attr|Struct|Polymorphic|TypeList|KernelLabel|^(Foo|Sleep|Reserved|NIn|Two|Five|Test|Ref(In|Out)|(Int|Int64|Float|List)(In|Out)put)|^(A|B|Binary|Unary|None|Old|Simple|Restrict|OutT|Fact|ConstructionFails|RequiresOlderGraphVersion|GraphDefVersion|GetDeadline|IsTensorFloat32Enabled|IsResourceHandleRefCounting|MakeWeakResourceHandle)$|^(Copy|DevicePlacement|DtypeWithDefault|Resource(Create|Initialized|Using)|StubResourceHandle)Op$/,
+  pythonsProcess: /PyFunc|Session(Handle|Tensor)|^(FileSystemSetConfiguration|ImmutableConst|SyncDevice)$/,
+  eventFiles: /Summary(Db|File)?Writer$|^Write\w*Summary$|^ImportEvent$/,
   debugging: /^(Debug|DumpTensor|Copy(Host)?$)/,
   sparseMatrices: /CSRSparse|^SparseMatrix/,
   training: /CandidateSampler|AccidentalHits|Remap|TensorsMap|DistortedBoundingBox/,

@@ -18,6 +18,7 @@ import { streamline } from './clusters/streamline.js';
 import { fastLoopsOf } from './fast-loops.js';
 import { ConstantCache } from './primitives/constants.js';
 import { Workspace } from './program/workspace.js';
+import { withPadding } from './shares/index.js';
 import { withStepLog } from './step-log.js';
 
 /** Each refusal splits a cluster again. From this depth on, a refused op takes all of its type along; then all ops. */
@@ -65,11 +66,12 @@ class Compiler implements Optimizer {
       whyPlain: (node) =>
         (isExcluded(node) && node.whyPlain) ||
         (excludedTypes.has(node.op.type) ? PlainReason.likeRefused : this.#eligibility.explain(node, originOf)),
-      compile: (part, partOrigins) => {
+      compile: (part, partOrigins, extracted) => {
         const cluster = new Cluster(compilation, part, partOrigins, (excluded) =>
           this.#partition(compilation, part, partOrigins, excluded, depth + 1),
         );
-        return withStepLog(cluster.run.bind(cluster), this.#compilation.workspace.backend);
+        const run = withPadding(compilation, part, partOrigins, extracted, cluster.run.bind(cluster));
+        return withStepLog(run, this.#compilation.workspace.backend);
       },
     });
     return streamline(partitioned);

@@ -52,3 +52,13 @@ test('bags of any width are summed, and their ids are checked', () => {
       assertFails(() => executeOp('SparseSegmentSumWithNumSegments', faulty), 'INVALID_ARGUMENT', /segment_ids/);
   }
 });
+
+test('a mask that keeps every row gives them all back, and only where it has one entry for each', () => {
+  const everyOf = (count) => tf.ops.Reshape(tf.ops.Where(tf.ones([count], { dtype: 'bool' })), [-1]);
+  const square = tf.tensor(Array.from({ length: 20 }, (_, row) => Array.from({ length: 20 }, (_, i) => 20 * row + i)));
+  assert.deepEqual(tf.ops.GatherV2(square, everyOf(20), 0).toJS(), square.toJS());
+  assert.deepEqual(tf.ops.GatherV2(square, everyOf(19), 0).toJS(), square.toJS().slice(0, 19));
+  assert.deepEqual(tf.ops.GatherV2(square, tf.ops.Reshape(everyOf(20), [4, 5]), 0).shape, [4, 5, 20]);
+  assert.deepEqual(tf.ops.GatherV2(square, everyOf(20), 1).toJS(), square.toJS());
+  assert.throws(() => tf.ops.GatherV2(square, everyOf(21), 0), { code: 'INVALID_ARGUMENT' });
+});

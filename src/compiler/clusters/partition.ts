@@ -6,18 +6,26 @@ import { sortTopologically } from '../../graph/order.js';
 import type { ClusterNode } from '../../runtime/body-call.js';
 import { callsFunctions } from '../lowering/evaluator.js';
 import { findLowering, isComputedInFloats } from '../lowering/lowering.js';
-import { splitByShares } from './data-sizes.js';
+import { sharesIn, splitByShares, type Shares } from '../shares/index.js';
 import { Origin } from './eligibility.js';
 import { leavePlain } from './plain-reasons.js';
 import { clusterNode, EdgeMap, unconnected } from './rebuild.js';
 import { findStretches } from './stretches.js';
+
+/** What a cluster's nodes, parameters and results were in the body that it is taken from. */
+export interface Extracted {
+  readonly members: readonly BodyNode[];
+  readonly inputs: readonly Edge[];
+  readonly results: readonly Edge[];
+  readonly shares: Shares | undefined;
+}
 
 export interface Partitioner {
   isEligible(node: BodyNode): boolean;
   originOf(node: BodyNode): Origin;
   whyPlain(node: BodyNode): string;
   /** `origins` are those of the body's parameters. */
-  compile(body: Body, origins: readonly Origin[]): ClusterNode['run'];
+  compile(body: Body, origins: readonly Origin[], extracted: Extracted): ClusterNode['run'];
 }
 
 /** Fewer operations on integers and booleans than this are as quick on the plain path. */
@@ -53,7 +61,7 @@ class Extraction {
   readonly #copies = new Map<BodyNode, BodyNode>();
   readonly #resultIndices = new EdgeMap<number>();
 
-  constructor(members: readonly BodyNode[]) {
+  constructor(private readonly members: readonly BodyNode[]) {
     const parameterFor = new EdgeMap<BodyNode>();
     const addParameter = (edge: Edge): BodyNode => {
       this.#parameters.push(parameterNode(edge.node.name, dtypeOfEdge(edge), this.inputs.push(edge) - 1));
@@ -79,24 +87,25 @@ class Extraction {
 
   /** Which of the cluster's outputs a member's output is. */
   export(edge: Edge): number {
-    return this.#resultIndices.getOrAdd(
-      edge,
-      () => this.results.push({ node: this.#copies.get(edge.node)!, index: edge.index }) - 1,
-    );
+    return this.#resultIndices.getOrAdd(edge, () => this.results.push(edge) - 1);
   }
 
-  toNode({ originOf, compile }: Partitioner): ClusterNode {
+  toNode({ originOf, compile }: Partitioner, shares: Shares | undefined): ClusterNode {
     const nodes = [...this.#copies.values()];
     const { name } = nodes.at(-1)!;
     const origins = this.inputs.map((edge) => originOf(edge.node));
-    const run = compile({ name, parameters: this.#parameters, nodes, results: this.results }, origins);
+    const { members, inputs, results } = this;
+    const copied = results.map(({ node, index }) => ({ node: this.#copies.get(node)!, index }));
+    const body = { name, parameters: this.#parameters, nodes, results: copied };
+    const run = compile(body, origins, { members, inputs, results, shares });
     return clusterNode(name, this.inputs.map(dtypeOfEdge), this.results.map(dtypeOfEdge), run);
   }
 }
 
 export function partition(body: Body, partitioner: Partitioner): Body {
+  const shares = sharesIn(body, partitioner.originOf);
   const stretches = findStretches(body, partitioner.isEligible, partitioner.originOf)
-    .flatMap(splitByShares)
+    .flatMap((nodes) => (shares ? splitByShares(nodes, shares) : [nodes]))
     .filter((nodes) => isWorthCompiling(nodes, partitioner.originOf));
   for (const { length } of stretches) charge(0, BYTES_PER_CLUSTER + length * BYTES_PER_MEMBER);
   const extractions = stretches.map((members) => new Extraction(members));
@@ -111,7 +120,7 @@ export function partition(body: Body, partitioner: Partitioner): Body {
   const indexOf = (edge: Edge): number => extractionOf.get(edge.node)?.export(edge) ?? edge.index;
   for (const edges of [body.results, ...survivors.map((survivor) => survivor.inputs)]) edges.forEach(indexOf);
   const rebuilt = new Map(
-    survivors.map((old) => [old, old instanceof Extraction ? old.toNode(partitioner) : unconnected(old)]),
+    survivors.map((old) => [old, old instanceof Extraction ? old.toNode(partitioner, shares) : unconnected(old)]),
   );
   const nodeFor = (node: BodyNode): BodyNode => rebuilt.get(extractionOf.get(node) ?? node) ?? node;
   const edgeFor = (edge: Edge): Edge => ({ node: nodeFor(edge.node), index: indexOf(edge) });

@@ -24,6 +24,13 @@ export interface Compilation<W = Workspace | Accelerator> {
   readonly resolve: FunctionResolver;
   /** A function cannot tell from its body that an argument is a weight, as those of a frozen graph's loop are. */
   readonly takesWeights?: boolean;
+  /** In place of the evaluator's own, for the nodes of a cluster whose parameters are `args`. */
+  readonly evaluate?: (
+    evaluator: Evaluator,
+    node: BodyNode,
+    inputs: readonly Operand[],
+    args: readonly Operand[],
+  ) => ReturnType<Evaluator['evaluate']>;
 }
 
 export interface Refused {
@@ -52,6 +59,7 @@ function* evaluateBody(
   body: Body,
   args: readonly Operand[],
   narrowed: Set<BodyNode>,
+  evaluate: Compilation['evaluate'] = (_, node, inputs) => evaluator.evaluate(node, inputs),
 ): Task<Operand[] | Refused> {
   const values = new Map<BodyNode, readonly Operand[]>(body.parameters.map((node, i) => [node, [args[i]]]));
   const valueAt = ({ node, index }: Edge): Operand => values.get(node)![index];
@@ -64,7 +72,7 @@ function* evaluateBody(
     if (!node.inputs.every((edge) => values.has(edge.node))) continue;
     try {
       const { narrowings } = evaluator;
-      const outputs = evaluator.evaluate(node, node.inputs.map(valueAt));
+      const outputs = evaluate(evaluator, node, node.inputs.map(valueAt), args);
       values.set(node, isTask(outputs) ? yield* outputs : outputs);
       if (evaluator.narrowings > narrowings) narrowed.add(node);
     } catch (error) {
@@ -84,7 +92,7 @@ function* evaluateBody(
 
 /** `isKnown` says which inputs are folded in. Variables that the cluster writes are added to `volatile`. */
 export function* specialize(
-  { workspace, constants, resolve }: Compilation,
+  { workspace, constants, resolve, evaluate }: Compilation,
   body: Body,
   inputs: readonly Tensor[],
   isKnown: readonly boolean[],
@@ -96,7 +104,7 @@ export function* specialize(
     const evaluator = new Evaluator(constants, resolve, environment, volatile, host);
     const args = inputs.map((input, i) => (isKnown[i] ? input : standInFor(evaluator.graph, input)));
     const narrowed = new Set<BodyNode>();
-    const results = yield* evaluateBody(evaluator, body, args, narrowed);
+    const results = yield* evaluateBody(evaluator, body, args, narrowed, evaluate);
     const foldedWrongly = [...evaluator.variables.uses.values()].filter(
       (use) => use.initial instanceof Tensor && use.current !== use.initial,
     );

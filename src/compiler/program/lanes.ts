@@ -1,5 +1,5 @@
 // Tensors to and from the 32-bit lanes that generated kernels compute in.
-import { isHalf, type DType, type NumberArray } from '../../core/dtype.js';
+import { isHalf, type DType, type NumberArray, type TypedArray } from '../../core/dtype.js';
 import { copyOf, MAX_INLINE_BYTES } from '../../core/elements.js';
 import { widenHalves } from '../../core/half.js';
 import type { Shape } from '../../core/shape.js';
@@ -43,6 +43,13 @@ function widen(words: Int32Array, pairs: Int32Array): void {
   for (let i = 0, at = 0; i < words.length; i++, at += 2) pairs[at + 1] = (pairs[at] = words[i]) >> 31;
 }
 
+/** Elements that begin with those of `head`. Lanes take them without a copy in between. */
+export abstract class LaneStorage extends Storage {
+  abstract readonly head: Tensor;
+  /** Adds the rest to an array that has the head. */
+  abstract complete(array: TypedArray): void;
+}
+
 /** A run of lanes in a back end's memory. */
 export class Lanes {
   readonly floats: Float32Array;
@@ -61,8 +68,14 @@ export class Lanes {
 
   /** Gives false if an int64 is past `bound`. */
   write(tensor: Tensor, bound: number): boolean {
-    const { dtype, elements } = tensor;
     const { words } = this;
+    const { storage } = tensor;
+    if (storage instanceof LaneStorage) {
+      const fits = this.write(storage.head, bound);
+      storage.complete(words);
+      return fits;
+    }
+    const { dtype, elements } = tensor;
     if (dtype === 'float32') {
       this.floats.set(elements as Float32Array);
     } else if (isHalf(dtype)) {

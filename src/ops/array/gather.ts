@@ -12,7 +12,7 @@ import { emit, shapeVector } from '../../kernel/builder.js';
 import { IndexedSlices, type Gradient } from '../../kernel/gradient.js';
 import { implementGradient, implementOp } from '../../kernel/registry.js';
 import * as ops from '../algebra/index.js';
-import { checkedIndices, ignoresBadIndices, sliceNumbers } from './indices.js';
+import { checkedIndices, countingUpTo, ignoresBadIndices, sliceNumbers, takesAllInOrder } from './indices.js';
 import { holding, knownNumber } from './operands.js';
 
 /** Copies the `rows` of `width` elements, counted from `from`, to consecutive places. A negative row is left as it is. */
@@ -90,7 +90,11 @@ implementOp('GatherV2', {
   shape: ({ inputs: [params, indices, axis], attrs }) => [
     holding(gatherShape(params.shape, indices.shape, knownNumber(axis, 'axis'), attrs.batch_dims), params),
   ],
-  kernel: ({ attrs }, [params, indices, axis]) => [gather(params, indices, numberOf(axis, 'axis'), attrs.batch_dims)],
+  kernel({ attrs }, [params, indices, axis]) {
+    const [dim, batchDims] = [numberOf(axis, 'axis'), attrs.batch_dims];
+    const keepsAll = dim === 0 && !batchDims && takesAllInOrder(indices, params.shape[0]);
+    return [keepsAll ? params : gather(params, indices, dim, batchDims)];
+  },
 });
 
 export function gatherNdShape(params: PartialShape, indices: PartialShape): PartialShape {
@@ -160,6 +164,8 @@ implementOp('Where', {
   shape: ({ inputs: [{ shape }] }) => [[-1, shape?.length ?? -1]],
   kernel(_, [input]) {
     const { shape } = input;
+    if (shape.length === 1 && input.dtype === 'bool' && !(input.elements as Uint8Array).includes(0))
+      return [countingUpTo(input.size).reshaped([input.size, 1])];
     const positions = nonzeroPositions(input);
     const result = Tensor.allocate('int64', [positions.length, shape.length]);
     // Coordinates fit the low words, which spares a bigint for each.

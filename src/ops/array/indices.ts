@@ -3,7 +3,7 @@ import type { NumberArray } from '../../core/dtype.js';
 import { formatShape, isCompatible, stridesOf, sizeOf, type PartialShape, type Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { temporaryArray } from '../../core/temporaries.js';
-import type { Tensor } from '../../core/tensor.js';
+import { Tensor } from '../../core/tensor.js';
 import { MAX_INLINE_LENGTH, numbersOf, wordsOf } from '../../core/values.js';
 
 /** Names the element at a flat position, as in `indices[2, 0]`. */
@@ -44,6 +44,21 @@ export function checkedIndices(indices: Tensor, limit: number, what = 'indices')
   rows.set(values);
   return rows;
 }
+
+/** The elements of the tensors that `countingUpTo` has made. */
+const counted = new WeakSet<object>();
+
+export function countingUpTo(count: number): Tensor {
+  const numbers = Tensor.allocate('int64', [count]);
+  const words = wordsOf(numbers);
+  for (let i = 0; i < count; i++) words[2 * i] = i;
+  counted.add(numbers.elements);
+  return numbers;
+}
+
+/** Whether `indices` is known to take each of `count` rows in turn, as when a mask has kept them all. */
+export const takesAllInOrder = (indices: Tensor, count: number): boolean =>
+  indices.shape.length === 1 && indices.size === count && counted.has(indices.elements);
 
 /** Whether a `bad_indices_policy` attr asks to pass over indices that are out of range. */
 export function ignoresBadIndices(policy: string): boolean {

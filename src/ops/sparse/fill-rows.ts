@@ -2,11 +2,11 @@
 import { range, withRank, type PartialShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import { Tensor } from '../../core/tensor.js';
-import { numberOf, numbersOf, vector, wordsOf } from '../../core/values.js';
+import { numberOf, numbersOf, vector } from '../../core/values.js';
 import { implementOp } from '../../kernel/registry.js';
 import { filled } from '../array/fill.js';
 import { takeRows } from '../array/gather.js';
-import { checkedIndices, narrowIndices } from '../array/indices.js';
+import { checkedIndices, countingUpTo, narrowIndices } from '../array/indices.js';
 import { knownList, type Operand } from '../array/operands.js';
 import { combineRows } from '../array/scatter.js';
 import { sliced } from '../array/slice.js';
@@ -18,13 +18,6 @@ function coversInOrder(rows: ArrayLike<number>, rowCount: number): boolean {
   let last = -1;
   for (let i = 0; i < rows.length; last = rows[i++]) if (rows[i] !== last && rows[i] !== last + 1) return false;
   return last === rowCount - 1;
-}
-
-function countingUpTo(count: number): Tensor {
-  const numbers = Tensor.allocate('int64', [count]);
-  const words = wordsOf(numbers);
-  for (let i = 0; i < count; i++) words[2 * i] = i;
-  return numbers;
 }
 
 /** `indices` is a matrix whose first column holds the rows. The result is sorted by row, and otherwise as it came. */

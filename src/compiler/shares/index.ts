@@ -1,0 +1,3 @@
+export { withPadding } from './padding.js';
+export { sharesIn, type Shares } from './shares.js';
+export { splitByShares } from './split.js';
