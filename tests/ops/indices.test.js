@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import { range } from '../../dist/core/shape.js';
 import { temporaryArray } from '../../dist/core/temporaries.js';
 import { fromNumbers, listOf, vector } from '../../dist/core/values.js';
-import { executeOp, Tensor } from '../../dist/index.js';
+import { executeOp, ones, ops, Tensor, tensor } from '../../dist/index.js';
 import { checkedIndices } from '../../dist/ops/array/indices.js';
 import { seededRandom } from '../support/random.js';
 import { assertFails } from '../support/status.js';
@@ -54,11 +54,11 @@ test('bags of any width are summed, and their ids are checked', () => {
 });
 
 test('a mask that keeps every row gives them all back, and only where it has one entry for each', () => {
-  const everyOf = (count) => tf.ops.Reshape(tf.ops.Where(tf.ones([count], { dtype: 'bool' })), [-1]);
-  const square = tf.tensor(Array.from({ length: 20 }, (_, row) => Array.from({ length: 20 }, (_, i) => 20 * row + i)));
-  assert.deepEqual(tf.ops.GatherV2(square, everyOf(20), 0).toJS(), square.toJS());
-  assert.deepEqual(tf.ops.GatherV2(square, everyOf(19), 0).toJS(), square.toJS().slice(0, 19));
-  assert.deepEqual(tf.ops.GatherV2(square, tf.ops.Reshape(everyOf(20), [4, 5]), 0).shape, [4, 5, 20]);
-  assert.deepEqual(tf.ops.GatherV2(square, everyOf(20), 1).toJS(), square.toJS());
-  assert.throws(() => tf.ops.GatherV2(square, everyOf(21), 0), { code: 'INVALID_ARGUMENT' });
+  const everyOf = (count) => ops.reshape(ops.where(ones([count], { dtype: 'bool' })), [-1]);
+  const square = tensor(Array.from({ length: 20 }, (_, row) => Array.from({ length: 20 }, (_, i) => 20 * row + i)));
+  assert.deepEqual(ops.gatherV2(square, everyOf(20), 0).toJS(), square.toJS());
+  assert.deepEqual(ops.gatherV2(square, everyOf(19), 0).toJS(), square.toJS().slice(0, 19));
+  assert.deepEqual(ops.gatherV2(square, ops.reshape(everyOf(20), [4, 5]), 0).shape, [4, 5, 20]);
+  assert.deepEqual(ops.gatherV2(square, everyOf(20), 1).toJS(), square.toJS());
+  assert.throws(() => ops.gatherV2(square, everyOf(21), 0), { code: 'INVALID_ARGUMENT' });
 });
