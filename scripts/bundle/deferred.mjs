@@ -23,6 +23,10 @@ const PARTS = {
   wasm: ['codegen/wasm/backend'],
   export: ['model/export', 'model/save'],
   download: ['model/remote-model'],
+  remote: ['distribute/remote/session'],
+  'graph-tools': ['graph/diff', 'graph/import', 'autodiff/loops'],
+  files: ['formats/checkpoint/v1', 'formats/checkpoint/v2-writer', 'formats/wav'],
+  loops: ['codegen/fast-loops/copies', 'codegen/fast-loops/segment-sums', 'codegen/fast-loops/spectra'],
 };
 
 const ALL_OPS = 'dist/ops/index.js';

@@ -22,6 +22,9 @@ const LEAST_UNCLEARED_BYTES = 2 ** 16;
 /** Less work than moving this much is not worth another thread's while. */
 const TILE_BYTES = 2 ** 17;
 const TILES_PER_THREAD = 4;
+/** Work is counted in bytes that are copied in the same time. Generating a kernel takes as long as so many least loans. */
+const LOANS_TO_REPAY = 16;
+const WORK = { row: 256, element: 16, sample: 128 };
 const FRAMES_IN_TILE = 16;
 /** The deadline is looked at after about so many samples. */
 const SAMPLES_IN_CALL = 2 ** 21;
@@ -53,7 +56,7 @@ function staysInside({ length }: WordArray, offset: number, dimensions: readonly
 
 class GeneratedLoops implements FastLoops {
   /** There are only so many, since sizes are arguments. They last as long as the workspace. */
-  readonly #kernels = new Map<string, CompiledKernel>();
+  readonly #kernels = new Map<string, CompiledKernel | number>();
   #table: Block | undefined;
   /** The engine cannot see that machine code uses an array, so each is held here until that has ended. */
   readonly #lent: ArrayBufferView[] = [];
@@ -66,23 +69,25 @@ class GeneratedLoops implements FastLoops {
     this.#target = workspace.backend.target;
   }
 
-  #kernel(name: string, write: (target: Target) => KernelCode): CompiledKernel {
-    if (!this.#kernels.has(name))
-      this.#kernels.set(
-        name,
-        this.workspace.compiled(name, (target) => ({ code: write(target), tiles: 1 })).value.compiled,
-      );
-    return this.#kernels.get(name)!;
+  /** Undefined until JavaScript has been left as much `work` of this kind as takes about as long as generating it. */
+  #kernel(name: string, work: number, write: (target: Target) => KernelCode): CompiledKernel | undefined {
+    const known = this.#kernels.get(name) ?? 0;
+    if (typeof known !== 'number') return known;
+    const repays = known + work >= LOANS_TO_REPAY * this.lender.leastBytes;
+    const lease = repays ? this.workspace.compiled(name, (target) => ({ code: write(target), tiles: 1 })) : undefined;
+    this.#kernels.set(name, lease?.value.compiled ?? known + work);
+    return lease?.value.compiled;
   }
 
   /** `arrays` come before the other arguments, and start at their `offsets`. */
   #run(
-    kernel: CompiledKernel,
+    kernel: CompiledKernel | undefined,
     arrays: readonly WordArray[],
     offsets: readonly number[],
     sizes: readonly number[],
     tiles: number,
-  ): true {
+  ): boolean {
+    if (!kernel) return false;
     const table = (this.#table ??= this.workspace.allocate(MOST_ARGUMENTS * ARGUMENT_BYTES).value);
     arrays.forEach((array, i) => {
       writeAddress(table, i, this.lender.addressOf(array) + (offsets[i] ?? 0) * array.BYTES_PER_ELEMENT);
@@ -121,7 +126,7 @@ class GeneratedLoops implements FastLoops {
     const shared = gathers ? count : limit;
     const inTile = this.#inTile(shared, count * rowBytes, gathers ? TILES_PER_THREAD : 1);
     return this.#run(
-      this.#kernel(`rows of ${indexed} ${piece}`, (processor) => write(processor, piece)),
+      this.#kernel(`rows of ${indexed} ${piece}`, count * WORK.row, (processor) => write(processor, piece)),
       [target, source, asWords(rows)],
       [targetOffset, sourceOffset],
       [rowBytes, count, limit, inTile],
@@ -141,7 +146,9 @@ class GeneratedLoops implements FastLoops {
     const piece = pieceOf((width * slotBytes) / WORD_BYTES, this.#target.lanes);
     const inTile = this.#inTile(outer.size, outer.size * inner.size * width * slotBytes);
     return this.#run(
-      this.#kernel(`box ${piece}`, (processor) => boxKernel(processor, piece)),
+      this.#kernel(`box ${piece}`, outer.size * inner.size * (isRun ? WORK.row : WORK.element), (processor) =>
+        boxKernel(processor, piece),
+      ),
       [target, source],
       offsets,
       [
@@ -172,7 +179,9 @@ class GeneratedLoops implements FastLoops {
     const piece = pieceOf(width, mostSummedColumns(this.#target));
     const inTile = this.#inTile(count, entries * width * WORD_BYTES);
     return this.#run(
-      this.#kernel(`segment sums ${piece} ${!!rows}`, (processor) => segmentSumKernel(processor, piece, !!rows)),
+      this.#kernel(`segment sums ${piece} ${!!rows}`, entries * width * WORK.element, (processor) =>
+        segmentSumKernel(processor, piece, !!rows),
+      ),
       [sums, values, starts, divisors, rows ? asWords(rows) : starts],
       [],
       [width * WORD_BYTES, count, Math.floor(values.length / width), inTile],
@@ -186,6 +195,10 @@ class GeneratedLoops implements FastLoops {
     if (length < LEAST_FFT_LENGTH || length > MOST_FFT_LENGTH || window.length > length) return false;
     if (!holdsWords(target) || !holdsWords(samples) || target.length < total * bins) return false;
     if (samples.length < ((frames - 1) * stride + window.length) * channels) return false;
+    const kernel = this.#kernel(`spectra ${length} ${isSquared}`, total * length * WORK.sample, (processor) =>
+      spectrumKernel(processor, length, isSquared),
+    );
+    if (!kernel) return false;
     // The channels of a frame follow each other, since they read the same cache lines.
     const places = temporaryArray(Int32Array, 2 * total);
     for (let frame = 0, at = 0; frame < frames; frame++) {
@@ -198,9 +211,6 @@ class GeneratedLoops implements FastLoops {
     padded.set(window);
     const scratchWords = (this.workspace.backend.threads * spectrumScratchBytes(this.#target, length)) / WORD_BYTES;
     const scratch = unclearedTensor(this.lender, 'int32', [scratchWords]).elements.fill(0);
-    const kernel = this.#kernel(`spectra ${length} ${isSquared}`, (processor) =>
-      spectrumKernel(processor, length, isSquared),
-    );
     const inCall = SAMPLES_IN_CALL / Math.max(length, 64);
     for (let first = 0; first < total; first += inCall) {
       checkDeadline();
