@@ -13,7 +13,7 @@ const LEFT_OUT = {
   otherHardware:
     /TPU|Tpu|Xla(?!DynamicUpdateSlice)|XLA|MKL|SparseCore|Dedup|Mkl|Cudnn|Risc|Minibatch|Prelinearize|CooTensor|GlobalIterId|GlobalCore|CheckPinned|^Mlir|^TfLite|^TopK(With)?Unique|^MakeUnique|KthOrder|StochasticCast/,
   clusters:
-    /Collective|Nccl|DTensor|Rpc|feed|AllToAll|CrossReplica|ToMesh|Relayout|Heartbeat|DistributedSave|RemoteCall|^(Send|Recv)$/,
+    /Collective|Nccl|DTensor|Rpc|feed|AllToAll|CrossReplica|ToMesh|Relayout|Heartbeat|DistributedSave|RemoteCall|^(Send|Recv|HostConst|Batch|Unbatch(Grad)?)$/,
   inputPipelines:
     /Dataset|Iterator|Queue|Reader|Accumulator|Stage|Barrier|^(Ordered)?Map|Aggregator|ThreadPool|MemoryCache|SeedGenerator|ompressElement|AtIndex|^(Dummy|Unstage|RecordInput|ComputeBatchSize|WindowOp|GetOptions)/,
   estimators: /Boosted|Sdca|^(KMC2|Kmeans|NearestNeighbors|Skipgram|NegTrain)/,
@@ -23,7 +23,7 @@ const LEFT_OUT = {
   tensorFlowsOwnTests:
     /Attr|Struct|Polymorphic|TypeList|KernelLabel|^(Foo|Sleep|Reserved|NIn|Two|Five|Test|Ref(In|Out)|(Int|Int64|Float|List)(In|Out)put)|^(A|B|Binary|Unary|None|Old|Simple|Restrict|OutT|Fact|ConstructionFails|RequiresOlderGraphVersion|GraphDefVersion|GetDeadline|IsTensorFloat32Enabled|IsResourceHandleRefCounting|MakeWeakResourceHandle)$|^(Copy|DevicePlacement|DtypeWithDefault|Resource(Create|Initialized|Using)|StubResourceHandle)Op$/,
   pythonsProcess: /PyFunc|Session(Handle|Tensor)|^(FileSystemSetConfiguration|ImmutableConst|SyncDevice)$/,
-  eventFiles: /Summary(Db|File)?Writer$|^Write\w*Summary$|^ImportEvent$/,
+  eventFiles: /Summary(Db|File)?Writer$|^Write\w*Summary$|^(ImportEvent|AudioSummaryV2)$/,
   debugging: /^(Debug|DumpTensor|Copy(Host)?$)/,
   sparseMatrices: /CSRSparse|^SparseMatrix/,
   training: /CandidateSampler|AccidentalHits|Remap|TensorsMap|DistortedBoundingBox/,

@@ -255,6 +255,7 @@ export class Evaluator {
       attrs: op.attrs,
       graph: this.graph,
       variables: this.variables,
+      isInCall: this.#depth > 0,
       view: (operand) => {
         if (operand.dtype === 'int64') bound = Math.max(bound, this.#boundOf(operand));
         return this.#view(operand);

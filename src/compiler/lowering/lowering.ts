@@ -25,6 +25,8 @@ export interface LoweringContext<A = Attrs> {
   readonly attrs: A;
   readonly graph: PrimitiveGraph;
   readonly variables: Variables;
+  /** Whether the op is in a loop's body or a branch, and so may come many times with the same weights. */
+  readonly isInCall: boolean;
   view(operand: Operand): View;
   known(operand: Operand): Tensor;
   ints(operand: Operand): number[];

@@ -5,6 +5,7 @@ import { parseEinsum } from '../../ops/math/einsum-equation.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { broadcastTo, expanded, indexed, permuted, withLayout } from '../primitives/view.js';
+import { gainsFromTurning } from './few-rows.js';
 import { defineLowering, type LoweringContext } from './lowering.js';
 import { Pending, type Operand } from './operand.js';
 
@@ -34,7 +35,7 @@ export function matrixProduct(graph: PrimitiveGraph, a: View, b: View): View {
  * the rows are multiplied at once. Equal primitives are one, so each iteration finds the same product.
  */
 function multiply(
-  { graph, view }: LoweringContext<unknown>,
+  { graph, view, isInCall }: LoweringContext<unknown>,
   a: Operand,
   b: Operand,
   transposeA: boolean,
@@ -45,7 +46,10 @@ function multiply(
   const isLoopInvariant =
     (kind === 'constant' || (kind === 'input' && size === sizeOf(weights.shape))) && b.shape.length === 2;
   if (!(a instanceof Pending && a.row && isLoopInvariant) || (b instanceof Pending && b.row)) {
-    return matrixProduct(graph, transposedIf(transposeA, view(a)), weights);
+    const rows = transposedIf(transposeA, view(a));
+    return !isInCall && gainsFromTurning(rows, weights, graph.host)
+      ? transposedIf(true, matrixProduct(graph, transposedIf(true, weights), transposedIf(true, rows)))
+      : matrixProduct(graph, rows, weights);
   }
   return indexed(matrixProduct(graph, transposedIf(transposeA, a.row.of), weights), 0, a.row.index);
 }
