@@ -24,6 +24,8 @@ const LEFT_OUT = {
     /Attr|Struct|Polymorphic|TypeList|KernelLabel|^(Foo|Sleep|Reserved|NIn|Two|Five|Test|Ref(In|Out)|(Int|Int64|Float|List)(In|Out)put)|^(A|B|Binary|Unary|None|Old|Simple|Restrict|OutT|Fact|ConstructionFails|RequiresOlderGraphVersion|GraphDefVersion|GetDeadline|IsTensorFloat32Enabled|IsResourceHandleRefCounting|MakeWeakResourceHandle)$|^(Copy|DevicePlacement|DtypeWithDefault|Resource(Create|Initialized|Using)|StubResourceHandle)Op$/,
   pythonsProcess: /PyFunc|Session(Handle|Tensor)|^(FileSystemSetConfiguration|ImmutableConst|SyncDevice)$/,
   eventFiles: /Summary(Db|File)?Writer$|^Write\w*Summary$|^(ImportEvent|AudioSummaryV2)$/,
+  seldomSeen:
+    /TensorMap|Mutex|Fractional|FFTND|DrawBoundingBoxes|^(IsotonicRegression|SobolSample|BandedTriangularSolve|MatrixLogarithm|CholeskyGrad|DecodeJSONExample|RandomIndexShuffle|ParallelConcat|CTCLossV2)$/,
   debugging: /^(Debug|DumpTensor|Copy(Host)?$)/,
   sparseMatrices: /CSRSparse|^SparseMatrix/,
   training: /CandidateSampler|AccidentalHits|Remap|TensorsMap|DistortedBoundingBox/,

@@ -13,12 +13,13 @@ import { checkedSize, type Shape } from '../core/shape.js';
 import { temporaryArray } from '../core/temporaries.js';
 import type { Tensor } from '../core/tensor.js';
 import { rootsOfPowerOfTwo } from '../numerics/fft.js';
-import { unclearedTensor } from './program/loans.js';
+import { Spares } from './program/spares.js';
 import { writeAddress, type Workspace } from './program/workspace.js';
 
 /** With fewer rows or elements, JavaScript has finished before a foreign call is set up. */
 const [LEAST_ROWS, LEAST_SUMMED] = [32, 2048];
-const LEAST_UNCLEARED_BYTES = 2 ** 16;
+/** Of the least that is lent. */
+const LEAST_UNCLEARED_SHARE = 1 / 64;
 /** Less work than moving this much is not worth another thread's while. */
 const TILE_BYTES = 2 ** 17;
 const TILES_PER_THREAD = 4;
@@ -61,12 +62,14 @@ class GeneratedLoops implements FastLoops {
   /** The engine cannot see that machine code uses an array, so each is held here until that has ended. */
   readonly #lent: ArrayBufferView[] = [];
   readonly #target: Target;
+  readonly #spares: Spares;
 
   constructor(
     private readonly workspace: Workspace,
     private readonly lender: Lender,
   ) {
     this.#target = workspace.backend.target;
+    this.#spares = new Spares(lender);
   }
 
   /** Undefined until JavaScript has been left as much `work` of this kind as takes about as long as generating it. */
@@ -109,8 +112,13 @@ class GeneratedLoops implements FastLoops {
 
   allocateUncleared(dtype: DType, shape: Shape): Tensor | undefined {
     const size = arrayClassOf(dtype) ? checkedSize(shape) : 0;
-    const isWorthIt = size > 0 && size < MOST_SLOTS && size * byteWidthOf(dtype) >= LEAST_UNCLEARED_BYTES;
-    return isWorthIt ? unclearedTensor(this.lender, dtype, shape) : undefined;
+    const isWorthIt =
+      size > 0 && size < MOST_SLOTS && size * byteWidthOf(dtype) >= LEAST_UNCLEARED_SHARE * this.lender.leastBytes;
+    return isWorthIt ? this.#spares.take(dtype, shape) : undefined;
+  }
+
+  recycle(buffer: ArrayBufferLike): void {
+    this.#spares.giveBack(buffer);
   }
 
   copyRows(target: Elements, source: Elements, { indexed, rows, width, targetOffset, sourceOffset }: RowCopy): boolean {
@@ -210,7 +218,7 @@ class GeneratedLoops implements FastLoops {
     const padded = allocateArray(Float64Array, length);
     padded.set(window);
     const scratchWords = (this.workspace.backend.threads * spectrumScratchBytes(this.#target, length)) / WORD_BYTES;
-    const scratch = unclearedTensor(this.lender, 'int32', [scratchWords]).elements.fill(0);
+    const scratch = this.#spares.take('int32', [scratchWords]).elements.fill(0);
     const inCall = SAMPLES_IN_CALL / Math.max(length, 64);
     for (let first = 0; first < total; first += inCall) {
       checkDeadline();
@@ -223,6 +231,7 @@ class GeneratedLoops implements FastLoops {
         Math.ceil(count / FRAMES_IN_TILE),
       );
     }
+    this.recycle(scratch.buffer);
     return true;
   }
 }

@@ -6,6 +6,7 @@ import type { Tensor } from '../core/tensor.js';
 import type { Body, BodyNode } from '../graph/body.js';
 import { noteWeight } from '../kernel/weights.js';
 import type { FunctionResolver, Optimizer } from '../runtime/body-call.js';
+import { borrowingsOf } from './clusters/borrowings.js';
 import { Cluster } from './clusters/cluster.js';
 import { Eligibility, originsOf, type Origin } from './clusters/eligibility.js';
 import { inlineCalls } from './clusters/inline.js';
@@ -61,6 +62,7 @@ class Compiler implements Optimizer {
     );
     const partitioned = partition(body, {
       originOf,
+      borrowingsOf,
       isEligible: (node) =>
         !isExcluded(node) && !excludedTypes.has(node.op.type) && this.#eligibility.allows(node, originOf),
       whyPlain: (node) =>

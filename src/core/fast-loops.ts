@@ -1,6 +1,7 @@
 // Machine code for the inner loops of plain kernels whose sizes come from the data. It gives the same bits as the loop
 // that it stands in for, so nothing but time tells which of the two ran. Each gives false if it has done nothing.
-import type { DType, Elements, FloatArray } from './dtype.js';
+import type { DType, Elements, FloatArray, TypedArray } from './dtype.js';
+import { bytesOf } from './elements.js';
 import { currentRun } from './meter.js';
 import type { Shape } from './shape.js';
 import { Tensor } from './tensor.js';
@@ -12,7 +13,10 @@ export interface Segments {
   readonly width: number;
 }
 
-/** Row i of one side, which starts at its `offset`, is row `rows[i]` of the other. A negative row is passed over. */
+/**
+ * Row i of one side, which starts at its `offset`, is row `rows[i]` of the other. A negative row of the source
+ * is zeros, and one of the target is passed over.
+ */
 export interface RowCopy {
   readonly indexed: 'source' | 'target';
   readonly rows: ArrayLike<number>;
@@ -40,6 +44,8 @@ export interface Framing {
 export interface FastLoops {
   /** Undefined where clearing it would take no time. */
   allocateUncleared(dtype: DType, shape: Shape): Tensor | undefined;
+  /** Takes back the buffer of such a tensor, which nothing may read again. */
+  recycle(buffer: ArrayBufferLike): void;
   copyRows(target: Elements, source: Elements, copy: RowCopy): boolean;
   /** The target's offset and steps come first. */
   copyBox(target: Elements, source: Elements, offsets: readonly number[], dimensions: readonly Dimension[]): boolean;
@@ -51,6 +57,20 @@ export interface FastLoops {
 /** Those of the run that is going on. */
 export const fastLoops = (): FastLoops | undefined => currentRun()?.loops;
 
+export function allocateUncleared(dtype: DType, shape: Shape): Tensor | undefined {
+  const run = currentRun();
+  const tensor = run?.loops?.allocateUncleared(dtype, shape);
+  if (tensor) run!.fresh?.push(tensor);
+  return tensor;
+}
+
 /** A tensor whose every element the caller is going to write. */
 export const allocateToOverwrite = (dtype: DType, shape: Shape): Tensor =>
-  fastLoops()?.allocateUncleared(dtype, shape) ?? Tensor.allocate(dtype, shape);
+  allocateUncleared(dtype, shape) ?? Tensor.allocate(dtype, shape);
+
+/** As `Tensor.allocate`, for a kernel's result, whose array the run may use again. */
+export function allocateZeros(dtype: DType, shape: Shape): Tensor {
+  const tensor = allocateUncleared(dtype, shape);
+  if (tensor) bytesOf(tensor.elements as TypedArray).fill(0);
+  return tensor ?? Tensor.allocate(dtype, shape);
+}

@@ -9,6 +9,8 @@ import { resourceExhausted, StatusError } from './status.js';
 export interface MeteredRun extends Holder {
   checkDeadline(): void;
   readonly loops?: FastLoops;
+  /** What its present step has taken from those. */
+  readonly fresh?: object[];
 }
 
 /** A step may make a few small objects without saying so. */

@@ -1,6 +1,6 @@
 // Copying elements of any dtype. Callers check their indices first.
 import { slotsOf, type DType, type Elements, type TypedArray } from './dtype.js';
-import { chargeElements, MAX_ARRAY_LENGTH } from './elements.js';
+import { allocateElements, chargeElements, MAX_ARRAY_LENGTH } from './elements.js';
 import { allocateToOverwrite, fastLoops, type Dimension, type RowCopy } from './fast-loops.js';
 import { broadcastStrides, sameShape, sizeOf, stridesOf, type Shape } from './shape.js';
 import { Tensor } from './tensor.js';
@@ -47,11 +47,13 @@ export function copyRows(target: Tensor, source: Tensor, copy: RowCopy): void {
   if (indexed === 'target') {
     for (let i = 0; i < rows.length; i++)
       if (rows[i] >= 0) copySlots(output, at + rows[i] * width, input, from + i * width, width);
-  } else if (width === 1) {
-    for (let i = 0; i < rows.length; i++) if (rows[i] >= 0) (output as Slots)[at + i] = input[from + rows[i]];
-  } else {
-    for (let i = 0; i < rows.length; i++)
-      if (rows[i] >= 0) copySlots(output, at + i * width, input, from + rows[i] * width, width);
+    return;
+  }
+  let zero: unknown;
+  for (let i = 0, to = at; i < rows.length; i++, to += width) {
+    if (rows[i] < 0) (output as unknown[]).fill((zero ??= allocateElements(source.dtype, 1)[0]), to, to + width);
+    else if (width === 1) (output as Slots)[to] = input[from + rows[i]];
+    else copySlots(output, to, input, from + rows[i] * width, width);
   }
 }
 

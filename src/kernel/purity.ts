@@ -15,3 +15,10 @@ export function isPure({ def, implementation, inputs, outputs, type }: BoundOp):
     outputs.every(isPlain)
   );
 }
+
+/** These read files or per-run state, although their signatures do not say so. */
+const IMPURE = /^(ReadFile|MatchingFiles|TensorArray|Stack)/;
+
+/** Whether a built-in kernel reaches nothing but its inputs, and keeps nothing. */
+export const isSelfContained = (op: BoundOp): boolean =>
+  isPure(op) && !op.implementation!.isUserDefined && !IMPURE.test(op.type);

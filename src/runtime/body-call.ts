@@ -35,6 +35,8 @@ export type ClusterOutcome = readonly Tensor[] | Body;
  * It reports its own steps and locates its own errors.
  */
 export interface ClusterNode extends BodyNode {
+  /** If it keeps no output that it gives at once: for each input, whether it then keeps nothing of that either. */
+  readonly borrows?: readonly boolean[];
   run(
     inputs: readonly Tensor[],
     environment: Environment,

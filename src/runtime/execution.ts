@@ -48,6 +48,7 @@ export class Execution implements Environment {
   canWait = false;
   trial: Trial | undefined = undefined;
   readonly runNumber = ++runCount;
+  readonly fresh: Tensor[] = [];
   readonly #host: Host;
   #top: Frame | undefined = undefined;
   /** What the top frame's last callee gave, until that frame resumes. */
@@ -193,6 +194,7 @@ export class Execution implements Environment {
   perform(step: Step, values: Value[]): readonly Value[] | Frame {
     const { kind, node } = step;
     this.#host.meter.beginStep(values);
+    if (this.fresh.length) this.fresh.length = 0;
     if (kind === 'cluster') return this.#performCluster(node as ClusterNode, values);
     if (kind === 'missing') throw missingStepError(step);
     const startMs = this.observe ? performance.now() : 0;

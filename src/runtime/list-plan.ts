@@ -5,16 +5,12 @@ import type { Value } from '../kernel/definition.js';
 import { dereferenced } from '../kernel/variable-cell.js';
 import type { Execution } from './execution.js';
 import { Frame, stepKindOf, type Pause, type Plan, type Step } from './frame.js';
+import { Transients, type SlotUse } from './transients.js';
 
 /** The slot of an output that nothing reads. */
 const UNUSED = -1;
 
-interface ListStep extends Step {
-  readonly inputs: readonly number[];
-  /** The slots that this step is the last to read. */
-  readonly released: readonly number[];
-  readonly outputs: readonly number[];
-}
+type ListStep = Step & SlotUse;
 
 /** Gives out slots while walking a body backwards, so a value is first met at its last use. */
 class Slots {
@@ -72,6 +68,8 @@ class ListFrame extends Frame {
   readonly #plan: ListPlan;
   readonly #slots: (Value | undefined)[];
   #next = 0;
+  #lentToBody: Value[] | undefined = undefined;
+  #transients: Transients | undefined = undefined;
 
   constructor(plan: ListPlan, args: readonly Tensor[]) {
     super();
@@ -83,7 +81,12 @@ class ListFrame extends Frame {
   resume(execution: Execution, returned: readonly Tensor[] | undefined): readonly Tensor[] | Frame | Pause {
     const { steps, results } = this.#plan;
     const slots = this.#slots;
-    if (returned) this.#store(steps[this.#next - 1].outputs, returned);
+    if (returned) {
+      const step = steps[this.#next - 1];
+      if (this.#lentToBody) this.#follow(execution, step, this.#lentToBody, returned);
+      this.#lentToBody = undefined;
+      this.#store(step.outputs, returned);
+    }
     while (this.#next < steps.length) {
       const step = steps[this.#next++];
       const { inputs, released } = step;
@@ -91,13 +94,24 @@ class ListFrame extends Frame {
       for (let i = 0; i < inputs.length; i++) values[i] = slots[inputs[i]]!;
       for (let i = 0; i < released.length; i++) slots[released[i]] = undefined;
       const outputs = execution.perform(step, values);
+      // A cluster that answers at once with a body ends when that does.
+      if (outputs instanceof ListFrame) this.#lentToBody = values;
+      else this.#follow(execution, step, values, outputs instanceof Frame ? undefined : outputs);
       if (outputs instanceof Frame) return outputs;
       this.#store(step.outputs, outputs);
       if (execution.shouldYield()) return 'yielded';
     }
     const tensors = new Array<Tensor>(results.length);
     for (let i = 0; i < results.length; i++) tensors[i] = dereferenced(slots[results[i]]!);
+    if (execution.fresh.length) execution.fresh.length = 0;
+    if (this.#transients) execution.fresh.push(...tensors.filter((_, i) => this.#transients!.follows(results[i])));
     return tensors;
+  }
+
+  #follow(execution: Execution, step: ListStep, inputs: readonly Value[], outputs?: readonly Value[]): void {
+    const { fresh } = execution;
+    if (fresh.length) this.#transients ??= new Transients(execution.loops!);
+    this.#transients?.afterStep(step, inputs, outputs, fresh);
   }
 
   override held(): unknown {

@@ -1,9 +1,8 @@
 // The machine code that plain kernels use for their inner loops gives the bits that their JavaScript does.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { createOptimizer } from '../../dist/compiler/index.js';
 import * as tf from '../../dist/index.js';
-import { BACKENDS, EFFORT, plainSession, SEED, Sketch } from '../support/fast-path.js';
+import { BACKENDS, EFFORT, plainSession, poisoningOptimizer, SEED, Sketch } from '../support/fast-path.js';
 import { interpretedBackend } from '../support/interpreted-backend.js';
 import { seededRandom } from '../support/random.js';
 
@@ -11,7 +10,7 @@ const LENDING = BACKENDS.filter(({ lender }) => lender);
 const skip = !LENDING.length && 'this machine has no machine-code back end';
 const [CASES, INTERPRETED_CASES] = [40 * EFFORT, 3 * EFFORT];
 
-const optimizerOn = (backend) => createOptimizer(() => assert.fail('no function is called'), backend);
+const optimizerOn = (backend) => poisoningOptimizer(() => assert.fail('no function is called'), backend);
 
 /** Compiles no cluster, and adds to `used` the name of each loop that did some work. */
 function sessionWithLoops(graph, backend, used) {
@@ -93,6 +92,19 @@ property('partitions, and stitches with gaps and repeats', 'copyRows', (s, rando
     ...s.ops('DynamicPartition', [data, dealt], { num_partitions: parts }).outputs,
     s.op('DynamicStitch', [places, data]),
   ];
+});
+
+property('ragged rows that are padded or cut', 'copyRows', (s, random) => {
+  const { int, pick } = random;
+  const [rows, longest] = [int(16, 60), int(4, 12)];
+  let end = 0;
+  const splits = indices(s, [rows + 1], (_, i) => (end += i && int(0, longest)), 'int64');
+  const values = s.input([end, widthOf(random)]);
+  const shape = s.constant(
+    tf.tensor([pick([-1, rows - 1, rows + 2]), pick([-1, longest - 1]), -1], { dtype: 'int64' }),
+  );
+  const padding = s.constant(tf.tensor(pick([0, 0, -0, 7])));
+  return s.op('RaggedTensorToTensor', [shape, values, padding, splits], { row_partition_types: ['ROW_SPLITS'] });
 });
 
 property('boxes', 'copyBox', (s, random) => {

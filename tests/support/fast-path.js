@@ -22,11 +22,11 @@ const guardedLender = (lender, guards) => ({
   ...lender,
   leastBytes: 512,
   allocate(byteLength) {
-    const bytes = lender.allocate(byteLength + 8 * GUARD_WORDS);
+    const bytes = lender.allocate(4 * Math.ceil(byteLength / 4) + 8 * GUARD_WORDS);
     const words = new Int32Array(bytes.buffer, bytes.byteOffset, bytes.length / 4).fill(POISON);
     guards.unshift(words.subarray(0, GUARD_WORDS), words.subarray(-GUARD_WORDS));
     guards.splice(8);
-    return bytes.subarray(4 * GUARD_WORDS, -4 * GUARD_WORDS);
+    return bytes.subarray(4 * GUARD_WORDS, 4 * GUARD_WORDS + byteLength);
   },
 });
 
@@ -77,8 +77,24 @@ function guarded(backend) {
 export const BACKENDS = TESTED_BACKENDS.map((name) => guarded(openWithWorkers(name, 2)));
 
 export const plainSession = (graph) => new tf.Session(graph, { optimizer: () => undefined });
+
+/** Spoils each buffer that is given back, so that a later read of it shows. `recycled` gets them all. */
+export function poisoningOptimizer(resolve, backend, recycled = []) {
+  const optimizer = createOptimizer(resolve, backend);
+  const { loops } = optimizer;
+  const recycle = loops?.recycle.bind(loops);
+  if (loops) {
+    loops.recycle = (buffer) => {
+      new Int32Array(buffer, 0, buffer.byteLength >> 2).fill(POISON);
+      recycled.push(buffer);
+      recycle(buffer);
+    };
+  }
+  return optimizer;
+}
+
 export const compiledSession = (graph, backend) =>
-  new tf.Session(graph, { optimizer: (resolve) => createOptimizer(resolve, backend) });
+  new tf.Session(graph, { optimizer: (resolve) => poisoningOptimizer(resolve, backend) });
 
 /** Gives the results, and the steps that made them. */
 export function observedRun(session, request) {

@@ -8,16 +8,20 @@ function rowCopier(b: Builder, rowBytes: IntRegister, piece: number): (to: IntRe
   return (to, from) => forEachPiece((offset) => b.store(at(to, 0, offset), b.load(at(from, 0, offset), piece), piece));
 }
 
-/** Each tile fills some of the target's rows. */
+/** Each tile fills some of the target's rows. A negative index gives zeros. */
 export function gatheringKernel(target: Target, piece: number): KernelCode {
   const b = new Builder(target);
   const [output, input, indices, rowBytes, indexCount, limit, inTile] = b.arguments(7);
   const copy = rowCopier(b, rowBytes, piece);
+  const forEachPiece = piecesOf(b, rowBytes, piece * WORD_BYTES);
   const { first, count } = shareOf(b, indexCount, inTile);
   const [to, index] = [stepped(b, output, first, rowBytes), wordAt(b, indices, first)];
   b.repeat(count, () => {
     const row = b.loadInt(index);
-    whenWithin(b, row, limit, () => copy(to, stepped(b, input, row, rowBytes)));
+    const clear = (): void => forEachPiece((offset) => b.store(at(to, 0, offset), b.words(0), piece));
+    b.branch(row, 'less', 0, clear, () =>
+      b.branch(row, 'less', limit, () => copy(to, stepped(b, input, row, rowBytes))),
+    );
     b.advance(to, rowBytes);
     b.advance(index.base, WORD_BYTES);
   });

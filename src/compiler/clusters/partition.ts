@@ -26,6 +26,7 @@ export interface Partitioner {
   whyPlain(node: BodyNode): string;
   /** `origins` are those of the body's parameters. */
   compile(body: Body, origins: readonly Origin[], extracted: Extracted): ClusterNode['run'];
+  readonly borrowingsOf?: (body: Body, origins: readonly Origin[]) => ClusterNode['borrows'];
 }
 
 /** Fewer operations on integers and booleans than this are as quick on the plain path. */
@@ -90,7 +91,7 @@ class Extraction {
     return this.#resultIndices.getOrAdd(edge, () => this.results.push(edge) - 1);
   }
 
-  toNode({ originOf, compile }: Partitioner, shares: Shares | undefined): ClusterNode {
+  toNode({ originOf, compile, borrowingsOf }: Partitioner, shares: Shares | undefined): ClusterNode {
     const nodes = [...this.#copies.values()];
     const { name } = nodes.at(-1)!;
     const origins = this.inputs.map((edge) => originOf(edge.node));
@@ -98,7 +99,8 @@ class Extraction {
     const copied = results.map(({ node, index }) => ({ node: this.#copies.get(node)!, index }));
     const body = { name, parameters: this.#parameters, nodes, results: copied };
     const run = compile(body, origins, { members, inputs, results, shares });
-    return clusterNode(name, this.inputs.map(dtypeOfEdge), this.results.map(dtypeOfEdge), run);
+    const node = clusterNode(name, inputs.map(dtypeOfEdge), results.map(dtypeOfEdge), run);
+    return { ...node, borrows: borrowingsOf?.(body, origins) };
   }
 }
 

@@ -1,6 +1,7 @@
 // Tensors to and from the 32-bit lanes that generated kernels compute in.
 import { isHalf, type DType, type NumberArray, type TypedArray } from '../../core/dtype.js';
 import { copyOf, MAX_INLINE_BYTES } from '../../core/elements.js';
+import { allocateUncleared } from '../../core/fast-loops.js';
 import { widenHalves } from '../../core/half.js';
 import type { Shape } from '../../core/shape.js';
 import { Storage } from '../../core/storage.js';
@@ -100,6 +101,13 @@ export class Lanes {
     const { dtype, shape, storage } = tensor;
     const elements = storage instanceof Storage ? storage.read(this.floats) : storage;
     if (elements !== this.floats) this.write(Tensor.wrap(dtype, shape, elements), LANE_BOUND);
+  }
+
+  /** As `read`, for a step's output, whose array the run may use again. */
+  handOut(dtype: DType, shape: Shape): Tensor {
+    const tensor = dtype === 'float32' && this.length > MAX_INLINE_BYTES && allocateUncleared(dtype, shape);
+    if (tensor) (tensor.elements as Float32Array).set(this.floats);
+    return tensor || this.read(dtype, shape);
   }
 
   read(dtype: DType, shape: Shape): Tensor {

@@ -1,29 +1,19 @@
 // Large inputs and outputs are not copied: kernels are lent the addresses of the tensors' own arrays.
 import type { Block, Lender } from '../../codegen/backend.js';
-import { arrayClassOf, slotsOf, type DType } from '../../core/dtype.js';
-import { charge, noteFresh } from '../../core/meter.js';
-import { sizeOf, type Shape } from '../../core/shape.js';
+import type { DType } from '../../core/dtype.js';
+import { allocateUncleared } from '../../core/fast-loops.js';
+import { sizeOf } from '../../core/shape.js';
 import { failedPrecondition } from '../../core/status.js';
-import { Tensor } from '../../core/tensor.js';
+import type { Tensor } from '../../core/tensor.js';
 import type { Primitive } from '../primitives/primitive.js';
 import type { Blueprint, Output } from './layout.js';
 import type { Buffer } from './memory-plan.js';
 import type { Argument } from './pass.js';
+import { Spares } from './spares.js';
 import { LANE_BYTES, writeAddress } from './workspace.js';
 
 /** The dtypes whose arrays hold just what lanes do. */
 const LENT_DTYPES: readonly DType[] = ['float32', 'int32'];
-
-/** A tensor of numbers that starts a cache line, and holds anything. */
-export function unclearedTensor<D extends DType>(lender: Lender, dtype: D, shape: Shape): Tensor<D> {
-  const ArrayClass = arrayClassOf(dtype) as typeof Int32Array;
-  const length = sizeOf(shape) * slotsOf(dtype);
-  charge(length * ArrayClass.BYTES_PER_ELEMENT);
-  const { buffer, byteOffset } = lender.allocate(length * ArrayClass.BYTES_PER_ELEMENT);
-  const array = new ArrayClass(buffer as ArrayBuffer, byteOffset, length);
-  noteFresh(array);
-  return Tensor.wrap(dtype, shape, array);
-}
 
 /** A buffer that lies in an input's array, by its position among the inputs; or else in a fresh one for an output. */
 interface Debt {
@@ -51,7 +41,8 @@ export class Loan {
     this.#arrays = debts.map(({ input, output }) => {
       if (!output) return inputs[input!].elements as ArrayBufferView;
       const { dtype, shape, index } = output;
-      return (this.outputs[index] = unclearedTensor(lender, dtype, shape)).elements as ArrayBufferView;
+      this.outputs[index] = allocateUncleared(dtype, shape) ?? new Spares(lender).take(dtype, shape);
+      return this.outputs[index].elements as ArrayBufferView;
     });
     open.add(this);
   }

@@ -137,7 +137,7 @@ export class Program {
     try {
       const results = new Array<Tensor>(outputs.length);
       for (let i = 0; i < outputs.length; i++)
-        results[i] = loan?.outputs[i] ?? this.#outputs[i].read(outputs[i].dtype, outputs[i].shape);
+        results[i] = loan?.outputs[i] ?? this.#outputs[i].handOut(outputs[i].dtype, outputs[i].shape);
       return results;
     } finally {
       // Even if there is no room for the outputs: some variables have changed already.

@@ -17,7 +17,6 @@ import { holding, knownNumber, knownSizes, lenientScalar, lenientVector, type Op
 export function filled(shape: Shape, value: Tensor): Tensor {
   if (slotsOf(value.dtype) > 1) return broadcasted(value, [1, ...shape]).reshaped(shape);
   const [element] = value.elements;
-  if (Object.is(element, 0) || element === 0n) return Tensor.allocate(value.dtype, shape);
   const result = allocateToOverwrite(value.dtype, shape);
   (result.elements as unknown[]).fill(element);
   return result;

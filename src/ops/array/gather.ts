@@ -15,7 +15,7 @@ import * as ops from '../algebra/index.js';
 import { checkedIndices, countingUpTo, ignoresBadIndices, sliceNumbers, takesAllInOrder } from './indices.js';
 import { holding, knownNumber } from './operands.js';
 
-/** Copies the `rows` of `width` elements, counted from `from`, to consecutive places. A negative row is left as it is. */
+/** Copies the `rows` of `width` elements, counted from `from`, to consecutive places. A negative row gives zeros. */
 function gatherRows(
   target: Tensor,
   at: number,
@@ -29,10 +29,7 @@ function gatherRows(
 
 /** The slices of `source` along its first dimension that the caller has checked. A negative row gives zeros. */
 export function takeRows(source: Tensor, rows: ArrayLike<number>): Tensor {
-  let leavesGaps = false;
-  for (let i = 0; i < rows.length; i++) if (rows[i] < 0) leavesGaps = true;
-  const shape = source.shape.toSpliced(0, 1, rows.length);
-  const result = leavesGaps ? Tensor.allocate(source.dtype, shape) : allocateToOverwrite(source.dtype, shape);
+  const result = allocateToOverwrite(source.dtype, source.shape.toSpliced(0, 1, rows.length));
   gatherRows(result, 0, source, 0, rows, sizeOf(source.shape, 1));
   return result;
 }
@@ -109,7 +106,7 @@ export function gatherNdShape(params: PartialShape, indices: PartialShape): Part
 export function gatherNd(params: Tensor, indices: Tensor, badIndicesPolicy = ''): Tensor {
   const ignoreBad = ignoresBadIndices(badIndicesPolicy);
   const shape = gatherNdShape(withRankAtLeast(params.shape, 1, 'params'), indices.shape)!;
-  const result = Tensor.allocate(params.dtype, shape);
+  const result = allocateToOverwrite(params.dtype, shape);
   if (!params.size && sizeOf(indices.shape.slice(0, -1))) {
     throw invalidArgument(`cannot gather from empty params of shape ${formatShape(params.shape)}`);
   }

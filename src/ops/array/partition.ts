@@ -1,6 +1,6 @@
 // Dealing slices out by number, and merging them again.
+import { allocateZeros } from '../../core/fast-loops.js';
 import { mergeShapes, sizeOf, type PartialShape } from '../../core/shape.js';
-import { Tensor } from '../../core/tensor.js';
 import { numbersOf } from '../../core/values.js';
 import { emit } from '../../kernel/builder.js';
 import { implementGradient, implementOp } from '../../kernel/registry.js';
@@ -41,7 +41,7 @@ implementOp(['DynamicStitch', 'ParallelDynamicStitch'], {
   kernel({ attrs }, inputs) {
     const shape = stitchedShape(inputs, attrs.N)!;
     const rows = inputs.slice(0, attrs.N).map((indices) => checkedIndices(indices, shape[0]));
-    const merged = Tensor.allocate(attrs.T, shape);
+    const merged = allocateZeros(attrs.T, shape);
     rows.forEach((numbers, i) => combineRows(merged, numbers, sizeOf(shape, 1), inputs[attrs.N + i], 'update'));
     return [merged];
   },

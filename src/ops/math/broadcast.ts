@@ -1,8 +1,9 @@
 // The one implementation of broadcasting.
 import type { DType } from '../../core/dtype.js';
+import { allocateToOverwrite } from '../../core/fast-loops.js';
 import { forEachLongRun, forEachRun, type Layout, type RunVisitor } from '../../core/movement.js';
 import { broadcastShapes, broadcastStrides, type Shape } from '../../core/shape.js';
-import { Tensor } from '../../core/tensor.js';
+import type { Tensor } from '../../core/tensor.js';
 import type { ShapeFunction } from '../../kernel/definition.js';
 import { binaryLoop, type Loop } from './loops.js';
 import type { BinaryOp } from './scalar-functions.js';
@@ -16,7 +17,7 @@ export function forEachBroadcastRun(shape: Shape, operands: readonly Shape[], vi
 }
 
 export function broadcastLoop(loop: Loop, x: Tensor, y: Tensor, dtype: DType = x.dtype): Tensor {
-  const result = Tensor.allocate(dtype, broadcastShapes(x.shape, y.shape));
+  const result = allocateToOverwrite(dtype, broadcastShapes(x.shape, y.shape));
   const { size, shape, elements } = result;
   const left = x.elements;
   const right = y.elements;

@@ -1,8 +1,10 @@
 // Ragged tensors as sparse and dense ones.
+import { isComplex } from '../../core/dtype.js';
 import { allocateArray } from '../../core/meter.js';
 import { formatShape, mergeShapes, multiplyDims, range, sizeOf, stridesOf, unknownShape } from '../../core/shape.js';
-import { withRank, withRankAtLeast, type PartialShape } from '../../core/shape.js';
+import { withRank, withRankAtLeast, type PartialShape, type Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
+import { temporaryArray } from '../../core/temporaries.js';
 import { Tensor } from '../../core/tensor.js';
 import { numberOf, numbersOf, vector } from '../../core/values.js';
 import { implementGradient, implementOp } from '../../kernel/registry.js';
@@ -10,6 +12,7 @@ import { shapeInputOf } from '../../kernel/shapes.js';
 import type { ShapeInput } from '../../kernel/definition.js';
 import * as ops from '../algebra/index.js';
 import { filled } from '../array/fill.js';
+import { takeRows } from '../array/gather.js';
 import { combineRows } from '../array/scatter.js';
 import { writableCopy } from '../array/slice.js';
 import { broadcastTo, broadcastToShape } from '../array/tile.js';
@@ -86,6 +89,21 @@ function partitionOf(type: string, tensor: Tensor, itemCount: number): Partition
   return { rows, columns };
 }
 
+/** Row i of `values` goes to row `places[i]` of the result, unless that is negative. */
+function scattered(values: Tensor, places: Float64Array, shape: Shape, defaultValue: Tensor): Tensor {
+  const width = sizeOf(values.shape, 1);
+  if (defaultValue.size === 1 && Object.is(defaultValue.elements[0], 0) && !isComplex(values.dtype) && width > 1) {
+    // A gather writes each row once, and pads with zeros.
+    const origins = temporaryArray(Int32Array, sizeOf(shape) / width).fill(-1);
+    for (let i = 0; i < places.length; i++) if (places[i] >= 0) origins[places[i]] = i;
+    return takeRows(values, origins).reshaped(shape);
+  }
+  const result =
+    defaultValue.size === 1 ? filled(shape, defaultValue.reshaped([])) : writableCopy(broadcastTo(defaultValue, shape));
+  combineRows(result, places, width, values, 'update');
+  return result;
+}
+
 implementOp('RaggedTensorToTensor', {
   shape: ({ inputs, attrs }) => [denseShape(inputs, attrs.row_partition_types)],
   kernel({ attrs: { row_partition_types: types } }, inputs) {
@@ -103,25 +121,21 @@ implementOp('RaggedTensorToTensor', {
     partitions.forEach(({ columns }, i) => {
       if (shape[i + 1] < 0) shape[i + 1] = columns.reduce((width, column) => Math.max(width, column + 1), 0);
     });
-    const result =
-      defaultValue.size === 1
-        ? filled(shape, defaultValue.reshaped([]))
-        : writableCopy(broadcastTo(defaultValue, shape));
-    if (!result.size) return [result];
+    if (shape.includes(0)) return [Tensor.allocate(values.dtype, shape)];
     // Level by level, each item's place among the rows of the result; -1 for one that is cut off.
-    let placeOf = (row: number): number | undefined => (row >= rowCount ? undefined : row < shape[0] ? row : -1);
-    let places = new Float64Array(0);
+    let places: Float64Array | undefined;
     partitions.forEach(({ rows, columns }, i) => {
-      const level = columns.map((column, item) => {
-        const parent = rows[item] < 0 ? undefined : placeOf(rows[item]);
-        if (parent === undefined)
-          throw invalidArgument(`${types[i + sized]} names row ${rows[item]}, which does not exist`);
-        return parent < 0 || column >= shape[i + 1] ? -1 : parent * shape[i + 1] + column;
-      });
-      [places, placeOf] = [level, (row) => level[row]];
+      const [parents, width] = [places?.length ?? rowCount, shape[i + 1]];
+      for (let item = 0; item < columns.length; item++) {
+        const row = rows[item];
+        if (row < 0 || row >= parents)
+          throw invalidArgument(`${types[i + sized]} names row ${row}, which does not exist`);
+        const parent = places ? places[row] : row < shape[0] ? row : -1;
+        columns[item] = parent < 0 || columns[item] >= width ? -1 : parent * width + columns[item];
+      }
+      places = columns;
     });
-    combineRows(result, places, sizeOf(values.shape, 1), values, 'update');
-    return [result];
+    return [scattered(values, places!, shape, defaultValue)];
   },
 });
 

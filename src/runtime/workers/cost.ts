@@ -4,11 +4,9 @@ import { DeviceStorage } from '../../core/storage.js';
 import type { Tensor } from '../../core/tensor.js';
 import { stringsOf } from '../../core/values.js';
 import type { BoundOp } from '../../kernel/bound-op.js';
-import { isPure } from '../../kernel/purity.js';
+import { isSelfContained } from '../../kernel/purity.js';
 import { inferOutputs, shapeInputOf } from '../../kernel/shapes.js';
 
-/** These read files or per-run state, although their signatures do not say so. */
-const IMPURE = /^(ReadFile|MatchingFiles|TensorArray|Stack)/;
 /** These look at less of their inputs than sending them would copy. */
 const CHEAPER_THAN_A_COPY = new RegExp(
   '^(Const|IdentityN?|Snapshot|StopGradient|PreventGradient|EnsureShape|PlaceholderWithDefault|Reshape|Squeeze|' +
@@ -80,9 +78,7 @@ export class OpCost {
 
 function mayLeave(op: BoundOp): boolean {
   return (
-    isPure(op) &&
-    !op.implementation!.isUserDefined &&
-    !IMPURE.test(op.type) &&
+    isSelfContained(op) &&
     !CHEAPER_THAN_A_COPY.test(op.type) &&
     !op.def.attrs.some(({ type }) => /tensor|func/.test(type))
   );

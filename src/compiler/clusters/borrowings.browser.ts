@@ -1,0 +1,2 @@
+// A browser uses no array again.
+export const borrowingsOf = undefined;
