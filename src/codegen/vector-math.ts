@@ -27,6 +27,7 @@ export const ERFC_BELOW = [1, 2.3577802, 2.3827944, 1.3080808, 0.3985878, 0.0565
 /** sin(pi r) / r in powers of r^2, for |r| to 1/2. */
 export const SINE = [3.1415927, -5.16771, 2.550069, -0.59823793, 0.077551104];
 
+const SMALL_ANGLE = 2 ** 12;
 /** Row i is 2^(21 i) / pi, less an even number, as a sum of three. From 2^(21 i + 23) on, floats are multiples of 2^(21 i). */
 const HALF_TURNS = [
   [0.31830987, 1.28412765e-8, 1.4685477e-16],
@@ -249,13 +250,31 @@ function halfTurnsOf(b: Builder, x: Vector): Pair {
   return [high, add(b, highLow, add(b, middleLow, multiplyAdd(b, scaled, row[3], secondLow)))];
 }
 
-/** sin(x + pi shift). From 2^24 on, where floats are over a radian apart, its error is relative to 1. */
-function shiftedSine(b: Builder, x: Vector, shift: number): Vector {
-  const [high, low] = halfTurnsOf(b, x);
-  const whole = b.unary('roundToEven', add(b, add(b, high, low), shift));
-  const rest = add(b, subtract(b, high, subtract(b, whole, shift)), low);
+/** sin(pi (whole + rest)). */
+function sineOfHalfTurns(b: Builder, whole: Vector, rest: Vector): Vector {
   const near = clamp(b, multiply(b, rest, polynomial(b, SINE, multiply(b, rest, rest))), -1, 1);
   return b.binary('xor', near, b.shift(b.unary('floatToInt', whole), 31));
+}
+
+/** sin(x + pi shift). From 2^24 on, where floats are over a radian apart, its error is relative to 1. */
+function shiftedSine(b: Builder, x: Vector, shift: number): Vector {
+  const reduceAny = (): Pair => {
+    const [high, low] = halfTurnsOf(b, x);
+    const whole = b.unary('roundToEven', add(b, add(b, high, low), shift));
+    return [whole, add(b, subtract(b, high, subtract(b, whole, shift)), low)];
+  };
+  if (!b.target.hasFusedMultiplyAdd) return sineOfHalfTurns(b, ...reduceAny());
+  // Nearly every angle is small, and then three multiply-adds are enough.
+  const whole = b.unary('roundToEven', multiplyAdd(b, x, HALF_TURNS[0][0], shift));
+  const rest = HALF_TURNS[0].reduce((sum, part) => multiplyAdd(b, x, part, sum), subtract(b, shift, whole));
+  const isLarge = less(b, SMALL_ANGLE, abs(b, x));
+  let hasLarge = isLarge;
+  for (let distance = 1; distance < b.target.lanes; distance *= 2)
+    hasLarge = or(b, hasLarge, b.exchange(hasLarge, hasLarge, distance, 'high'));
+  b.branch(b.firstLane(hasLarge), 'notEqual', 0, () =>
+    reduceAny().forEach((part, i) => b.select(isLarge, part, [whole, rest][i], [whole, rest][i])),
+  );
+  return sineOfHalfTurns(b, whole, rest);
 }
 
 export function sin(b: Builder, x: Vector): Vector {

@@ -112,8 +112,9 @@ class GeneratedLoops implements FastLoops {
 
   allocateUncleared(dtype: DType, shape: Shape): Tensor | undefined {
     const size = arrayClassOf(dtype) ? checkedSize(shape) : 0;
-    const isWorthIt =
-      size > 0 && size < MOST_SLOTS && size * byteWidthOf(dtype) >= LEAST_UNCLEARED_SHARE * this.lender.leastBytes;
+    if (!size || size >= MOST_SLOTS) return undefined;
+    const bytes = size * byteWidthOf(dtype);
+    const isWorthIt = bytes >= LEAST_UNCLEARED_SHARE * this.lender.leastBytes && this.#spares.isWorthTaking(bytes);
     return isWorthIt ? this.#spares.take(dtype, shape) : undefined;
   }
 

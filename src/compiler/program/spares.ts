@@ -9,11 +9,17 @@ import { Tensor } from '../../core/tensor.js';
 const [MOST_SPARES, MOST_BYTES, MOST_SHARE_OF_MEMORY] = [32, 2 ** 26, 1 / 16];
 /** How much larger than asked for a spare may be. */
 const MOST_SLACK = 1.25;
+/** Following an array costs something. Each that is taken spends one, and each that comes back earns two. */
+const [MOST_CREDIT, REFUSALS_TO_RETRY] = [16, 256];
+
+const octaveOf = (bytes: number): number => Math.clz32(bytes);
 
 export class Spares {
   /** The last was given back last, and is the likeliest to be in a cache. */
   readonly #free: Uint8Array[] = [];
   readonly #byBuffer = new WeakMap<ArrayBufferLike, Uint8Array>();
+
+  readonly #credits = new Float64Array(33).fill(MOST_CREDIT);
 
   constructor(private readonly lender: Lender) {}
 
@@ -24,6 +30,13 @@ export class Spares {
     const bytes = this.lender.allocate(length);
     this.#byBuffer.set(bytes.buffer, bytes);
     return bytes;
+  }
+
+  /** Whether to take an array of this size: not if it is small, and such ones have seldom come back. */
+  isWorthTaking(bytes: number): boolean {
+    const hasCredit = this.#credits[octaveOf(bytes)] >= 1;
+    this.#credits[octaveOf(bytes)] += hasCredit ? -1 : 1 / REFUSALS_TO_RETRY;
+    return hasCredit || bytes >= this.lender.leastBytes;
   }
 
   /** A tensor of numbers that starts a cache line, and holds anything. */
@@ -40,7 +53,10 @@ export class Spares {
   /** For the buffer of a tensor that `take` gave, and that nothing will read again. */
   giveBack(buffer: ArrayBufferLike): void {
     const free = this.#free;
-    free.push(this.#byBuffer.get(buffer)!);
+    const spare = this.#byBuffer.get(buffer)!;
+    const octave = octaveOf(spare.length);
+    this.#credits[octave] = Math.min(MOST_CREDIT, this.#credits[octave] + 2);
+    free.push(spare);
     const room = Math.min(MOST_BYTES, MOST_SHARE_OF_MEMORY * currentLimits().memoryBytes);
     let held = free.reduce((sum, { length }) => sum + length, 0);
     while (free.length > MOST_SPARES || held > room) held -= free.shift()!.length;
