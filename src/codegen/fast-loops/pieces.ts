@@ -8,7 +8,11 @@ export const [WORD_BYTES, DOUBLE_BYTES] = [4, 8];
 export const pieceOf = (width: number, most: number): number => 2 ** Math.floor(Math.log2(Math.min(width, most)));
 
 /** The items of this tile, where each but the last has `inTile` of them. */
-export function shareOf(b: Builder, total: IntRegister, inTile: IntRegister): { first: IntRegister; count: IntRegister } {
+export function shareOf(
+  b: Builder,
+  total: IntRegister,
+  inTile: IntRegister,
+): { first: IntRegister; count: IntRegister } {
   const first = b.int('multiply', b.tile, inTile);
   return { first, count: b.int('min', inTile, b.int('subtract', total, first)) };
 }
@@ -22,7 +26,11 @@ export function whenWithin(b: Builder, index: IntRegister, limit: IntRegister, b
 }
 
 /** Covers a row with pieces that are no longer than it. The last one ends with the row, and may overlap another. */
-export function piecesOf(b: Builder, rowBytes: IntRegister, pieceBytes: number): (visit: (offset: IntRegister) => void) => void {
+export function piecesOf(
+  b: Builder,
+  rowBytes: IntRegister,
+  pieceBytes: number,
+): (visit: (offset: IntRegister) => void) => void {
   const last = b.int('subtract', rowBytes, pieceBytes);
   const others = b.int('divide', b.int('subtract', rowBytes, 1), pieceBytes);
   return (visit) => {

@@ -115,7 +115,9 @@ class SpectrumWriter {
     store(at(bins), squared(plus(...first)));
     store(at(bins, (length * vectorBytes) / 4), squared(minus(...first)));
     const half = b.unary('widen', b.float(0.5));
-    const [to, root, low, high] = [bins, roots, x, b.int('add', x, length * vectorBytes)].map((start) => b.setInt(start));
+    const [to, root, low, high] = [bins, roots, x, b.int('add', x, length * vectorBytes)].map((start) =>
+      b.setInt(start),
+    );
     b.repeat(length / 2 - 1, () => {
       b.advance(to, vectorBytes / 2);
       b.advance(root, ROOT_BYTES);
@@ -150,7 +152,12 @@ export function spectrumKernel(target: Target, length: number, isSquared: boolea
   const { first, count: left } = shareOf(b, total, inTile);
   const group = stepped(b, places, first, 2 * WORD_BYTES);
   /** `lane` is a frame's first word in `lanes`, and `own` its first in `array`. */
-  function forEachFrame(lanes: IntRegister, array: IntRegister, word: number, visit: (lane: IntRegister, own: IntRegister) => void): void {
+  function forEachFrame(
+    lanes: IntRegister,
+    array: IntRegister,
+    word: number,
+    visit: (lane: IntRegister, own: IntRegister) => void,
+  ): void {
     const [lane, place] = [b.setInt(lanes), b.setInt(group)];
     b.repeat(b.int('min', left, frames), () => {
       visit(lane, stepped(b, array, b.loadInt(at(place, word * WORD_BYTES)), WORD_BYTES));
@@ -159,11 +166,15 @@ export function spectrumKernel(target: Target, length: number, isSquared: boolea
     });
   }
   b.repeat(b.int('divide', b.int('add', left, frames - 1), frames), () => {
-    forEachFrame(staged, samples, 0, (lane, own) => writer.copyWords(windowSize, lane, vectorBytes / 2, own, sampleStep));
+    forEachFrame(staged, samples, 0, (lane, own) =>
+      writer.copyWords(windowSize, lane, vectorBytes / 2, own, sampleStep),
+    );
     writer.applyWindow(x, staged, window);
     const [spectrum, bins] = writer.transform(x, y, roots);
     writer.untangle(bins, spectrum, roots, isSquared);
-    forEachFrame(bins, output, 1, (lane, own) => writer.copyWords(length / 2 + 1, own, WORD_BYTES, lane, vectorBytes / 2));
+    forEachFrame(bins, output, 1, (lane, own) =>
+      writer.copyWords(length / 2 + 1, own, WORD_BYTES, lane, vectorBytes / 2),
+    );
     b.advance(group, 2 * frames * WORD_BYTES);
     b.advance(left, -frames);
   });
