@@ -110,7 +110,7 @@ class ListFrame extends Frame {
 
   #follow(execution: Execution, step: ListStep, inputs: readonly Value[], outputs?: readonly Value[]): void {
     const { fresh } = execution;
-    if (fresh.length) this.#transients ??= new Transients(execution.loops!);
+    if (fresh.length) this.#transients ??= new Transients(execution.loops);
     this.#transients?.afterStep(step, inputs, outputs, fresh);
   }
 

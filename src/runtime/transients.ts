@@ -33,7 +33,8 @@ const borrowingsOf = (node: BodyNode): readonly boolean[] | undefined =>
 export class Transients {
   readonly #bySlot = new Map<number, ArrayBufferLike>();
 
-  constructor(private readonly loops: FastLoops) {}
+  /** A session that has been closed has no `loops`. */
+  constructor(private readonly loops: FastLoops | undefined) {}
 
   follows(slot: number): boolean {
     return this.#bySlot.has(slot);
@@ -65,6 +66,6 @@ export class Transients {
       if (step.outputs[i] >= 0 && buffer && followed.has(buffer)) bySlot.set(step.outputs[i], buffer);
     });
     for (const buffer of bySlot.values()) followed.delete(buffer);
-    for (const buffer of followed) if (buffer) this.loops.recycle(buffer);
+    for (const buffer of followed) if (buffer) this.loops?.recycle(buffer);
   }
 }

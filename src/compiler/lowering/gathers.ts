@@ -10,7 +10,7 @@ import { allFitInLanes, defineLowering } from './lowering.js';
 const MAX_TABLE_RATIO = 16;
 const SMALL_TABLE = 2 ** 14;
 
-/** A table that is fed, or that something else changes, is copied in whole on every run. */
+/** A table that is fed, or that something else changes, is copied in whole on every run, unless it can be lent. */
 export function refuseLargeCopy(graph: PrimitiveGraph, table: View, taken: Shape): void {
   const isCopiedIn = graph.isForHost && table.source.kind === 'input' && !table.source.isResident;
   if (isCopiedIn && sizeOf(table.shape) > Math.max(SMALL_TABLE, MAX_TABLE_RATIO * sizeOf(taken)))

@@ -53,7 +53,8 @@ export class Spares {
   /** For the buffer of a tensor that `take` gave, and that nothing will read again. */
   giveBack(buffer: ArrayBufferLike): void {
     const free = this.#free;
-    const spare = this.#byBuffer.get(buffer)!;
+    const spare = this.#byBuffer.get(buffer);
+    if (!spare) return;
     const octave = octaveOf(spare.length);
     this.#credits[octave] = Math.min(MOST_CREDIT, this.#credits[octave] + 2);
     free.push(spare);

@@ -51,7 +51,7 @@ function* evaluateOnPadding(
   counts: readonly Operand[],
 ): Task<readonly Operand[]> {
   const { graph } = evaluator;
-  const refusal = (): Refusal => new Refusal('its rows cannot be padded');
+  const refusal = (): Refusal => new Refusal('only for padded rows, so it is compiled for their true number instead');
   const isBelowCount = (x: View, input: number): View =>
     graph.map('lessInt', x, (counts[places[input]] as Pending).view);
   const changed = (x: Operand, change: (view: View) => View): Operand => {
