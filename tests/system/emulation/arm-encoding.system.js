@@ -10,6 +10,10 @@ import { seededRandom } from '../../support/random.js';
 
 const linesOf = (bytes) => disassemble('aarch64-linux-gnu-objdump', ['-m', 'aarch64'], bytes).map(({ text }) => text);
 
+const mnemonicOf = (name) => name.replace(/[A-Z].*/, '');
+const lanesOf = (name) => (/(Pairs|Doubles)$/.test(name) ? '2d' : '4s');
+const CONVERSIONS = { fcvtl: ['2d', '2s'], fcvtn: ['2s', '2d'] };
+
 test('objdump reads back what was encoded', () => {
   const { int, pick, shuffled } = seededRandom(1);
   const assembler = new Assembler();
@@ -17,14 +21,15 @@ test('objdump reads back what was encoded', () => {
   for (let i = 0; i < 1000; i++) {
     const [d, n, m] = shuffled([...Array(31).keys()]);
     const name = pick(Object.keys(VECTOR));
-    const shape = /^(and|orr|eor|b)/.test(name) ? '16b' : name.endsWith('Pairs') ? '2d' : '4s';
+    const shape = /^(and|orr|eor|b)/.test(name) ? '16b' : lanesOf(name);
     assembler.emit(VECTOR[name], d, n, m);
     const last = name === 'fmlaByLane' ? 's[0]' : shape;
-    expected.push(`${name.replace(/[A-Z].*/, '')} v${d}.${shape}, v${n}.${shape}, v${m}.${last}`);
+    expected.push(`${mnemonicOf(name)} v${d}.${shape}, v${n}.${shape}, v${m}.${last}`);
 
     const unary = pick(Object.keys(UNARY));
     assembler.emit(UNARY[unary], d, n);
-    expected.push(`${unary} v${d}.4s, v${n}.4s`);
+    const [to, from] = CONVERSIONS[unary] ?? [lanesOf(unary), lanesOf(unary)];
+    expected.push(`${mnemonicOf(unary)} v${d}.${to}, v${n}.${from}`);
 
     const scalar = pick(['add', 'sub', 'subs', 'orr', 'mul', 'udiv']);
     assembler.emit(INT[scalar], d, n, m);
