@@ -17,6 +17,7 @@ import { Patience } from './patience.js';
 import { leavePlain, PlainReason } from './plain-reasons.js';
 import { Specialization } from './specialization.js';
 import { specialize, type Compilation } from './specialize.js';
+import { unrollingFactorOf } from './unrolling.js';
 
 /** A value that changes again within this many runs is read on every run from then on, and no longer folded. */
 const RUNS_THAT_REPAY_FOLDING = 8;
@@ -33,6 +34,7 @@ export type Splitter = (isExcluded: (node: BodyNode) => boolean) => Body;
 
 /** A stretch of nodes that is compiled for each set of input shapes. */
 export class Cluster {
+  readonly #compilation: Compilation;
   readonly #entries: EntryTable;
   readonly #fallbacks = new Map<string, Body>();
   /** The inputs that are folded in for as long as they are the same tensors. */
@@ -48,11 +50,12 @@ export class Cluster {
   #quickChanges = 0;
 
   constructor(
-    private readonly compilation: Compilation,
+    compilation: Compilation,
     private readonly body: Body,
     origins: readonly Origin[],
     private readonly split: Splitter,
   ) {
+    this.#compilation = { ...compilation, unrolling: unrollingFactorOf(body, origins) };
     this.#entries = new EntryTable(origins);
     this.#patience = 'programOf' in compilation.workspace ? undefined : new Patience(body);
     this.#seeksWeights = !!compilation.takesWeights;
@@ -83,7 +86,7 @@ export class Cluster {
 
   #needsPieces(entry: Specialization, { canWait, deadline = Infinity }: Environment): boolean {
     if (!canWait) return deadline < Infinity && !entry.isBrief && deadline < performance.now() + NEAR_DEADLINE_MS;
-    return !entry.isBrief || (entry.usesVariables && this.compilation.workspace.gates.variables.isFull);
+    return !entry.isBrief || (entry.usesVariables && this.#compilation.workspace.gates.variables.isFull);
   }
 
   #runWhole(entry: Entry, inputs: readonly Tensor[], environment: Environment, observe?: StepObserver): ClusterOutcome {
@@ -110,7 +113,7 @@ export class Cluster {
   }
 
   *#runInPieces(inputs: readonly Tensor[], environment: Environment, observe?: StepObserver): Task<ClusterOutcome> {
-    const { gates } = this.compilation.workspace;
+    const { gates } = this.#compilation.workspace;
     for (let disturbances = 0; ;) {
       let entry = this.#find(inputs);
       if (!entry) {
@@ -204,7 +207,7 @@ export class Cluster {
   *#specialize(inputs: readonly Tensor[], environment: Environment, putOff: () => void): Task<void> {
     const started = performance.now();
     const isKnown = inputs.map((input, i) => this.#entries.isKeyed(input, i) || this.#steady.has(i));
-    const outcome = yield* specialize(this.compilation, this.body, inputs, isKnown, this.#volatile, environment);
+    const outcome = yield* specialize(this.#compilation, this.body, inputs, isKnown, this.#volatile, environment);
     if (outcome instanceof Specialization) {
       debugLog(
         1,
@@ -238,7 +241,7 @@ export class Cluster {
   #without(refused: ReadonlySet<BodyNode>): Body {
     // What cannot cross a cluster's edge takes all that touch its dtype to the plain path together.
     const dtypesOf = ({ op }: BodyNode): DType[] => [...op.inputs, ...op.outputs].map((port) => port.dtype);
-    const isForHost = !('programOf' in this.compilation.workspace);
+    const isForHost = !('programOf' in this.#compilation.workspace);
     const lost = new Set([...refused].flatMap(dtypesOf).filter((dtype) => !crossesEdge(dtype, isForHost)));
     const lostBy = (node: BodyNode): DType | undefined => dtypesOf(node).find((dtype) => lost.has(dtype));
     return this.#fallback(

@@ -24,6 +24,8 @@ export interface Compilation<W = Workspace | Accelerator> {
   readonly resolve: FunctionResolver;
   /** A function cannot tell from its body that an argument is a weight, as those of a frozen graph's loop are. */
   readonly takesWeights?: boolean;
+  /** How many times the usual room a cluster has for unrolling. */
+  readonly unrolling?: number;
   /** In place of the evaluator's own, for the nodes of a cluster whose parameters are `args`. */
   readonly evaluate?: (
     evaluator: Evaluator,
@@ -92,7 +94,7 @@ function* evaluateBody(
 
 /** `isKnown` says which inputs are folded in. Variables that the cluster writes are added to `volatile`. */
 export function* specialize(
-  { workspace, constants, resolve, evaluate }: Compilation,
+  { workspace, constants, resolve, evaluate, unrolling = 1 }: Compilation,
   body: Body,
   inputs: readonly Tensor[],
   isKnown: readonly boolean[],
@@ -101,7 +103,7 @@ export function* specialize(
 ): Task<Specialization | Refused> {
   const host = 'programOf' in workspace ? undefined : workspace.backend;
   for (;;) {
-    const evaluator = new Evaluator(constants, resolve, environment, volatile, host);
+    const evaluator = new Evaluator(constants, resolve, environment, volatile, host, unrolling);
     const args = inputs.map((input, i) => (isKnown[i] ? input : standInFor(evaluator.graph, input)));
     const narrowed = new Set<BodyNode>();
     const results = yield* evaluateBody(evaluator, body, args, narrowed, evaluate);

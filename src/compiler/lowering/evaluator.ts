@@ -26,7 +26,7 @@ import { Pending, PendingList, type Operand } from './operand.js';
 import { scriptOf, type Script } from './script.js';
 import { Variables, type Volatile } from './variables.js';
 
-/** How many nodes of called functions and unrolled loops one cluster may hold, and how deeply they may nest. */
+/** How many nodes of called functions and unrolled loops one cluster may usually hold, and how deeply they may nest. */
 const MAX_CALLED_NODES = 60_000;
 const MAX_CALL_DEPTH = 32;
 /** Known tensors up to this size are shape arithmetic, and are folded rather than viewed. */
@@ -103,6 +103,7 @@ export class Evaluator {
     private readonly environment: Environment,
     volatile: Volatile,
     host: Host | undefined,
+    private readonly unrolling: number,
   ) {
     this.graph = new PrimitiveGraph(constants, host);
     this.variables = new Variables(this.graph, volatile);
@@ -160,7 +161,7 @@ export class Evaluator {
   }
 
   #requireRoomFor(nodes: number): void {
-    if (this.#calledNodes + nodes > MAX_CALLED_NODES || this.#depth >= MAX_CALL_DEPTH)
+    if (this.#calledNodes + nodes > this.unrolling * MAX_CALLED_NODES || this.#depth >= MAX_CALL_DEPTH)
       throw new Refusal('it is too long to unroll');
   }
 

@@ -1,4 +1,5 @@
 import { chargeHeap } from '../../core/meter.js';
+import { range } from '../../core/shape.js';
 
 type Node = readonly unknown[];
 
@@ -10,6 +11,15 @@ function withItem(node: Node | undefined, shift: number, index: number, item: un
   const slot = (index >>> shift) & MASK;
   copy[slot] = shift ? withItem(copy[slot] as Node | undefined, shift - BITS, index, item) : item;
   return copy;
+}
+
+/** Of two trees of one depth. */
+function merged<T>(a: unknown, b: unknown, shift: number, combine: (a: T, b: T) => T): unknown {
+  if (!a || !b) return a ?? b;
+  if (shift < 0) return combine(a as T, b as T);
+  chargeHeap(MASK + 1, 'slot');
+  const [left, right] = [a, b] as Node[];
+  return range(MASK + 1).map((slot) => merged(left[slot], right[slot], shift - BITS, combine));
 }
 
 /** An immutable array with holes, as a shallow tree: a change copies one path and shares the rest. */
@@ -52,6 +62,17 @@ export class PersistentArray<T> {
     else if (length < this.length) return PersistentArray.of(this.toArray(length));
     for (; length > 2 ** (shift + BITS); shift += BITS) root = [root];
     return new PersistentArray(length, root, shift);
+  }
+
+  /** With one of the same length. It takes no time where either has only holes, as in each step of a loop's gradient. */
+  merge(other: PersistentArray<T>, combine: (a: T, b: T) => T): PersistentArray<T> {
+    const shift = Math.max(this.shift, other.shift);
+    const [a, b] = [this, other].map((array) => array.#rootAt(shift));
+    return new PersistentArray(this.length, merged(a, b, shift, combine) as Node, shift);
+  }
+
+  #rootAt(shift: number): Node {
+    return shift > this.shift ? [this.#rootAt(shift - BITS)] : this.root;
   }
 
   held(): unknown {

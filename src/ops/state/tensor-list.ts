@@ -60,11 +60,7 @@ export class TensorList extends Variant {
       throw invalidArgument(`cannot add ${this.describe()} and ${other.describe()}`);
     }
     const shape = mergeShapes(this.elementShape, other.elementShape, 'the element shapes of the lists');
-    const sums = this.items.toArray().map((a, i) => {
-      const b = other.items.get(i);
-      return a && b ? add(a, b) : (a ?? b);
-    });
-    return TensorList.of(this.dtype, shape, sums);
+    return new TensorList(this.dtype, shape, this.items.merge(other.items, add));
   }
 
   zerosLike(zerosLike: ZerosLikeTensor): TensorList {
