@@ -17,6 +17,7 @@ import { withoutRepeats } from './clusters/repeats.js';
 import type { Compilation } from './clusters/specialize.js';
 import { streamline } from './clusters/streamline.js';
 import { fastLoopsOf } from './fast-loops.js';
+import { longLoopRewriter } from './long-loops/index.js';
 import { ConstantCache } from './primitives/constants.js';
 import { Workspace } from './program/workspace.js';
 import { withPadding } from './shares/index.js';
@@ -33,11 +34,15 @@ class Compiler implements Optimizer {
   readonly loops: FastLoops | undefined;
   readonly #compilation: Compilation<Workspace>;
   readonly #eligibility: Eligibility;
+  readonly #withLaps: (body: Body) => Body;
 
   constructor(backend: Backend, resolve: FunctionResolver) {
     this.#compilation = { workspace: new Workspace(backend), constants: new ConstantCache(), resolve };
     this.loops = fastLoopsOf(this.#compilation.workspace);
     this.#eligibility = new Eligibility(resolve);
+    this.#withLaps = longLoopRewriter(resolve, ({ body, errands }) =>
+      this.#partition({ ...this.#compilation, takesWeights: true }, body, [], (node) => errands.has(node), 0),
+    );
     abandoned.register(this, this.#compilation.workspace);
   }
 
@@ -76,7 +81,7 @@ class Compiler implements Optimizer {
         return withStepLog(run, this.#compilation.workspace.backend);
       },
     });
-    return streamline(partitioned);
+    return this.#withLaps(streamline(partitioned));
   }
 
   close(): void {

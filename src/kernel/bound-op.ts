@@ -23,7 +23,7 @@ export class BoundOp {
     /** The node's own name, which names the resources that it creates. */
     readonly nodeName: string = def.name,
     /** A use of the same op with the same ports. */
-    alike?: BoundOp,
+    alike?: Pick<BoundOp, 'inputs' | 'outputs' | 'implementation'>,
   ) {
     this.type = def.name;
     this.inputs = alike?.inputs ?? portsOf(def.inputs, attrs);

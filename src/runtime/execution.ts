@@ -4,7 +4,7 @@ import { tooSlow, type Meter } from '../core/meter.js';
 import { invalidArgument, locate, resourceExhausted, StatusError } from '../core/status.js';
 import { isTask, type Task } from '../core/task.js';
 import type { Tensor } from '../core/tensor.js';
-import type { BodyNode } from '../graph/body.js';
+import type { Body, BodyNode } from '../graph/body.js';
 import { describeNode } from '../graph/names.js';
 import type { BoundOp } from '../kernel/bound-op.js';
 import type { Environment } from '../kernel/context.js';
@@ -261,13 +261,13 @@ export class Execution implements Environment {
     this.observe!({ name, kind: op.type, compiled: false, reason, startMs, durationMs: performance.now() - startMs });
   }
 
-  /** The frame of a function call, yet to be pushed. */
-  call({ callee, args }: FunctionCall): Frame {
+  /** The frame of a function call, yet to be pushed. A `body` runs as it is, in the function's place. */
+  call({ callee, args, body }: FunctionCall & { readonly body?: Body }): Frame {
     const { program, meter } = this.#host;
     const maxCallDepth = meter.limits.callDepth;
     if (this.#callDepth >= maxCallDepth)
       throw resourceExhausted(`calling '${callee.name}' would nest more than ${maxCallDepth} calls (limits.callDepth)`);
-    const plan = program.planOfFunction(callee);
+    const plan = body ? program.planOf(body) : program.planOfFunction(callee);
     const { parameters } = plan.body;
     let fits = args.length === parameters.length;
     for (let i = 0; fits && i < args.length; i++) fits = args[i].dtype === parameters[i].op.outputs[0].dtype;
