@@ -1,6 +1,7 @@
 // Chooses and opens a back end.
 import { StatusError, messageOf } from '../core/status.js';
-import { debugLog, settings, type BackendName } from '../platform/settings.js';
+import { debugLog } from '../platform/debug.js';
+import { settings, type BackendName } from '../platform/settings.js';
 import { openArmBackend } from './arm/backend.js';
 import type { Backend } from './backend.js';
 import type { Target } from './ir.js';

@@ -1,7 +1,8 @@
 // With MILLRACE_DEBUG at 3, says how near each generated kernel comes to the machine's peak.
 import type { Backend } from '../codegen/backend.js';
 import { peakOf } from '../codegen/peak.js';
-import { debugLog, settings } from '../platform/settings.js';
+import { debugLog } from '../platform/debug.js';
+import { settings } from '../platform/settings.js';
 import type { ClusterNode, StepRecord } from '../runtime/body-call.js';
 
 const LEVEL = 3;

@@ -4,7 +4,6 @@ import { failedPrecondition, invalidArgument } from '../core/status.js';
 import { usableCores } from './cores.js';
 import { environmentVariable, sharesMemory } from './host.js';
 import { measureMachine } from './machine.js';
-import { print } from './print.js';
 
 const BACKEND_NAMES: readonly BackendName[] = ['plain', 'wasm', 'avx2', 'avx512', 'neon'];
 const MAX_THREADS = 256;
@@ -70,7 +69,7 @@ let configured: Configuration = {};
 let fixed: Settings | undefined;
 let debug: number | undefined;
 
-function debugLevel(): number {
+export function debugLevel(): number {
   return (debug ??= fromEnvironment('MILLRACE_DEBUG', (value, name) => checkInteger(value, name, 0, MAX_DEBUG)) ?? 0);
 }
 
@@ -101,9 +100,4 @@ export function settings(): Settings {
       : 1,
     debug: debugLevel(),
   });
-}
-
-/** Writes a line to the standard error if `MILLRACE_DEBUG` is at least `level`. */
-export function debugLog(level: number, message: () => string): void {
-  if (debugLevel() >= level) print('stderr', `millrace: ${message()}\n`);
 }

@@ -3,7 +3,7 @@ import { range } from '../core/shape.js';
 import { internal, locate, messageOf, StatusError } from '../core/status.js';
 import { onExit } from './host.js';
 import { Lockstep, RUN, type Step } from './lockstep.js';
-import { debugLog } from './settings.js';
+import { debugLog } from './debug.js';
 import { THREW, TileBoard, WORKER_DIED, type RunTile } from './tile-board.js';
 import type { WorkerScript, WorkerThread } from './worker-api.js';
 import { serveWorker, startWorker, WORKER_START_MS } from './workers.js';

@@ -6,7 +6,7 @@ import { flowRoleOf } from '../graph/control-flow.js';
 import { instanceKey, instantiate } from '../graph/instantiate.js';
 import { FunctionLibrary, functionNameOf } from '../graph/library.js';
 import type { GraphFunction } from '../graph/to-function.js';
-import { debugLog } from '../platform/settings.js';
+import { debugLog } from '../platform/debug.js';
 import type { FunctionAttr } from '../proto/op-def.js';
 import type { DeviceOptimizer, FunctionResolver, Optimizer } from './body-call.js';
 import { DataflowPlan } from './dataflow-plan.js';

@@ -15,7 +15,7 @@ import type { Task } from '../core/task.js';
 import type { Tensor } from '../core/tensor.js';
 import { describeNode } from '../graph/names.js';
 import type { Environment } from '../kernel/context.js';
-import { debugLog } from '../platform/settings.js';
+import { debugLog } from '../platform/debug.js';
 import type { StepObserver } from '../runtime/body-call.js';
 import { Launches, spacesOf } from './launches.js';
 import type { Pipeline } from './pipelines.js';

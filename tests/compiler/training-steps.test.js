@@ -118,14 +118,16 @@ describe('lists', () => {
     const [, ...kept] = loop('there', [s.input([3, 20]), ...empty], (f, x, states, shapes) => [
       f.op('Tanh', [x]),
       f.op('TensorListPushBack', [states, x]),
-      f.op('TensorListPushBack', [shapes, f.op('Shape', [x])]),
+      [x, x].reduce((list, kept) => f.op('TensorListPushBack', [list, f.op('Shape', [kept])]), shapes),
     ]);
     const [total] = loop('back', [s.input([20]), ...kept], (f, sum, states, shapes) => {
       const [fewerStates, x] = f.ops('TensorListPopBack', [states, -1], floats).outputs;
       const [fewerShapes, shape] = f.ops('TensorListPopBack', [shapes, -1], { element_dtype: 'int32' }).outputs;
       const [, axes] = f.ops('BroadcastGradientArgs', [shape, [20]]).outputs;
       const product = f.op('Mul', [f.op('Reshape', [x, shape]), sum]);
-      return [f.op('Reshape', [f.op('Sum', [product, axes]), [20]]), fewerStates, fewerShapes];
+      const [fewestShapes, same] = f.ops('TensorListPopBack', [fewerShapes, -1], { element_dtype: 'int32' }).outputs;
+      const spread = f.op('StridedSliceGrad', [same, [0], [3], [1], product]);
+      return [f.op('Reshape', [f.op('Sum', [spread, axes]), [20]]), fewerStates, fewestShapes];
     });
     return total;
   }
@@ -140,7 +142,7 @@ describe('lists', () => {
     const steps = s.check([thereAndBack(s, s.fed(tf.tensor(4, { dtype: 'int32' })))], { allowPlain: true });
     assert.ok(plainOps(steps).includes('TensorListPopBack'));
     assert.deepEqual(
-      plainOps(steps).filter((type) => /Sum|Mul|Tanh/.test(type)),
+      plainOps(steps).filter((type) => /Sum|Mul|Tanh|Slice/.test(type)),
       [],
     );
   });

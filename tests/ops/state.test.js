@@ -131,6 +131,33 @@ test('every version of a persistent array keeps its items', () => {
   for (const [array, model] of versions) assert.deepEqual(array.toArray(), Array.from(model));
 });
 
+test('persistent arrays of any depths merge item by item', () => {
+  const random = seededRandom(2);
+  const sparse = (length) => {
+    let array = PersistentArray.of([]).resized(length + 1);
+    for (let i = random.int(0, 60); i > 0; i--) array = array.with(random.int(0, length), random.int(1, 99));
+    return array.resized(length);
+  };
+  for (const length of [0, 1, 15, 16, 17, 255, 256, 300]) {
+    const dense = PersistentArray.of(Array.from({ length }, (_, i) => (i % 3 ? i : undefined)));
+    for (const [a, b] of [
+      [sparse(length), sparse(length)],
+      [dense, sparse(length)],
+      [sparse(length), dense],
+    ]) {
+      const expected = a.toArray().map((x, i) => (x && b.get(i) ? `${x}+${b.get(i)}` : (x ?? b.get(i))));
+      assert.deepEqual(a.merge(b, (x, y) => `${x}+${y}`).toArray(), expected);
+    }
+  }
+});
+
+test('the rows of a list keep their values when the variable that they came from changes', () => {
+  const v = new tf.Variable(tf.ops.fill([3, 40], 1));
+  const list = tf.ops.tensorListFromTensor(v.read(), -1);
+  tf.ops.assignAddVariableOp(v.handle, tf.ops.fill([3, 40], 1));
+  assert.deepEqual(tf.ops.tensorListGetItem(list, 2, -1, { elementDtype: 'float32' }).toJS(), Array(40).fill(1));
+});
+
 test('a list costs memory for what is set, and an absurd length is refused', () => {
   const reserve = (length) => tf.ops.tensorListReserve(-1, length, { elementDtype: 'float32' });
   const versions = [reserve(2 ** 24)];

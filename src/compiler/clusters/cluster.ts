@@ -4,7 +4,7 @@ import type { Tensor } from '../../core/tensor.js';
 import { dtypeOfEdge, type Body, type BodyNode, type Edge } from '../../graph/body.js';
 import type { Environment } from '../../kernel/context.js';
 import { isWeight } from '../../kernel/weights.js';
-import { debugLog } from '../../platform/settings.js';
+import { debugLog } from '../../platform/debug.js';
 import type { ClusterOutcome, StepObserver } from '../../runtime/body-call.js';
 import { callsFunctions } from '../lowering/evaluator.js';
 import { crossesEdge } from '../lowering/operand.js';

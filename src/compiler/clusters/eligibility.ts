@@ -46,8 +46,8 @@ export function originsOf(body: Body, parameterOrigins: readonly Origin[] = []):
   // The gradient of a loop takes the shapes of each iteration from lists.
   const shapeSources = new Set(
     body.nodes
-      .filter(({ op }) => op.type === 'BroadcastGradientArgs')
-      .flatMap(({ inputs }) => inputs.map((edge) => edge.node)),
+      .filter(({ op }) => /^(BroadcastGradientArgs|StridedSliceGrad)$/.test(op.type))
+      .flatMap(({ op, inputs }) => inputs.slice(0, op.type === 'StridedSliceGrad' ? 1 : 2).map((edge) => edge.node)),
   );
   const originOf = (node: BodyNode): Origin => {
     const { op, inputs } = node;

@@ -2,7 +2,7 @@
 import { messageOf, StatusError } from '../../core/status.js';
 import type { BodyNode } from '../../graph/body.js';
 import type { BoundOp } from '../../kernel/bound-op.js';
-import { debugLog } from '../../platform/settings.js';
+import { debugLog } from '../../platform/debug.js';
 import { hasLowering } from '../lowering/lowering.js';
 import { Refusal } from '../primitives/primitive.js';
 import { fitsInLanes } from '../program/lanes.js';
@@ -20,6 +20,7 @@ export const PlainReason = {
   wideInt64: 'an int64 did not fit in 32 bits',
   list: 'another op on its list could not be compiled',
   pair: 'another op on its 64-bit dtype could not be compiled',
+  errand: 'it moves items between lists and a long loop',
   fault: 'a fault in the compiler',
 } as const;
 

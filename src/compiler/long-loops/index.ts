@@ -11,6 +11,7 @@ import type { FunctionAttr } from '../../proto/op-def.js';
 import { isClusterNode, type FunctionResolver } from '../../runtime/body-call.js';
 import { hasDeadness } from '../clusters/deadness.js';
 import { inlineCalls, tryResolve } from '../clusters/inline.js';
+import { leavePlain, PlainReason } from '../clusters/plain-reasons.js';
 import { countdownOf } from './counting.js';
 import { isWithoutEffects, lapOf, type Lap } from './lap.js';
 
@@ -49,9 +50,11 @@ class LongLoops {
     const inlined = inlineCalls(body, this.resolve);
     if (inlined.nodes.length > MOST_NODES || hasDeadness(inlined) || !isWithoutEffects(inlined)) return undefined;
     const lap = lapOf(inlined, ITERATIONS);
-    const partitioned = lap && this.partition(lap);
+    if (!lap) return undefined;
+    leavePlain([...lap.errands], () => PlainReason.errand);
+    const partitioned = this.partition(lap);
     // A plain op in the midst of the arithmetic leaves a cluster for each iteration.
-    return partitioned && partitioned.nodes.filter(isClusterNode).length < ITERATIONS ? partitioned : undefined;
+    return partitioned.nodes.filter(isClusterNode).length < ITERATIONS ? partitioned : undefined;
   }
 
   #lapFor(body: Body): Body | undefined {

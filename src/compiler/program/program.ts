@@ -3,7 +3,7 @@ import { locate } from '../../core/status.js';
 import { finish, type Task } from '../../core/task.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { Environment } from '../../kernel/context.js';
-import { debugLog } from '../../platform/settings.js';
+import { debugLog } from '../../platform/debug.js';
 import type { StepObserver } from '../../runtime/body-call.js';
 import { burstsOf } from './bursts.js';
 import { INT64_INPUT_BOUND, Lanes } from './lanes.js';
@@ -12,6 +12,7 @@ import type { Loan } from './loans.js';
 import { Pace, readInPieces, writeInPieces } from './pace.js';
 import { UpdateWatch, type Resident } from './resident.js';
 import { holderOf, releaseAll, type Lease } from './shared.js';
+import { smallOutputsOf, type SmallOutputs } from './small-outputs.js';
 import { writeAddress, type Workspace } from './workspace.js';
 
 /** Why a run gave no answer. It has had no effect either. */
@@ -33,6 +34,7 @@ export class Program {
   #paces: Pace[] | undefined;
   /** Undefined where there are none. */
   #bursts: Map<number, KernelCall[]> | undefined;
+  #smallOutputs: SmallOutputs | undefined;
   #isBrief = false;
   #hasRun = false;
   #isSettled = false;
@@ -65,6 +67,7 @@ export class Program {
       this.#link(workspace.arena(arenaSize));
       const bursts = burstsOf(this.#layout, workspace.backend.threads, (slot) => this.#addressOf(slot));
       if (bursts.size) this.#bursts = bursts;
+      this.#smallOutputs = smallOutputsOf(this.#layout.outputs);
       isBuilt = true;
     } finally {
       this.blueprint = undefined;
@@ -136,8 +139,9 @@ export class Program {
     }
     try {
       const results = new Array<Tensor>(outputs.length);
+      const small = this.#smallOutputs?.(this.#outputs);
       for (let i = 0; i < outputs.length; i++)
-        results[i] = loan?.outputs[i] ?? this.#outputs[i].handOut(outputs[i].dtype, outputs[i].shape);
+        results[i] = loan?.outputs[i] ?? small?.[i] ?? this.#outputs[i].handOut(outputs[i].dtype, outputs[i].shape);
       return results;
     } finally {
       // Even if there is no room for the outputs: some variables have changed already.

@@ -6,7 +6,7 @@ import type { VectorizedNest } from '../../codegen/kernels/vectorize.js';
 import { charge, currentMeter } from '../../core/meter.js';
 import { Gate, type Task } from '../../core/task.js';
 import type { VariableCell } from '../../kernel/variable-cell.js';
-import { debugLog } from '../../platform/settings.js';
+import { debugLog } from '../../platform/debug.js';
 import type { Recipe } from './recipes.js';
 import { Resident } from './resident.js';
 import { SharedValues, type Lease } from './shared.js';

@@ -1,5 +1,6 @@
 // Taking a tensor apart along its first dimension and putting it together, for lists and arrays alike.
-import type { DType } from '../../core/dtype.js';
+import { slotsOf, type DType } from '../../core/dtype.js';
+import { chargeElements, MAX_INLINE_BYTES } from '../../core/elements.js';
 import { copyRun, extractRun, joinRuns } from '../../core/movement.js';
 import { formatShape, isFullyDefined, mergeShapes, sizeOf, withRankAtLeast } from '../../core/shape.js';
 import type { PartialShape, Shape } from '../../core/shape.js';
@@ -33,10 +34,19 @@ export function commonShape(declared: PartialShape, items: readonly (Pick<Tensor
   throw invalidArgument(`no element is set, and the element shape is not fully known: ${formatShape(shape)}`);
 }
 
+/** Rows of numbers share the tensor's buffer, unless they are so short that a copy is quicker. */
 export function unstackRows(tensor: Tensor): Tensor[] {
   const shape = withoutFirst(tensor.shape, 'the tensor')!;
   const size = sizeOf(shape);
-  return Array.from({ length: checkItemCount(tensor.shape[0]) }, (_, i) => extractRun(tensor, i * size, shape));
+  const { dtype, elements } = tensor;
+  const length = size * slotsOf(dtype);
+  const rowAt = (_: unknown, i: number): Tensor => {
+    if (Array.isArray(elements) || length * elements.BYTES_PER_ELEMENT <= MAX_INLINE_BYTES)
+      return extractRun(tensor, i * size, shape);
+    chargeElements(dtype, 0);
+    return Tensor.wrap(dtype, shape, elements.subarray(i * length, (i + 1) * length));
+  };
+  return Array.from({ length: checkItemCount(tensor.shape[0]) }, rowAt);
 }
 
 /** Cuts a tensor into pieces of `lengths` rows. */

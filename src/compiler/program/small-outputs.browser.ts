@@ -1,0 +1,2 @@
+// A browser runs no loop in laps.
+export const smallOutputsOf = (): undefined => undefined;

@@ -1,0 +1,2 @@
+// A page has no debug log.
+export const withStepLog = <Run>(run: Run): Run => run;
