@@ -1,10 +1,13 @@
 // How far a cluster's loops are unrolled. Compiling takes some 15 µs for each node of each iteration.
+import { heapShare } from '../../core/limits.js';
 import type { Tensor } from '../../core/tensor.js';
 import { numbersOf } from '../../core/values.js';
 import type { Body, BodyNode } from '../../graph/body.js';
 import { Origin, originsOf } from './eligibility.js';
 
 const TRAINING_FACTOR = 4;
+/** Compiling the usual room of nodes takes about a third of this. */
+const HEAP_BYTES_FOR_EACH = 2 ** 27;
 
 /** -1 stands for no limit. */
 const isUnlimited = ({ op }: BodyNode): boolean => op.type === 'Const' && numbersOf(op.attrs.value as Tensor)[0] < 0;
@@ -17,5 +20,6 @@ export function unrollingFactorOf(body: Body, origins: readonly Origin[]): numbe
   const limits = body.nodes.filter(({ op }) => op.type === 'EmptyTensorList').map(({ inputs }) => inputs[1].node);
   if (!limits.length) return 1;
   const originOf = originsOf(body, origins);
-  return limits.every((node) => originOf(node) === Origin.Constant && !isUnlimited(node)) ? TRAINING_FACTOR : 1;
+  if (limits.some((node) => originOf(node) !== Origin.Constant || isUnlimited(node))) return 1;
+  return Math.max(1, Math.min(TRAINING_FACTOR, heapShare() / HEAP_BYTES_FOR_EACH));
 }
