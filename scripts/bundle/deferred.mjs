@@ -26,7 +26,12 @@ const PARTS = {
   remote: ['distribute/remote/session'],
   'graph-tools': ['graph/diff', 'graph/import', 'autodiff/loops'],
   files: ['formats/checkpoint/v1', 'formats/checkpoint/v2-writer', 'formats/wav'],
-  loops: ['codegen/fast-loops/copies', 'codegen/fast-loops/segment-sums', 'codegen/fast-loops/spectra'],
+  loops: [
+    'codegen/fast-loops/copies',
+    'codegen/fast-loops/products',
+    'codegen/fast-loops/segment-sums',
+    'codegen/fast-loops/spectra',
+  ],
 };
 
 const ALL_OPS = 'dist/ops/index.js';

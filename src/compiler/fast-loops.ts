@@ -2,14 +2,16 @@
 // and an index that is out of range is passed over there.
 import { ARGUMENT_BYTES, type Block, type CompiledKernel, type Lender } from '../codegen/backend.js';
 import { boxKernel, gatheringKernel, scatteringKernel } from '../codegen/fast-loops/copies.js';
-import { pieceOf, WORD_BYTES } from '../codegen/fast-loops/pieces.js';
+import { DOUBLE_BYTES, pieceOf, WORD_BYTES } from '../codegen/fast-loops/pieces.js';
+import { MOST_ROWS, mostProductColumns, productKernel } from '../codegen/fast-loops/products.js';
 import { mostSummedColumns, segmentSumKernel } from '../codegen/fast-loops/segment-sums.js';
 import { spectrumKernel, spectrumScratchBytes } from '../codegen/fast-loops/spectra.js';
 import type { KernelCode, Target } from '../codegen/ir.js';
 import { arrayClassOf, byteWidthOf, type DType, type Elements, type FloatArray } from '../core/dtype.js';
-import type { Dimension, FastLoops, Framing, RowCopy, Segments } from '../core/fast-loops.js';
+import type { Dimension, Doubles, FastLoops, Framing, Product, RowCopy, Segments } from '../core/fast-loops.js';
 import { allocateArray, checkDeadline } from '../core/meter.js';
 import { checkedSize, type Shape } from '../core/shape.js';
+import { internal } from '../core/status.js';
 import { temporaryArray } from '../core/temporaries.js';
 import type { Tensor } from '../core/tensor.js';
 import { rootsOfPowerOfTwo } from '../numerics/fft.js';
@@ -17,7 +19,7 @@ import { Spares } from './program/spares.js';
 import { writeAddress, type Workspace } from './program/workspace.js';
 
 /** With fewer rows or elements, JavaScript has finished before a foreign call is set up. */
-const [LEAST_ROWS, LEAST_SUMMED] = [32, 2048];
+const [LEAST_ROWS, LEAST_SUMMED, LEAST_TERMS] = [32, 2048, 8192];
 /** Of the least that is lent. */
 const LEAST_UNCLEARED_SHARE = 1 / 64;
 /** Less work than moving this much is not worth another thread's while. */
@@ -25,7 +27,7 @@ const TILE_BYTES = 2 ** 17;
 const TILES_PER_THREAD = 4;
 /** Work is counted in bytes that are copied in the same time. Generating a kernel takes as long as so many least loans. */
 const LOANS_TO_REPAY = 16;
-const WORK = { row: 256, element: 16, sample: 128 };
+const WORK = { row: 256, element: 16, sample: 128, term: 4 };
 const FRAMES_IN_TILE = 16;
 /** The deadline is looked at after about so many samples. */
 const SAMPLES_IN_CALL = 2 ** 21;
@@ -53,6 +55,14 @@ function staysInside({ length }: WordArray, offset: number, dimensions: readonly
     last += Math.max(0, (size - 1) * steps[side]);
   }
   return first >= 0 && last < length;
+}
+
+function holdsMatrix({ values, offset, rowStride, columnStride }: Doubles, rows: number, columns: number): boolean {
+  const dimensions = [
+    { size: rows, steps: [rowStride] },
+    { size: columns, steps: [columnStride] },
+  ];
+  return staysInside(values, offset, dimensions, 0);
 }
 
 class GeneratedLoops implements FastLoops {
@@ -196,6 +206,30 @@ class GeneratedLoops implements FastLoops {
       [width * WORD_BYTES, count, Math.floor(values.length / width), inTile],
       Math.ceil(count / inTile),
     );
+  }
+
+  productFor(allRows: number, depth: number, columns: number): Product | undefined {
+    const terms = allRows * depth * columns;
+    if (terms < LEAST_TERMS || columns < 2) return undefined;
+    const [height, piece] = [allRows < MOST_ROWS ? 1 : MOST_ROWS, pieceOf(columns, mostProductColumns(this.#target))];
+    const kernel = this.#kernel(`product ${height} ${piece}`, terms * WORK.term, (processor) =>
+      productKernel(processor, height, piece),
+    );
+    if (!kernel) return undefined;
+    return (sums, left, right, rows) => {
+      const fits = holdsMatrix(left, rows, depth) && holdsMatrix(right, depth, columns) && right.columnStride === 1;
+      if (!fits || rows < height || sums.length < rows * columns) throw internal('a product would leave its arrays');
+      const blocks = Math.ceil(rows / height);
+      const inTile = this.#inTile(blocks, rows * depth * columns, 1);
+      const steps = [columns, left.rowStride, left.columnStride, right.rowStride].map((step) => step * DOUBLE_BYTES);
+      this.#run(
+        kernel,
+        [sums, left.values, right.values],
+        [0, left.offset, right.offset],
+        [...steps, rows, depth, inTile],
+        Math.ceil(blocks / inTile),
+      );
+    };
   }
 
   spectrogram(target: Float32Array, samples: Float32Array, framing: Framing, isSquared: boolean): boolean {

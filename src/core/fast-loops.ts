@@ -40,6 +40,17 @@ export interface Framing {
   readonly length: number;
 }
 
+/** Element (i, j) is `values[offset + i * rowStride + j * columnStride]`. */
+export interface Doubles {
+  readonly values: Float64Array;
+  readonly offset: number;
+  readonly rowStride: number;
+  readonly columnStride: number;
+}
+
+/** Fills `sums` for some rows: at least four, if the product has as many. The elements of a right row are adjacent. */
+export type Product = (sums: Float64Array, left: Doubles, right: Doubles, rows: number) => void;
+
 /** Sizes, offsets and steps count the slots of an array. */
 export interface FastLoops {
   /** Undefined where clearing it would take no time. */
@@ -50,6 +61,8 @@ export interface FastLoops {
   /** The target's offset and steps come first. */
   copyBox(target: Elements, source: Elements, offsets: readonly number[], dimensions: readonly Dimension[]): boolean;
   sumSegments(sums: FloatArray, values: FloatArray, segments: Segments, divisorOf: (length: number) => number): boolean;
+  /** Undefined where JavaScript is to do it. */
+  productFor(rows: number, depth: number, columns: number): Product | undefined;
   /** Fills `[channel, frame, bin]` with magnitudes, or with their squares. */
   spectrogram(target: Float32Array, samples: Float32Array, framing: Framing, isSquared: boolean): boolean;
 }

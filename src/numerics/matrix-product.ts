@@ -1,6 +1,7 @@
 // The plain matrix product, summed in float64.
 import type { FloatArray } from '../core/dtype.js';
 import { allocateArray } from '../core/meter.js';
+import { multiplyQuickly } from './fast-product.js';
 
 /** Element (i, j) is `values[offset + i * rowStride + j * columnStride]`. Swapping the strides transposes it. */
 export interface MatrixView<Values = FloatArray> {
@@ -85,8 +86,10 @@ export function multiplyMatrices(
   a: MatrixView,
   b: MatrixView,
   target: MatrixView,
-  { accumulate = false, scale = 1, poll }: ProductOptions = {},
+  options: ProductOptions = {},
 ): void {
+  if (multiplyQuickly(rows, depth, columns, a, b, target, options)) return;
+  const { accumulate = false, scale = 1, poll } = options;
   const { values, offset, rowStride, columnStride } = target;
   const store = (row: number, height: number, column: number, width: number): void => {
     for (let i = 0; i < height; i++) {

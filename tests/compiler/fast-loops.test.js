@@ -71,6 +71,35 @@ const wildFloats = ({ float, pick, chance }) => {
   return () => (chance(0.0002) ? pick([NaN, Infinity, -0]) : scale * float(-1, 1));
 };
 
+property('matrix products', 'productFor', (s, random) => {
+  const { int, pick, chance } = random;
+  const dtype = pick(['float64', 'float64', 'float32', 'complex128']);
+  const [rows, columns] = [pick([1, 3, 4, int(5, 40), int(5, 40)]), pick([2, 3, int(4, 17), int(18, 70)])];
+  const depth = Math.ceil(int(8192, 12000) / rows / columns);
+  const [adj_x, adj_y] = [chance(0.3), chance(0.3)];
+  const next = wildFloats(random);
+  const matrices = (shape, isTurned) => {
+    const parts = () => s.fed(s.values([2, ...(isTurned ? shape.toReversed() : shape)], next, 'float64'));
+    if (dtype === 'complex128') return s.op('Complex', [parts(), parts()], { Tout: dtype });
+    return s.op('Cast', [parts()], { DstT: dtype });
+  };
+  return s.op('BatchMatMulV2', [matrices([rows, depth], adj_x), matrices([depth, columns], adj_y)], { adj_x, adj_y });
+});
+
+test('a product of many rows is made in several calls', { skip }, () => {
+  const s = new Sketch(seededRandom(SEED));
+  const [a, b] = [
+    [301, 5],
+    [5, 700],
+  ].map((shape) => s.fed(s.values(shape, () => s.random.float(-1, 1), 'float64')));
+  const request = { feeds: s.feeds, fetches: [s.op('MatMul', [a, b]).name] };
+  const used = [];
+  const session = sessionWithLoops(s.graph, LENDING[0], used);
+  assert.deepEqual(session.run(request)[0].data(), plainSession(s.graph).run(request)[0].data());
+  session.close();
+  assert.ok(used.includes('productFor'));
+});
+
 property('gathers', 'copyRows', (s, random) => {
   const { int } = random;
   const [batch, rows, count, width] = [int(1, 3), int(1, 200), int(32, 900), widthOf(random)];

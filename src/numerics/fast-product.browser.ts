@@ -1,0 +1,2 @@
+// Only machine code has fast loops.
+export const multiplyQuickly = (): boolean => false;

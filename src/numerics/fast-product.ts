@@ -1,0 +1,46 @@
+// The plain matrix product through a fast loop, which sums the same terms in the same order.
+import { fastLoops, type Doubles } from '../core/fast-loops.js';
+import { allocateArray } from '../core/meter.js';
+import type { MatrixView, ProductOptions } from './matrix-product.js';
+
+/** One call gives about so many sums, and takes about so many terms, unless its least rows have more. */
+const [SUMS_IN_CALL, TERMS_IN_CALL, LEAST_ROWS_IN_CALL] = [2 ** 16, 2 ** 27, 16];
+
+function copied({ values, offset, rowStride, columnStride }: MatrixView, rows: number, columns: number): Doubles {
+  const copy = allocateArray(Float64Array, rows * columns);
+  for (let i = 0, to = 0; i < rows; i++)
+    for (let j = 0, from = offset + i * rowStride; j < columns; j++, from += columnStride) copy[to++] = values[from];
+  return { values: copy, offset: 0, rowStride: columns, columnStride: 1 };
+}
+
+const isDoubles = (view: MatrixView): view is Doubles => view.values instanceof Float64Array;
+
+/** As `multiplyMatrices`. Gives false if it has done nothing. */
+export function multiplyQuickly(
+  rows: number,
+  depth: number,
+  columns: number,
+  a: MatrixView,
+  b: MatrixView,
+  { values, offset, rowStride, columnStride }: MatrixView,
+  { accumulate, scale = 1, poll }: ProductOptions,
+): boolean {
+  const isInPlace = isDoubles(b) && b.columnStride === 1;
+  // Copying the right factor takes as long as multiplying a few rows by it.
+  const multiply = (isInPlace || rows >= 4) && fastLoops()?.productFor(rows, depth, columns);
+  if (!multiply) return false;
+  const right = isInPlace ? b : copied(b, depth, columns);
+  const calls = Math.ceil(rows / Math.max(LEAST_ROWS_IN_CALL, Math.min(SUMS_IN_CALL, TERMS_IN_CALL / depth) / columns));
+  const sums = allocateArray(Float64Array, Math.ceil(rows / calls) * columns);
+  for (let call = 0; call < calls; call++) {
+    poll?.();
+    const [first, end] = [call, call + 1].map((i) => Math.floor((i * rows) / calls));
+    const some = { ...a, offset: a.offset + first * a.rowStride };
+    multiply(sums, isDoubles(some) ? some : copied(some, end - first, depth), right, end - first);
+    for (let i = first, from = 0; i < end; i++) {
+      for (let j = 0, at = offset + i * rowStride; j < columns; j++, at += columnStride)
+        values[at] = scale * sums[from++] + (accumulate ? values[at] : 0);
+    }
+  }
+  return true;
+}
