@@ -18,18 +18,21 @@ export function factorLu(matrix: Matrix, poll: Poll): LuFactors {
   const lu = matrix.copy();
   const size = lu.rows;
   const order = Array.from({ length: size }, (_, i) => i);
+  const { re, im } = lu;
+  const magnitudeAt = (at: number): number => (im ? complex.abs(complex.of(re[at], im[at])) : Math.abs(re[at]));
   let [swaps, isInvertible] = [0, true];
   for (let k = 0; k < size; k++) {
     poll();
     let best = k;
-    for (let i = k + 1; i < size; i++) if (complex.abs(lu.get(i, k)) > complex.abs(lu.get(best, k))) best = i;
+    for (let i = k + 1; i < size; i++) if (magnitudeAt(i * size + k) > magnitudeAt(best * size + k)) best = i;
     lu.swapRows(k, best);
     [order[k], order[best]] = [order[best], order[k]];
     if (best !== k) swaps++;
     const pivot = lu.get(k, k);
     isInvertible &&= complex.abs(pivot) > 0;
     for (let i = k + 1; i < size && !complex.isZero(pivot); i++) {
-      lu.set(i, k, complex.div(lu.get(i, k), pivot));
+      if (im) lu.set(i, k, complex.div(lu.get(i, k), pivot));
+      else re[i * size + k] /= pivot.re;
       lu.subtractRow(i, lu.get(i, k), lu, k, k + 1);
     }
   }

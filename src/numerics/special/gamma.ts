@@ -4,6 +4,7 @@ export const EULER_GAMMA = 0.5772156649015329;
 
 /** B2, B4, B6 and so on. */
 const BERNOULLI = [1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510];
+const STIRLING = BERNOULLI.map((value, i) => value / ((2 * i + 2) * (2 * i + 1)));
 const ASYMPTOTIC_FROM = 12;
 
 /** The distance from the nearest integer, times pi: an angle that loses nothing for large x. */
@@ -17,7 +18,7 @@ export function lgamma(x: number): number {
   let shift = 1;
   while (x < ASYMPTOTIC_FROM) shift *= x++;
   let series = 0;
-  for (let k = BERNOULLI.length; k > 0; k--) series = series / (x * x) + BERNOULLI[k - 1] / (2 * k * (2 * k - 1));
+  for (let k = STIRLING.length, step = 1 / (x * x); k--;) series = series * step + STIRLING[k];
   return (x - 0.5) * Math.log(x) - x + Math.log(2 * Math.PI) / 2 + series / x - Math.log(shift);
 }
 

@@ -47,7 +47,7 @@ function totals(
   return cast(Tensor.wrap('uint32', [count], counts), dtype);
 }
 
-function binsOf({ values }: Occurrences): NumberArray {
+function binsOf(values: Tensor): NumberArray {
   const bins = numbersOf(values);
   for (let i = 0; i < bins.length; i++)
     if (bins[i] < 0) throw invalidArgument('the values to count must not be negative');
@@ -63,7 +63,7 @@ export function knownBinCount(size: Operand): number {
 /** Counts the values that are less than `size`. */
 export function denseCounts(occurrences: Occurrences, size: number, isBinary: boolean): Tensor {
   const shape = [...occurrences.outer, size];
-  const [bins, { rows }] = [binsOf(occurrences), occurrences];
+  const [bins, { rows }] = [binsOf(occurrences.values), occurrences];
   const targets = allocateArray(Float64Array, bins.length);
   for (let i = 0; i < bins.length; i++) targets[i] = bins[i] < size ? rows[i] * size + bins[i] : -1;
   return totals(occurrences, targets, checkedSize(shape), isBinary).reshaped(shape);
@@ -73,7 +73,7 @@ type CountAttrs = AttrsOf<'SparseCountSparseOutput'>;
 
 export function sparseCounts(occurrences: Occurrences, { minlength, maxlength, binary_output }: CountAttrs): Tensor[] {
   const { rows, outer } = occurrences;
-  const bins = Array.from(binsOf(occurrences));
+  const bins = Array.from(binsOf(occurrences.values));
   const counted = range(bins.length).filter((i) => maxlength < 0 || bins[i] < maxlength);
   const cells = Entries.build(counted, outer.length + 1, (i, axis) => (axis < outer.length ? rows[i] : bins[i]));
   const { firsts, groups } = groupEntries(new Entries(cells));
@@ -115,11 +115,20 @@ function denseOccurrences(values: Tensor, weights: Tensor, outer: Shape): Occurr
   return { values, weights, outer, rows: allocateArray(Uint32Array, values.size).map((_, i) => i / rowLength) };
 }
 
+/** As `denseCounts`. A histogram, which has no weights, takes one pass. */
+function countsInRows(values: Tensor, weights: Tensor, outer: Shape, size: number, isBinary: boolean): Tensor {
+  if (weights.size || isBinary) return denseCounts(denseOccurrences(values, weights, outer), size, isBinary);
+  const [shape, bins] = [[...outer, size], binsOf(values)];
+  const counts = allocateArray(Uint32Array, checkedSize(shape));
+  const rowLength = values.size / (outer[0] ?? 1);
+  for (let i = 0, row = 0; i < bins.length; row += size)
+    for (const end = i + rowLength; i < end; i++) if (bins[i] < size) counts[row + bins[i]]++;
+  return cast(Tensor.wrap('uint32', shape, counts), weights.dtype);
+}
+
 implementOp('Bincount', {
   shape: ({ inputs }) => [[knownBinCount(inputs[1])]],
-  kernel: (_, [values, size, weights]) => [
-    denseCounts(denseOccurrences(values, weights, []), knownBinCount(size), false),
-  ],
+  kernel: (_, [values, size, weights]) => [countsInRows(values, weights, [], knownBinCount(size), false)],
 });
 
 function outerShape(input: PartialShape): PartialShape {
@@ -134,7 +143,7 @@ implementOp('DenseBincount', {
     return [outer && [...outer, count]];
   },
   kernel: ({ attrs }, [values, size, weights]) => [
-    denseCounts(denseOccurrences(values, weights, outerShape(values.shape)!), knownBinCount(size), attrs.binary_output),
+    countsInRows(values, weights, outerShape(values.shape)!, knownBinCount(size), attrs.binary_output),
   ],
 });
 
