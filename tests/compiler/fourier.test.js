@@ -11,7 +11,7 @@ const partsOf = (s, z) => [s.op('Real', [z]), s.op('Imag', [z])];
 function drawLengths({ random, size }) {
   const rank = random.pick([1, 1, 1, 2, 3]);
   const length = () =>
-    rank === 1 ? random.pick([size(70), 97, 256, 400, 512, 1000, 2048]) : size(rank === 2 ? 48 : 12);
+    rank === 1 ? random.pick([size(70), 97, 256, 400, 512, 1000, 1536, 2048, 6000]) : size(rank === 2 ? 48 : 12);
   return {
     suffix: rank === 1 ? '' : `${rank}D`,
     batch: repeat(random.int(0, 2), () => size(6)),
@@ -46,12 +46,17 @@ property(
   'the bins that are their own mirror images are exactly real',
   4,
   (s, { random }) => {
-    const length = random.pick([30, 400, 512, 1000]);
+    const length = random.pick([30, 400, 512, 1000, 1536, 4096]);
     const phases = s.op('Imag', [s.op('RFFT', [s.input([5, length]), [length]])]);
     return s.op('GatherV2', [phases, [0, length / 2], 1]);
   },
   { tolerance: 0 },
 );
+
+property('long transforms, there and back', 3, (s, { random }) => {
+  const length = random.pick([2 ** 14, 3 * 2 ** 13, 2 ** 15]);
+  return s.op('IRFFT', [s.op('RFFT', [s.input([2, length]), [length]]), [length]]);
+});
 
 property('complex arithmetic and moves', 4, (s, { size }) => {
   const shape = [size(5), 1 + size(20)];

@@ -1,5 +1,5 @@
-// Fourier transforms as two products with tables, by one step of Cooley and Tukey's method. That takes more arithmetic
-// than butterflies do, but runs near the processor's peak, and fuses with what follows.
+// Fourier transforms by Cooley and Tukey's method. The first step is a product with a table, which leaves points along
+// vectors. Butterflies then take the factors of two, and a last product any others.
 import { RecentlyUsed } from '../../core/recently-used.js';
 import { range, sizeOf } from '../../core/shape.js';
 import { Tensor } from '../../core/tensor.js';
@@ -7,6 +7,7 @@ import { vector } from '../../core/values.js';
 import type { BoundOp } from '../../kernel/bound-op.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { expanded, indexed, sliced } from '../primitives/view.js';
+import { butterflies, butterflyRadices } from './butterflies.js';
 import { complexOf, partsOf } from './complex.js';
 import { defineLowering, type LoweringContext } from './lowering.js';
 import { Pending } from './operand.js';
@@ -23,11 +24,13 @@ interface Line {
 }
 
 const MAX_TABLE_SIZE = 2 ** 20;
+/** In multiplications of the first product: one of the last, which loads both factors, and a point's pass through memory. */
+const [LAST_PRODUCT_WORK, BUTTERFLY_WORK] = [2.5, 20];
 /** The first transform's points lie along a vector, which is filled in multiples of this. */
 const VECTOR_UNIT = 16;
 
 /** Programs share a constant only if it is the same tensor. */
-const tables = new RecentlyUsed<string, Tensor>(8);
+const tables = new RecentlyUsed<string, Tensor>(16);
 
 /** cos(2 pi turn / period), which is exactly zero where it should be. */
 const cosineOf = (turn: number, period: number): number =>
@@ -55,20 +58,26 @@ function tableOf({ length, isInverse }: Line, shape: readonly number[], inputSte
   });
 }
 
-/** The length of the first of the two transforms, at which they take the least work; 1 to do all in the second. */
-function firstLengthFor({ length, inputs, outputs, inputParts, outputParts }: Line): number {
+/** The radices of the first product and of the butterflies that take the least work; none to do all in the last product. */
+function radicesFor({ length, inputs, outputs, inputParts, outputParts }: Line, isForHost: boolean): number[] {
   const filled = (count: number): number => VECTOR_UNIT * Math.ceil(count / VECTOR_UNIT);
-  const secondWork = (first: number): number =>
-    first === 1
+  const lastTable = (done: number): number =>
+    done === 1
       ? outputParts * inputParts * inputs * filled(outputs)
-      : outputParts * 2 * (length / first) * Math.ceil(outputs / first) * filled(first);
-  const workOf = (first: number): number =>
-    secondWork(first) + (first === 1 ? 0 : 2 * inputParts * inputs * filled(first));
-  const fitting = range(Math.min(length, Math.sqrt(MAX_TABLE_SIZE) / 2), 1).filter(
-    (first) => length % first === 0 && secondWork(first) <= MAX_TABLE_SIZE,
-  );
-  if (!fitting.length) throw new Refusal(`the tables for ${length} points would be too large`);
-  return fitting.reduce((best, first) => (workOf(first) < workOf(best) ? first : best));
+      : outputParts * 2 * (length / done) * Math.ceil(outputs / done) * filled(done);
+  const workOf = (radices: readonly number[]): number => {
+    const [[first, ...later], done] = [radices, sizeOf(radices)];
+    const last = later.length && done === length ? 0 : lastTable(done);
+    if (Math.max(last, 2 * done) > MAX_TABLE_SIZE) return Infinity;
+    if (!first) return last;
+    const passes = (BUTTERFLY_WORK * later.length * length * filled(first)) / first;
+    return 2 * inputParts * inputs * filled(first) + passes + (isForHost ? LAST_PRODUCT_WORK : 1) * last;
+  };
+  const firsts = range(Math.min(length, Math.sqrt(MAX_TABLE_SIZE) / 2) - 1, 2).filter((first) => length % first === 0);
+  const plans = firsts.flatMap((first) => [[first], [first, ...(isForHost ? butterflyRadices(length / first) : [])]]);
+  const best = plans.reduce((most, plan) => (workOf(plan) < workOf(most) ? plan : most), []);
+  if (workOf(best) === Infinity) throw new Refusal(`the tables for ${length} points would be too large`);
+  return best;
 }
 
 /** From `[parts, outer, inputs, inner]` to `[parts, outer, outputs, inner]`. */
@@ -77,18 +86,29 @@ function transformLines({ graph, apply, view }: LoweringContext<unknown>, x: Vie
   const [parts, outer, , inner] = x.shape;
   const product = (equation: string, values: View, table: Tensor): View =>
     view(apply('Einsum', [new Pending('float32', values), table], { equation }));
-  const first = firstLengthFor(line);
-  let stage = expanded(x, 3);
+  const [first = 1, ...radices] = radicesFor(line, graph.isForHost);
+  const scale = line.isInverse ? 1 / length : 1;
+  const endsInButterflies = radices.length > 0 && first * sizeOf(radices) === length;
+  let [stage, done] = [expanded(x, 3), first];
   if (first > 1) {
     const [step, rows] = [length / first, Math.ceil((inputs * first) / length)];
     const padded = graph.pad(x, [0, 0, 0, 0], [0, 0, rows * step - inputs, 0], graph.int(0));
-    const table = tableOf(line, [2, parts, 1, rows, first], step, 1);
+    const table = tableOf(line, [2, parts, 1, rows, first], step, endsInButterflies ? scale : 1);
     stage = product('porji,qpkrl->qojli', graph.reshape(padded, [parts, outer, rows, step, inner]), table);
   }
-  const highs = Math.ceil(outputs / first);
-  const shape = [outputParts, stage.shape[0], highs, stage.shape[2], first];
-  const result = product('pojli,qpkjl->qokli', stage, tableOf(line, shape, 1, line.isInverse ? 1 / length : 1));
-  return sliced(graph.reshape(result, [outputParts, outer, highs * first, inner]), 2, 0, outputs);
+  for (const radix of radices) {
+    const step = length / done / radix;
+    const wanted = step > 1 ? { points: radix, parts: 2 } : { points: Math.ceil(outputs / done), parts: outputParts };
+    const twiddles = graph.reshape(graph.constant(tableOf(line, [2, 1, 1, radix, done], step, 1)), [2, radix, done]);
+    const points = graph.reshape(stage, [2, outer, radix, step, done, inner]);
+    stage = butterflies(graph, points, twiddles, line.isInverse, wanted);
+    stage = graph.reshape(stage, [wanted.parts, outer, step, (done *= wanted.points), inner]);
+  }
+  if (!endsInButterflies) {
+    const shape = [outputParts, stage.shape[0], Math.ceil(outputs / done), stage.shape[2], done];
+    stage = product('pojli,qpkjl->qokli', stage, tableOf(line, shape, 1, scale));
+  }
+  return sliced(graph.reshape(stage, [outputParts, outer, stage.shape[2] * done, inner]), 2, 0, outputs);
 }
 
 /** `x` has its parts along the first axis, and `axis` counts from the end. */
