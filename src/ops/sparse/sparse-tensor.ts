@@ -35,8 +35,9 @@ export class Entries {
 
   constructor(readonly indices: Tensor) {
     [this.count, this.rank] = withRank(indices.shape, 2, 'the indices');
-    this.#coordinates = numbersOf(indices);
-    if (!this.#coordinates.every(Number.isSafeInteger)) throw unimplemented('sparse indices must be less than 2^53');
+    const coordinates = (this.#coordinates = numbersOf(indices));
+    for (let i = 0; i < coordinates.length; i++)
+      if (!Number.isSafeInteger(coordinates[i])) throw unimplemented('sparse indices must be less than 2^53');
   }
 
   at(entry: number, axis: number): number {
