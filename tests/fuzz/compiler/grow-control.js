@@ -38,7 +38,9 @@ function repeat(r, x, grow) {
     r.pool.push(a, b);
     return r.random.shuffled([grow(r, a), r.random.chance(0.5) ? b : a]);
   };
-  return r.random.pick(loop(r, countOf(r, 4), [x, r.like(x)], step));
+  const goesInLaps = sizeOf(x.shape) <= 200 && !r.depth && r.random.chance(0.3);
+  const count = goesInLaps ? r.fed([], 'int32', (random) => random.int(33, 50)) : countOf(r, 4);
+  return r.random.pick(loop(r, count, [x, r.like(x)], step));
 }
 
 /** Goes through the rows of `x` as a recurrent layer does. */
