@@ -85,6 +85,22 @@ def float64(x):
     return L.Dense(10)(x)
 
 
+@network(4000, 8)
+def long_gru(x):
+    return L.Dense(10)(L.GRU(48)(x))
+
+
+@network(2048, 16)
+def long_convolution(x):
+    filters = np.random.default_rng(1).normal(0, 0.02, (16, 2048)).astype('f4')
+
+    def convolved(steps):
+        bins = tf.signal.rfft(tf.transpose(steps, (0, 2, 1)), [4096]) * tf.signal.rfft(filters, [4096])
+        return tf.transpose(tf.signal.irfft(bins)[..., :2048], (0, 2, 1))
+
+    return L.Dense(16)(applied(convolved, L.Dense(16)(x)) * L.Dense(16)(x))
+
+
 @network(64)
 def retrieval(x):
     return applied(lambda scores: tf.math.top_k(scores, 100).values, L.Dense(50000)(x), (100,))
