@@ -52,7 +52,9 @@ function formatterOf(input: Tensor, format: Format): (index: number) => string {
   if (kind === 'float') return float;
   if (kind === 'complex') return (i) => `(${float(2 * i)},${float(2 * i + 1)})`;
   return (i) => {
-    const value = values[i];
+    // A bigint takes several times as long to write.
+    const near = Number(values[i]);
+    const value = Number.isSafeInteger(near) ? near : values[i];
     return padded(kind === 'uint' ? '' : signOf(value < 0, format), String(value < 0 ? -value : value), format, true);
   };
 }
