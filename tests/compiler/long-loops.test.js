@@ -162,6 +162,15 @@ describe('a loop goes one iteration at a time', () => {
     assertSingly(s, loop(s, 'body', { end: s.fed(int(40)) }, [x], growing), 40);
   });
 
+  test('if the items of a list differ in shape', () => {
+    const s = sketch();
+    const pieces = Array.from({ length: 40 }, (_, i) => s.input([1 + i]));
+    const empty = s.op('EmptyTensorList', [-1, -1], floats);
+    const list = pieces.reduce((some, piece) => s.op('TensorListPushBack', [some, piece]), empty);
+    const summing = (f, i, h, xs) => [mix(f, h, f.op('Sum', [rowAt(f, xs, i), 0])), xs];
+    assertSingly(s, loop(s, 'body', { end: s.fed(int(40)) }, [s.input([20]), list], summing).slice(2, 3), 40);
+  });
+
   test('if it draws random numbers', () => {
     const s = sketch();
     const noisy = (f, _, h) => [mix(f, h, f.op('RandomUniform', [[20]], { dtype: 'float32', seed: 3, seed2: 4 }))];

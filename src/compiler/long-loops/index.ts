@@ -1,6 +1,6 @@
 // A loop that is not unrolled whole goes in laps, so that what it carries is copied and packed once in each.
 import { currentMeter } from '../../core/meter.js';
-import { sameShape } from '../../core/shape.js';
+import { range, sameShape } from '../../core/shape.js';
 import type { Tensor } from '../../core/tensor.js';
 import { opaquesOf } from '../../core/values.js';
 import { dtypeOfEdge, type Body, type BodyNode, type Edge } from '../../graph/body.js';
@@ -18,12 +18,15 @@ import { isWithoutEffects, lapOf, type Lap } from './lap.js';
 const ITERATIONS = 16;
 /** Past these, an iteration's own work dwarfs what a lap saves. */
 const [MOST_NODES, MOST_ITEM_ELEMENTS] = [1000, 2 ** 20];
+/** An inner loop may carry a very long list, and start very often. */
+const SAMPLED_ITEMS = 32;
 
-/** The size of each item, if that is a list whose items are alike; else Infinity. Anything else counts as nothing. */
+/** The size of each item, if that is a list whose items seem alike; else Infinity. Anything else counts as nothing. */
 function itemSizeOf(variable: Tensor): number {
   const [list] = variable.dtype === 'variant' ? opaquesOf(variable) : [];
   if (!(list instanceof TensorList)) return 0;
-  const items = list.items.toArray().filter((item) => item !== undefined);
+  const count = Math.min(list.length, SAMPLED_ITEMS);
+  const items = range(count).flatMap((i) => list.items.get(Math.floor((i * list.length) / count)) ?? []);
   return items.every(({ shape }) => sameShape(shape, items[0].shape)) ? (items[0]?.size ?? 0) : Infinity;
 }
 
