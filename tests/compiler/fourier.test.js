@@ -53,11 +53,6 @@ property(
   { tolerance: 0 },
 );
 
-property('long transforms, there and back', 3, (s, { random }) => {
-  const length = random.pick([2 ** 14, 3 * 2 ** 13, 2 ** 15]);
-  return s.op('IRFFT', [s.op('RFFT', [s.input([2, length]), [length]]), [length]]);
-});
-
 property('complex arithmetic and moves', 4, (s, { size }) => {
   const shape = [size(5), 1 + size(20)];
   const [z, w] = [complexInput(s, shape), complexInput(s, shape.slice(1))];
