@@ -40,13 +40,15 @@ export interface Framing {
   readonly length: number;
 }
 
-/** Element (i, j) is `values[offset + i * rowStride + j * columnStride]`. */
-export interface Doubles {
-  readonly values: Float64Array;
+/** Element (i, j) is `values[offset + i * rowStride + j * columnStride]`. Swapping the strides transposes it. */
+export interface MatrixView<Values = FloatArray> {
+  readonly values: Values;
   readonly offset: number;
   readonly rowStride: number;
   readonly columnStride: number;
 }
+
+export type Doubles = MatrixView<Float64Array>;
 
 /** Fills `sums` for some rows: at least four, if the product has as many. The elements of a right row are adjacent. */
 export type Product = (sums: Float64Array, left: Doubles, right: Doubles, rows: number) => void;

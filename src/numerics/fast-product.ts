@@ -1,7 +1,7 @@
 // The plain matrix product through a fast loop, which sums the same terms in the same order.
-import { fastLoops, type Doubles } from '../core/fast-loops.js';
+import { fastLoops, type Doubles, type MatrixView } from '../core/fast-loops.js';
 import { allocateArray } from '../core/meter.js';
-import type { MatrixView, ProductOptions } from './matrix-product.js';
+import type { ProductOptions } from './matrix-product.js';
 
 /** One call gives about so many sums, and takes about so many terms, unless its least rows have more. */
 const [SUMS_IN_CALL, TERMS_IN_CALL, LEAST_ROWS_IN_CALL] = [2 ** 16, 2 ** 27, 16];

@@ -1,15 +1,7 @@
 // The plain matrix product, summed in float64.
-import type { FloatArray } from '../core/dtype.js';
+import type { MatrixView } from '../core/fast-loops.js';
 import { allocateArray } from '../core/meter.js';
 import { multiplyQuickly } from './fast-product.js';
-
-/** Element (i, j) is `values[offset + i * rowStride + j * columnStride]`. Swapping the strides transposes it. */
-export interface MatrixView<Values = FloatArray> {
-  readonly values: Values;
-  readonly offset: number;
-  readonly rowStride: number;
-  readonly columnStride: number;
-}
 
 export interface ProductOptions {
   /** Adds the product to what the target holds. */

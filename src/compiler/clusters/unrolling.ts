@@ -3,6 +3,7 @@ import { heapShare } from '../../core/limits.js';
 import type { Tensor } from '../../core/tensor.js';
 import { numbersOf } from '../../core/values.js';
 import type { Body, BodyNode } from '../../graph/body.js';
+import { isConstant } from '../lowering/script.js';
 import { Origin, originsOf } from './eligibility.js';
 
 const TRAINING_FACTOR = 4;
@@ -10,7 +11,7 @@ const TRAINING_FACTOR = 4;
 const HEAP_BYTES_FOR_EACH = 2 ** 27;
 
 /** -1 stands for no limit. */
-const isUnlimited = ({ op }: BodyNode): boolean => op.type === 'Const' && numbersOf(op.attrs.value as Tensor)[0] < 0;
+const isUnlimited = (node: BodyNode): boolean => isConstant(node) && numbersOf(node.op.attrs.value as Tensor)[0] < 0;
 
 /**
  * How many times the usual room for nodes a cluster has. The executor is slowest with a loop that keeps its iterations

@@ -2,6 +2,7 @@
 import { isInteger } from '../../core/dtype.js';
 import { scalar } from '../../core/values.js';
 import { dtypeOfEdge, type Body, type BodyNode, type Edge } from '../../graph/body.js';
+import { reachableFrom, sourcesOf } from '../../graph/order.js';
 import { BoundOp } from '../../kernel/bound-op.js';
 import { isSelfContained } from '../../kernel/purity.js';
 import { unconnected } from '../clusters/rebuild.js';
@@ -25,12 +26,6 @@ const isOnLists = ({ op }: BodyNode): boolean =>
 export const isWithoutEffects = ({ nodes }: Body): boolean =>
   nodes.every((node) => isSelfContained(node.op) || isOnLists(node) || CHANGE_NOTHING.test(node.op.type));
 
-function upstreamOf(ends: Iterable<BodyNode>): Set<BodyNode> {
-  const reached = new Set(ends);
-  for (const { inputs } of reached) for (const edge of inputs) reached.add(edge.node);
-  return reached;
-}
-
 /** With no control edges, and nothing that the results do not need. */
 function repeated(body: Body, times: number): { lap: Body; counts: BodyNode[] } {
   const nodes: BodyNode[] = [];
@@ -50,6 +45,7 @@ function repeated(body: Body, times: number): { lap: Body; counts: BodyNode[] } 
     const copy = copies.get(node)!;
     return { node: copy.node, index: copy.index + index };
   };
+  const counters = body.results.map((_, i) => isCounter(body, i));
   let variables: Edge[] = first;
   for (let done = 1; done <= times; done++) {
     body.parameters.forEach((node, i) => copies.set(node, variables[i]));
@@ -57,16 +53,22 @@ function repeated(body: Body, times: number): { lap: Body; counts: BodyNode[] } 
       if (passesOn(node)) copies.set(node, edgeFor(node.inputs[0]));
       else if (!isConstant(node)) copies.set(node, add({ ...unconnected(node), inputs: node.inputs.map(edgeFor) }));
     }
-    variables = body.results.map((edge, i) => (isCounter(body, i) ? countedOn(first[i], done) : edgeFor(edge)));
+    variables = body.results.map((edge, i) => (counters[i] ? countedOn(first[i], done) : edgeFor(edge)));
   }
-  const needed = upstreamOf(variables.map((edge) => edge.node));
+  const needed = reachableFrom(
+    variables.map((edge) => edge.node),
+    sourcesOf,
+  );
   return { lap: { ...body, nodes: nodes.filter((node) => needed.has(node)), results: variables }, counts };
 }
 
 /** Undefined where what an iteration reads from a list depends on the arithmetic of those before. */
 export function lapOf(body: Body, iterations: number): Lap | undefined {
   const { lap, counts } = repeated(body, iterations);
-  const beforeReads = upstreamOf(lap.nodes.filter(({ op }) => LIST_READS.test(op.type)));
+  const beforeReads = reachableFrom(
+    lap.nodes.filter(({ op }) => LIST_READS.test(op.type)),
+    sourcesOf,
+  );
   const isErrand = (node: BodyNode): boolean =>
     isOnLists(node) || node.op.type === 'ZerosLike' || node.op.outputs.every(({ dtype }) => isInteger(dtype));
   const finding = lap.nodes.filter((node) => beforeReads.has(node) && !isConstant(node));

@@ -1,4 +1,5 @@
 import { isComplex, isFloat, isHalf, type DType, type Elements, type FloatArray } from '../../core/dtype.js';
+import type { MatrixView } from '../../core/fast-loops.js';
 import { broadcastShapes, formatShape, mergeShapes, withRank, withRankAtLeast } from '../../core/shape.js';
 import type { PartialShape, Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
@@ -6,7 +7,7 @@ import { Tensor } from '../../core/tensor.js';
 import { emit } from '../../kernel/builder.js';
 import { widened } from '../../kernel/compose.js';
 import { implementGradient, implementOp } from '../../kernel/registry.js';
-import { multiplyMatrices, rowMajor, transposedView, type MatrixView } from '../../numerics/matrix-product.js';
+import { multiplyMatrices, rowMajor, transposedView } from '../../numerics/matrix-product.js';
 import * as ops from '../algebra/index.js';
 import { forEachBroadcastRun } from './broadcast.js';
 import { cast } from './cast.js';
