@@ -13,7 +13,7 @@ test('docs/ops.md is up to date', () => {
 
 test('docs/ops.md tells compiled and differentiable ops from the others', () => {
   const lines = readFileSync(fromRoot('docs/ops.md'), 'utf8').split(/\r?\n/);
-  for (const row of ['| MatMul | yes | yes |', '| Less | yes |  |', '| Betainc |  | yes |', '| DecodePng |  |  |']) {
+  for (const row of ['| MatMul | yes | yes |', '| Less | yes |  |', '| Cholesky |  | yes |', '| DecodePng |  |  |']) {
     assert.ok(lines.includes(row), row);
   }
 });

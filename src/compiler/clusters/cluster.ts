@@ -108,7 +108,7 @@ export class Cluster {
     return this.#fallback(
       this.#keyOf(narrowed),
       (node) => narrowed.has(node),
-      () => PlainReason.wideInt64,
+      () => PlainReason.tooWide,
     );
   }
 
@@ -257,7 +257,7 @@ export class Cluster {
     return this.#fallback(
       'int64',
       (node) => node.inputs.some(takesInt64) || touchesInt64Variable(node) || callsFunctions(node.op),
-      () => PlainReason.wideInt64,
+      () => PlainReason.tooWide,
     );
   }
 }

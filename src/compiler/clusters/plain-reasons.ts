@@ -17,7 +17,7 @@ export const PlainReason = {
   sizeFromData: 'the size of its result depends on the data',
   uninitialized: 'a variable was not yet initialized',
   failedCheck: 'an index was out of range, or an assertion failed',
-  wideInt64: 'an int64 did not fit in 32 bits',
+  tooWide: 'an int64 or a parameter is out of range',
   list: 'another op on its list could not be compiled',
   pair: 'another op on its 64-bit dtype could not be compiled',
   errand: 'it moves items between lists and a long loop',

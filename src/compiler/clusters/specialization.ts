@@ -61,7 +61,7 @@ export class Specialization {
     evaluator: Evaluator,
     args: readonly Operand[],
     results: readonly Operand[],
-    /** The nodes whose int64 results are checked to fit. A failed check may be only theirs. */
+    /** The nodes whose values are checked to fit their kernels. A failed check may be only theirs. */
     readonly narrowed: ReadonlySet<BodyNode>,
   ) {
     const uses = [...evaluator.variables.uses.values()];

@@ -55,7 +55,7 @@ function standInFor(graph: PrimitiveGraph, { dtype, shape, size }: Tensor): Oper
   return new PendingPair(dtype, [indexed(floats, shape.length, 0), indexed(floats, shape.length, 1)]);
 }
 
-/** Adds to `narrowed` the nodes whose int64 results are taken to fit. */
+/** Adds to `narrowed` the nodes whose values are assumed to lie in some range. */
 function* evaluateBody(
   evaluator: Evaluator,
   body: Body,

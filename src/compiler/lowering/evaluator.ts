@@ -86,7 +86,7 @@ export class Evaluator {
   readonly variables: Variables;
   readonly checks: Primitive[] = [];
   readonly draws: Draw[] = [];
-  /** How many int64 results have been taken to fit, subject to a check. */
+  /** How many values have been assumed to lie in a range, subject to a check. */
   narrowings = 0;
   readonly #bounds = new Map<Tensor, number>();
   /** An unrolled loop asks for the same of these in each iteration. */
@@ -279,10 +279,13 @@ export class Evaluator {
       },
       check: (view) => void this.checks.push(view.source),
       require: (mask) => this.#require(mask),
+      assume: (mask) => {
+        this.narrowings++;
+        this.#require(mask);
+      },
       narrowInt64: (x, estimate) => {
         const { graph } = this;
-        this.narrowings++;
-        this.#require(graph.map('less', graph.map('abs', estimate), graph.float(NARROW_ESTIMATE)));
+        context.assume(graph.map('less', graph.map('abs', estimate), graph.float(NARROW_ESTIMATE)));
         return new Pending('int64', x, INT64_INPUT_BOUND);
       },
       draw: (blocks) => {

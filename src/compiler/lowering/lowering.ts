@@ -43,7 +43,9 @@ export interface LoweringContext<A = Attrs> {
   check(view: View): void;
   /** Has the run start again on the plain path unless all of `mask` is true. */
   require(mask: View): void;
-  /** `x` as an int64. The run starts again, with this node on the plain path, if a float in `estimate` is too large. */
+  /** As `require`, for a mask that says nothing about errors: only the nodes that assume take the plain path. */
+  assume(mask: View): void;
+  /** `x` as an int64, assuming that no float in `estimate` is too large. */
   narrowInt64(x: View, estimate: View): Operand;
   /** The `start` of the next `blocks` of the node's own random stream, which each run takes afresh. */
   draw(blocks: number): View;

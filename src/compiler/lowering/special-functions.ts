@@ -34,15 +34,19 @@ const sineOfTurns = (g: PrimitiveGraph, r: View): View =>
   g.map('multiply', r, polynomial(g, SINE, g.map('multiply', r, r)));
 const pastWhole = (g: PrimitiveGraph, x: View): View => g.map('subtract', x, g.map('round', x));
 
+/** Of a number that is not negative. */
+export function logGammaBelowEight(g: PrimitiveGraph, x: View): View {
+  const [isSmall, less] = [isBelow(g, x, 1), plus(g, x, -1)];
+  // Below one, gamma(x) is gamma(1 + x) / x.
+  const roots = g.map('multiply', less, g.map('select', isSmall, x, plus(g, x, -2)));
+  const fitted = g.map('multiply', roots, ratio(g, LOG_GAMMA, g.map('select', isSmall, x, less)));
+  return g.map('add', fitted, g.map('and', isSmall, g.map('negate', g.map('log', x))));
+}
+
 /** Where the roots are close together, as they are below -2, the error is relative to the terms of the reflection. */
 function logGamma(g: PrimitiveGraph, x: View): View {
   const size = g.map('abs', x);
-  const [isSmall, log, less] = [isBelow(g, size, 1), g.map('log', size), plus(g, size, -1)];
-  // Below one, gamma(x) is gamma(1 + x) / x.
-  const roots = g.map('multiply', less, g.map('select', isSmall, size, plus(g, size, -2)));
-  const fitted = g.map('multiply', roots, ratio(g, LOG_GAMMA, g.map('select', isSmall, size, less)));
-  const near = g.map('add', fitted, g.map('and', isSmall, g.map('negate', log)));
-
+  const [log, near] = [g.map('log', size), logGammaBelowEight(g, size)];
   const inverse = g.map('divide', g.float(1), size);
   const series = g.map('multiply', inverse, polynomial(g, [1 / 12, -1 / 360], g.map('multiply', inverse, inverse)));
   const leading = g.map('multiply', plus(g, size, -0.5), plus(g, log, -1));

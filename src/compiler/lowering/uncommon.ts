@@ -5,6 +5,7 @@ import './colors.js';
 import './complex-arithmetic.js';
 import './crops.js';
 import './diagonals.js';
+import './incomplete-functions.js';
 import './integer-products.js';
 import './integers.js';
 import './known-segments.js';

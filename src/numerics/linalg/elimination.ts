@@ -1,4 +1,5 @@
 // Triangular factorizations, and solving with them.
+import { range } from '../../core/shape.js';
 import type { Complex } from '../../core/tensor.js';
 import * as complex from '../complex.js';
 import { Matrix, type Poll } from './matrix.js';
@@ -13,26 +14,51 @@ export interface LuFactors {
   readonly isInvertible: boolean;
 }
 
+/** The first of the largest in column `k`, from the diagonal down. */
+function pivotRowOf({ re, im, rows: size }: Matrix, k: number): number {
+  let [best, most] = [k, 0];
+  for (let i = k, at = k * size + k; i < size; i++, at += size) {
+    const magnitude = im ? complex.abs(complex.of(re[at], im[at])) : Math.abs(re[at]);
+    if (i === k || magnitude > most) [best, most] = [i, magnitude];
+  }
+  return best;
+}
+
+/** Leaves the multipliers in column `k`. Two rows at a time share their loads. */
+function eliminateReals(a: Float64Array, size: number, k: number): void {
+  const [pivot, width] = [k * size + k, size - k];
+  for (let first = pivot + size; first < a.length; first += 2 * size) {
+    const second = first + size < a.length ? first + size : first;
+    const [p, q] = [a[first] / a[pivot], a[second] / a[pivot]];
+    a[first] = p;
+    a[second] = q;
+    for (let j = 1; j < width; j++) {
+      const above = a[pivot + j];
+      const other = a[second + j];
+      a[first + j] -= p * above;
+      a[second + j] = other - q * above;
+    }
+  }
+}
+
 /** Gaussian elimination with partial pivoting. */
 export function factorLu(matrix: Matrix, poll: Poll): LuFactors {
   const lu = matrix.copy();
   const size = lu.rows;
-  const order = Array.from({ length: size }, (_, i) => i);
-  const { re, im } = lu;
-  const magnitudeAt = (at: number): number => (im ? complex.abs(complex.of(re[at], im[at])) : Math.abs(re[at]));
+  const order = range(size);
   let [swaps, isInvertible] = [0, true];
   for (let k = 0; k < size; k++) {
     poll();
-    let best = k;
-    for (let i = k + 1; i < size; i++) if (magnitudeAt(i * size + k) > magnitudeAt(best * size + k)) best = i;
+    const best = pivotRowOf(lu, k);
     lu.swapRows(k, best);
     [order[k], order[best]] = [order[best], order[k]];
     if (best !== k) swaps++;
     const pivot = lu.get(k, k);
     isInvertible &&= complex.abs(pivot) > 0;
-    for (let i = k + 1; i < size && !complex.isZero(pivot); i++) {
-      if (im) lu.set(i, k, complex.div(lu.get(i, k), pivot));
-      else re[i * size + k] /= pivot.re;
+    if (complex.isZero(pivot)) continue;
+    if (!lu.isComplex) eliminateReals(lu.re, size, k);
+    for (let i = k + 1; lu.isComplex && i < size; i++) {
+      lu.set(i, k, complex.div(lu.get(i, k), pivot));
       lu.subtractRow(i, lu.get(i, k), lu, k, k + 1);
     }
   }

@@ -20,6 +20,14 @@ function subtractRun(
   for (let i = start; i < end; i++) values[i] -= factor * other[i + shift];
 }
 
+function swapRuns(values: Float64Array, first: number, second: number, length: number): void {
+  for (let i = first, j = second; i < first + length; i++, j++) {
+    const value = values[i];
+    values[i] = values[j];
+    values[j] = value;
+  }
+}
+
 /** In two sums, since each addition waits for the last. */
 function dotOfRuns(values: Float64Array, start: number, end: number, other: Float64Array, shift: number): number {
   let [even, odd, i] = [0, 0, start];
@@ -119,11 +127,10 @@ export class Matrix {
   }
 
   swapRows(first: number, second: number): void {
-    for (let j = 0; first !== second && j < this.columns; j++) {
-      const value = this.get(first, j);
-      this.set(first, j, this.get(second, j));
-      this.set(second, j, value);
-    }
+    if (first === second) return;
+    const { re, im, columns } = this;
+    swapRuns(re, first * columns, second * columns, columns);
+    if (im) swapRuns(im, first * columns, second * columns, columns);
   }
 
   /** From column `from` on. */

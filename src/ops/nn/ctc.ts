@@ -1,7 +1,9 @@
 // The loss and the decoders of connectionist temporal classification. Logits are [steps, batch, classes].
+import type { FloatArray } from '../../core/dtype.js';
 import { allocateArray } from '../../core/meter.js';
 import { mergeDims, normalizeAxis, range, withRank, type Shape } from '../../core/shape.js';
 import { failedPrecondition, invalidArgument, type StatusError } from '../../core/status.js';
+import { temporaryArray } from '../../core/temporaries.js';
 import { Tensor } from '../../core/tensor.js';
 import { floatsOf, fromNumbers, listOf, numbersOf, vector } from '../../core/values.js';
 import { emit } from '../../kernel/builder.js';
@@ -28,13 +30,19 @@ function logitsShape(logits: ShapeInput, lengths: ShapeInput, refuse: Refusal): 
   return [steps, mergeDims(batch, count), classes];
 }
 
-/** For each sequence, where each of its steps starts in the logits. */
-function stepOffsets(logits: Tensor, lengths: Tensor, refuse: Refusal): number[][] {
-  const [steps, batch, classes] = logits.shape;
+function checkedLengths({ shape: [steps] }: Tensor, lengths: Tensor, refuse: Refusal): number[] {
   return listOf(lengths).map((length, b) => {
     if (length < 0 || length > steps) throw refuse(`sequence_length[${b}] is ${length}, not from 0 to ${steps}`);
-    return range(length).map((t) => (t * batch + b) * classes);
+    return length;
   });
+}
+
+/** For each sequence, where each of its steps starts in the logits. */
+function stepOffsets(logits: Tensor, lengths: Tensor, refuse: Refusal): number[][] {
+  const [, batch, classes] = logits.shape;
+  return checkedLengths(logits, lengths, refuse).map((length, b) =>
+    range(length).map((t) => (t * batch + b) * classes),
+  );
 }
 
 function logSoftmaxAt(logits: Tensor, offsets: readonly number[]): Float64Array[] {
@@ -123,23 +131,33 @@ function decodedShapes([logits, lengths]: readonly ShapeInput[], paths: number):
   return [...[[-1, 2], [-1], [2]].flatMap((shape) => new Array<Shape>(paths).fill(shape)), [batch, paths]];
 }
 
+/** The first of the greatest in each row. They are read in the order that they lie in. */
+function likeliestClasses(values: FloatArray, classes: number): Int32Array {
+  const likeliest = temporaryArray(Int32Array, values.length / classes);
+  for (let row = 0, start = 0; row < likeliest.length; row++, start += classes) {
+    let best = start;
+    for (let at = start + 1, most = values[start]; at < start + classes; at++)
+      if (values[at] > most) most = values[(best = at)];
+    likeliest[row] = best - start;
+  }
+  return likeliest;
+}
+
 implementShapeChecked('CTCGreedyDecoder', {
   shape: ({ inputs }) => decodedShapes(inputs, 1),
   kernel({ attrs }, [logits, lengths]) {
     const [, batch, classes] = logits.shape;
     const blank = normalizeAxis(attrs.blank_index, classes, 'blank_index');
     const values = floatsOf(logits);
-    const costs = allocateArray(Float64Array, batch);
-    const rows = stepOffsets(logits, lengths, failedPrecondition).map((offsets, b) => {
-      const path = offsets.map((offset) => {
-        let best = 0;
-        for (let i = 1, most = values[offset]; i < classes; i++) {
-          if (values[offset + i] > most) most = values[offset + (best = i)];
-        }
-        costs[b] -= values[offset + best];
-        return best;
-      });
-      return (attrs.merge_repeated ? collapsed(path) : path).filter((label) => label !== blank);
+    const [likeliest, costs] = [likeliestClasses(values, classes), allocateArray(Float64Array, batch)];
+    const rows = checkedLengths(logits, lengths, failedPrecondition).map((length, b) => {
+      const labels: number[] = [];
+      for (let row = b, last = blank; row < length * batch; last = likeliest[row], row += batch) {
+        const best = likeliest[row];
+        costs[b] -= values[row * classes + best];
+        if (best !== blank && !(attrs.merge_repeated && best === last)) labels.push(best);
+      }
+      return labels;
     });
     return [...sparseLabels(rows), fromNumbers(logits.dtype, [batch, 1], costs)];
   },
