@@ -28,9 +28,11 @@ const PARTS = {
   files: ['formats/checkpoint/v1', 'formats/checkpoint/v2-writer', 'formats/wav'],
   loops: [
     'codegen/fast-loops/copies',
+    'codegen/fast-loops/greatest',
     'codegen/fast-loops/products',
     'codegen/fast-loops/segment-sums',
     'codegen/fast-loops/spectra',
+    'codegen/fast-loops/substitution',
   ],
 };
 

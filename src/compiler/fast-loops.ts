@@ -2,15 +2,26 @@
 // and an index that is out of range is passed over there.
 import { ARGUMENT_BYTES, type Block, type CompiledKernel, type Lender } from '../codegen/backend.js';
 import { boxKernel, gatheringKernel, scatteringKernel } from '../codegen/fast-loops/copies.js';
+import { greatestKernel } from '../codegen/fast-loops/greatest.js';
 import { DOUBLE_BYTES, pieceOf, WORD_BYTES } from '../codegen/fast-loops/pieces.js';
 import { MOST_ROWS, mostProductColumns, productKernel } from '../codegen/fast-loops/products.js';
 import { mostSummedColumns, segmentSumKernel } from '../codegen/fast-loops/segment-sums.js';
 import { spectrumKernel, spectrumScratchBytes } from '../codegen/fast-loops/spectra.js';
+import { mostSolvedColumns, substitutionKernel } from '../codegen/fast-loops/substitution.js';
 import type { KernelCode, Target } from '../codegen/ir.js';
 import { arrayClassOf, byteWidthOf, type DType, type Elements, type FloatArray } from '../core/dtype.js';
-import type { Dimension, Doubles, FastLoops, Framing, Product, RowCopy, Segments } from '../core/fast-loops.js';
+import type {
+  Dimension,
+  Doubles,
+  FastLoops,
+  Framing,
+  Product,
+  RowCopy,
+  Segments,
+  Triangle,
+} from '../core/fast-loops.js';
 import { allocateArray, checkDeadline } from '../core/meter.js';
-import { checkedSize, type Shape } from '../core/shape.js';
+import { checkedSize, range, type Shape } from '../core/shape.js';
 import { internal } from '../core/status.js';
 import { temporaryArray } from '../core/temporaries.js';
 import type { Tensor } from '../core/tensor.js';
@@ -29,8 +40,8 @@ const TILES_PER_THREAD = 4;
 const LOANS_TO_REPAY = 16;
 const WORK = { row: 256, element: 16, sample: 128, term: 4 };
 const FRAMES_IN_TILE = 16;
-/** The deadline is looked at after about so many samples. */
-const SAMPLES_IN_CALL = 2 ** 21;
+/** The deadline is looked at after about so many samples, or terms. */
+const [SAMPLES_IN_CALL, TERMS_IN_CALL] = [2 ** 21, 2 ** 27];
 const [LEAST_FFT_LENGTH, MOST_FFT_LENGTH] = [4, 2 ** 14];
 const MOST_ARGUMENTS = 10;
 /** Indices are words. */
@@ -230,6 +241,46 @@ class GeneratedLoops implements FastLoops {
         Math.ceil(blocks / inTile),
       );
     };
+  }
+
+  solveTriangular(
+    solution: Float64Array,
+    rhs: Float64Array,
+    matrix: Float64Array,
+    size: number,
+    triangle: Triangle,
+  ): boolean {
+    const [columns, terms] = [rhs.length / size, rhs.length * size];
+    if (!(terms >= LEAST_SUMMED) || columns < 2 || !Number.isInteger(columns)) return false;
+    if (!holdsWords(rhs) || !holdsWords(matrix) || solution.length < rhs.length || matrix.length < size * size)
+      return false;
+    const piece = pieceOf(columns, mostSolvedColumns(this.#target));
+    const kernel = this.#kernel(`substitution ${piece} ${triangle}`, terms * WORK.term, (processor) =>
+      substitutionKernel(processor, piece, triangle === 'upper', triangle !== 'unit-lower'),
+    );
+    if (!kernel) return false;
+    const pieces = Math.ceil(columns / piece);
+    const [inTile, inCall] = [this.#inTile(pieces, terms), Math.ceil(TERMS_IN_CALL / rhs.length)];
+    for (let done = 0; done < size; done += inCall) {
+      checkDeadline();
+      const sizes = [size, columns * DOUBLE_BYTES, done, Math.min(inCall, size - done), pieces, inTile];
+      this.#run(kernel, [solution, rhs, matrix], [], sizes, Math.ceil(pieces / inTile));
+    }
+    return true;
+  }
+
+  findGreatest(winners: Int32Array, values: FloatArray): boolean {
+    const [rows, width] = [winners.length, values.length / winners.length];
+    if (!(values instanceof Float32Array) || !holdsWords(values) || rows < LEAST_ROWS) return false;
+    if (values.length < LEAST_SUMMED || !Number.isInteger(width)) return false;
+    const [piece, inTile] = [pieceOf(width, this.#target.lanes), this.#inTile(rows, values.byteLength)];
+    return this.#run(
+      this.#kernel(`greatest ${piece}`, values.length * WORK.element, (processor) => greatestKernel(processor, piece)),
+      [winners, values, asWords(range(width))],
+      [],
+      [width * WORD_BYTES, rows, inTile],
+      Math.ceil(rows / inTile),
+    );
   }
 
   spectrogram(target: Float32Array, samples: Float32Array, framing: Framing, isSquared: boolean): boolean {

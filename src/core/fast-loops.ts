@@ -53,6 +53,9 @@ export type Doubles = MatrixView<Float64Array>;
 /** Fills `sums` for some rows: at least four, if the product has as many. The elements of a right row are adjacent. */
 export type Product = (sums: Float64Array, left: Doubles, right: Doubles, rows: number) => void;
 
+/** Which part of a square matrix is read. With 'unit-lower', the diagonal counts as ones. */
+export type Triangle = 'lower' | 'unit-lower' | 'upper';
+
 /** Sizes, offsets and steps count the slots of an array. */
 export interface FastLoops {
   /** Undefined where clearing it would take no time. */
@@ -65,6 +68,16 @@ export interface FastLoops {
   sumSegments(sums: FloatArray, values: FloatArray, segments: Segments, divisorOf: (length: number) => number): boolean;
   /** Undefined where JavaScript is to do it. */
   productFor(rows: number, depth: number, columns: number): Product | undefined;
+  /** All three have `size` rows. */
+  solveTriangular(
+    solution: Float64Array,
+    rhs: Float64Array,
+    matrix: Float64Array,
+    size: number,
+    triangle: Triangle,
+  ): boolean;
+  /** For each row of `values`, the place of the first that no later one is greater than. */
+  findGreatest(winners: Int32Array, values: FloatArray): boolean;
   /** Fills `[channel, frame, bin]` with magnitudes, or with their squares. */
   spectrogram(target: Float32Array, samples: Float32Array, framing: Framing, isSquared: boolean): boolean;
 }

@@ -100,6 +100,47 @@ test('a product of many rows is made in several calls', { skip }, () => {
   assert.ok(used.includes('productFor'));
 });
 
+property('triangular and square systems', 'solveTriangular', (s, random) => {
+  const { int, pick, chance, float } = random;
+  const [size, dtype] = [int(12, 50), pick(['float64', 'float64', 'float32'])];
+  const columns = pick([2, 3, int(4, 17), int(18, 70), int(71, 200)]);
+  const matrix = s.fed(s.values([2, size, size], () => float(0.1, 1) * pick([1, -1]), dtype));
+  const rhs = s.fed(s.values([2, size, columns], wildFloats(random), dtype));
+  return [
+    s.op('MatrixTriangularSolve', [matrix, rhs], { lower: chance(0.5), adjoint: chance(0.5) }),
+    s.op('MatrixSolve', [matrix, rhs]),
+    s.op('MatrixInverse', [matrix]),
+  ];
+});
+
+test('a large system is solved in several calls', { skip }, () => {
+  const s = new Sketch(seededRandom(SEED));
+  const [size, columns] = [400, 901];
+  const matrix = s.input([size, size], (_, i) => (i % (size + 1) ? s.random.float(-0.1, 0.1) : 1));
+  const rhs = s.input([size, columns]);
+  const fetches = [true, false].map((lower) => s.op('MatrixTriangularSolve', [matrix, rhs], { lower }).name);
+  const used = [];
+  const session = sessionWithLoops(s.graph, LENDING[0], used);
+  const [actual, expected] = [session, plainSession(s.graph)].map((one) =>
+    one.run({ feeds: s.feeds, fetches }).map((result) => Buffer.from(result.data().buffer)),
+  );
+  session.close();
+  assert.ok(actual.every((bytes, i) => bytes.equals(expected[i])));
+  assert.ok(used.includes('solveTriangular'));
+});
+
+property('greedy decoding, with ties and NaNs', 'findGreatest', (s, random) => {
+  const { int, pick, chance } = random;
+  const [steps, batch] = [int(20, 70), int(4, 30)];
+  const next = pick([
+    wildFloats(random),
+    () => int(-9, 9),
+    () => pick([NaN, 0, -0, -Infinity, -1, 1e-44 * int(-40, 1)]),
+  ]);
+  const inputs = [s.input([steps, batch, widthOf(random)], next), indices(s, [batch], () => int(0, steps), 'int32')];
+  return s.ops('CTCGreedyDecoder', inputs, { merge_repeated: chance(0.5) }).outputs;
+});
+
 property('gathers', 'copyRows', (s, random) => {
   const { int } = random;
   const [batch, rows, count, width] = [int(1, 3), int(1, 200), int(32, 900), widthOf(random)];
@@ -218,6 +259,14 @@ test('nothing outside the arrays is touched, whatever is asked for', { skip }, (
     );
     const framing = { channels: 1, frames: 3, stride: 97, window: new Float64Array(64), length: 64 };
     assert.equal(loops.spectrogram(target, inner, framing, true), false);
+    const doubles = (length) => new Float64Array(length);
+    for (const lengths of [
+      [255, 256, 256],
+      [256, 257, 256],
+      [256, 256, 255],
+    ])
+      assert.equal(loops.solveTriangular(...lengths.map(doubles), 16, 'lower'), false);
+    assert.equal(loops.findGreatest(new Int32Array(64), new Float32Array(64 * 64 - 1)), false);
     optimizer.close();
     assert.deepEqual(new Set(target), new Set([0, 1]));
     assert.deepEqual(new Set([...memory.subarray(0, 256), ...memory.subarray(512)]), new Set([0]));

@@ -1,4 +1,5 @@
 // Triangular factorizations, and solving with them.
+import { fastLoops, type Triangle } from '../../core/fast-loops.js';
 import { range } from '../../core/shape.js';
 import type { Complex } from '../../core/tensor.js';
 import * as complex from '../complex.js';
@@ -65,15 +66,10 @@ export function factorLu(matrix: Matrix, poll: Poll): LuFactors {
   return { lu, order, swaps, isInvertible };
 }
 
-/** Reads only the named triangle. With 'unit-lower', the diagonal counts as ones. */
-export function solveTriangular(
-  matrix: Matrix,
-  triangle: 'lower' | 'unit-lower' | 'upper',
-  rhs: Matrix,
-  poll: Poll,
-): Matrix {
+export function solveTriangular(matrix: Matrix, triangle: Triangle, rhs: Matrix, poll: Poll): Matrix {
   const solution = rhs.copy();
   const size = matrix.rows;
+  if (!rhs.isComplex && fastLoops()?.solveTriangular(solution.re, rhs.re, matrix.re, size, triangle)) return solution;
   for (let step = 0; step < size; step++) {
     poll();
     const row = triangle === 'upper' ? size - 1 - step : step;

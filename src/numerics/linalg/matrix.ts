@@ -166,7 +166,7 @@ export class Matrix {
     for (; !this.im && k + 4 <= to; k += 4) {
       const [a, b, c, d] = [factors.re[at + k], factors.re[at + k + 1], factors.re[at + k + 2], factors.re[at + k + 3]];
       for (let i = start, j = k * columns; i < start + columns; i++, j++)
-        re[i] -= a * re[j] + b * re[j + columns] + (c * re[j + 2 * columns] + d * re[j + 3 * columns]);
+        re[i] = re[i] - a * re[j] - b * re[j + columns] - c * re[j + 2 * columns] - d * re[j + 3 * columns];
     }
     for (; k < to; k++) this.subtractRow(row, factors.get(row, k), this, k);
   }

@@ -1,5 +1,6 @@
 // The loss and the decoders of connectionist temporal classification. Logits are [steps, batch, classes].
 import type { FloatArray } from '../../core/dtype.js';
+import { fastLoops } from '../../core/fast-loops.js';
 import { allocateArray } from '../../core/meter.js';
 import { mergeDims, normalizeAxis, range, withRank, type Shape } from '../../core/shape.js';
 import { failedPrecondition, invalidArgument, type StatusError } from '../../core/status.js';
@@ -134,6 +135,7 @@ function decodedShapes([logits, lengths]: readonly ShapeInput[], paths: number):
 /** The first of the greatest in each row. They are read in the order that they lie in. */
 function likeliestClasses(values: FloatArray, classes: number): Int32Array {
   const likeliest = temporaryArray(Int32Array, values.length / classes);
+  if (fastLoops()?.findGreatest(likeliest, values)) return likeliest;
   for (let row = 0, start = 0; row < likeliest.length; row++, start += classes) {
     let best = start;
     for (let at = start + 1, most = values[start]; at < start + classes; at++)
