@@ -1,6 +1,8 @@
 // Large inputs and outputs that kernels work on where they lie. The test back ends lend from 512 bytes on.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { createOptimizer } from '../../dist/compiler/index.js';
 import * as tf from '../../dist/index.js';
 import { assertSameTensor, BACKENDS, compiledSession, plainSession, SEED, Sketch } from '../support/fast-path.js';
@@ -59,4 +61,24 @@ test('a lent output counts against the limit on memory', { skip }, () => {
   });
   assert.throws(() => session.run({ feeds: s.feeds, fetches: [table.name] }), { code: 'RESOURCE_EXHAUSTED' });
   session.close();
+});
+
+test('a lent output that is dropped needs no collection of the whole heap', { skip }, () => {
+  setFlagsFromString('--expose-gc');
+  const collect = runInNewContext('gc');
+  const s = new Sketch(seededRandom(SEED));
+  const fetches = [s.op('Mul', [s.input([1024, 1]), s.input([1, 256])]).name];
+  const session = new tf.Session(s.graph, { optimizer: (resolve) => createOptimizer(resolve, LENDING[0]) });
+  const bytesAfter = (runs) => {
+    for (let i = 0; i < runs; i++) session.run({ feeds: s.feeds, fetches });
+    // The second waits until what the first found has been freed.
+    for (let i = 0; i < 2; i++) collect({ type: 'minor' });
+    return process.memoryUsage().arrayBuffers;
+  };
+  bytesAfter(3);
+  collect();
+  const before = bytesAfter(0);
+  const kept = bytesAfter(10) - before;
+  session.close();
+  assert.ok(kept < 3 * 2 ** 20, `${kept} bytes are kept`);
 });

@@ -17,7 +17,8 @@ const octaveOf = (bytes: number): number => Math.clz32(bytes);
 export class Spares {
   /** The last was given back last, and is the likeliest to be in a cache. */
   readonly #free: Uint8Array[] = [];
-  readonly #byBuffer = new WeakMap<ArrayBufferLike, Uint8Array>();
+  /** Where each buffer's bytes lie. A view of them would keep the buffer through every minor collection. */
+  readonly #spans = new WeakMap<ArrayBufferLike, readonly [start: number, length: number]>();
 
   readonly #credits = new Float64Array(33).fill(MOST_CREDIT);
 
@@ -28,7 +29,7 @@ export class Spares {
     // DLPack hands out the whole buffer.
     if (at >= 0) return this.#free.splice(at, 1)[0].fill(0, length);
     const bytes = this.lender.allocate(length);
-    this.#byBuffer.set(bytes.buffer, bytes);
+    this.#spans.set(bytes.buffer, [bytes.byteOffset, length]);
     return bytes;
   }
 
@@ -53,8 +54,9 @@ export class Spares {
   /** For the buffer of a tensor that `take` gave, and that nothing will read again. */
   giveBack(buffer: ArrayBufferLike): void {
     const free = this.#free;
-    const spare = this.#byBuffer.get(buffer);
-    if (!spare) return;
+    const span = this.#spans.get(buffer);
+    if (!span) return;
+    const spare = new Uint8Array(buffer, ...span);
     const octave = octaveOf(spare.length);
     this.#credits[octave] = Math.min(MOST_CREDIT, this.#credits[octave] + 2);
     free.push(spare);
