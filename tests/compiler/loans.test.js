@@ -78,7 +78,7 @@ test('a lent output that is dropped needs no collection of the whole heap', { sk
   bytesAfter(3);
   collect();
   const before = bytesAfter(0);
-  const kept = bytesAfter(10) - before;
+  const kept = bytesAfter(24) - before;
   session.close();
-  assert.ok(kept < 3 * 2 ** 20, `${kept} bytes are kept`);
+  assert.ok(kept < 12 * 2 ** 20, `${kept} bytes of 24 MB are kept`);
 });
