@@ -10,6 +10,9 @@ export interface VectorizedNest {
   readonly vectorAxis: number;
 }
 
+/** For each element that is read along another axis, and turned in registers. One that is read alone costs 1. */
+const TRANSPOSING_COST = 0.25;
+
 /** How many elements of an axis one vector covers. */
 export const stepOf = ({ vectorAxis }: VectorizedNest, axis: number, lanes: number): number =>
   axis === vectorAxis ? lanes : 1;
@@ -32,7 +35,8 @@ function costAlong(nest: Nest, axis: Axis | undefined, lanes: number): number {
   for (const slot of slotsRead(hot)) {
     const stride = axis?.strides[slot] ?? 0;
     if (stride === 0 || stride === 1) continue;
-    if (!canPack(nest, slot)) cost += 1;
+    if (!nest.reduction && nest.axes.some((other) => other.strides[slot] === 1)) cost += TRANSPOSING_COST;
+    else if (!canPack(nest, slot)) cost += 1;
     else if (!nest.constantSlots?.includes(slot)) cost += footprintOf(nest, slot) / points / 2;
   }
   if (!nest.reduction) return cost;
