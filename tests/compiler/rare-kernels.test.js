@@ -15,6 +15,38 @@ property('norms, cross products and whole quotients', 6, (s, { random, size, spe
   ];
 });
 
+property('running products', 12, (s, { random, size }) => {
+  const shape = random.shuffled([size(600), ...repeat(random.int(0, 2), () => size(20))]);
+  const [exclusive, reverse] = repeat(2, () => random.chance(0.4));
+  const shrinking = () => (random.chance(0.01) ? 0 : random.pick([1, -1]) * random.float(0, 1) ** 0.1);
+  const x = s.input(shape, random.chance(0.5) ? shrinking : () => random.float(0.9, 1.1));
+  return s.op('Cumprod', [x, random.int(-shape.length, shape.length - 1)], { exclusive, reverse });
+});
+
+property('searches in sorted rows', 16, (s, { random, size }) => {
+  const [rows, length] = [size(5), size(random.pick([40, 300, 6000]))];
+  const next = () => (random.chance(0.02) ? random.pick([Infinity, -Infinity, -0]) : random.int(-length, length) >> 1);
+  const sorted = repeat(rows, () => [...Float32Array.from({ length }, next).sort()]).flat();
+  const inputs = [s.input([rows, length], (_, i) => sorted[i]), s.input([rows, size()], next)];
+  return ['LowerBound', 'UpperBound'].map((type) => s.op(type, inputs, { out_type: random.pick(['int32', 'int64']) }));
+});
+
+test('what would go wrong in blocks takes the plain path', () => {
+  const row = (s, values) => s.input([1, values.length], (_, i) => values[i]);
+  const swing = (factor) => [factor, ...repeat(15, () => 1), 1 / factor, 1 / factor, factor, 1];
+  const cases = [
+    ...[1e30, 1e-30].map((factor) => (s) => s.op('Cumprod', [row(s, swing(factor)), 1])),
+    (s) => s.op('LowerBound', [row(s, [3, 1, 2]), row(s, [2])]),
+    (s) => s.op('UpperBound', [row(s, [1, NaN, 3]), row(s, [2])]),
+    (s) => s.op('UpperBound', [row(s, [1, 2, 3]), row(s, [NaN])]),
+  ];
+  for (const build of cases) {
+    const s = new Sketch();
+    const y = build(s);
+    assert.deepEqual(plainOps(s.check([y], { allowPlain: true })), [y.operation.type]);
+  }
+});
+
 property('running log-sums', 12, (s, { random, size, special }) => {
   const shape = repeat(random.int(1, 3), () => size(40));
   const x = s.input(shape, random.chance(0.3) ? special : () => random.float(-200, 200));

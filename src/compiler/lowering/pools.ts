@@ -8,11 +8,14 @@ import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { broadcastTo, expanded, indexed, sliced } from '../primitives/view.js';
 import { alongAxis } from './elementwise.js';
+import { pooledByAxes, winnersOfLargeWindows } from './large-windows.js';
 import { defineLowering, withT } from './lowering.js';
 import { Pending } from './operand.js';
 import { assemblePhases, channelsLast, inDataFormat, padSpace, windowsOf } from './windows.js';
 
 const accepts = withT('float32');
+/** Each window position is one comparison in the generated code. */
+const MAX_UNROLLED_WINDOW = 9;
 
 /** Reduces the last `rank` axes away. */
 function reduceWindows(graph: PrimitiveGraph, combiner: Combiner, windows: View, rank: number): View {
@@ -22,8 +25,11 @@ function reduceWindows(graph: PrimitiveGraph, combiner: Combiner, windows: View,
 
 defineLowering(['MaxPool', 'MaxPool3D'], {
   accepts,
-  lower({ attrs, graph, view }, [input]) {
+  lower(context, [input]) {
+    const { attrs, graph, view } = context;
     const geometry = poolGeometry(attrs, input.shape);
+    const byAxes = pooledByAxes(context, [input], geometry);
+    if (byAxes) return [byAxes];
     const { axes } = geometry;
     const windows = windowsOf(graph, channelsLast(view(input), geometry), axes, -Infinity);
     // As in the plain kernel, NaN is passed over, and a planar pool gives no less than the lowest finite value.
@@ -54,8 +60,11 @@ function windowSizes(graph: PrimitiveGraph, axes: readonly WindowAxis[]): View {
 
 defineLowering(['AvgPool', 'AvgPool3D'], {
   accepts,
-  lower({ attrs, graph, view }, [input]) {
+  lower(context, [input]) {
+    const { attrs, graph, view } = context;
     const geometry = poolGeometry(attrs, input.shape);
+    const byAxes = pooledByAxes(context, [input], geometry);
+    if (byAxes) return [byAxes];
     const { axes } = geometry;
     const sums = reduceWindows(
       graph,
@@ -69,8 +78,11 @@ defineLowering(['AvgPool', 'AvgPool3D'], {
 
 defineLowering(['AvgPoolGrad', 'AvgPool3DGrad'], {
   accepts,
-  lower({ attrs, graph, view, outputShape }, [, gradient]) {
+  lower(context, [inputShape, gradient]) {
+    const { attrs, graph, view, outputShape } = context;
     const geometry = poolGeometry(attrs, outputShape());
+    const byAxes = pooledByAxes(context, [inputShape, gradient], geometry);
+    if (byAxes) return [byAxes];
     const { axes } = geometry;
     const shares = graph.map('divide', channelsLast(view(gradient), geometry), windowSizes(graph, axes));
     const shape = [shares.shape[0], ...axes.map((axis) => axis.input), shares.shape.at(-1)!];
@@ -85,14 +97,20 @@ defineLowering(['AvgPoolGrad', 'AvgPool3DGrad'], {
 
 defineLowering('MaxPoolGrad', {
   accepts,
-  lower({ attrs, graph, view }, [input, , gradient]) {
+  lower(context, [input, output, gradient]) {
+    const { attrs, graph, view } = context;
     const geometry = poolGeometry(attrs, input.shape);
+    const byAxes = pooledByAxes(context, [input, output, gradient], geometry);
+    if (byAxes) return [byAxes];
     const { axes } = geometry;
     const [x, dy] = [input, gradient].map((operand) => channelsLast(view(operand), geometry));
     const window = axes.map((axis) => axis.window);
     const windows = windowsOf(graph, x, axes, NaN);
-    const { winners } = firstMaxima(graph, windows, axes, window[1]);
     const positions = graph.constant(fromNumbers('int32', window, range(sizeOf(window))));
+    const winners =
+      sizeOf(window) > MAX_UNROLLED_WINDOW
+        ? winnersOfLargeWindows(context, x, windows, positions)
+        : firstMaxima(graph, windows, axes, window[1]).winners;
     if (axes.every((axis) => axis.stride === axis.window && axis.before === 0 && axis.after === 0)) {
       // Windows that do not overlap give each input one candidate, so this fuses with what follows.
       const spread = (y: View): View => expanded(expanded(y, 3), 2);
@@ -144,9 +162,6 @@ defineLowering('MaxPool3DGrad', {
     return [inDataFormat(dx, geometry)];
   },
 });
-
-/** Each window position is one comparison in the generated code. */
-const MAX_UNROLLED_WINDOW = 9;
 
 /**
  * The first maximum of each window, and its position there, in which a row counts `rowStep`. A NaN wins only as the

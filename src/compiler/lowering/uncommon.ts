@@ -12,6 +12,8 @@ import './known-segments.js';
 import './morphology.js';
 import './rare-arithmetic.js';
 import './recurrent-cells.js';
+import './running-products.js';
+import './searches.js';
 import './sparse-products.js';
 import './special-functions.js';
 import './symmetric-quantization.js';
