@@ -25,6 +25,8 @@ export const VECTOR = {
   vextractps: opcode('66', '0F3A', 0x17, ONE_LANE),
   /** vinsertf32x4 with EVEX. */
   vinsertf128: opcode('66', '0F3A', 0x18, { memoryBytes: 16 }),
+  /** vextractf32x4 with EVEX. */
+  vextractf128: opcode('66', '0F3A', 0x19, { memoryBytes: 16 }),
   vsqrtps: opcode('', '0F', 0x51),
   /** vrndscaleps with EVEX. */
   vroundps: opcode('66', '0F3A', 0x08),
@@ -67,7 +69,6 @@ export const VECTOR = {
   vblendps: opcode('66', '0F3A', 0x0c),
   vblendvps: opcode('66', '0F3A', 0x4a),
   vperm2f128: opcode('66', '0F3A', 0x06),
-  vextractf128: opcode('66', '0F3A', 0x19),
   kmovw: opcode('', '0F', 0x90, { width: 16 }),
   /** vldmxcsr with the digit 2, vstmxcsr with 3. */
   mxcsr: opcode('', '0F', 0xae, { width: 16 }),
@@ -76,6 +77,7 @@ export const VECTOR = {
   vpmovm2d: opcode('F3', '0F38', 0x38),
   vpternlogd: opcode('66', '0F3A', 0x25),
   vshuff32x4: opcode('66', '0F3A', 0x23),
+  vextractf64x4: opcode('66', '0F3A', 0x1b, { ...DOUBLES, memoryBytes: 32 }),
 };
 
 /** By lane count: vmovss, vmovsd and the narrow forms of vmovups. */

@@ -57,24 +57,24 @@ export function selectLoad(w: X86Writer, target: number, address: Memory, count:
   } else loadInPieces(w, target, address, count, stride);
 }
 
+/** Part of a vector goes in pieces: a masked store takes AMD's processors several times as long. */
 export function selectStore(w: X86Writer, value: number, address: Memory, count: number): void {
   const { assembler } = w;
-  const store = (opcode: VectorOpcode, to: Memory, immediate = NONE, mask?: () => number): void => {
-    const emit: Emit = (_, operands) =>
-      assembler.vector(opcode, operands[0] as number, 0, operands[1], immediate, mask?.());
+  const store = (opcode: VectorOpcode, to: Memory, immediate = NONE): void => {
+    const emit: Emit = (_, operands) => assembler.vector(opcode, operands[0] as number, 0, operands[1], immediate);
     w.add(NONE, [value, ADDRESSED], 0, 0, emit, to);
   };
   if (count === w.lanes) store(VECTOR.vmovupsStore, address);
   else if (PIECE_STORES.has(count)) store(PIECE_STORES.get(count)!, address);
-  else if (w.isAvx512) store(VECTOR.vmovupsStore, address, NONE, w.mask(2 ** count - 1));
   else if (count === 3) {
     store(PIECE_STORES.get(2)!, address);
     store(VECTOR.vextractps, shifted(address, 8), 2);
   } else {
-    store(PIECE_STORES.get(QUAD)!, address);
+    const [lower, extract] = count > 2 * QUAD ? [2 * QUAD, VECTOR.vextractf64x4] : [QUAD, VECTOR.vextractf128];
+    store(PIECE_STORES.get(lower)!, address);
     const upper = w.add(w.newValue(VECTOR_FILE), [value], 0, 0, (register, operands) =>
-      assembler.vector(VECTOR.vextractf128, operands[0] as number, 0, register, 1),
+      assembler.vector(extract, operands[0] as number, 0, register, 1),
     );
-    selectStore(w, upper, shifted(address, 4 * QUAD), count - QUAD);
+    selectStore(w, upper, shifted(address, 4 * lower), count - lower);
   }
 }

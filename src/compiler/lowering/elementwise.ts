@@ -170,6 +170,8 @@ defineLowering('Pow', {
   accepts: withT('float32'),
   lower({ graph, view, outputShape }, [base, power]) {
     const [x, exponent] = [broadcastTo(view(base), outputShape()), scalarValue(power)];
+    // The gradient of a square has this one.
+    if (exponent === 1) return [x];
     if (exponent === 2) return [square(graph, x)];
     if (exponent === 3) return [graph.map('multiply', square(graph, x), x)];
     return [graph.map('pow', x, view(power))];
