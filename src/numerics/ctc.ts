@@ -9,11 +9,22 @@ function logAdd(a: number, b: number): number {
   return Math.max(a, b) + Math.log1p(Math.exp(-Math.abs(a - b)));
 }
 
+/** The same for three, with one logarithm. */
+function logAddThree(a: number, b: number, c: number): number {
+  const most = Math.max(a, b, c);
+  if (most === -Infinity) return most;
+  return most + Math.log(shareOf(a - most) + shareOf(b - most) + shareOf(c - most));
+}
+
+/** In a sum with one, a term below this is lost. */
+const LEAST_LOG_SHARE = -40;
+const shareOf = (log: number): number => (log === 0 ? 1 : log < LEAST_LOG_SHARE ? 0 : Math.exp(log));
+
 export interface Alignment {
   /** Of the labels, over all paths that spell them. */
   readonly logProbability: number;
   /** For each step and class, the share of those paths that pass through it. */
-  readonly occupancy: Float64Array[];
+  readonly occupancy: Float64Array;
 }
 
 /** The forward-backward algorithm, over states that alternate between blanks and labels. There is at least one step. */
@@ -23,37 +34,43 @@ export function alignLabels(
   mergeRepeated: boolean,
   poll: () => void,
 ): Alignment {
-  const blank = steps[0].length - 1;
+  const classes = steps[0].length;
+  const blank = classes - 1;
   const states = [...labels.flatMap((label) => [blank, label]), blank];
-  const mayStay = (state: number): boolean => mergeRepeated || states[state] === blank;
-  const maySkipTo = (state: number): boolean =>
-    state % 2 === 1 && state > 1 && !(mergeRepeated && states[state] === states[state - 2]);
+  const count = states.length;
+  const mayStay = states.map((label) => mergeRepeated || label === blank);
+  const maySkipTo = states.map((label, i) => i % 2 === 1 && i > 1 && !(mergeRepeated && label === states[i - 2]));
 
-  const forward: Float64Array[] = [];
-  for (const step of steps) {
+  const forward = allocateArray(Float64Array, steps.length * count);
+  for (let i = 0; i < count; i++) forward[i] = steps[0][states[i]] + (i < 2 ? 0 : -Infinity);
+  for (let t = 1, at = 0; t < steps.length; t++) {
     poll();
-    const before = forward.at(-1);
-    const arriving = (state: number): number => {
-      if (!before) return state < 2 ? 0 : -Infinity;
-      const near = logAdd(mayStay(state) ? before[state] : -Infinity, state ? before[state - 1] : -Infinity);
-      return maySkipTo(state) ? logAdd(near, before[state - 2]) : near;
-    };
-    forward.push(Float64Array.from(states, (label, state) => step[label] + arriving(state)));
+    for (let i = 0; i < count; i++, at++) {
+      const arriving = logAddThree(
+        mayStay[i] ? forward[at] : -Infinity,
+        i ? forward[at - 1] : -Infinity,
+        maySkipTo[i] ? forward[at - 2] : -Infinity,
+      );
+      forward[at + count] = steps[t][states[i]] + arriving;
+    }
   }
-  const logProbability = forward[steps.length - 1].slice(-2).reduce(logAdd);
+  const logProbability = forward.subarray(-Math.min(2, count)).reduce(logAdd);
 
-  const occupancy = steps.map((step) => allocateArray(Float64Array, step.length));
-  let backward = Float64Array.from(states, (_, state) => (state >= states.length - 2 ? 0 : -Infinity));
+  const occupancy = allocateArray(Float64Array, steps.length * classes);
+  const backward = allocateArray(Float64Array, count).fill(-Infinity, 0, -2);
   for (let t = steps.length - 1; t >= 0 && logProbability !== -Infinity; t--) {
     poll();
-    states.forEach(
-      (label, state) => (occupancy[t][label] += Math.exp(forward[t][state] + backward[state] - logProbability)),
-    );
-    const onward = backward.map((value, state) => value + steps[t][states[state]]);
-    backward = onward.map((value, state) => {
-      const near = logAdd(mayStay(state) ? value : -Infinity, onward[state + 1] ?? -Infinity);
-      return maySkipTo(state + 2) ? logAdd(near, onward[state + 2] ?? -Infinity) : near;
-    });
+    for (let i = 0; i < count; i++) {
+      occupancy[t * classes + states[i]] += Math.exp(forward[t * count + i] + backward[i] - logProbability);
+      backward[i] += steps[t][states[i]];
+    }
+    for (let i = 0; i < count; i++) {
+      backward[i] = logAddThree(
+        mayStay[i] ? backward[i] : -Infinity,
+        i + 1 < count ? backward[i + 1] : -Infinity,
+        i + 2 < count && maySkipTo[i + 2] ? backward[i + 2] : -Infinity,
+      );
+    }
   }
   return { logProbability, occupancy };
 }

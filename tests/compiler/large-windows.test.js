@@ -8,7 +8,10 @@ import { drawWindow } from '../support/windows.js';
 function drawPool(tools, explicit) {
   const { attrs, ksize, shapeWith } = drawWindow(tools, 2, { dilates: false, explicit, most: 13 });
   if (tools.random.chance(0.2)) attrs.strides = ksize;
-  return { attrs: { ...attrs, ksize }, shape: shapeWith(tools.size(20)) };
+  const shape = shapeWith(tools.size(20));
+  // One window may then hold a whole axis.
+  const whole = ksize.map((size, axis) => (size > 1 && tools.random.chance(0.25) ? shape[axis] : size));
+  return { attrs: { ...attrs, ksize: attrs.padding === 'EXPLICIT' ? ksize : whole }, shape };
 }
 
 property('max pools and their gradients, with ties', 20, (s, tools) => {

@@ -15,6 +15,43 @@ property('norms, cross products and whole quotients', 6, (s, { random, size, spe
   ];
 });
 
+property('powers with a constant whole exponent', 4, (s, { size, special }) => {
+  const x = s.input([size(9), size()], special);
+  return [1, 2, 3, 4].map((exponent) => s.op('Pow', [x, s.constant(fromNumbers('float32', [], [exponent]))]));
+});
+
+/** Many inputs lie on the border between two levels. */
+function drawQuantizing(s, { random, size }) {
+  const shape = [size(30), size(40)];
+  const x = s.input(shape, () => random.pick([random.float(-4, 4), random.int(-800, 800) / 200]));
+  const bound = (sign) => sign * random.pick([random.float(0.1, 3), random.int(1, 3), 1.275]);
+  const shift = random.pick([0, 0, 0, 4, -4]);
+  const ends = (endShape) => [-1, 1].map((sign) => s.input(endShape, () => bound(sign) + shift));
+  const attrs = { num_bits: random.pick([8, 8, 2, 4, 16]), narrow_range: random.chance(0.4) };
+  return { x, attrs, endsBySuffix: Object.entries({ Vars: ends([]), VarsPerChannel: ends([shape[1]]) }) };
+}
+
+property(
+  'fake quantization to ranges that move picks the same levels',
+  16,
+  (s, tools) => {
+    const { x, attrs, endsBySuffix } = drawQuantizing(s, tools);
+    return endsBySuffix.map(([suffix, ends]) => s.op(`FakeQuantWithMinMax${suffix}`, [x, ...ends], attrs));
+  },
+  { tolerance: 0 },
+);
+
+property('the gradients of fake quantization', 8, (s, tools) => {
+  const { x, attrs, endsBySuffix } = drawQuantizing(s, tools);
+  const dy = s.input(x.shape);
+  return [
+    s.op('FakeQuantWithMinMaxArgsGradient', [dy, x], { ...attrs, min: -1, max: 2 }),
+    ...endsBySuffix.flatMap(
+      ([suffix, ends]) => s.ops(`FakeQuantWithMinMax${suffix}Gradient`, [dy, x, ...ends], attrs).outputs,
+    ),
+  ];
+});
+
 property('running products', 12, (s, { random, size }) => {
   const shape = random.shuffled([size(600), ...repeat(random.int(0, 2), () => size(20))]);
   const [exclusive, reverse] = repeat(2, () => random.chance(0.4));
@@ -31,11 +68,12 @@ property('searches in sorted rows', 16, (s, { random, size }) => {
   return ['LowerBound', 'UpperBound'].map((type) => s.op(type, inputs, { out_type: random.pick(['int32', 'int64']) }));
 });
 
-test('what would go wrong in blocks takes the plain path', () => {
+test('values that a kernel is not made for take the plain path', () => {
   const row = (s, values) => s.input([1, values.length], (_, i) => values[i]);
   const swing = (factor) => [factor, ...repeat(15, () => 1), 1 / factor, 1 / factor, factor, 1];
   const cases = [
     ...[1e30, 1e-30].map((factor) => (s) => s.op('Cumprod', [row(s, swing(factor)), 1])),
+    (s) => s.op('FakeQuantWithMinMaxVars', [row(s, [1, 2]), ...repeat(2, () => s.input([], () => 0))]),
     (s) => s.op('LowerBound', [row(s, [3, 1, 2]), row(s, [2])]),
     (s) => s.op('UpperBound', [row(s, [1, NaN, 3]), row(s, [2])]),
     (s) => s.op('UpperBound', [row(s, [1, 2, 3]), row(s, [NaN])]),

@@ -7,7 +7,8 @@ import { indexed } from '../primitives/view.js';
 import { alongAxis } from './elementwise.js';
 import { refuseLargeCopy } from './gathers.js';
 import { defineLowering, withT } from './lowering.js';
-import { between, forChannels, pixelsAt, roundedProduct } from './pixels.js';
+import { between, forChannels, pixelsAt } from './pixels.js';
+import { roundedProduct } from './shorthand.js';
 
 /** For each box, its rows or its columns. */
 interface Samples {

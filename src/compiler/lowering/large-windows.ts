@@ -30,7 +30,7 @@ export function pooledByAxes(
   const { op, graph, apply, view, outputShape } = context;
   const [rows, columns] = axes;
   if (axes.length !== 2 || !graph.isForHost || rows.window === 1 || columns.window === 1) return undefined;
-  const inTwo = columns.window * rows.stride + rows.window + PASS_COST;
+  const inTwo = columns.window * (rows.output > 1 ? rows.stride : rows.window) + rows.window + PASS_COST;
   if (rows.window * columns.window <= (op.type === 'MaxPoolGrad' ? inTwo : 1.5 * inTwo)) return undefined;
   const rowAxis = channelsFirst ? 2 : 1;
   const [along, down] = [rowAxis, rowAxis + 1].map((kept) => sparing(op.attrs, kept));

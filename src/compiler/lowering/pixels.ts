@@ -4,9 +4,6 @@ import type { PrimitiveGraph } from '../primitives/graph.js';
 import type { View } from '../primitives/primitive.js';
 import { expanded } from '../primitives/view.js';
 
-/** The copy keeps it from being fused with the sum that takes it. */
-export const roundedProduct = (g: PrimitiveGraph, x: View, y: View): View => g.materialize(g.map('multiply', x, y));
-
 export const between = (g: PrimitiveGraph, near: View, far: View, weight: View): View =>
   g.map('add', near, g.map('multiply', g.map('subtract', far, near), weight));
 

@@ -76,6 +76,30 @@ defineLowering(['AvgPool', 'AvgPool3D'], {
   },
 });
 
+/** Whether each window begins where the one before ends. */
+const tiles = ({ output, stride, window }: WindowAxis): boolean => stride === window || output === 1;
+
+/** Puts an axis for the window's positions after each spatial one. */
+const spread = (y: View): View => range(y.shape.length - 2, 2).reduceRight((view, axis) => expanded(view, axis), y);
+
+/** From a value for each position of each window, as `spread` lays them out, to one for each input. */
+function untiled(graph: PrimitiveGraph, tiled: View, axes: readonly WindowAxis[]): View {
+  const around = (space: readonly number[]): number[] => [tiled.shape[0], ...space, tiled.shape.at(-1)!];
+  const whole = broadcastTo(tiled, around(axes.flatMap(({ output, window }) => [output, window])));
+  const inside = axes.reduce(
+    (box, { before, input }, i) => sliced(box, i + 1, before, Math.min(input, box.shape[i + 1] - before)),
+    graph.reshape(whole, around(axes.map(({ output, window }) => output * window))),
+  );
+  const missed = axes.map(({ input }, i) => input - inside.shape[i + 1]);
+  return padSpace(
+    graph,
+    inside,
+    axes.map(() => 0),
+    missed,
+    0,
+  );
+}
+
 defineLowering(['AvgPoolGrad', 'AvgPool3DGrad'], {
   accepts,
   lower(context, [inputShape, gradient]) {
@@ -85,6 +109,7 @@ defineLowering(['AvgPoolGrad', 'AvgPool3DGrad'], {
     if (byAxes) return [byAxes];
     const { axes } = geometry;
     const shares = graph.map('divide', channelsLast(view(gradient), geometry), windowSizes(graph, axes));
+    if (axes.every(tiles) && graph.isForHost) return [inDataFormat(untiled(graph, spread(shares), axes), geometry)];
     const shape = [shares.shape[0], ...axes.map((axis) => axis.input), shares.shape.at(-1)!];
     return [
       inDataFormat(
@@ -111,28 +136,10 @@ defineLowering('MaxPoolGrad', {
       sizeOf(window) > MAX_UNROLLED_WINDOW
         ? winnersOfLargeWindows(context, x, windows, positions)
         : firstMaxima(graph, windows, axes, window[1]).winners;
-    if (axes.every((axis) => axis.stride === axis.window && axis.before === 0 && axis.after === 0)) {
+    if (axes.every(tiles)) {
       // Windows that do not overlap give each input one candidate, so this fuses with what follows.
-      const spread = (y: View): View => expanded(expanded(y, 3), 2);
-      const routed = graph.map(
-        'and',
-        graph.map('equalInt', spread(winners), expanded(expanded(positions, 2), 1)),
-        spread(dy),
-      );
-      const covered = axes.map((axis) => axis.output * axis.window);
-      const dx = graph.reshape(routed, [x.shape[0], ...covered, x.shape[3]]);
-      return [
-        inDataFormat(
-          padSpace(
-            graph,
-            dx,
-            [0, 0],
-            axes.map((axis, i) => axis.input - covered[i]),
-            0,
-          ),
-          geometry,
-        ),
-      ];
+      const isWinner = graph.map('equalInt', spread(winners), expanded(expanded(positions, 2), 1));
+      return [inDataFormat(untiled(graph, graph.map('and', isWinner, spread(dy)), axes), geometry)];
     }
     const dx = assemblePhases(graph, x.shape, axes, (phases, gather) => {
       const taps = phases.reduce((y, { tap, taps, tapStep }, axis) => sliced(y, axis, tap, taps, tapStep), positions);

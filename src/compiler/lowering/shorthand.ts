@@ -14,6 +14,9 @@ export const isNegative = (g: PrimitiveGraph, x: View): View => g.map('less', x,
 export const clamped = (g: PrimitiveGraph, x: View, low: View, high: View): View =>
   g.map('maximumOrFirst', g.map('minimumOrFirst', x, high), low);
 
+/** The copy keeps it from being fused with the sum that takes it. */
+export const roundedProduct = (g: PrimitiveGraph, x: View, y: View): View => g.materialize(g.map('multiply', x, y));
+
 /** The lowest power comes first. */
 export const polynomial = (g: PrimitiveGraph, coefficients: readonly number[], x: View): View =>
   coefficients

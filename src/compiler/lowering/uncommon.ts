@@ -10,6 +10,7 @@ import './integer-products.js';
 import './integers.js';
 import './known-segments.js';
 import './morphology.js';
+import './quantization-gradients.js';
 import './rare-arithmetic.js';
 import './recurrent-cells.js';
 import './running-products.js';

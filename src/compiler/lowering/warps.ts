@@ -6,8 +6,8 @@ import type { View } from '../primitives/primitive.js';
 import { broadcastTo, indexed } from '../primitives/view.js';
 import { alongAxis } from './elementwise.js';
 import { defineLowering } from './lowering.js';
-import { forChannels, pixelsAt, roundedProduct } from './pixels.js';
-import { isNegative, plus } from './shorthand.js';
+import { forChannels, pixelsAt } from './pixels.js';
+import { isNegative, plus, roundedProduct } from './shorthand.js';
 
 const inside = (g: PrimitiveGraph, position: View, size: number): View =>
   g.map('maximum', g.map('minimum', position, g.float(size - 1)), g.float(0));

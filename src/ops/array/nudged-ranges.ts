@@ -9,7 +9,7 @@ import { clamp } from './channels.js';
 
 const float = Math.fround;
 
-type Levels = AttrsOf<'FakeQuantWithMinMaxVars'>;
+export type Ranged = AttrsOf<'FakeQuantWithMinMaxVars'>;
 
 /** A range, moved so that zero falls on a level. */
 export interface Nudged {
@@ -21,13 +21,14 @@ export interface Nudged {
   readonly zero: number;
 }
 
-/** One for each channel; null where the range is [0, 0], as it is before any training. */
-export function nudgedRanges(
-  [mins, maxes]: readonly Tensor[],
-  { num_bits: bits, narrow_range: isNarrow }: Levels,
-): (Nudged | null)[] {
+export function outerLevels({ num_bits: bits, narrow_range: isNarrow }: Ranged): [first: number, last: number] {
   if (bits < 2 || bits > 16) throw invalidArgument(`num_bits must be from 2 to 16, but is ${bits}`);
-  const [first, last] = [isNarrow ? 1 : 0, 2 ** bits - 1];
+  return [isNarrow ? 1 : 0, 2 ** bits - 1];
+}
+
+/** One for each channel; null where the range is [0, 0], as it is before any training. */
+export function nudgedRanges([mins, maxes]: readonly Tensor[], attrs: Ranged): (Nudged | null)[] {
+  const [first, last] = outerLevels(attrs);
   return listOf(mins).map((min, channel) => {
     const max = floatsOf(maxes)[channel];
     if (min === 0 && max === 0) return null;

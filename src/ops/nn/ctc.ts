@@ -49,9 +49,11 @@ function stepOffsets(logits: Tensor, lengths: Tensor, refuse: Refusal): number[]
 function logSoftmaxAt(logits: Tensor, offsets: readonly number[]): Float64Array[] {
   const classes = logits.shape[2];
   const row = new SoftmaxRow(floatsOf(logits), classes);
-  return offsets.map((offset) => {
+  const all = allocateArray(Float64Array, offsets.length * classes);
+  return offsets.map((offset, t) => {
     row.moveTo(offset);
-    return allocateArray(Float64Array, classes).map((_, i) => row.logProbability(i));
+    for (let i = 0; i < classes; i++) all[t * classes + i] = row.logProbability(i);
+    return all.subarray(t * classes, (t + 1) * classes);
   });
 }
 
@@ -106,12 +108,10 @@ implementShapeChecked('CTCLoss', {
       const steps = logSoftmaxAt(logits, offsets);
       const alignment = alignLabels(steps, labels, attrs.ctc_merge_repeated, () => environment.checkDeadline());
       losses[b] = -alignment.logProbability;
-      offsets.forEach((offset, t) =>
-        gradient.set(
-          steps[t].map((value, i) => Math.exp(value) - alignment.occupancy[t][i]),
-          offset,
-        ),
-      );
+      offsets.forEach((offset, t) => {
+        for (let i = 0; i < classes; i++)
+          gradient[offset + i] = Math.exp(steps[t][i]) - alignment.occupancy[t * classes + i];
+      });
     });
     return results;
   },

@@ -1,0 +1,29 @@
+// Training looks straight through the rounding of fake quantization, and sees only its clamping.
+import { range, type Shape } from '../../core/shape.js';
+import { rangeInAttrs } from '../../ops/array/nudged-ranges.js';
+import type { PrimitiveGraph } from '../primitives/graph.js';
+import type { View } from '../primitives/primitive.js';
+import { defineLowering } from './lowering.js';
+import type { Levels } from './moving-levels.js';
+import { knownLevels, levelsOf } from './quantization.js';
+
+/** The gradients of the elements inside the range, and the sums of those below it and above it. */
+function rangeGradients(g: PrimitiveGraph, dy: View, x: View, { low, high }: Levels, shape: Shape = []): View[] {
+  const isInside = g.map('and', g.map('lessOrEqual', low, x), g.map('lessOrEqual', x, high));
+  const sumWhere = (mask: View): View =>
+    g.reshape(g.reduce('add', g.map('and', mask, dy), range(x.shape.length - shape.length)), shape);
+  const inside = g.map('multiply', dy, g.map('and', isInside, g.float(1)));
+  return [inside, sumWhere(g.map('less', x, low)), sumWhere(g.map('less', high, x))];
+}
+
+defineLowering('FakeQuantWithMinMaxArgsGradient', {
+  needsHost: true,
+  lower: ({ attrs, graph, view }, [dy, x]) =>
+    rangeGradients(graph, view(dy), view(x), knownLevels(graph, rangeInAttrs(attrs))).slice(0, 1),
+});
+
+defineLowering(['FakeQuantWithMinMaxVarsGradient', 'FakeQuantWithMinMaxVarsPerChannelGradient'], {
+  needsHost: true,
+  lower: (context, [dy, x, ...ends]) =>
+    rangeGradients(context.graph, context.view(dy), context.view(x), levelsOf(context, ends), context.outputShape(1)),
+});
