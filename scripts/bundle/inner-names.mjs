@@ -19,7 +19,7 @@ function textsIn(folder, isWanted, options) {
 const sources = (isWanted) => textsIn('src', isWanted, { recursive: true });
 const matchesIn = (text, pattern) => [...text.matchAll(pattern)].map((match) => match[1]);
 
-/** Whatever is also quoted, or is a word in the rest of the source or in the engine's library, keeps its name. */
+/** Whatever is also quoted or exported, or is a word in the rest of the source or in the engine's library, keeps its name. */
 export function innerNames() {
   const library = textsIn(dirname(createRequire(import.meta.url).resolve('typescript')), (name) =>
     name.startsWith('lib.'),
@@ -29,6 +29,11 @@ export function innerNames() {
     ...matchesIn(
       sources((name) => INNER.test(name)),
       /'(\w+)'/g,
+    ),
+    // The members of a module's namespace are not renamed with their uses.
+    ...matchesIn(
+      sources((name) => INNER.test(name)),
+      /^export (?:const|function\*?) (\w+)/gm,
     ),
   ]);
   const declared = new Set(
