@@ -244,6 +244,27 @@ def train_augmented_unet(x):
     return logits(L.Conv2D(16, 3)(L.Concatenate()([L.UpSampling2D(interpolation='bilinear')(deep), skip])))
 
 
+@network(200, 32, batch=32)
+def train_text_cnn(x):
+    strongest = [L.MaxPooling1D(201 - width, 1)(L.Conv1D(64, width, activation='relu')(x)) for width in (3, 4, 5)]
+    return L.Dense(10)(L.Flatten()(L.Concatenate()(strongest)))
+
+
+@network(40, 40, 8, batch=8)
+def train_pyramid_pools(x):
+    x = L.Conv2D(32, 3, 2, 'same', activation='relu')(x)
+    x = L.Concatenate()([x] + [L.MaxPooling2D(size, 1, 'same')(x) for size in (5, 9, 13)])
+    return L.Dense(10)(L.Flatten()(L.AveragePooling2D(20)(L.Conv2D(32, 1, activation='relu')(x))))
+
+
+@network(32, 32, 3, batch=16)
+def train_quantized(x):
+    quantized = lambda y: tf.quantization.fake_quant_with_min_max_vars(y, tf.reduce_min(y), tf.reduce_max(y))
+    for channels in (16, 32, 64):
+        x = applied(quantized, L.Conv2D(channels, 3, 2, 'same', activation='relu')(x))
+    return logits(x)
+
+
 def write(out_dir, name):
     rng = seeded()
     shape, batch, build = MODELS[name]

@@ -102,3 +102,18 @@ test('the instructions of a long activation are written for several outputs in t
   const first = kinds.indexOf('divide', kinds.indexOf('max'));
   assert.deepEqual(kinds.slice(first, first + 4), new Array(4).fill('divide'));
 });
+
+test('a kernel that only transposes does so in registers', () => {
+  const axes = [
+    { size: 300, reduced: false, strides: [1, 200] },
+    { size: 200, reduced: false, strides: [300, 1] },
+  ];
+  const nest = {
+    slotCount: 2,
+    axes,
+    terms: [{ op: 'load', slot: 0, offset: 0 }],
+    stores: [{ slot: 1, offset: 0, term: 0 }],
+  };
+  const { schedule } = generateKernel(arrangeNest(nest, TARGET).packed, TARGET, 1);
+  assert.deepEqual([schedule.transposeAxis, schedule.vectorAxis], [0, 1]);
+});

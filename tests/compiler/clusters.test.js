@@ -184,9 +184,9 @@ describe('control flow', () => {
 
   test('a loop is unrolled after an op on the plain path too', () => {
     const s = sketch();
-    const x = s.op('Cumprod', [s.input([6, 3, 7]), 0]);
+    const x = s.op('BesselJ0', [s.input([6, 3, 7])]);
     const steps = s.check(recurrence(s, x, s.constant(tf.tensor(6, { dtype: 'int32' }))), { allowPlain: true });
-    assert.deepEqual(plainOps(steps), ['Cumprod']);
+    assert.deepEqual(plainOps(steps), ['BesselJ0']);
   });
 
   test('a loop whose length is data runs its compiled body', () => {
@@ -361,20 +361,20 @@ describe('what cannot be compiled', () => {
     const s = sketch();
     const x = s.fed(s.values([4, 6]), [-1, 6]);
     const weights = s.op('Transpose', [s.op('Tanh', [s.constant(s.values([30, 6]))]), [1, 0]]);
-    const y = s.op('MatMul', [s.op('Reshape', [s.op('Cumprod', [x, 1]), s.op('Shape', [x])]), weights]);
+    const y = s.op('MatMul', [s.op('Reshape', [s.op('BesselJ0', [x]), s.op('Shape', [x])]), weights]);
     const steps = runBoth(
       s,
       [4, 9, 4].map((rows) => ({ feeds: { [x.name]: s.values([rows, 6]) }, fetches: [y] })),
     );
     assert.deepEqual(
       steps.at(-1).map((step) => step.kind),
-      ['Cumprod', 'MatMul 4x30 over 6'],
+      ['BesselJ0', 'MatMul 4x30 over 6'],
     );
   });
 
   test('weights that are cast to halves reach a later cluster as constants', () => {
     const s = sketch();
-    const [weights, x] = [s.constant(s.values([30, 40])), s.op('Cumprod', [s.input([2, 30], () => 1), 0])];
+    const [weights, x] = [s.constant(s.values([30, 40])), s.op('BesselJ0', [s.input([2, 30], () => 1)])];
     const y = s.op(
       'MatMul',
       [x, weights].map((value) => s.op('Cast', [value], { DstT: 'float16' })),

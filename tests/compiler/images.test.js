@@ -52,7 +52,9 @@ property('crops', 12, (s, { random, size }) => {
   const boxes = s.input([count, 4], () => random.pick([0, 1, 0.5, random.float(-0.2, 1.2), random.next()]));
   const boxImages = s.fed(s.values([count], () => random.int(0, images.shape[0] - 1), 'int32'));
   const attrs = { method: random.pick(['bilinear', 'nearest']), extrapolation_value: 7 };
-  return s.op('CropAndResize', [images, boxes, boxImages, [size(12), size(12)]], attrs);
+  const crops = s.op('CropAndResize', [images, boxes, boxImages, [size(12), size(12)]], attrs);
+  const gradientInputs = [s.input(crops.shape), boxes, boxImages, images.shape];
+  return [crops, s.op('CropAndResizeGradImage', gradientInputs, { T: 'float32', method: attrs.method })];
 });
 
 test('a crop of an image that is not there, or by a box that is not finite, is reported', () => {
@@ -64,9 +66,13 @@ test('a crop of an image that is not there, or by a box that is not finite, is r
   ]) {
     const s = new Sketch(seededRandom(1));
     const boxImages = s.fed(s.values([1], () => image, 'int32'));
-    const { name } = s.op('CropAndResize', [s.input([2, 4, 4, 3]), s.input([1, 4], () => edge), boxImages, [2, 2]]);
+    const boxes = [s.input([1, 4], () => edge), boxImages];
+    const outputs = [
+      s.op('CropAndResize', [s.input([2, 4, 4, 3]), ...boxes, [2, 2]]),
+      s.op('CropAndResizeGradImage', [s.input([1, 2, 2, 3]), ...boxes, [2, 4, 4, 3]], { T: 'float32' }),
+    ];
     const session = compiledSession(s.graph, BACKENDS[0]);
-    assert.throws(() => session.run({ feeds: s.feeds, fetches: [name] }), message);
+    for (const { name } of outputs) assert.throws(() => session.run({ feeds: s.feeds, fetches: [name] }), message);
     session.close();
   }
 });

@@ -69,12 +69,18 @@ function euclideanNorm(input: Tensor, shape: Shape): Tensor {
 
 const folding = (fold: Fold) => (input: Tensor, shape: Shape) => foldTo(fold, input, shape);
 
+/** The engine's own search finds a false one far sooner than a loop does. */
+const all = (input: Tensor, shape: Shape): Tensor =>
+  sizeOf(shape) === 1
+    ? scalar('bool', Number(!(input.elements as Uint8Array).includes(0))).reshaped(shape)
+    : foldTo('LogicalAnd', input, shape);
+
 const REDUCTIONS = {
   Sum: folding('AddV2'),
   Prod: folding('Mul'),
   Min: folding('Minimum'),
   Max: folding('Maximum'),
-  All: folding('LogicalAnd'),
+  All: all,
   Any: folding('LogicalOr'),
   Mean: mean,
   EuclideanNorm: euclideanNorm,
