@@ -15,27 +15,24 @@ function runsOf(type, build) {
   return plainOps(steps).filter((kind) => kind === type).length;
 }
 
-/** float64 has no generated kernels. */
-const plainProduct = (s, x, axis, attrs) => s.op('Cumprod', [s.op('Cast', [x], { DstT: 'float64' }), axis], attrs);
-
 test('equal ops on equal constants and equal results run once', () => {
-  const products = (s, x) => ({ fetches: [0, 1, 2].map(() => plainProduct(s, s.op('Abs', [x]), 1)) });
-  assert.equal(runsOf('Cumprod', products), 1);
+  const choices = (s, x) => ({ fetches: [0, 1, 2].map(() => s.op('NthElement', [s.op('Abs', [x]), 1])) });
+  assert.equal(runsOf('NthElement', choices), 1);
 });
 
 test('another attr, constant or output is another op', () => {
-  const products = (s, x) => ({
+  const choices = (s, x) => ({
     fetches: [
-      plainProduct(s, x, 1),
-      plainProduct(s, x, 0),
-      plainProduct(s, x, 1, { reverse: true }),
-      ...s.ops('Split', [1, x], { num_split: 2 }).outputs.map((half) => plainProduct(s, half, 1)),
-      ...[0, -0].map((zero) => plainProduct(s, s.op('RealDiv', [x, s.constant(tf.tensor(zero))]), 1)),
-      ...[0, 1].map(() => plainProduct(s, s.op('Mul', [x, s.input([])]), 1)),
-      ...[0, 1].map(() => plainProduct(s, s.op('Mul', [x, s.constant(s.values([5, 3, 4]))]), 1)),
+      s.op('NthElement', [x, 1]),
+      s.op('NthElement', [x, 0]),
+      s.op('NthElement', [x, 1], { reverse: true }),
+      ...s.ops('Split', [1, x], { num_split: 2 }).outputs.map((half) => s.op('NthElement', [half, 1])),
+      ...[0, -0].map((zero) => s.op('NthElement', [s.op('RealDiv', [x, s.constant(tf.tensor(zero))]), 1])),
+      ...[0, 1].map(() => s.op('NthElement', [s.op('Mul', [x, s.input([])]), 1])),
+      ...[0, 1].map(() => s.op('NthElement', [s.op('Mul', [x, s.constant(s.values([5, 3, 4]))]), 1])),
     ],
   });
-  assert.equal(runsOf('Cumprod', products), 11);
+  assert.equal(runsOf('NthElement', choices), 11);
 });
 
 test('texts that only look alike when they are joined are told apart', () => {
@@ -54,7 +51,7 @@ test('texts that only look alike when they are joined are told apart', () => {
 
 test('random ops, and reads of a reference that changes between them, all run', () => {
   const shuffles = (s, x) => ({
-    fetches: [0, 1].map(() => plainProduct(s, s.op('RandomShuffle', [x], { seed: 1 }), 0)),
+    fetches: [0, 1].map(() => s.op('NthElement', [s.op('RandomShuffle', [x], { seed: 1 }), 0])),
   });
   assert.equal(runsOf('RandomShuffle', shuffles), 2);
   const reads = (s, x) => {
