@@ -1,2 +1,2 @@
 // Only machine code has fast loops.
-export const multiplyQuickly = (): boolean => false;
+export function multiplyQuickly(): undefined {}

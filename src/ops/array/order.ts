@@ -14,8 +14,8 @@ import { orderedKeysOf, type Key } from './keys.js';
 import { knownNumber, type Operand } from './operands.js';
 
 const SINKS_PER_CHECK = 2 ** 12;
-/** For at least this many of a row, and this share of it, sorting all of it is quicker than a heap. */
-const [LEAST_TO_SORT, SHARE_TO_SORT] = [64, 1 / 10];
+/** For at least this many of a row, and this share of it, sorting is quicker than a heap. */
+const [LEAST_TO_SORT, SHARE_TO_SORT] = [64, 1 / 500];
 
 /** Fills `best` with the positions of the greatest keys from `start` to `end`: descending, and earlier ones first. */
 function selectGreatest(keys: ArrayLike<Key>, start: number, end: number, best: Uint32Array): void {

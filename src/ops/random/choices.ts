@@ -7,6 +7,7 @@ import { emit } from '../../kernel/builder.js';
 import { noGradient } from '../../kernel/gradient.js';
 import { implementGradient } from '../../kernel/registry.js';
 import { BLOCKS_PER_OUTPUT, uniforms } from '../../numerics/random/uniform-normal.js';
+import { decay } from '../../numerics/special/decay.js';
 import * as ops from '../algebra/index.js';
 import { takeRows } from '../array/gather.js';
 import { knownNumber } from '../array/operands.js';
@@ -16,11 +17,10 @@ import { FROM_ATTRS, FROM_KEY_AND_COUNTER, FROM_SEED } from './streams.js';
 /** The running sums of the classes' weights. A logit that is not finite has none. */
 function accumulateWeights(logits: ArrayLike<number>, from: number, sums: Float64Array): void {
   let [greatest, sum] = [-Infinity, 0];
-  for (let i = from; i < from + sums.length; i++) {
-    if (Number.isFinite(logits[i]) && logits[i] > greatest) greatest = logits[i];
-  }
+  for (let i = from; i < from + sums.length; i++)
+    if (logits[i] > greatest && logits[i] < Infinity) greatest = logits[i];
   for (let i = 0; i < sums.length; i++) {
-    if (Number.isFinite(logits[from + i])) sum += Math.exp(logits[from + i] - greatest);
+    if (Math.abs(logits[from + i]) < Infinity) sum += decay(greatest - logits[from + i]);
     sums[i] = sum;
   }
 }
