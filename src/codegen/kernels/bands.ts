@@ -1,6 +1,6 @@
 // Cuts a nest into equal bands along one axis, and says what memory a band touches.
 import { range } from '../../core/shape.js';
-import { isLookedUp, volumeOf, type Axis, type Nest } from './nest.js';
+import { lookedUpSlots, volumeOf, type Axis, type Nest } from './nest.js';
 import type { VectorizedNest } from './vectorize.js';
 
 /** The axis is `outer` runs, each of which `count` bands share. */
@@ -62,11 +62,11 @@ export interface Access {
 }
 
 export function accessesOf({ nest, vectorAxis }: VectorizedNest, lanes: number): Access[] {
-  const allLoads = nest.terms.filter((term) => term.op === 'load');
-  return range(nest.slotCount).map((slot) => {
-    const stores = nest.stores.filter((store) => store.slot === slot);
-    const loads = allLoads.filter((load) => load.slot === slot);
-    const offsets = [...loads, ...stores].map(({ offset }) => offset);
+  const offsetsBySlot = range(nest.slotCount).map((): number[] => []);
+  for (const term of nest.terms) if (term.op === 'load') offsetsBySlot[term.slot].push(term.offset);
+  for (const { slot, offset } of nest.stores) offsetsBySlot[slot].push(offset);
+  const [written, lookedUp] = [nest.stores.map(({ slot }) => slot), lookedUpSlots(nest)];
+  return offsetsBySlot.map((offsets, slot) => {
     const moves = nest.axes.flatMap(({ size, strides: { [slot]: stride } }, axis) =>
       axis === vectorAxis && nest.panelSlots?.includes(slot)
         ? [
@@ -78,8 +78,8 @@ export function accessesOf({ nest, vectorAxis }: VectorizedNest, lanes: number):
     return {
       offsets: offsets.length ? offsets : [0],
       moves,
-      isWrite: stores.length > 0,
-      isLookedUp: isLookedUp(nest, slot),
+      isWrite: written.includes(slot),
+      isLookedUp: lookedUp.includes(slot),
     };
   });
 }

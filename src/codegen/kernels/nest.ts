@@ -135,12 +135,16 @@ export const spanOf = (nest: Nest, slot: number): number =>
 export const touchedBy = (nest: Nest, slot: number): number => Math.min(footprintOf(nest, slot), spanOf(nest, slot));
 
 export function termsUnder(nest: Nest, roots: readonly number[]): Term[] {
-  const reached = new Set(roots);
+  const isReached = new Array<boolean>(nest.terms.length).fill(false);
+  for (const root of roots) isReached[root] = true;
+  const reached: Term[] = [];
   for (let i = nest.terms.length - 1; i >= 0; i--) {
+    if (!isReached[i]) continue;
     const term = nest.terms[i];
-    if (reached.has(i) && 'args' in term) term.args.forEach((arg) => reached.add(arg));
+    reached.push(term);
+    if ('args' in term) for (const arg of term.args) isReached[arg] = true;
   }
-  return nest.terms.filter((_, i) => reached.has(i));
+  return reached.reverse();
 }
 
 /** The terms that are computed once for each output. */
@@ -157,9 +161,8 @@ export const hotTerms = (nest: Nest): Term[] =>
 export const slotsRead = (terms: readonly Term[]): number[] =>
   terms.flatMap((term) => ('slot' in term ? [term.slot] : []));
 
-/** Whether where the slot is read depends on data. */
-export const isLookedUp = (nest: Nest, slot: number): boolean =>
-  nest.terms.some((term) => term.op === 'lookup' && term.slot === slot);
+/** The slots where what is read depends on data. */
+export const lookedUpSlots = ({ terms }: Nest): number[] => slotsRead(terms.filter(({ op }) => op === 'lookup'));
 
 export const arithmeticOf = (terms: readonly Term[]): number =>
   terms.reduce((sum, term) => sum + ('args' in term ? costOf(term.op) : 0), 0);

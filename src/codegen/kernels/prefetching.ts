@@ -7,7 +7,7 @@ import {
   depthOf,
   factorsOf,
   furtherArgumentsOf,
-  isLookedUp,
+  lookedUpSlots,
   slotsRead,
   spanOf,
   storedTerms,
@@ -138,7 +138,7 @@ function prefetchOfSweep({ axes, bands }: Nest, slot: number, { blocks, chunks }
 export function prefetchesOfSweeps(nest: Nest, cutting: Cutting, target: Target): Prefetch[] {
   if (!nest.reduction || !cutting.chunks.length) return [];
   return range(nest.slotCount)
-    .filter((slot) => !nest.panelSlots?.includes(slot) && !isLookedUp(nest, slot))
+    .filter((slot) => !nest.panelSlots?.includes(slot) && !lookedUpSlots(nest).includes(slot))
     .flatMap((slot) => prefetchOfSweep(nest, slot, cutting, target))
     .slice(0, MAX_SWEEPS);
 }
