@@ -111,7 +111,12 @@ function functionOf(type: string): (...args: unknown[]) => unknown {
 /** The ops that can run outside a graph. */
 export const eagerOpNames = (): string[] => implementedOps().filter((type) => !type.startsWith('_') && computes(type));
 
+/** `Object.fromEntries` would make a hidden class for each op, which takes milliseconds of every start. */
+function functionsByName(): Record<string, unknown> {
+  const functions: Record<string, unknown> = {};
+  for (const type of eagerOpNames()) functions[lowerLeading(type)] = functionOf(type);
+  return functions;
+}
+
 /** A function for each op: its inputs, then an object of attrs. Several outputs come by name. */
-export const ops = Object.freeze(
-  Object.fromEntries(eagerOpNames().map((type) => [lowerLeading(type), functionOf(type)])),
-) as unknown as Ops;
+export const ops = Object.freeze(functionsByName()) as unknown as Ops;
