@@ -39,7 +39,8 @@ export async function checkAnswer(valuesOf, folder, { outputs, rtol, atol }) {
   for (const [name, tensor] of Object.entries(await readNpz(join(folder, outputs)))) {
     const [got, want] = [valuesOf(name), tensor.data()];
     if (got.length !== want.length) throw new Error(`'${name}' has ${got.length} values, not ${want.length}`);
-    const wrong = want.findIndex((value, i) => !(Math.abs(got[i] - value) <= atol + rtol * Math.abs(value)));
+    const isClose = (actual, value) => Math.abs(actual - value) <= atol + rtol * Math.abs(value);
+    const wrong = want.findIndex((value, i) => !isClose(Number(got[i]), Number(value)));
     if (wrong >= 0) throw new Error(`'${name}' has ${got[wrong]} at ${wrong}, where TensorFlow has ${want[wrong]}`);
   }
 }
