@@ -1,11 +1,11 @@
-// The properties that only the compiler, the ops and their numerics know of, which a browser's bundle can therefore shorten.
+// The properties that only the compiler, the executor, the ops and their numerics know of. A browser's bundle shortens them.
 import { readdirSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join, sep } from 'node:path';
 
-const INNER = /^(codegen|compiler|numerics|ops|webgpu)\//;
+const INNER = /^(codegen|compiler|numerics|ops|runtime|webgpu)\//;
 /** The GPU's objects come from the browser, so only the others' names are taken. */
-const OWNERS = /^(codegen|compiler|numerics|ops)\//;
+const OWNERS = /^(codegen|compiler|numerics|ops|runtime)\//;
 /** A member of a class or an interface. */
 const DECLARED = /(?:\breadonly |^ {2}(?:get |\*)?)([a-z][A-Za-z]{3,})\??[:(]/gm;
 

@@ -135,16 +135,12 @@ export const spanOf = (nest: Nest, slot: number): number =>
 export const touchedBy = (nest: Nest, slot: number): number => Math.min(footprintOf(nest, slot), spanOf(nest, slot));
 
 export function termsUnder(nest: Nest, roots: readonly number[]): Term[] {
-  const isReached = new Array<boolean>(nest.terms.length).fill(false);
-  for (const root of roots) isReached[root] = true;
-  const reached: Term[] = [];
+  const reached = new Set(roots);
   for (let i = nest.terms.length - 1; i >= 0; i--) {
-    if (!isReached[i]) continue;
     const term = nest.terms[i];
-    reached.push(term);
-    if ('args' in term) for (const arg of term.args) isReached[arg] = true;
+    if (reached.has(i) && 'args' in term) term.args.forEach((arg) => reached.add(arg));
   }
-  return reached.reverse();
+  return nest.terms.filter((_, i) => reached.has(i));
 }
 
 /** The terms that are computed once for each output. */
