@@ -6,6 +6,7 @@ import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
 import { vector } from '../../core/values.js';
 import { implementOp } from '../../kernel/registry.js';
+import { numberIntegers } from './distinct-integers.js';
 import { gather, takeRows } from './gather.js';
 import { keysOf, type Key } from './keys.js';
 import { knownList, type Operand } from './operands.js';
@@ -19,6 +20,18 @@ function sliceKeys(x: Tensor, axis: number): ArrayLike<Key> {
     const parts = Array.from({ length: width }, (_, i) => keys[slice * width + i]);
     return parts.includes(NaN) ? NaN : JSON.stringify(parts.map(String));
   });
+}
+
+/** Numbers the distinct keys in the order in which they first come. */
+function numberKeys(keys: ArrayLike<Key>): Int32Array {
+  const [seen, numbers] = [new Map<Key, number>(), allocateArray(Int32Array, keys.length)];
+  for (let i = 0, distinct = 0; i < keys.length; i++) {
+    const known = seen.get(keys[i]);
+    numbers[i] = known ?? distinct++;
+    // A NaN equals nothing, so each is unique.
+    if (known === undefined && !Number.isNaN(keys[i])) seen.set(keys[i], numbers[i]);
+  }
+  return numbers;
 }
 
 /** Undefined where the axis is not known. */
@@ -41,23 +54,13 @@ implementOp(['Unique', 'UniqueV2', 'UniqueWithCounts', 'UniqueWithCountsV2'], {
   shape: ({ inputs, outputTypes }) => uniqueShapes(inputs).slice(0, outputTypes.length),
   kernel({ attrs, op }, inputs) {
     const axis = uniqueAxis(inputs)!;
-    const keys = sliceKeys(inputs[0], axis);
-    const numbers = new Map<Key, number>();
-    const [firsts, counts]: number[][] = [[], []];
-    const positions = allocateArray(Int32Array, keys.length);
-    for (let i = 0; i < keys.length; i++) {
-      let number = numbers.get(keys[i]);
-      if (number === undefined) {
-        number = firsts.push(i) - 1;
-        counts.push(0);
-        // A NaN equals nothing, so each is unique.
-        if (!Number.isNaN(keys[i])) numbers.set(keys[i], number);
-      }
-      positions[i] = number;
-      counts[number]++;
-    }
-    const y = gather(inputs[0], vector('int32', firsts), axis);
-    return [y, vector(attrs.out_idx, positions), vector(attrs.out_idx, counts)].slice(0, op.outputs.length);
+    const numbers = numberIntegers(inputs[0]) ?? numberKeys(sliceKeys(inputs[0], axis));
+    const [firsts, counts] = range(2).map(() => allocateArray(Int32Array, numbers.length));
+    let distinct = 0;
+    for (let i = 0; i < numbers.length; i++) if (!counts[numbers[i]]++) firsts[distinct++] = i;
+    const y = gather(inputs[0], vector('int32', firsts.subarray(0, distinct)), axis);
+    const lists = [numbers, counts.subarray(0, distinct)].slice(0, op.outputs.length - 1);
+    return [y, ...lists.map((list) => vector(attrs.out_idx, list))];
   },
 });
 

@@ -52,11 +52,13 @@ implementOp('HistogramFixedWidth', {
     const round = rounderOf(isFloat(input.dtype) ? input.dtype : 'float64');
     const width = high / count - low / count;
     const bins = Tensor.allocate('float64', [count]);
-    for (const value of numbersOf(input)) {
+    const [values, counts] = [numbersOf(input), bins.elements];
+    for (let i = 0; i < values.length; i++) {
+      const value = values[i];
       if (Number.isNaN(value)) throw invalidArgument('the values must not be NaN');
-      const bin = Math.min(count - 1, Math.floor(round(Math.max(value, low) - low) / width));
+      const bin = round(value < low ? 0 : value - low) / width;
       if (Number.isNaN(bin)) throw invalidArgument(`${value} is in no bin of the value_range [${low}, ${high}]`);
-      bins.elements[bin]++;
+      counts[bin < count ? bin | 0 : count - 1]++;
     }
     return [cast(bins, attrs.dtype)];
   },

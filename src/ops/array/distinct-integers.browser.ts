@@ -1,0 +1,2 @@
+// A browser's bundle has no room for the table.
+export function numberIntegers(): undefined {}
