@@ -68,12 +68,32 @@ property('searches in sorted rows', 16, (s, { random, size }) => {
   return ['LowerBound', 'UpperBound'].map((type) => s.op(type, inputs, { out_type: random.pick(['int32', 'int64']) }));
 });
 
+property(
+  'remainders of floats are exact',
+  24,
+  (s, { random, size }) => {
+    const [rows, columns, scale] = [size(20), size(40), 2 ** random.pick([0, 0, -90, 90])];
+    const sized = () => random.pick([random.float(1, 2), 1, 2 - 2 ** -23, 3, 0.1, 2 * Math.PI]);
+    const divisors = repeat(columns, () => Math.fround(random.pick([scale, -scale]) * sized()));
+    // Many lie on a multiple of their divisor, or just beside one.
+    const quotient = () => Math.floor(2 ** random.float(-1, 23.9)) + random.pick([0, 0, random.float(0, 1)]);
+    const nudge = () => random.pick([1, -1]) * (1 + random.int(-2, 2) * 2 ** -24);
+    const x = s.input([rows, columns], (_, i) => divisors[i % columns] * quotient() * nudge());
+    const y = s.values([columns], (_, i) => divisors[i]);
+    const operands = [x, random.chance(0.5) ? s.constant(y) : s.fed(y)];
+    return ['FloorMod', 'Mod', 'TruncateMod'].map((type) => s.op(type, operands));
+  },
+  { tolerance: 0 },
+);
+
 test('values that a kernel is not made for take the plain path', () => {
   const row = (s, values) => s.input([1, values.length], (_, i) => values[i]);
   const swing = (factor) => [factor, ...repeat(15, () => 1), 1 / factor, 1 / factor, factor, 1];
   const cases = [
     ...[1e30, 1e-30].map((factor) => (s) => s.op('Cumprod', [row(s, swing(factor)), 1])),
     (s) => s.op('FakeQuantWithMinMaxVars', [row(s, [1, 2]), ...repeat(2, () => s.input([], () => 0))]),
+    ...[2 ** 26, Infinity, NaN].map((x) => (s) => s.op('FloorMod', [row(s, [1, x]), row(s, [3])])),
+    ...[0, 1e-35, 1e35, NaN].map((y) => (s) => s.op('FloorMod', [row(s, [1e-36, 0]), row(s, [y])])),
     (s) => s.op('LowerBound', [row(s, [3, 1, 2]), row(s, [2])]),
     (s) => s.op('UpperBound', [row(s, [1, NaN, 3]), row(s, [2])]),
     (s) => s.op('UpperBound', [row(s, [1, 2, 3]), row(s, [NaN])]),

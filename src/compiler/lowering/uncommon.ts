@@ -13,6 +13,7 @@ import './morphology.js';
 import './quantization-gradients.js';
 import './rare-arithmetic.js';
 import './recurrent-cells.js';
+import './remainders.js';
 import './running-products.js';
 import './searches.js';
 import './sparse-products.js';

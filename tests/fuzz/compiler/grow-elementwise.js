@@ -142,7 +142,7 @@ export const ELEMENTWISE = {
     compare,
     unary('IsNan IsInf IsFinite', unrounded),
     (r, x) => cast(r, x, r.random.pick(['int32', 'bool', 'float32', ...INTEGER_DTYPES])),
-    (r, x) => r.op('FloorDiv', exact, [x, positive(r, partnerOf(r, x))]),
+    (r, x) => r.op(r.random.pick(['FloorDiv', 'FloorMod', 'Mod']), exact, [x, positive(r, partnerOf(r, x))]),
     likePythons,
     throughComplex,
     noise,
