@@ -56,13 +56,13 @@ test('random ops, and reads of a reference that changes between them, all run', 
   assert.equal(runsOf('RandomShuffle', shuffles), 2);
   const reads = (s, x) => {
     const ref = s.op('VariableV2', [], { dtype: 'float32', shape: [3, 4] });
-    const first = s.op('Mod', [ref, x]);
+    const first = s.op('TruncateDiv', [ref, x]);
     const change = s.ops('AssignAdd', [ref, s.op('Cos', [first])]);
-    const second = s.op('Mod', [ref, x], {}, { controlInputs: [change] });
+    const second = s.op('TruncateDiv', [ref, x], {}, { controlInputs: [change] });
     return {
       before: [{ targets: [s.ops('Assign', [ref, s.constant(s.values([3, 4]))])] }],
       fetches: [x, first, second],
     };
   };
-  assert.equal(runsOf('Mod', reads), 2);
+  assert.equal(runsOf('TruncateDiv', reads), 2);
 });
