@@ -1,11 +1,10 @@
 // What spectral layers and their gradients do with complex numbers, between the transforms.
-import { SIGN_BIT } from '../../codegen/vector-math.js';
 import { range } from '../../core/shape.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import type { View } from '../primitives/primitive.js';
 import { complexOf, defineFormulas, isComplex64, magnitudeOf, onParts, partwise, productOf } from './complex.js';
 import { defineLowering } from './lowering.js';
-import { half, isNegative, times } from './shorthand.js';
+import { half, isNegative, times, withSignOf } from './shorthand.js';
 import { atan2 } from './trigonometry.js';
 
 type Parts = readonly View[];
@@ -55,7 +54,7 @@ function rootOf(g: PrimitiveGraph, z: Parts): View[] {
   const small = g.map('select', isZero(g, large), large, g.map('divide', half(g, rise), large));
   const finite = chosen(g, isNegative(g, re), [small, large], [large, small]);
   const [across, up] = chosen(g, g.map('equal', rise, g.float(Infinity)), [rise, rise], finite);
-  return [across, g.map('or', up, g.map('and', im, g.int(SIGN_BIT)))];
+  return [across, withSignOf(g, up, im)];
 }
 
 defineFormulas({

@@ -8,7 +8,7 @@ import { alongAxis } from './elementwise.js';
 import { refuseLargeCopy } from './gathers.js';
 import { defineLowering, withT } from './lowering.js';
 import { between, forChannels, pixelNumbers, pixelsAt } from './pixels.js';
-import { from, roundedProduct } from './shorthand.js';
+import { from, isWithin, roundedProduct } from './shorthand.js';
 
 /** For each box, its rows or its columns. */
 interface Samples {
@@ -35,7 +35,7 @@ function samplesAlong(
     count === 1
       ? times(times(g.map('add', start, end), g.float(0.5)), last)
       : g.map('add', times(start, last), times(alongAxis(g.constant(vector('float32', range(count))), axis, 3), step));
-  const isInside = g.map('and', g.map('lessOrEqual', g.float(0), exact), g.map('lessOrEqual', exact, last));
+  const isInside = isWithin(g, exact, g.float(0), last);
   const position = g.map('and', isInside, exact);
   const sides = [g.map('floor', position), g.map('ceil', position)];
   const weight = g.map('subtract', position, sides[0]);

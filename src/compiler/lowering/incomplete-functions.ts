@@ -3,16 +3,15 @@
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import type { View } from '../primitives/primitive.js';
 import { defineLowering, withT } from './lowering.js';
-import { from, plus, polynomial, reciprocal, times } from './shorthand.js';
+import { from, isWithin, plus, polynomial, reciprocal, times } from './shorthand.js';
 import { logGammaBelowEight } from './special-functions.js';
 
 /** Below the least, a tail that is one minus the other would lose too many digits. */
 const [LEAST_PARAMETER, MOST_PARAMETER] = [1 / 4, 32];
 const TERMS = { series: 40, gammaFraction: 24, betaFraction: 24 };
 
-const isWithin = (g: PrimitiveGraph, x: View, least: number, most: number): View =>
-  g.map('and', g.map('lessOrEqual', g.float(least), x), g.map('lessOrEqual', x, g.float(most)));
-const isModerate = (g: PrimitiveGraph, a: View): View => isWithin(g, a, LEAST_PARAMETER, MOST_PARAMETER);
+const isModerate = (g: PrimitiveGraph, a: View): View =>
+  isWithin(g, a, g.float(LEAST_PARAMETER), g.float(MOST_PARAMETER));
 
 /** ln(a^a e^-a / gamma(a)). It is small, so that a weight's large terms cancel before they are rounded. */
 function logPeak(g: PrimitiveGraph, a: View): View {
@@ -63,7 +62,7 @@ function betaProbability(g: PrimitiveGraph, first: View, second: View, point: Vi
 
 /** Nearer to zero, x / a would vanish though its power does not. */
 const isPoint = (g: PrimitiveGraph, x: View, most: number): View =>
-  g.map('or', isWithin(g, x, 2 ** -100, most), g.map('equal', x, g.float(0)));
+  g.map('or', isWithin(g, x, g.float(2 ** -100), g.float(most)), g.map('equal', x, g.float(0)));
 
 defineLowering(['Igamma', 'Igammac'], {
   accepts: withT('float32'),

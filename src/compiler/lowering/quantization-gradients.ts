@@ -6,13 +6,13 @@ import type { View } from '../primitives/primitive.js';
 import { defineLowering } from './lowering.js';
 import type { Levels } from './moving-levels.js';
 import { knownLevels, levelsOf } from './quantization.js';
+import { isWithin } from './shorthand.js';
 
 /** The gradients of the elements inside the range, and the sums of those below it and above it. */
 function rangeGradients(g: PrimitiveGraph, dy: View, x: View, { low, high }: Levels, shape: Shape = []): View[] {
-  const isInside = g.map('and', g.map('lessOrEqual', low, x), g.map('lessOrEqual', x, high));
   const sumWhere = (mask: View): View =>
     g.reshape(g.reduce('add', g.map('and', mask, dy), range(x.shape.length - shape.length)), shape);
-  const inside = g.map('multiply', dy, g.map('and', isInside, g.float(1)));
+  const inside = g.map('multiply', dy, g.map('and', isWithin(g, x, low, high), g.float(1)));
   return [inside, sumWhere(g.map('less', x, low)), sumWhere(g.map('less', high, x))];
 }
 

@@ -1,5 +1,4 @@
 // Fake quantization. It rounds as the plain kernels do, since a last bit can decide a level.
-import { TOP_TWELVE_BITS } from '../../codegen/vector-math.js';
 import { Tensor } from '../../core/tensor.js';
 import { vector } from '../../core/values.js';
 import { nudgedRanges, rangeInAttrs, type Nudged, type Ranged } from '../../ops/array/nudged-ranges.js';
@@ -8,16 +7,14 @@ import { Refusal, type View } from '../primitives/primitive.js';
 import { defineLowering, type LoweringContext } from './lowering.js';
 import { movingLevels, type Levels } from './moving-levels.js';
 import type { Operand } from './operand.js';
-import { clamped } from './shorthand.js';
+import { clamped, halvesOf } from './shorthand.js';
 
 /** `x * y - z` for a whole `z`, with the product unrounded, whether or not the target can fuse them. */
 function productLess(g: PrimitiveGraph, x: View, y: View, z: View): View {
-  const halvesOf = (whole: View): View[] => {
-    const top = g.map('and', whole, g.int(TOP_TWELVE_BITS));
-    return [top, g.map('subtract', whole, top)];
-  };
   const product = g.map('multiply', x, y);
-  const exactParts = halvesOf(x).flatMap((first) => halvesOf(y).map((second) => g.map('multiply', first, second)));
+  const exactParts = halvesOf(g, x).flatMap((first) =>
+    halvesOf(g, y).map((second) => g.map('multiply', first, second)),
+  );
   const error = exactParts.reduce((sum, part) => g.map('add', sum, part), g.map('negate', product));
   const difference = g.map('subtract', product, z);
   // Where the subtraction met a tie, the product's error settles it.

@@ -1,9 +1,8 @@
 // Inverse circular functions, and hyperbolic ones, from the operations that lanes have.
-import { SIGN_BIT } from '../../codegen/vector-math.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import type { View } from '../primitives/primitive.js';
 import { defineLowering, withT } from './lowering.js';
-import { from, half, plus, polynomial } from './shorthand.js';
+import { from, half, plus, polynomial, withSignOf } from './shorthand.js';
 
 /** A minimax fit of atan(t) / t in powers of t^2, lowest first, for t to 1. */
 const ARCTANGENT = [1, -0.33332393, 0.19974214, -0.14041327, 0.09968471, -0.060203098, 0.024734037, -0.004822526];
@@ -11,9 +10,6 @@ const ARCTANGENT = [1, -0.33332393, 0.19974214, -0.14041327, 0.09968471, -0.0602
 const LARGE = 2 ** 13;
 /** Past this, the hyperbolic sine is infinite. */
 const OVERFLOWING = 90;
-
-const withSignOf = (g: PrimitiveGraph, magnitude: View, x: View): View =>
-  g.map('or', magnitude, g.map('and', x, g.int(SIGN_BIT)));
 
 export function atan2(g: PrimitiveGraph, y: View, x: View): View {
   const [rise, run] = [g.map('abs', y), g.map('abs', x)];

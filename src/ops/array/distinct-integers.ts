@@ -1,6 +1,6 @@
 // Finds equal integers with a table of words, where a Map would take ten times as long.
 import type { DType } from '../../core/dtype.js';
-import { mixHash } from '../../core/hash.js';
+import { HASH_SEED, mixHash } from '../../core/hash.js';
 import { temporaryArray } from '../../core/temporaries.js';
 import type { Tensor } from '../../core/tensor.js';
 import { wordsOf } from '../../core/values.js';
@@ -8,8 +8,6 @@ import { wordsOf } from '../../core/values.js';
 const WIDTHS: Partial<Record<DType, number>> = { int32: 1, uint32: 1, int64: 2, uint64: 2 };
 /** With fewer, setting the table up costs more than it saves. With more, its slots could not be counted in a word. */
 const [LEAST_KEYS, MOST_KEYS] = [64, 2 ** 28];
-/** Differs between processes, so that no list of keys collides in all of them. */
-const SEED = (Math.random() * 2 ** 32) | 0;
 
 /** Numbers the distinct elements of a vector in the order in which they first come. Undefined where it does not apply. */
 export function numberIntegers(x: Tensor): Int32Array | undefined {
@@ -22,7 +20,7 @@ export function numberIntegers(x: Tensor): Int32Array | undefined {
   for (let i = 0, distinct = 0; i < count; i++) {
     const low = words[i * width];
     const high = words[(i + 1) * width - 1];
-    const half = mixHash(SEED, low);
+    const half = mixHash(HASH_SEED, low);
     let slot = mixHash(half ^ (half >>> 15), high) >>> shift;
     let first = slots[slot] - 1;
     while (first >= 0 && (words[first * width] !== low || words[(first + 1) * width - 1] !== high))

@@ -1,10 +1,8 @@
 import { byteWidthOf, type DType, type TypedArray } from '../../core/dtype.js';
 import { allocateElements, bytesOf } from '../../core/elements.js';
+import { HASH_SEED } from '../../core/hash.js';
 import { Tensor } from '../../core/tensor.js';
 import { stringsOf } from '../../core/values.js';
-
-/** Differs between processes, so that no list of keys collides in all of them. */
-const HASH_SEED = (Math.random() * 2 ** 32) | 0;
 
 /** FNV-1a, with a shift at each step that lets high bits reach the low ones, which pick the slot. */
 function hashOf(bytes: Uint8Array, from: number, to: number): number {
