@@ -24,17 +24,12 @@ export function innerNames() {
   const library = textsIn(dirname(createRequire(import.meta.url).resolve('typescript')), (name) =>
     name.startsWith('lib.'),
   );
+  const inner = sources((name) => INNER.test(name));
   const kept = new Set([
     ...matchesIn(library + sources((name) => !INNER.test(name)), /(\w+)/g),
-    ...matchesIn(
-      sources((name) => INNER.test(name)),
-      /'(\w+)'/g,
-    ),
+    ...matchesIn(inner, /'(\w+)'/g),
     // The members of a module's namespace are not renamed with their uses.
-    ...matchesIn(
-      sources((name) => INNER.test(name)),
-      /^export (?:const|function\*?) (\w+)/gm,
-    ),
+    ...matchesIn(inner, /^export (?:const|function\*?) (\w+)/gm),
   ]);
   const declared = new Set(
     matchesIn(

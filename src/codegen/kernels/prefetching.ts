@@ -137,8 +137,9 @@ function prefetchOfSweep({ axes, bands }: Nest, slot: number, { blocks, chunks }
 
 export function prefetchesOfSweeps(nest: Nest, cutting: Cutting, target: Target): Prefetch[] {
   if (!nest.reduction || !cutting.chunks.length) return [];
+  const lookedUp = lookedUpSlots(nest);
   return range(nest.slotCount)
-    .filter((slot) => !nest.panelSlots?.includes(slot) && !lookedUpSlots(nest).includes(slot))
+    .filter((slot) => !nest.panelSlots?.includes(slot) && !lookedUp.includes(slot))
     .flatMap((slot) => prefetchOfSweep(nest, slot, cutting, target))
     .slice(0, MAX_SWEEPS);
 }
