@@ -16,7 +16,7 @@ import { withoutReferences } from './clusters/references.js';
 import { withoutRepeats } from './clusters/repeats.js';
 import type { Compilation } from './clusters/specialize.js';
 import { streamline } from './clusters/streamline.js';
-import { fastLoopsOf } from './fast-loops.js';
+import { fastLoopsOf } from './fast-loops/index.js';
 import { longLoopRewriter } from './long-loops/index.js';
 import { ConstantCache } from './primitives/constants.js';
 import { Workspace } from './program/workspace.js';

@@ -56,6 +56,16 @@ export type Product = (sums: Float64Array, left: Doubles, right: Doubles, rows: 
 /** Which part of a square matrix is read. With 'unit-lower', the diagonal counts as ones. */
 export type Triangle = 'lower' | 'unit-lower' | 'upper';
 
+/** System i is the square matrix `pairs[2 * i]` of one batch, and the right side `pairs[2 * i + 1]` of another. */
+export interface Systems {
+  readonly size: number;
+  readonly columns: number;
+  readonly pairs: readonly number[];
+  /** Of the matrix once it is transposed. */
+  readonly triangle: Triangle;
+  readonly isTransposed: boolean;
+}
+
 /** Sizes, offsets and steps count the slots of an array. */
 export interface FastLoops {
   /** Undefined where clearing it would take no time. */
@@ -68,14 +78,9 @@ export interface FastLoops {
   sumSegments(sums: FloatArray, values: FloatArray, segments: Segments, divisorOf: (length: number) => number): boolean;
   /** Undefined where JavaScript is to do it. */
   productFor(rows: number, depth: number, columns: number): Product | undefined;
-  /** All three have `size` rows. */
-  solveTriangular(
-    solution: Float64Array,
-    rhs: Float64Array,
-    matrix: Float64Array,
-    size: number,
-    triangle: Triangle,
-  ): boolean;
+  solveTriangular(solutions: FloatArray, rhs: FloatArray, matrices: FloatArray, systems: Systems): boolean;
+  /** Fills the lower triangles. One whose matrix is not positive definite ends in zero or NaN. */
+  factorCholesky(factors: FloatArray, matrices: FloatArray, size: number): boolean;
   /** For each row of `values`, the place of the first that no later one is greater than. */
   findGreatest(winners: Int32Array, values: FloatArray): boolean;
   /** Fills `[channel, frame, bin]` with magnitudes, or with their squares. */

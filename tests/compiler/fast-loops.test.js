@@ -103,22 +103,40 @@ test('a product of many rows is made in several calls', { skip }, () => {
 property('triangular and square systems', 'solveTriangular', (s, random) => {
   const { int, pick, chance, float } = random;
   const [size, dtype] = [int(12, 50), pick(['float64', 'float64', 'float32'])];
-  const columns = pick([2, 3, int(4, 17), int(18, 70), int(71, 200)]);
+  const columns = pick([1, 2, 3, int(4, 17), int(18, 70), int(71, 200)]);
   const matrix = s.fed(s.values([2, size, size], () => float(0.1, 1) * pick([1, -1]), dtype));
-  const rhs = s.fed(s.values([2, size, columns], wildFloats(random), dtype));
+  const [rhs, broadcast] = [[2], pick([[], [2], [3, 1]])].map((batch) =>
+    s.fed(s.values([...batch, size, columns], wildFloats(random), dtype)),
+  );
   return [
-    s.op('MatrixTriangularSolve', [matrix, rhs], { lower: chance(0.5), adjoint: chance(0.5) }),
+    s.op('MatrixTriangularSolve', [matrix, broadcast], { lower: chance(0.5), adjoint: chance(0.5) }),
     s.op('MatrixSolve', [matrix, rhs]),
     s.op('MatrixInverse', [matrix]),
   ];
 });
 
-test('a large system is solved in several calls', { skip }, () => {
+property("Cholesky's factors, some of which fail", 'factorCholesky', (s, random) => {
+  const { int, pick, chance, float } = random;
+  const size = pick([1, 2, 3, int(4, 12), int(13, 45), int(13, 45)]);
+  const [count, scale] = [Math.ceil(int(1800, 9000) / size ** 3), pick([1, 1, 1e-41, 1e15])];
+  const entries = Array.from({ length: count * size * size }, (_, i) => {
+    const [row, column] = [Math.floor(i / size) % size, i % size];
+    if (column > row) return pick([0, 1, NaN]);
+    return scale * (row === column ? size : float(-1, 1));
+  });
+  if (chance(0.3))
+    entries[size * size * int(0, count - 1) + (size + 1) * int(0, size - 1)] = pick([0, -1, NaN, Infinity]);
+  return s.op('Cholesky', [
+    s.fed(tf.tensor(entries, { shape: [count, size, size], dtype: pick(['float32', 'float64']) })),
+  ]);
+});
+
+test('large systems are solved, and large matrices factored, in several calls', { skip }, () => {
   const s = new Sketch(seededRandom(SEED));
-  const [size, columns] = [400, 901];
-  const matrix = s.input([size, size], (_, i) => (i % (size + 1) ? s.random.float(-0.1, 0.1) : 1));
+  const [size, columns] = [660, 470];
+  const matrix = s.input([3, size, size], (_, i) => ((i % size ** 2) % (size + 1) ? s.random.float(-0.01, 0.01) : 1));
   const rhs = s.input([size, columns]);
-  const fetches = [true, false].map((lower) => s.op('MatrixTriangularSolve', [matrix, rhs], { lower }).name);
+  const fetches = [s.op('MatrixTriangularSolve', [matrix, rhs]).name, s.op('Cholesky', [matrix]).name];
   const used = [];
   const session = sessionWithLoops(s.graph, LENDING[0], used);
   const [actual, expected] = [session, plainSession(s.graph)].map((one) =>
@@ -126,7 +144,7 @@ test('a large system is solved in several calls', { skip }, () => {
   );
   session.close();
   assert.ok(actual.every((bytes, i) => bytes.equals(expected[i])));
-  assert.ok(used.includes('solveTriangular'));
+  assert.ok(used.includes('solveTriangular') && used.includes('factorCholesky'));
 });
 
 property('greedy decoding, with ties and NaNs', 'findGreatest', (s, random) => {
@@ -260,12 +278,24 @@ test('nothing outside the arrays is touched, whatever is asked for', { skip }, (
     const framing = { channels: 1, frames: 3, stride: 97, window: new Float64Array(64), length: 64 };
     assert.equal(loops.spectrogram(target, inner, framing, true), false);
     const doubles = (length) => new Float64Array(length);
-    for (const lengths of [
-      [255, 256, 256],
-      [256, 257, 256],
-      [256, 256, 255],
+    const solve = (arrays, pairs = [0, 0]) =>
+      loops.solveTriangular(...arrays, { size: 16, columns: 16, pairs, triangle: 'lower', isTransposed: false });
+    const whole = [256, 256, 256].map(doubles);
+    assert.equal(solve(whole), true);
+    for (const wrong of [doubles(255), new Float32Array(256)])
+      for (const at of [0, 1, 2]) assert.equal(solve(whole.with(at, wrong)), false);
+    for (const pairs of [
+      [1, 0],
+      [0, 1],
+      [-1, 0],
+      [0, 0, 0, 0],
     ])
-      assert.equal(loops.solveTriangular(...lengths.map(doubles), 16, 'lower'), false);
+      assert.equal(solve(whole, pairs), false);
+    for (const lengths of [
+      [255, 256],
+      [256, 255],
+    ])
+      assert.equal(loops.factorCholesky(...lengths.map(doubles), 16), false);
     assert.equal(loops.findGreatest(new Int32Array(64), new Float32Array(64 * 64 - 1)), false);
     optimizer.close();
     assert.deepEqual(new Set(target), new Set([0, 1]));

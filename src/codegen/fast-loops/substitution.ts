@@ -1,57 +1,161 @@
-// Solves a triangular system in float64, a row after another.
+// Triangular solves and Cholesky's factorization, a row after another. They compute in float64, whatever they read.
 import { range } from '../../core/shape.js';
 import { at, Builder } from '../builder.js';
-import type { KernelCode, Target } from '../ir.js';
-import { broadcastDouble, DOUBLE_BYTES, shareOf, stepped } from './pieces.js';
+import type { Address, IntRegister, KernelCode, Target, VectorRegister } from '../ir.js';
+import { broadcastDouble, DOUBLE_BYTES, shareOf, stepped, WORD_BYTES } from './pieces.js';
 
-/** Eight differences stay in registers. */
-export const mostSolvedColumns = ({ lanes }: Target): number => 4 * lanes;
+/** Four differences stay in registers, which is enough to hide how long each subtraction takes. */
+export const mostSolvedColumns = ({ lanes }: Target): number => 2 * lanes;
+
+/** Of a factor's scratch. A piece may reach past the last column, and an odd number of vectors spreads rows over a cache. */
+export const factorRowBytes = (target: Target, size: number): number =>
+  (Math.ceil((2 * (size + mostSolvedColumns(target))) / target.lanes) | 1) * target.lanes * WORD_BYTES;
+
+/** Floats of one width in memory, which are doubles in registers. */
+class Floats {
+  constructor(
+    private readonly b: Builder,
+    readonly bytes: number,
+  ) {}
+
+  load(address: Address, count: number): VectorRegister {
+    return this.#converted('widen', this.b.load(address, (count * this.bytes) / WORD_BYTES));
+  }
+
+  broadcast(address: Address): VectorRegister {
+    const { b } = this;
+    return this.bytes === DOUBLE_BYTES ? broadcastDouble(b, address) : b.unary('widen', b.broadcast(address));
+  }
+
+  store(address: Address, value: VectorRegister, count: number): void {
+    this.b.store(address, this.#converted('narrow', value), (count * this.bytes) / WORD_BYTES);
+  }
+
+  #converted(how: 'widen' | 'narrow', value: VectorRegister): VectorRegister {
+    return this.bytes === DOUBLE_BYTES ? value : this.b.unary(how, value);
+  }
+}
+
+/** Where a series of rows or elements starts, and the bytes from each to the next. */
+type Series = readonly [first: IntRegister, step: IntRegister | number];
+
+/** Calls `visit` `count` times, with a place in each series. */
+function walk(
+  b: Builder,
+  count: IntRegister,
+  series: readonly Series[],
+  visit: (...places: IntRegister[]) => void,
+): void {
+  const places = series.map(([first]) => b.setInt(first));
+  b.repeat(count, () => {
+    visit(...places);
+    series.forEach(([, step], i) => b.advance(places[i], step));
+  });
+}
+
+function subtractMultiple(
+  b: Builder,
+  rests: readonly VectorRegister[],
+  factor: VectorRegister,
+  row: IntRegister,
+  inVector: number,
+): void {
+  rests.forEach((rest, i) => {
+    const solved = b.load(at(row, i * inVector * DOUBLE_BYTES), 2 * inVector);
+    b.binary('subtractDouble', rest, b.binary('multiplyDouble', factor, solved), rest);
+  });
+}
 
 /**
- * Takes `steps` more rows, once `done` are solved: from the top, or for an upper triangle from the bottom. A tile has
- * `inTile` pieces of columns. The last of all may overlap the one before, and then writes the same numbers again.
+ * Each job solves `piece` columns of one system, and is three words: where its solution, right side and matrix start.
+ * A tile has `inTile` jobs, and each thread a piece of scratch for every row.
  */
-export function substitutionKernel(target: Target, piece: number, isUpper: boolean, divides: boolean): KernelCode {
+export function substitutionKernel(
+  target: Target,
+  bytes: number,
+  piece: number,
+  isUpper: boolean,
+  divides: boolean,
+): KernelCode {
   const b = new Builder(target);
-  const [solution, rhs, matrix, size, rowBytes, done, steps, pieces, inTile] = b.arguments(9);
-  const inVector = Math.min(piece, target.lanes / 2);
-  const offsets = range(piece / inVector).map((i) => i * inVector * DOUBLE_BYTES);
-  const { first, count } = shareOf(b, pieces, inTile);
-  b.repeat(count, () => {
-    const column = b.int(
-      'min',
-      b.int('multiply', first, piece * DOUBLE_BYTES),
-      b.int('subtract', rowBytes, piece * DOUBLE_BYTES),
+  const [solutions, sides, matrices, jobs, scratch, size, rowBytes, down, across, total, inTile] = b.arguments(11);
+  const [floats, doubles] = [new Floats(b, bytes), new Floats(b, DOUBLE_BYTES)];
+  const [inVector, pieceBytes] = [Math.min(piece, target.lanes / 2), piece * DOUBLE_BYTES];
+  const kept = stepped(b, scratch, b.int('multiply', b.thread, size), pieceBytes);
+  const { first, count } = shareOf(b, total, inTile);
+  walk(b, count, [[stepped(b, jobs, first, 3 * WORD_BYTES), 3 * WORD_BYTES]], (job) => {
+    const [solution, rhs, matrix] = [solutions, sides, matrices].map((array, i) =>
+      stepped(b, array, b.loadInt(at(job, i * WORD_BYTES)), bytes),
     );
-    const [columns, step] = [b.int('add', solution, column), b.setInt(done)];
-    b.repeat(steps, () => {
-      const row = isUpper ? b.int('subtract', b.int('subtract', size, 1), step) : step;
+    walk(b, size, [[b.setInt(0), 1]], (done) => {
+      const row = isUpper ? b.int('subtract', b.int('subtract', size, 1), done) : done;
       const solved = isUpper ? b.int('add', row, 1) : b.setInt(0);
-      const factors = stepped(b, matrix, b.int('multiply', row, size), DOUBLE_BYTES);
-      const given = stepped(b, b.int('add', rhs, column), row, rowBytes);
-      const rests = offsets.map((offset) => b.load(at(given, offset), 2 * inVector));
-      const [factor, from] = [stepped(b, factors, solved, DOUBLE_BYTES), stepped(b, columns, solved, rowBytes)];
-      b.repeat(step, () => {
-        const x = broadcastDouble(b, at(factor));
-        rests.forEach((rest, i) =>
-          b.binary(
-            'subtractDouble',
-            rest,
-            b.binary('multiplyDouble', x, b.load(at(from, offsets[i]), 2 * inVector)),
-            rest,
-          ),
-        );
-        b.advance(factor, DOUBLE_BYTES);
-        b.advance(from, rowBytes);
-      });
-      const pivot = divides && broadcastDouble(b, at(stepped(b, factors, row, DOUBLE_BYTES)));
-      const to = stepped(b, columns, row, rowBytes);
-      rests.forEach((rest, i) =>
-        b.store(at(to, offsets[i]), pivot ? b.binary('divideDouble', rest, pivot) : rest, 2 * inVector),
+      const [factors, given] = [stepped(b, matrix, row, down), stepped(b, rhs, row, rowBytes)];
+      const rests = range(piece / inVector).map((i) => floats.load(at(given, i * inVector * bytes), inVector));
+      const earlier: Series[] = [
+        [stepped(b, factors, solved, across), across],
+        [stepped(b, kept, solved, pieceBytes), pieceBytes],
+      ];
+      walk(b, done, earlier, (factor, from) =>
+        subtractMultiple(b, rests, floats.broadcast(at(factor)), from, inVector),
       );
-      b.advance(step, 1);
+      const pivot = divides && floats.broadcast(at(stepped(b, factors, row, across)));
+      const [near, far] = [stepped(b, kept, row, pieceBytes), stepped(b, solution, row, rowBytes)];
+      rests.forEach((rest, i) => {
+        const value = pivot ? b.binary('divideDouble', rest, pivot) : rest;
+        doubles.store(at(near, i * inVector * DOUBLE_BYTES), value, inVector);
+        floats.store(at(far, i * inVector * bytes), value, inVector);
+      });
     });
-    b.advance(first, 1);
   });
+  return { ...b.finish(), keepsSubnormals: true };
+}
+
+/**
+ * Takes `steps` more columns of each lower factor, once `done` are known. A tile has `inTile` matrices, and scratch for
+ * one factor's transpose. A row of that starts with a whole vector, and nothing depends on what is left of the diagonal.
+ */
+export function choleskyKernel(target: Target, bytes: number): KernelCode {
+  const b = new Builder(target);
+  const [factors, matrices, scratch, size, keptRowBytes, done, steps, total, inTile] = b.arguments(9);
+  const [floats, doubles] = [new Floats(b, bytes), new Floats(b, DOUBLE_BYTES)];
+  const [inVector, piece] = [target.lanes / 2, mostSolvedColumns(target)];
+  const rowBytes = b.int('multiply', size, bytes);
+  const matrixBytes = b.int('multiply', size, rowBytes);
+  const kept = stepped(b, scratch, b.int('multiply', b.tile, size), keptRowBytes);
+  const { first, count } = shareOf(b, total, inTile);
+  const eachMatrix = [factors, matrices].map((array): Series => [stepped(b, array, first, matrixBytes), matrixBytes]);
+  walk(b, count, eachMatrix, (factor, matrix) =>
+    walk(b, steps, [[done, 1]], (j) => {
+      const start = b.int('subtract', j, b.int('remainder', j, inVector));
+      const length = b.int('subtract', size, start);
+      const [top, column] = [start, j].map((index) => stepped(b, kept, index, DOUBLE_BYTES));
+      const [row, diagonal] = [top, column].map((place) => stepped(b, place, j, keptRowBytes));
+      const down = (from: IntRegister): Series => [from, keptRowBytes];
+      const countOf = (width: number): IntRegister => b.int('divide', b.int('add', length, width - 1), width);
+
+      const given: Series = [stepped(b, stepped(b, matrix, start, rowBytes), j, bytes), rowBytes];
+      walk(b, length, [given, [row, DOUBLE_BYTES]], (from, to) => doubles.store(at(to), floats.load(at(from), 1), 1));
+
+      const pieces = [top, row].map((place): Series => [place, piece * DOUBLE_BYTES]);
+      walk(b, countOf(piece), pieces, (above, own) => {
+        const places = range(piece / inVector).map((i) => at(own, i * inVector * DOUBLE_BYTES));
+        const rests = places.map((place) => b.load(place));
+        walk(b, j, [down(column), down(above)], (multiple, from) =>
+          subtractMultiple(b, rests, doubles.broadcast(at(multiple)), from, inVector),
+        );
+        places.forEach((place, i) => b.store(place, rests[i]));
+      });
+
+      const pivot = b.unary('sqrtDouble', doubles.broadcast(at(diagonal)));
+      walk(b, countOf(inVector), [[row, inVector * DOUBLE_BYTES]], (place) =>
+        b.store(at(place), b.binary('divideDouble', b.load(at(place)), pivot)),
+      );
+      doubles.store(at(diagonal), pivot, 1);
+      walk(b, b.int('add', j, 1), [down(column), [stepped(b, factor, j, rowBytes), bytes]], (from, to) =>
+        floats.store(at(to), doubles.load(at(from), 1), 1),
+      );
+    }),
+  );
   return { ...b.finish(), keepsSubnormals: true };
 }

@@ -69,7 +69,8 @@ export function factorLu(matrix: Matrix, poll: Poll): LuFactors {
 export function solveTriangular(matrix: Matrix, triangle: Triangle, rhs: Matrix, poll: Poll): Matrix {
   const solution = rhs.copy();
   const size = matrix.rows;
-  if (!rhs.isComplex && fastLoops()?.solveTriangular(solution.re, rhs.re, matrix.re, size, triangle)) return solution;
+  const systems = { size, columns: rhs.columns, pairs: [0, 0], triangle, isTransposed: false };
+  if (!rhs.isComplex && fastLoops()?.solveTriangular(solution.re, rhs.re, matrix.re, systems)) return solution;
   for (let step = 0; step < size; step++) {
     poll();
     const row = triangle === 'upper' ? size - 1 - step : step;
@@ -102,7 +103,8 @@ function factorRealCholesky({ re: a, rows: size }: Matrix, poll: Poll): Matrix |
   const l = factor.re;
   for (let j = 0, row = 0; j < size; j++, row += size) {
     poll();
-    const square = a[row + j] - factor.dot(j, factor, j, 0, j).re;
+    let square = a[row + j];
+    for (let k = row; k < row + j; k++) square -= l[k] * l[k];
     if (square <= 0) return undefined;
     const pivot = (l[row + j] = Math.sqrt(square));
     for (let first = row + size; first < l.length; first += 2 * size) {

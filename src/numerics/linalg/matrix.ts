@@ -158,10 +158,6 @@ export class Matrix {
     const { re, columns } = this;
     const [at, start] = [row * factors.columns, row * columns];
     let k = from;
-    if (!this.im && columns === 1) {
-      re[row] -= dotOfRuns(re, from, to, factors.re, at);
-      return;
-    }
     // Four at a time, so that the row is read and written a quarter as often.
     for (; !this.im && k + 4 <= to; k += 4) {
       const [a, b, c, d] = [factors.re[at + k], factors.re[at + k + 1], factors.re[at + k + 2], factors.re[at + k + 3]];

@@ -1,5 +1,6 @@
 // Runs an algorithm on each matrix of a batch.
 import { isComplex, type DType } from '../../core/dtype.js';
+import { fastLoops } from '../../core/fast-loops.js';
 import { broadcastShapes, formatShape, mergeDims, mergeShapes, withRankAtLeast } from '../../core/shape.js';
 import type { PartialShape, Shape } from '../../core/shape.js';
 import { invalidArgument, unimplemented, type StatusError } from '../../core/status.js';
@@ -29,6 +30,8 @@ export interface MatrixOp<A> {
     poll: Poll,
     others: readonly Tensor[],
   ): readonly (Matrix | readonly number[])[];
+  /** Gives the same for a whole batch, in machine code, or else undefined. `shape` is that of the only output. */
+  computeAll?(inputs: readonly Tensor[], shape: Shape, attrs: A): Tensor | undefined;
 }
 
 export const notInvertible = (): StatusError => invalidArgument('the matrix is not invertible');
@@ -92,12 +95,14 @@ export function batched<A>(op: MatrixOp<A>): OpImplementation<A> {
     },
     kernel({ attrs, environment, op: { outputTypes } }, inputs) {
       checkScalars(inputs.slice(operands));
-      const matrices = inputs.slice(0, operands).map(widened);
       const [batch, shapes] = layoutOf(
         op,
-        matrices.map(({ shape }) => shape),
+        inputs.slice(0, operands).map(({ shape }) => shape),
         attrs,
       );
+      const whole = fastLoops() && op.computeAll?.(inputs, shapes[0]!, attrs);
+      if (whole) return [whole];
+      const matrices = inputs.slice(0, operands).map(widened);
       const outputs = outputTypes.map((dtype, i) =>
         Tensor.allocate(isComplex(dtype) ? 'complex128' : 'float64', shapes[i]!),
       );

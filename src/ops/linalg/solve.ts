@@ -13,6 +13,7 @@ import {
 import { Matrix, type Poll } from '../../numerics/linalg/matrix.js';
 import { solveLeastSquares } from '../../numerics/linalg/orthogonal.js';
 import { batched, epsilonOf, notInvertible, sameSquare, sideOf, type Dims } from './batch.js';
+import { solveAll } from './whole-batches.js';
 
 const sharedRows = (rows: number, rhs: Dims): number => mergeDims(rows, rhs[0], 'the rows of the matrix and of rhs');
 const solutionDims = ([matrix, rhs]: readonly Dims[]): Shape[] => [[sharedRows(sideOf(matrix), rhs), rhs[1]]];
@@ -49,6 +50,7 @@ implementOp(
     compute: ([matrix, rhs], { lower, adjoint }, poll) => [
       solveTriangular(adjoint ? matrix.adjoint() : matrix, lower === adjoint ? 'upper' : 'lower', rhs, poll),
     ],
+    computeAll: solveAll,
   }),
 );
 

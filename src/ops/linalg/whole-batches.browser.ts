@@ -1,0 +1,3 @@
+// Only machine code has fast loops.
+export const factorAll = undefined;
+export const solveAll = undefined;
