@@ -6,6 +6,7 @@ import ts from 'typescript';
 import * as arrayCalls from '../../dist/core/array-calls.js';
 import { callArrayMethods } from '../../scripts/call-array-methods.mjs';
 import { indexArrays } from '../../scripts/index-arrays.mjs';
+import { plainMembers } from '../../scripts/plain-members.mjs';
 
 function compiled(path, body, ...transformers) {
   const options = { target: ts.ScriptTarget.ES2022, lib: ['lib.es2022.d.ts'], types: [] };
@@ -49,6 +50,23 @@ test("a caller's iterable is still iterated over where its type says array, and 
     );
   assert.deepEqual(loopOver('new Set([1, 2])'), [1, 2]);
   assert.throws(() => loopOver('{ length: 0 }'), TypeError);
+});
+
+test("private members become plain ones, and stay apart from public ones and from a subclass's", () => {
+  const program = `
+    class Base {
+      #count = 1;
+      count = 2;
+      get #twice(): number { return 2 * this.#count; }
+      *#both(other: Base) { yield this.#twice; yield other.#count++; }
+      read() { return [...this.#both(this), this.count]; }
+    }
+    class Derived extends Base { #count = 5; own() { return this.#count; } }
+    const derived = new Derived();
+    log.push(derived.read(), derived.read(), derived.own())`;
+  const [original, plain] = [[], [plainMembers]].map((used) => compiled('src/codegen/sample.ts', program, ...used));
+  assert.doesNotMatch(plain, /#twice|#both/);
+  assert.deepEqual(runInThisContext(plain), runInThisContext(original));
 });
 
 test("calls of an array's methods do what they did, and those of other things are left alone", () => {
