@@ -1,13 +1,12 @@
 // From process start to a model's first answer, here and in Python's TensorFlow: the time, and the peak memory.
 // Also what importing the package costs, and whether memory stays flat over many calls.
-//   TF_PYTHON=/path/to/python node bench/cold-start.mjs [standard|extra|MODELS_DIR] [REGEX of names] [--calls N]
+//   TF_PYTHON=/path/to/python node bench/cold-start.mjs [standard|extra|MODELS_DIR] [REGEX of names] [--calls N] [--rounds N]
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { findCases, readCase } from './support/cases.mjs';
 import { fail, NEEDS_TENSORFLOW, PYTHON, resultOf } from './support/processes.mjs';
 import { inTurns } from './support/timing.mjs';
 
-const ROUNDS = 5;
 const WARM_UP_CALLS = 50;
 const PEER = `
 import json, resource, sys, time
@@ -47,7 +46,7 @@ async function medianRuns(measurers, rounds) {
 }
 
 const { values, positionals } = parseArgs({
-  options: { calls: { type: 'string', default: '0' } },
+  options: { calls: { type: 'string', default: '0' }, rounds: { type: 'string', default: '5' } },
   allowPositionals: true,
 });
 const [set = 'standard', pattern] = positionals;
@@ -62,7 +61,7 @@ for (const { name, folder } of findCases(set, pattern)) {
   const args = [join(folder, model), runs[0].signature, join(folder, runs[0].inputs)];
   const startPeer = () =>
     measure([PYTHON, ['-c', PEER, ...args]]).catch((error) => fail(`${error.message}\n${NEEDS_TENSORFLOW}`));
-  const [ours, theirs] = await medianRuns([() => measure(node(NODE, ...args, '0')), startPeer], ROUNDS);
+  const [ours, theirs] = await medianRuns([() => measure(node(NODE, ...args, '0')), startPeer], +values.rounds);
   rows[name] = {
     ms: ours.ms,
     'TF ms': Math.round(theirs.ms),
