@@ -1,11 +1,13 @@
 // The build's transformers must not change what a program does.
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
 import { test } from 'node:test';
 import { runInThisContext } from 'node:vm';
 import ts from 'typescript';
 import * as arrayCalls from '../../dist/core/array-calls.js';
 import { callArrayMethods } from '../../scripts/call-array-methods.mjs';
 import { indexArrays } from '../../scripts/index-arrays.mjs';
+import { keepApart } from '../../scripts/keep-apart.mjs';
 import { plainMembers } from '../../scripts/plain-members.mjs';
 
 function compiled(path, body, ...transformers) {
@@ -67,6 +69,28 @@ test("private members become plain ones, and stay apart from public ones and fro
   const [original, plain] = [[], [plainMembers]].map((used) => compiled('src/codegen/sample.ts', program, ...used));
   assert.doesNotMatch(plain, /#twice|#both/);
   assert.deepEqual(runInThisContext(plain), runInThisContext(original));
+});
+
+const FUNCTIONS = `
+  const pairOf = (n: number, m = n + 1) => ({ n, m });
+  function least() {}
+  class Box { size = 3; scaled(by: number) { const own = () => this.size; return by * own(); } }
+  least();
+  log.push(pairOf(1), new Box().scaled(2), [1, 2].map((n) => -n), pairOf.name, pairOf.length)`;
+
+test('functions that are kept from being inlined do what they did, and those that a run needs are left alone', () => {
+  const [original, padded] = [[], [keepApart]].map((used) => compiled('src/graph/order.ts', FUNCTIONS, ...used));
+  assert.equal(padded.match(/if \(\$never\)/g).length, 4);
+  assert.deepEqual(runInThisContext(padded), runInThisContext(original));
+  assert.equal(compiled('src/compiler/program/program.ts', FUNCTIONS, keepApart), original);
+});
+
+test('even an empty one is then too long for this engine to inline', () => {
+  const outputOf = (...args) => execFileSync(process.execPath, args, { encoding: 'utf8' });
+  const [, limit] = outputOf('--v8-options').match(/default: --max-inlined-bytecode-size=(\d+)/);
+  const code = compiled('src/graph/order.ts', FUNCTIONS, keepApart);
+  const [, length] = outputOf('--print-bytecode', '--print-bytecode-filter=least', '-e', code).match(/length: (\d+)/);
+  assert.ok(+length > +limit, `it has ${length} bytes, and up to ${limit} are inlined`);
 });
 
 test("calls of an array's methods do what they did, and those of other things are left alone", () => {
