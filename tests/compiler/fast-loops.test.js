@@ -136,7 +136,8 @@ test('large systems are solved, and large matrices factored, in several calls', 
   const [size, columns] = [660, 470];
   const matrix = s.input([3, size, size], (_, i) => ((i % size ** 2) % (size + 1) ? s.random.float(-0.01, 0.01) : 1));
   const rhs = s.input([size, columns]);
-  const fetches = [s.op('MatrixTriangularSolve', [matrix, rhs]).name, s.op('Cholesky', [matrix]).name];
+  const solutions = [true, false].map((lower) => s.op('MatrixTriangularSolve', [matrix, rhs], { lower }));
+  const fetches = [...solutions, s.op('Cholesky', [matrix])].map(({ name }) => name);
   const used = [];
   const session = sessionWithLoops(s.graph, LENDING[0], used);
   const [actual, expected] = [session, plainSession(s.graph)].map((one) =>

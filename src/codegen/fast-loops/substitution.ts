@@ -1,7 +1,7 @@
 // Triangular solves and Cholesky's factorization, a row after another. They compute in float64, whatever they read.
 import { range } from '../../core/shape.js';
 import { at, Builder } from '../builder.js';
-import type { Address, IntRegister, KernelCode, Target, VectorRegister } from '../ir.js';
+import type { Address, IntOperand, IntRegister, KernelCode, Target, VectorRegister } from '../ir.js';
 import { broadcastDouble, DOUBLE_BYTES, shareOf, stepped, WORD_BYTES } from './pieces.js';
 
 /** Four differences stay in registers, which is enough to hide how long each subtraction takes. */
@@ -11,11 +11,14 @@ export const mostSolvedColumns = ({ lanes }: Target): number => 2 * lanes;
 export const factorRowBytes = (target: Target, size: number): number =>
   (Math.ceil((2 * (size + mostSolvedColumns(target))) / target.lanes) | 1) * target.lanes * WORD_BYTES;
 
+/** Where a job's solution, right side and matrix start. */
+export const JOB_WORDS = 3;
+
 /** Floats of one width in memory, which are doubles in registers. */
 class Floats {
   constructor(
     private readonly b: Builder,
-    readonly bytes: number,
+    private readonly bytes: number,
   ) {}
 
   load(address: Address, count: number): VectorRegister {
@@ -37,7 +40,7 @@ class Floats {
 }
 
 /** Where a series of rows or elements starts, and the bytes from each to the next. */
-type Series = readonly [first: IntRegister, step: IntRegister | number];
+type Series = readonly [first: IntRegister, step: IntOperand];
 
 /** Calls `visit` `count` times, with a place in each series. */
 function walk(
@@ -67,8 +70,8 @@ function subtractMultiple(
 }
 
 /**
- * Each job solves `piece` columns of one system, and is three words: where its solution, right side and matrix start.
- * A tile has `inTile` jobs, and each thread a piece of scratch for every row.
+ * Each job solves `piece` columns of one system. A tile has `inTile` jobs, and each thread a piece of scratch for every
+ * row.
  */
 export function substitutionKernel(
   target: Target,
@@ -83,7 +86,8 @@ export function substitutionKernel(
   const [inVector, pieceBytes] = [Math.min(piece, target.lanes / 2), piece * DOUBLE_BYTES];
   const kept = stepped(b, scratch, b.int('multiply', b.thread, size), pieceBytes);
   const { first, count } = shareOf(b, total, inTile);
-  walk(b, count, [[stepped(b, jobs, first, 3 * WORD_BYTES), 3 * WORD_BYTES]], (job) => {
+  const jobBytes = JOB_WORDS * WORD_BYTES;
+  walk(b, count, [[stepped(b, jobs, first, jobBytes), jobBytes]], (job) => {
     const [solution, rhs, matrix] = [solutions, sides, matrices].map((array, i) =>
       stepped(b, array, b.loadInt(at(job, i * WORD_BYTES)), bytes),
     );

@@ -3,6 +3,7 @@ import { DOUBLE_BYTES, pieceOf } from '../../codegen/fast-loops/pieces.js';
 import {
   choleskyKernel,
   factorRowBytes,
+  JOB_WORDS,
   mostSolvedColumns,
   substitutionKernel,
 } from '../../codegen/fast-loops/substitution.js';
@@ -16,7 +17,6 @@ import { holdsWords, WORK, type LoopRunner } from './runner.js';
 const LEAST_TERMS = 2048;
 /** The deadline is looked at after about so many. */
 const TERMS_IN_CALL = 2 ** 28;
-const JOB_WORDS = 3;
 
 const areAlike = (first: FloatArray, ...others: FloatArray[]): boolean =>
   holdsWords(first) && others.every((array) => array.constructor === first.constructor && holdsWords(array));

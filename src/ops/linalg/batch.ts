@@ -1,6 +1,6 @@
 // Runs an algorithm on each matrix of a batch.
 import { isComplex, type DType } from '../../core/dtype.js';
-import { fastLoops } from '../../core/fast-loops.js';
+import { fastLoops, type Triangle } from '../../core/fast-loops.js';
 import { broadcastShapes, formatShape, mergeDims, mergeShapes, withRankAtLeast } from '../../core/shape.js';
 import type { PartialShape, Shape } from '../../core/shape.js';
 import { invalidArgument, unimplemented, type StatusError } from '../../core/status.js';
@@ -39,6 +39,9 @@ export const notInvertible = (): StatusError => invalidArgument('the matrix is n
 export const sideOf = ([rows, columns]: Dims): number => mergeDims(rows, columns, 'the sides of a square matrix');
 
 export const sameSquare = ([matrix]: readonly Dims[]): Shape[] => [[sideOf(matrix), sideOf(matrix)]];
+
+/** The part of a triangular matrix that is read, once its adjoint has been taken. */
+export const triangleOf = (lower: boolean, adjoint: boolean): Triangle => (lower === adjoint ? 'upper' : 'lower');
 
 /** The spacing of floats near 1. */
 export const epsilonOf = (dtype: DType): number =>

@@ -12,7 +12,7 @@ import {
 } from '../../numerics/linalg/elimination.js';
 import { Matrix, type Poll } from '../../numerics/linalg/matrix.js';
 import { solveLeastSquares } from '../../numerics/linalg/orthogonal.js';
-import { batched, epsilonOf, notInvertible, sameSquare, sideOf, type Dims } from './batch.js';
+import { batched, epsilonOf, notInvertible, sameSquare, sideOf, triangleOf, type Dims } from './batch.js';
 import { solveAll } from './whole-batches.js';
 
 const sharedRows = (rows: number, rhs: Dims): number => mergeDims(rows, rhs[0], 'the rows of the matrix and of rhs');
@@ -48,7 +48,7 @@ implementOp(
     broadcasts: true,
     dims: solutionDims,
     compute: ([matrix, rhs], { lower, adjoint }, poll) => [
-      solveTriangular(adjoint ? matrix.adjoint() : matrix, lower === adjoint ? 'upper' : 'lower', rhs, poll),
+      solveTriangular(adjoint ? matrix.adjoint() : matrix, triangleOf(lower, adjoint), rhs, poll),
     ],
     computeAll: solveAll,
   }),

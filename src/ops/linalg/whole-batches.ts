@@ -4,6 +4,7 @@ import type { Shape } from '../../core/shape.js';
 import type { Tensor } from '../../core/tensor.js';
 import { floatsOf } from '../../core/values.js';
 import { forEachBroadcastRun } from '../math/broadcast.js';
+import { triangleOf } from './batch.js';
 
 const suitsLoops = ({ dtype, size }: Tensor): boolean => size > 0 && (dtype === 'float32' || dtype === 'float64');
 
@@ -28,13 +29,7 @@ export function solveAll(
     for (let n = 0; n < length; n++) pairs.push(offsets[0] + n * steps[0], offsets[1] + n * steps[1]);
   });
   const result = allocateToOverwrite(rhs.dtype, shape);
-  const systems = {
-    size,
-    columns,
-    pairs,
-    triangle: lower === adjoint ? 'upper' : 'lower',
-    isTransposed: adjoint,
-  } as const;
+  const systems = { size, columns, pairs, triangle: triangleOf(lower, adjoint), isTransposed: adjoint };
   return fastLoops()?.solveTriangular(floatsOf(result), floatsOf(rhs), floatsOf(matrices), systems)
     ? result
     : undefined;
