@@ -66,6 +66,14 @@ export interface Systems {
   readonly isTransposed: boolean;
 }
 
+/** To `solve` with no right sides is to invert. `pivots` are in float64, and their product is the determinant. */
+export interface MatrixTask {
+  readonly kind: 'solve' | 'pivots' | 'qr' | 'eigenvalues' | 'svd';
+  readonly isTransposed?: boolean;
+  readonly isFull?: boolean;
+  readonly wantsVectors?: boolean;
+}
+
 /** Sizes, offsets and steps count the slots of an array. */
 export interface FastLoops {
   /** Undefined where clearing it would take no time. */
@@ -81,6 +89,11 @@ export interface FastLoops {
   solveTriangular(solutions: FloatArray, rhs: FloatArray, matrices: FloatArray, systems: Systems): boolean;
   /** Fills the lower triangles. One whose matrix is not positive definite ends in zero or NaN. */
   factorCholesky(factors: FloatArray, matrices: FloatArray, size: number): boolean;
+  /**
+   * Unlike the others, it rounds in its own way, so whether it runs depends on nothing but its arguments. Undefined if
+   * the matrices are large, or one is singular or not finite.
+   */
+  factorEach(task: MatrixTask, inputs: readonly Tensor[]): Tensor[] | undefined;
   /** For each row of `values`, the place of the first that no later one is greater than. */
   findGreatest(winners: Int32Array, values: FloatArray): boolean;
   /** Fills `[channel, frame, bin]` with magnitudes, or with their squares. */

@@ -2,44 +2,24 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as tf from '../../dist/index.js';
-import { BACKENDS, EFFORT, plainSession, poisoningOptimizer, SEED, Sketch } from '../support/fast-path.js';
+import { LENDING, optimizerOn, sessionWithLoops, skip } from '../support/fast-loops.js';
+import { EFFORT, plainSession, SEED, Sketch } from '../support/fast-path.js';
 import { interpretedBackend } from '../support/interpreted-backend.js';
 import { seededRandom } from '../support/random.js';
 
-const LENDING = BACKENDS.filter(({ lender }) => lender);
-const skip = !LENDING.length && 'this machine has no machine-code back end';
 const [CASES, INTERPRETED_CASES] = [40 * EFFORT, 3 * EFFORT];
-
-const optimizerOn = (backend) => poisoningOptimizer(() => assert.fail('no function is called'), backend);
-
-/** Compiles no cluster, and adds to `used` the name of each loop that did some work. */
-function sessionWithLoops(graph, backend, used) {
-  const optimizer = optimizerOn(backend);
-  const loops = new Proxy(optimizer.loops, {
-    get:
-      (real, name) =>
-      (...args) => {
-        const result = real[name](...args);
-        if (result) used.push(name);
-        return result;
-      },
-  });
-  return new tf.Session(graph, {
-    optimizer: () => ({ loops, optimize: (body) => body, close: () => optimizer.close() }),
-  });
-}
 
 /** `build` gives the outputs. Most cases must get as far as `loop`. */
 function property(name, loop, build) {
   test(name, { skip }, () => {
-    let reached = 0;
+    const reached = { native: new Set(), interpreted: new Set() };
     for (let seed = SEED; seed < SEED + CASES; seed++) {
       const s = new Sketch(seededRandom(seed));
       const fetches = [build(s, s.random)].flat().map((output) => output.name);
       const expected = plainSession(s.graph).run({ feeds: s.feeds, fetches });
-      const used = [];
       const interpreted = seed < SEED + INTERPRETED_CASES ? [4, 16].map(interpretedBackend) : [];
       for (const backend of [...LENDING, ...interpreted]) {
+        const used = [];
         const session = sessionWithLoops(s.graph, backend, used);
         session.run({ feeds: s.feeds, fetches }).forEach((result, i) => {
           const label = `seed ${seed} on ${backend.target.name}: ${s.notes.join('')}`;
@@ -49,10 +29,11 @@ function property(name, loop, build) {
           assert.equal(at, -1, `${label}element ${at} is ${got[at]}, and should be ${want[at]}`);
         });
         session.close();
+        if (used.includes(loop)) reached[LENDING.includes(backend) ? 'native' : 'interpreted'].add(seed);
       }
-      if (used.includes(loop)) reached++;
     }
-    assert.ok(reached > CASES / 2, `${reached} of ${CASES} cases used ${loop}`);
+    assert.ok(reached.native.size > CASES / 2, `${reached.native.size} of ${CASES} cases used ${loop}`);
+    assert.ok(reached.interpreted.size, `no interpreted case used ${loop}`);
   });
 }
 
@@ -100,7 +81,7 @@ test('a product of many rows is made in several calls', { skip }, () => {
   assert.ok(used.includes('productFor'));
 });
 
-property('triangular and square systems', 'solveTriangular', (s, random) => {
+property('triangular systems, and least squares', 'solveTriangular', (s, random) => {
   const { int, pick, chance, float } = random;
   const [size, dtype] = [int(12, 50), pick(['float64', 'float64', 'float32'])];
   const columns = pick([1, 2, 3, int(4, 17), int(18, 70), int(71, 200)]);
@@ -108,10 +89,10 @@ property('triangular and square systems', 'solveTriangular', (s, random) => {
   const [rhs, broadcast] = [[2], pick([[], [2], [3, 1]])].map((batch) =>
     s.fed(s.values([...batch, size, columns], wildFloats(random), dtype)),
   );
+  const ridge = s.constant(tf.tensor(1, { dtype: 'float64' }));
   return [
     s.op('MatrixTriangularSolve', [matrix, broadcast], { lower: chance(0.5), adjoint: chance(0.5) }),
-    s.op('MatrixSolve', [matrix, rhs]),
-    s.op('MatrixInverse', [matrix]),
+    s.op('MatrixSolveLs', [matrix, rhs, ridge]),
   ];
 });
 

@@ -12,11 +12,11 @@ export function interpretedBackend(lanes) {
     get: (_, word) => arrays[Math.floor(word / SPAN_WORDS)]?.[word % SPAN_WORDS],
     set: (_, word, value) => Reflect.set(arrays[Math.floor(word / SPAN_WORDS)], word % SPAN_WORDS, value),
   });
-  const target = { name: `${lanes} interpreted lanes`, lanes };
+  const target = { name: `${lanes} interpreted lanes`, lanes, vectorRegisters: 32 };
   return {
     target,
     threads: 3,
-    lender: { addressOf, allocate: (byteLength) => new Uint8Array(byteLength).fill(0xfe) },
+    lender: { leastBytes: 512, addressOf, allocate: (byteLength) => new Uint8Array(byteLength).fill(0xfe) },
     allocate(byteLength) {
       const own = new Int32Array(byteLength / 4);
       return { address: addressOf(own), byteLength, words: own, free() {} };

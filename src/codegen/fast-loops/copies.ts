@@ -1,7 +1,7 @@
 // Copies rows of words, `piece` of them at a time. Steps are in bytes.
 import { at, Builder } from '../builder.js';
 import type { IntRegister, KernelCode, Target } from '../ir.js';
-import { piecesOf, shareOf, stepped, whenWithin, WORD_BYTES, wordAt } from './pieces.js';
+import { piecesOf, shareOf, stepped, walk, whenWithin, WORD_BYTES, type Series } from './pieces.js';
 
 function rowCopier(b: Builder, rowBytes: IntRegister, piece: number): (to: IntRegister, from: IntRegister) => void {
   const forEachPiece = piecesOf(b, rowBytes, piece * WORD_BYTES);
@@ -15,15 +15,16 @@ export function gatheringKernel(target: Target, piece: number): KernelCode {
   const copy = rowCopier(b, rowBytes, piece);
   const forEachPiece = piecesOf(b, rowBytes, piece * WORD_BYTES);
   const { first, count } = shareOf(b, indexCount, inTile);
-  const [to, index] = [stepped(b, output, first, rowBytes), wordAt(b, indices, first)];
-  b.repeat(count, () => {
-    const row = b.loadInt(index);
+  const series: Series[] = [
+    [stepped(b, output, first, rowBytes), rowBytes],
+    [stepped(b, indices, first, WORD_BYTES), WORD_BYTES],
+  ];
+  walk(b, count, series, (to, index) => {
+    const row = b.loadInt(at(index));
     const clear = (): void => forEachPiece((offset) => b.store(at(to, 0, offset), b.words(0), piece));
     b.branch(row, 'less', 0, clear, () =>
       b.branch(row, 'less', limit, () => copy(to, stepped(b, input, row, rowBytes))),
     );
-    b.advance(to, rowBytes);
-    b.advance(index.base, WORD_BYTES);
   });
   return b.finish();
 }
@@ -31,15 +32,17 @@ export function gatheringKernel(target: Target, piece: number): KernelCode {
 /** Each tile goes through all the indices for some of the target's rows, so the last of two that are equal wins. */
 export function scatteringKernel(target: Target, piece: number): KernelCode {
   const b = new Builder(target);
-  const [output, from, index, rowBytes, indexCount, limit, inTile] = b.arguments(7);
+  const [output, input, indices, rowBytes, indexCount, limit, inTile] = b.arguments(7);
   const copy = rowCopier(b, rowBytes, piece);
   const { first, count } = shareOf(b, limit, inTile);
   const own = stepped(b, output, first, rowBytes);
-  b.repeat(indexCount, () => {
+  const series: Series[] = [
+    [input, rowBytes],
+    [indices, WORD_BYTES],
+  ];
+  walk(b, indexCount, series, (from, index) => {
     const row = b.int('subtract', b.loadInt(at(index)), first);
     whenWithin(b, row, count, () => copy(stepped(b, own, row, rowBytes), from));
-    b.advance(from, rowBytes);
-    b.advance(index, WORD_BYTES);
   });
   return b.finish();
 }
@@ -50,16 +53,16 @@ export function boxKernel(target: Target, piece: number): KernelCode {
   const [output, input, rowBytes, inTile, outer, outerTo, outerFrom, inner, innerTo, innerFrom] = b.arguments(10);
   const copy = rowCopier(b, rowBytes, piece);
   const { first, count } = shareOf(b, outer, inTile);
-  const [slabTo, slabFrom] = [stepped(b, output, first, outerTo), stepped(b, input, first, outerFrom)];
-  b.repeat(count, () => {
-    const [to, from] = [b.setInt(slabTo), b.setInt(slabFrom)];
-    b.repeat(inner, () => {
-      copy(to, from);
-      b.advance(to, innerTo);
-      b.advance(from, innerFrom);
-    });
-    b.advance(slabTo, outerTo);
-    b.advance(slabFrom, outerFrom);
+  const slabs: Series[] = [
+    [stepped(b, output, first, outerTo), outerTo],
+    [stepped(b, input, first, outerFrom), outerFrom],
+  ];
+  walk(b, count, slabs, (to, from) => {
+    const rows: Series[] = [
+      [to, innerTo],
+      [from, innerFrom],
+    ];
+    walk(b, inner, rows, copy);
   });
   return b.finish();
 }

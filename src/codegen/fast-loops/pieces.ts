@@ -44,10 +44,50 @@ export function piecesOf(
 }
 
 export function broadcastDouble(b: Builder, address: Address): VectorRegister {
-  let value = b.load(address, 2);
-  for (let distance = 2; distance < b.target.lanes; distance *= 2) value = b.exchange(value, value, distance, 'low');
-  return value;
+  return b.exchange(b.broadcast(address), b.broadcast({ ...address, offset: address.offset + WORD_BYTES }), 1, 'low');
 }
 
 export const wordAt = (b: Builder, list: IntRegister, index: IntRegister): Address =>
   at(stepped(b, list, index, WORD_BYTES));
+
+/** Floats of one width in memory, which are doubles in registers. */
+export class Floats {
+  constructor(
+    private readonly b: Builder,
+    private readonly bytes: number,
+  ) {}
+
+  load(address: Address, count: number): VectorRegister {
+    return this.#converted('widen', this.b.load(address, (count * this.bytes) / WORD_BYTES));
+  }
+
+  broadcast(address: Address): VectorRegister {
+    const { b } = this;
+    return this.bytes === DOUBLE_BYTES ? broadcastDouble(b, address) : b.unary('widen', b.broadcast(address));
+  }
+
+  store(address: Address, value: VectorRegister, count: number): void {
+    this.b.store(address, this.#converted('narrow', value), (count * this.bytes) / WORD_BYTES);
+  }
+
+  #converted(how: 'widen' | 'narrow', value: VectorRegister): VectorRegister {
+    return this.bytes === DOUBLE_BYTES ? value : this.b.unary(how, value);
+  }
+}
+
+/** Where a series of rows or elements starts, and the bytes from each to the next. */
+export type Series = readonly [first: IntRegister, step: IntOperand];
+
+/** Calls `visit` `count` times, with a place in each series. */
+export function walk(
+  b: Builder,
+  count: IntOperand,
+  series: readonly Series[],
+  visit: (...places: IntRegister[]) => void,
+): void {
+  const places = series.map(([first]) => b.setInt(first));
+  b.repeat(count, () => {
+    visit(...places);
+    series.forEach(([, step], i) => b.advance(places[i], step));
+  });
+}

@@ -2,7 +2,7 @@
 import { range } from '../../core/shape.js';
 import { at, Builder } from '../builder.js';
 import type { Address, BinaryOp, IntOperand, IntRegister, KernelCode, Target, VectorRegister } from '../ir.js';
-import { broadcastDouble, DOUBLE_BYTES, shareOf, stepped, WORD_BYTES } from './pieces.js';
+import { broadcastDouble, DOUBLE_BYTES, shareOf, stepped, walk, WORD_BYTES, type Series } from './pieces.js';
 
 type Complex = readonly [re: VectorRegister, im: VectorRegister];
 
@@ -95,12 +95,13 @@ class SpectrumWriter {
 
   applyWindow(x: IntRegister, staged: IntRegister, window: IntRegister): void {
     const { b } = this;
-    const [to, from, weight] = [x, staged, window].map((start) => b.setInt(start));
-    b.repeat(this.length, () => {
+    const series: Series[] = [
+      [x, this.vectorBytes],
+      [staged, this.vectorBytes / 2],
+      [window, DOUBLE_BYTES],
+    ];
+    walk(b, this.length, series, (to, from, weight) => {
       b.store(at(to), this.#times(b.unary('widen', b.load(at(from), this.frames)), broadcastDouble(b, at(weight))));
-      b.advance(to, this.vectorBytes);
-      b.advance(from, this.vectorBytes / 2);
-      b.advance(weight, DOUBLE_BYTES);
     });
   }
 
@@ -133,12 +134,11 @@ class SpectrumWriter {
 
   copyWords(count: IntOperand, target: IntRegister, targetStep: number, source: IntRegister, step: IntOperand): void {
     const { b } = this;
-    const [to, from] = [b.setInt(target), b.setInt(source)];
-    b.repeat(count, () => {
-      b.store(at(to), b.load(at(from), 1), 1);
-      b.advance(to, targetStep);
-      b.advance(from, step);
-    });
+    const series: Series[] = [
+      [target, targetStep],
+      [source, step],
+    ];
+    walk(b, count, series, (to, from) => b.store(at(to), b.load(at(from), 1), 1));
   }
 }
 
@@ -158,12 +158,13 @@ export function spectrumKernel(target: Target, length: number, isSquared: boolea
     word: number,
     visit: (lane: IntRegister, own: IntRegister) => void,
   ): void {
-    const [lane, place] = [b.setInt(lanes), b.setInt(group)];
-    b.repeat(b.int('min', left, frames), () => {
-      visit(lane, stepped(b, array, b.loadInt(at(place, word * WORD_BYTES)), WORD_BYTES));
-      b.advance(lane, WORD_BYTES);
-      b.advance(place, 2 * WORD_BYTES);
-    });
+    const series: Series[] = [
+      [lanes, WORD_BYTES],
+      [group, 2 * WORD_BYTES],
+    ];
+    walk(b, b.int('min', left, frames), series, (lane, place) =>
+      visit(lane, stepped(b, array, b.loadInt(at(place, word * WORD_BYTES)), WORD_BYTES)),
+    );
   }
   b.repeat(b.int('divide', b.int('add', left, frames - 1), frames), () => {
     forEachFrame(staged, samples, 0, (lane, own) =>

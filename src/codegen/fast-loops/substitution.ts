@@ -1,8 +1,8 @@
 // Triangular solves and Cholesky's factorization, a row after another. They compute in float64, whatever they read.
 import { range } from '../../core/shape.js';
 import { at, Builder } from '../builder.js';
-import type { Address, IntOperand, IntRegister, KernelCode, Target, VectorRegister } from '../ir.js';
-import { broadcastDouble, DOUBLE_BYTES, shareOf, stepped, WORD_BYTES } from './pieces.js';
+import type { IntRegister, KernelCode, Target, VectorRegister } from '../ir.js';
+import { DOUBLE_BYTES, Floats, shareOf, stepped, walk, WORD_BYTES, type Series } from './pieces.js';
 
 /** Four differences stay in registers, which is enough to hide how long each subtraction takes. */
 export const mostSolvedColumns = ({ lanes }: Target): number => 2 * lanes;
@@ -13,48 +13,6 @@ export const factorRowBytes = (target: Target, size: number): number =>
 
 /** Where a job's solution, right side and matrix start. */
 export const JOB_WORDS = 3;
-
-/** Floats of one width in memory, which are doubles in registers. */
-class Floats {
-  constructor(
-    private readonly b: Builder,
-    private readonly bytes: number,
-  ) {}
-
-  load(address: Address, count: number): VectorRegister {
-    return this.#converted('widen', this.b.load(address, (count * this.bytes) / WORD_BYTES));
-  }
-
-  broadcast(address: Address): VectorRegister {
-    const { b } = this;
-    return this.bytes === DOUBLE_BYTES ? broadcastDouble(b, address) : b.unary('widen', b.broadcast(address));
-  }
-
-  store(address: Address, value: VectorRegister, count: number): void {
-    this.b.store(address, this.#converted('narrow', value), (count * this.bytes) / WORD_BYTES);
-  }
-
-  #converted(how: 'widen' | 'narrow', value: VectorRegister): VectorRegister {
-    return this.bytes === DOUBLE_BYTES ? value : this.b.unary(how, value);
-  }
-}
-
-/** Where a series of rows or elements starts, and the bytes from each to the next. */
-type Series = readonly [first: IntRegister, step: IntOperand];
-
-/** Calls `visit` `count` times, with a place in each series. */
-function walk(
-  b: Builder,
-  count: IntRegister,
-  series: readonly Series[],
-  visit: (...places: IntRegister[]) => void,
-): void {
-  const places = series.map(([first]) => b.setInt(first));
-  b.repeat(count, () => {
-    visit(...places);
-    series.forEach(([, step], i) => b.advance(places[i], step));
-  });
-}
 
 function subtractMultiple(
   b: Builder,

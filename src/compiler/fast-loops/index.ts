@@ -12,6 +12,7 @@ import type {
   Doubles,
   FastLoops,
   Framing,
+  MatrixTask,
   Product,
   RowCopy,
   Segments,
@@ -24,6 +25,7 @@ import { temporaryArray } from '../../core/temporaries.js';
 import type { Tensor } from '../../core/tensor.js';
 import { rootsOfPowerOfTwo } from '../../numerics/fft.js';
 import type { Workspace } from '../program/workspace.js';
+import { factorEach } from './factorizations.js';
 import { asWords, holdsWords, LoopRunner, MOST_SLOTS, WORK, type WordArray } from './runner.js';
 import { factorCholesky, solveTriangular } from './solvers.js';
 
@@ -171,6 +173,10 @@ class GeneratedLoops extends LoopRunner implements FastLoops {
 
   factorCholesky(factors: FloatArray, matrices: FloatArray, size: number): boolean {
     return factorCholesky(this, factors, matrices, size);
+  }
+
+  factorEach(task: MatrixTask, inputs: readonly Tensor[]): Tensor[] | undefined {
+    return factorEach(this, task, inputs);
   }
 
   findGreatest(winners: Int32Array, values: FloatArray): boolean {

@@ -12,7 +12,7 @@ const TILES_PER_THREAD = 4;
 /** Work is counted in bytes that are copied in the same time. Generating a kernel takes as long as so many least loans. */
 const LOANS_TO_REPAY = 16;
 export const WORK = { row: 256, element: 16, sample: 128, term: 4 };
-const MOST_ARGUMENTS = 11;
+const MOST_ARGUMENTS = 17;
 const MOST_KEPT_SCRATCH = 2 ** 22;
 /** Indices are words. */
 export const MOST_SLOTS = 2 ** 29;

@@ -66,6 +66,9 @@ export function factorLu(matrix: Matrix, poll: Poll): LuFactors {
   return { lu, order, swaps, isInvertible };
 }
 
+/** The part of a triangular matrix that is read, once its adjoint has been taken. */
+export const triangleOf = (lower: boolean, adjoint: boolean): Triangle => (lower === adjoint ? 'upper' : 'lower');
+
 export function solveTriangular(matrix: Matrix, triangle: Triangle, rhs: Matrix, poll: Poll): Matrix {
   const solution = rhs.copy();
   const size = matrix.rows;

@@ -41,10 +41,10 @@ export function factorQr(matrix: Matrix, full: boolean, poll: Poll): { q: Matrix
 }
 
 /** Jacobi's method converges quadratically: a dozen sweeps are many. */
-const MAX_SWEEPS = 60;
+export const MAX_SWEEPS = 60;
 
 /** From this many columns on, it pays to start from the eigenvectors of their Gram matrix, which leaves a sweep or two. */
-const LEAST_COLUMNS_TO_GUESS = 6;
+export const LEAST_COLUMNS_TO_GUESS = 6;
 
 /** Rotates pairs of rows until all are orthogonal, and those of `alike` with them. Gives their squared lengths. */
 function orthogonalizeRows(work: Matrix, alike: Matrix | undefined, poll: Poll): number[] {

@@ -1,6 +1,5 @@
 // Runs an algorithm on each matrix of a batch.
 import { isComplex, type DType } from '../../core/dtype.js';
-import { fastLoops, type Triangle } from '../../core/fast-loops.js';
 import { broadcastShapes, formatShape, mergeDims, mergeShapes, withRankAtLeast } from '../../core/shape.js';
 import type { PartialShape, Shape } from '../../core/shape.js';
 import { invalidArgument, unimplemented, type StatusError } from '../../core/status.js';
@@ -9,9 +8,11 @@ import { floatsOf } from '../../core/values.js';
 import { widened } from '../../kernel/compose.js';
 import type { OpImplementation } from '../../kernel/definition.js';
 import { Matrix, type Poll } from '../../numerics/linalg/matrix.js';
+import type { Attrs } from '../../proto/op-def.js';
 import * as ops from '../algebra/index.js';
 import { forEachBroadcastRun } from '../math/broadcast.js';
 import { cast } from '../math/cast.js';
+import { computeAll } from './whole-batches.js';
 
 /** Rows and columns, which may be unknown. */
 export type Dims = readonly [number, number];
@@ -30,8 +31,6 @@ export interface MatrixOp<A> {
     poll: Poll,
     others: readonly Tensor[],
   ): readonly (Matrix | readonly number[])[];
-  /** Gives the same for a whole batch, in machine code, or else undefined. `shape` is that of the only output. */
-  computeAll?(inputs: readonly Tensor[], shape: Shape, attrs: A): Tensor | undefined;
 }
 
 export const notInvertible = (): StatusError => invalidArgument('the matrix is not invertible');
@@ -39,9 +38,6 @@ export const notInvertible = (): StatusError => invalidArgument('the matrix is n
 export const sideOf = ([rows, columns]: Dims): number => mergeDims(rows, columns, 'the sides of a square matrix');
 
 export const sameSquare = ([matrix]: readonly Dims[]): Shape[] => [[sideOf(matrix), sideOf(matrix)]];
-
-/** The part of a triangular matrix that is read, once its adjoint has been taken. */
-export const triangleOf = (lower: boolean, adjoint: boolean): Triangle => (lower === adjoint ? 'upper' : 'lower');
 
 /** The spacing of floats near 1. */
 export const epsilonOf = (dtype: DType): number =>
@@ -96,15 +92,15 @@ export function batched<A>(op: MatrixOp<A>): OpImplementation<A> {
         attrs,
       )[1];
     },
-    kernel({ attrs, environment, op: { outputTypes } }, inputs) {
+    kernel({ attrs, environment, op: { type, outputTypes } }, inputs) {
       checkScalars(inputs.slice(operands));
       const [batch, shapes] = layoutOf(
         op,
         inputs.slice(0, operands).map(({ shape }) => shape),
         attrs,
       );
-      const whole = fastLoops() && op.computeAll?.(inputs, shapes[0]!, attrs);
-      if (whole) return [whole];
+      const whole = computeAll(type, inputs, shapes as Shape[], attrs as Attrs);
+      if (whole) return whole;
       const matrices = inputs.slice(0, operands).map(widened);
       const outputs = outputTypes.map((dtype, i) =>
         Tensor.allocate(isComplex(dtype) ? 'complex128' : 'float64', shapes[i]!),

@@ -7,7 +7,6 @@ import type { Matrix } from '../../numerics/linalg/matrix.js';
 import { factorQr, factorSvd, singularValuesOf } from '../../numerics/linalg/orthogonal.js';
 import { squareRoot } from '../../numerics/linalg/square-root.js';
 import { batched, notInvertible, sameSquare, sideOf, type Dims } from './batch.js';
-import { factorAll } from './whole-batches.js';
 
 function shorterSide([rows, columns]: Dims): number {
   return rows === 0 || columns === 0 ? 0 : Math.min(rows, columns);
@@ -22,7 +21,6 @@ implementOp(
   batched({
     dims: sameSquare,
     compute: ([matrix], _, poll) => [factorCholesky(matrix, poll) ?? failedFactor(matrix)],
-    computeAll: factorAll,
   }),
 );
 

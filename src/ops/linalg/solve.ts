@@ -9,11 +9,11 @@ import {
   solveNormalEquations,
   solveTriangular,
   solveTridiagonal,
+  triangleOf,
 } from '../../numerics/linalg/elimination.js';
 import { Matrix, type Poll } from '../../numerics/linalg/matrix.js';
 import { solveLeastSquares } from '../../numerics/linalg/orthogonal.js';
-import { batched, epsilonOf, notInvertible, sameSquare, sideOf, triangleOf, type Dims } from './batch.js';
-import { solveAll } from './whole-batches.js';
+import { batched, epsilonOf, notInvertible, sameSquare, sideOf, type Dims } from './batch.js';
 
 const sharedRows = (rows: number, rhs: Dims): number => mergeDims(rows, rhs[0], 'the rows of the matrix and of rhs');
 const solutionDims = ([matrix, rhs]: readonly Dims[]): Shape[] => [[sharedRows(sideOf(matrix), rhs), rhs[1]]];
@@ -50,7 +50,6 @@ implementOp(
     compute: ([matrix, rhs], { lower, adjoint }, poll) => [
       solveTriangular(adjoint ? matrix.adjoint() : matrix, triangleOf(lower, adjoint), rhs, poll),
     ],
-    computeAll: solveAll,
   }),
 );
 

@@ -1,3 +1,2 @@
 // Only machine code has fast loops.
-export const factorAll = undefined;
-export const solveAll = undefined;
+export const computeAll = (): undefined => undefined;

@@ -1,0 +1,91 @@
+// Picks the recipe for a batch of matrices, and deals the batch out to tiles and to calls.
+import { findingEigenvalues } from '../../codegen/recipes/eigenvalues.js';
+import { pivoting, solving } from '../../codegen/recipes/elimination.js';
+import { recipeKernel, SIZES, type Recipe, type Sides, type Sizes } from '../../codegen/recipes/recipe.js';
+import { factoringQr } from '../../codegen/recipes/reflections.js';
+import { rowBytesOf } from '../../codegen/recipes/sheet.js';
+import { findingSingularValues } from '../../codegen/recipes/singular-values.js';
+import { allocateZeros, type MatrixTask } from '../../core/fast-loops.js';
+import { checkDeadline } from '../../core/meter.js';
+import { sizeOf } from '../../core/shape.js';
+import { temporaryArray } from '../../core/temporaries.js';
+import type { Tensor } from '../../core/tensor.js';
+import { floatsOf } from '../../core/values.js';
+import { holdsWords, type LoopRunner } from './runner.js';
+
+/** Nothing stops a matrix half way. The deadline is looked at after about so many terms, so none may have more. */
+const TERMS_IN_CALL = 2 ** 27;
+/** What a small matrix costs beyond its terms. */
+const OVERHEAD_TERMS = 256;
+/** The engine keeps a shorter array in its own heap, and lending that takes a microsecond. */
+const FLAG_WORDS = 32;
+
+interface Plan {
+  readonly recipe: Recipe;
+  readonly sizes: Sizes;
+  /** Of a term, in bytes that are copied in the same time. */
+  readonly work: number;
+}
+
+function planOf(
+  { kind, isTransposed = false, isFull, wantsVectors = false }: MatrixTask,
+  inputs: readonly Tensor[],
+): Plan {
+  const [rows, columns] = [inputs[0].shape.at(-2)!, inputs.at(-1)!.shape.at(-1)!];
+  const [rank, long] = [Math.min(rows, columns), Math.max(rows, columns)];
+  const sizes = { rows, columns, rank, width: isFull ? rows : rank };
+  switch (kind) {
+    case 'solve':
+      return { recipe: solving(inputs.length > 1, isTransposed), sizes: { ...sizes, rank: rows }, work: 2 };
+    case 'pivots':
+      return { recipe: pivoting(), sizes, work: 1 };
+    case 'qr':
+      return { recipe: factoringQr(), sizes, work: 8 };
+    case 'eigenvalues':
+      return { recipe: findingEigenvalues(wantsVectors), sizes, work: 16 };
+    case 'svd':
+      return {
+        recipe: findingSingularValues(rank, rows < columns, wantsVectors),
+        sizes: { rows: long, columns: rank, rank, width: isFull && wantsVectors ? long : rank },
+        work: 32,
+      };
+  }
+}
+
+export function factorEach(runner: LoopRunner, task: MatrixTask, inputs: readonly Tensor[]): Tensor[] | undefined {
+  const { recipe, sizes, work } = planOf(task, inputs);
+  const [{ dtype, shape }, { target, threads }] = [inputs[0], runner];
+  const shapeOf = (sides: Sides): number[] => sides.map((side) => (side === 1 ? 1 : sizes[side]));
+  const areas = [...recipe.inputs, ...recipe.outputs].map((sides) => sizeOf(shapeOf(sides)));
+  const [total, terms] = [sizeOf(shape.slice(0, -2)), Math.max(...areas) * sizes.rank + OVERHEAD_TERMS];
+  const fit = inputs.every((input, i) => input.dtype === dtype && input.size && input.size === total * areas[i]);
+  if (!fit || inputs.length !== recipe.inputs.length || terms > TERMS_IN_CALL) return undefined;
+  if (dtype !== 'float32' && dtype !== 'float64') return undefined;
+
+  // A determinant is worked out from its pivots.
+  const outputType = task.kind === 'pivots' ? 'float64' : dtype;
+  const outputs = recipe.outputs.map((sides) => allocateZeros(outputType, [total, ...shapeOf(sides)]));
+  const arrays = [...inputs, ...outputs].map(floatsOf);
+  if (!arrays.every(holdsWords)) return undefined;
+  const widths = arrays.map((array) => array.BYTES_PER_ELEMENT);
+  // Its bits are not the plain kernel's, so it cannot wait until it has been repaid.
+  const kernel = runner.kernel(`${recipe.name} ${dtype}`, Infinity, () => recipeKernel(target, recipe, widths));
+  if (!kernel) return undefined;
+  const scratchBytes = Object.values(recipe.scratch)
+    .map(shapeOf)
+    .reduce((bytes, [rows, columns]) => bytes + rows * rowBytesOf(target, columns), 0);
+  const [scratch, failure] = [
+    runner.scratch(Math.min(threads, total) * scratchBytes),
+    temporaryArray(Int32Array, FLAG_WORDS),
+  ];
+  const counts = SIZES.map((name) => sizes[name]);
+  const layout = [...counts, ...counts.map((count) => rowBytesOf(target, count)), scratchBytes];
+  const inCall = threads * Math.floor(TERMS_IN_CALL / terms);
+  for (let first = 0; first < total && !failure[0]; first += inCall) {
+    checkDeadline();
+    const count = Math.min(inCall, total - first);
+    const [inTile, offsets] = [runner.inTile(count, count * terms * work, 1), areas.map((area) => first * area)];
+    runner.run(kernel, [...arrays, failure, scratch], offsets, [...layout, count, inTile], Math.ceil(count / inTile));
+  }
+  return failure[0] ? undefined : outputs;
+}
