@@ -15,7 +15,7 @@ function positive(text) {
 
 const command = new Command('npm run bench --')
   .argument('[pattern]', 'a regular expression for the names of the models')
-  .option('--models <set>', 'standard, extra, varied, or a folder of cases', 'standard')
+  .option('--models <set>', 'standard, extra, varied, heads, or a folder of cases', 'standard')
   .option('--peers <list>', `of ${Object.keys(PEERS).join(', ')}; by default all that are set up, but the last`)
   .option('--threads <count>', 'for every runtime', positive, availableParallelism())
   .option('--seconds <time>', 'of timed calls for each; by default 1, or 0.4 for more than ten models', positive)

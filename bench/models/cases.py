@@ -11,6 +11,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+BATCHES = (1, 8, 64)
+
 
 def seeded():
     """Starts Keras afresh, so that a model's numbers do not depend on those made before it."""
@@ -92,6 +94,21 @@ def write_case(folder, save, calls, atol):
     with open(os.path.join(folder, 'case.json'), 'w') as file:
         json.dump({'kind': 'saved_model', 'model': 'model', 'tags': ['serve'], 'runs': runs}, file, indent=1)
     print(folder, *(f'{k}{list(v.shape)} std {np.std(v):.3f}' for k, v in result.items()), flush=True)
+
+
+def write_batches(out_dir, name, shape, build):
+    """Writes one network as a case for each batch size. `build` goes from an input of this shape to the output."""
+    rng = seeded()
+    x = keras.Input(shape)
+    model = keras.Model(x, build(x))
+    randomise(model, rng)
+    batch = rng.normal(size=(max(BATCHES), *shape)).astype('f4')
+    fit_statistics(model, batch[:8])
+    save, _ = serving(model, {'x': batch}, 'y')
+    for size in BATCHES:
+        folder = os.path.join(out_dir, f'{name}_b{size}')
+        write_case(folder, save, [('serving_default', {'x': batch[:size]})], atol=1e-4)
+        save = lambda path, saved=os.path.join(folder, 'model'): shutil.copytree(saved, path)
 
 
 def write_all(models, write):

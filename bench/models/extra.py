@@ -1,15 +1,11 @@
 """Writes architectures unlike the standard nine, each at batch 1, 8 and 64: python extra.py OUT_DIR [NAME...]"""
-import os
-import shutil
-
-from cases import fit_statistics, randomise, seeded, serving, write_all, write_case
+from cases import write_all, write_batches
 
 import keras
 import numpy as np
 import tensorflow as tf
 from keras import layers as L
 
-BATCHES = (1, 8, 64)
 MODELS = {}
 
 
@@ -203,19 +199,4 @@ def siren(x):
     return L.Dense(3)(x)
 
 
-def write(out_dir, name):
-    rng = seeded()
-    shape, build = MODELS[name]
-    x = keras.Input(shape)
-    model = keras.Model(x, build(x))
-    randomise(model, rng)
-    batch = rng.normal(size=(max(BATCHES), *shape)).astype('f4')
-    fit_statistics(model, batch[:8])
-    save, _ = serving(model, {'x': batch}, 'y')
-    for size in BATCHES:
-        folder = os.path.join(out_dir, f'{name}_b{size}')
-        write_case(folder, save, [('serving_default', {'x': batch[:size]})], atol=1e-4)
-        save = lambda path, saved=os.path.join(folder, 'model'): shutil.copytree(saved, path)
-
-
-write_all(MODELS, write)
+write_all(MODELS, lambda out_dir, name: write_batches(out_dir, name, *MODELS[name]))

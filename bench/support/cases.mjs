@@ -14,6 +14,7 @@ const FOLDERS = {
   standard: join(CACHE, 'models'),
   extra: join(CACHE, 'more-models'),
   varied: join(CACHE, 'varied-models'),
+  heads: join(CACHE, 'heads-models'),
   flexible: join(CACHE, 'flexible-models'),
 };
 

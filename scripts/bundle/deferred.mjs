@@ -34,7 +34,7 @@ const PARTS = {
     'codegen/fast-loops/spectra',
     'codegen/fast-loops/substitution',
   ],
-  recipes: ['compiler/fast-loops/factorizations'],
+  factorizations: ['compiler/fast-loops/factorizations'],
 };
 
 const ALL_OPS = 'dist/ops/index.js';

@@ -31,10 +31,10 @@ describe('variables', () => {
     const s = sketch();
     const v = variable(s, [33]);
     const decayed = s.op('Mul', [v.read(), s.constant(s.values([]))]);
-    const sorted = s.op('NthElement', [s.op('Tanh', [s.input([33, 4])]), 1]);
-    const step = { targets: [v.assign(s.op('AddV2', [decayed, sorted]))] };
+    const plain = s.op('BesselJ0', [s.op('Tanh', [s.input([33])])]);
+    const step = { targets: [v.assign(s.op('AddV2', [decayed, plain]))] };
     const runs = runBoth(s, [{ targets: [v.init] }, step, step, { fetches: [v.read()] }]);
-    assert.deepEqual(plainOps(runs[2]), ['NthElement']);
+    assert.deepEqual(plainOps(runs[2]), ['BesselJ0']);
     assert.match(runs[2].map(({ kind }) => kind).join('; '), /Mul\+AddV2/);
   });
 
@@ -42,8 +42,8 @@ describe('variables', () => {
     for (const type of ['AssignAddVariableOp', 'ResourceScatterAdd']) {
       const s = sketch();
       const v = variable(s, [2, 20]);
-      const sorted = s.op('NthElement', [s.op('Tanh', [s.input([20, 4])]), 1]);
-      const y = s.op('AddV2', [v.read(), sorted]);
+      const plain = s.op('BesselJ0', [s.op('Tanh', [s.input([20])])]);
+      const y = s.op('AddV2', [v.read(), plain]);
       const write = s.ops(type, [v.handle, ...(type === 'ResourceScatterAdd' ? [[0, 1]] : []), s.input([2, 20])]);
       const step = { fetches: [y], targets: [write] };
       runBoth(s, [{ targets: [v.init] }, step, step]);

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { fromNumbers } from '../../dist/core/values.js';
 import { BACKENDS, compiledSession, plainOps, Sketch } from '../support/fast-path.js';
-import { property, repeat } from '../support/kernel-property.js';
+import { property, repeat, SPECIAL } from '../support/kernel-property.js';
 import { seededRandom } from '../support/random.js';
 
 property('norms, cross products and whole quotients', 6, (s, { random, size, special }) => {
@@ -183,6 +183,15 @@ property('resizing images of integers', 8, (s, { random, size }) => {
 
 property('the greatest elements, with int64 indices', 3, (s, { size }) => {
   return s.ops('TopKV2', [s.input([size(5), 9 + size()]), size(9)], { index_type: 'int64' }).outputs;
+});
+
+property('the element at one place in the order', 12, (s, { random, size }) => {
+  const [shape, spread] = [
+    [...repeat(random.int(0, 2), () => size(6)), size(random.pick([12, 900]))],
+    random.pick([2, 1e4]),
+  ];
+  const x = s.input(shape, () => (random.chance(0.05) ? random.pick(SPECIAL) : random.int(-spread, spread)));
+  return [false, true].map((reverse) => s.op('NthElement', [x, random.int(0, shape.at(-1) - 1)], { reverse }));
 });
 
 property('whether targets are among the greatest', 6, (s, { random, size, special }) => {

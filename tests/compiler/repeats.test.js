@@ -15,24 +15,28 @@ function runsOf(type, build) {
   return plainOps(steps).filter((kind) => kind === type).length;
 }
 
+/** An op that has no generated kernel, and takes a constant and an attr. */
+const fitted = (s, x, n, attrs) =>
+  s.op('MatrixSolveLs', [x, x, s.constant(tf.tensor(1 + n, { dtype: 'float64' }))], attrs);
+
 test('equal ops on equal constants and equal results run once', () => {
-  const choices = (s, x) => ({ fetches: [0, 1, 2].map(() => s.op('NthElement', [s.op('Abs', [x]), 1])) });
-  assert.equal(runsOf('NthElement', choices), 1);
+  const choices = (s, x) => ({ fetches: [0, 1, 2].map(() => fitted(s, s.op('Abs', [x]), 1)) });
+  assert.equal(runsOf('MatrixSolveLs', choices), 1);
 });
 
 test('another attr, constant or output is another op', () => {
   const choices = (s, x) => ({
     fetches: [
-      s.op('NthElement', [x, 1]),
-      s.op('NthElement', [x, 0]),
-      s.op('NthElement', [x, 1], { reverse: true }),
-      ...s.ops('Split', [1, x], { num_split: 2 }).outputs.map((half) => s.op('NthElement', [half, 1])),
-      ...[0, -0].map((zero) => s.op('NthElement', [s.op('RealDiv', [x, s.constant(tf.tensor(zero))]), 1])),
-      ...[0, 1].map(() => s.op('NthElement', [s.op('Mul', [x, s.input([])]), 1])),
-      ...[0, 1].map(() => s.op('NthElement', [s.op('Mul', [x, s.constant(s.values([5, 3, 4]))]), 1])),
+      fitted(s, x, 1),
+      fitted(s, x, 0),
+      fitted(s, x, 1, { fast: false }),
+      ...s.ops('Split', [1, x], { num_split: 2 }).outputs.map((half) => fitted(s, half, 1)),
+      ...[0, -0].map((zero) => fitted(s, s.op('RealDiv', [x, s.constant(tf.tensor(zero))]), 1)),
+      ...[0, 1].map(() => fitted(s, s.op('Mul', [x, s.input([])]), 1)),
+      ...[0, 1].map(() => fitted(s, s.op('Mul', [x, s.constant(s.values([5, 3, 4]))]), 1)),
     ],
   });
-  assert.equal(runsOf('NthElement', choices), 11);
+  assert.equal(runsOf('MatrixSolveLs', choices), 11);
 });
 
 test('texts that only look alike when they are joined are told apart', () => {
@@ -51,7 +55,7 @@ test('texts that only look alike when they are joined are told apart', () => {
 
 test('random ops, and reads of a reference that changes between them, all run', () => {
   const shuffles = (s, x) => ({
-    fetches: [0, 1].map(() => s.op('NthElement', [s.op('RandomShuffle', [x], { seed: 1 }), 0])),
+    fetches: [0, 1].map(() => fitted(s, s.op('RandomShuffle', [x], { seed: 1 }), 0)),
   });
   assert.equal(runsOf('RandomShuffle', shuffles), 2);
   const reads = (s, x) => {

@@ -19,6 +19,7 @@ import type { Accelerator, Executable } from '../program/accelerator.js';
 import type { Output } from '../program/layout.js';
 import { Program, type Failure } from '../program/program.js';
 import type { Workspace } from '../program/workspace.js';
+import { packedOutput } from './packed-outputs.js';
 
 /** A tensor that needs no computing: a constant, one of the cluster's arguments, or what a variable held before. */
 interface Existing {
@@ -48,7 +49,8 @@ export class Specialization {
   readonly #draws: Omit<Draw, 'input'>[];
   /** A number is one of the program's outputs. */
   readonly #results: (Existing | number)[];
-  readonly #isComplex: boolean[];
+  /** For the program's outputs that leave as another dtype. */
+  readonly #restorers: (((output: Tensor) => Tensor) | undefined)[] = [];
   /** Variables that are given a value which exists already. */
   readonly #assignments: { readonly cell: VariableCell; readonly source: Existing }[] = [];
   /** Whether the program's inputs and outputs are just the cluster's own. */
@@ -92,12 +94,14 @@ export class Specialization {
     };
 
     const outputs: Output[] = [];
-    const outputOf = (result: Operand): Output =>
-      result instanceof PendingPair
+    const outputOf = (result: Operand): Output => {
+      const packed = 'programOf' in workspace ? undefined : packedOutput(evaluator.graph, result);
+      this.#restorers.push(result instanceof PendingPair ? asComplex : packed?.restore);
+      return result instanceof PendingPair
         ? { ...evaluator.graph.stack(result.parts, result.shape.length), dtype: 'float32' }
-        : { ...computed(result), dtype: result.dtype };
+        : (packed?.output ?? { ...computed(result), dtype: result.dtype });
+    };
     this.#results = results.map((result) => existing(result) ?? outputs.push(outputOf(result)) - 1);
-    this.#isComplex = results.map((result) => result instanceof PendingPair);
     const variables = read.map(({ cell, initial, current }) => {
       const source = current === initial ? undefined : existing(current);
       if (source) this.#assignments.push({ cell, source });
@@ -114,7 +118,8 @@ export class Specialization {
       ...evaluator.draws.map(({ input }) => input),
     ];
     this.#isDirect =
-      ![...args, ...results].some((operand) => operand instanceof PendingPair) &&
+      !args.some((arg) => arg instanceof PendingPair) &&
+      !this.#restorers.some(Boolean) &&
       this.#fed.length === args.length &&
       !this.#assignments.length &&
       !this.#draws.length &&
@@ -187,10 +192,9 @@ export class Specialization {
           return outputs;
         }
         for (let i = 0; i < assigned.length; i++) this.#assignments[i].cell.assign(assigned[i]);
-        return results.map((result, i) => {
-          if (typeof result !== 'number') return result;
-          return this.#isComplex[i] ? asComplex(outputs[result]) : outputs[result];
-        });
+        return results.map((result) =>
+          typeof result === 'number' ? (this.#restorers[result]?.(outputs[result]) ?? outputs[result]) : result,
+        );
       },
     };
   }

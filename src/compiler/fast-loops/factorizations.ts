@@ -1,10 +1,10 @@
-// Picks the recipe for a batch of matrices, and deals the batch out to tiles and to calls.
-import { findingEigenvalues } from '../../codegen/recipes/eigenvalues.js';
-import { pivoting, solving } from '../../codegen/recipes/elimination.js';
-import { recipeKernel, SIZES, type Recipe, type Sides, type Sizes } from '../../codegen/recipes/recipe.js';
-import { factoringQr } from '../../codegen/recipes/reflections.js';
-import { rowBytesOf } from '../../codegen/recipes/sheet.js';
-import { findingSingularValues } from '../../codegen/recipes/singular-values.js';
+// Picks the method for a batch of matrices, and deals the batch out to tiles and to calls.
+import { findingEigenvalues } from '../../codegen/factorizations/eigenvalues.js';
+import { pivoting, solving } from '../../codegen/factorizations/elimination.js';
+import { methodKernel, SIZES, type Method, type Sides, type Sizes } from '../../codegen/factorizations/method.js';
+import { factoringQr } from '../../codegen/factorizations/reflections.js';
+import { rowBytesOf } from '../../codegen/factorizations/sheet.js';
+import { findingSingularValues } from '../../codegen/factorizations/singular-values.js';
 import { allocateZeros, type MatrixTask } from '../../core/fast-loops.js';
 import { checkDeadline } from '../../core/meter.js';
 import { sizeOf } from '../../core/shape.js';
@@ -21,7 +21,7 @@ const OVERHEAD_TERMS = 256;
 const FLAG_WORDS = 32;
 
 interface Plan {
-  readonly recipe: Recipe;
+  readonly method: Method;
   readonly sizes: Sizes;
   /** Of a term, in bytes that are copied in the same time. */
   readonly work: number;
@@ -36,16 +36,16 @@ function planOf(
   const sizes = { rows, columns, rank, width: isFull ? rows : rank };
   switch (kind) {
     case 'solve':
-      return { recipe: solving(inputs.length > 1, isTransposed), sizes: { ...sizes, rank: rows }, work: 2 };
+      return { method: solving(inputs.length > 1, isTransposed), sizes: { ...sizes, rank: rows }, work: 2 };
     case 'pivots':
-      return { recipe: pivoting(), sizes, work: 1 };
+      return { method: pivoting(), sizes, work: 1 };
     case 'qr':
-      return { recipe: factoringQr(), sizes, work: 8 };
+      return { method: factoringQr(), sizes, work: 8 };
     case 'eigenvalues':
-      return { recipe: findingEigenvalues(wantsVectors), sizes, work: 16 };
+      return { method: findingEigenvalues(wantsVectors), sizes, work: 16 };
     case 'svd':
       return {
-        recipe: findingSingularValues(rank, rows < columns, wantsVectors),
+        method: findingSingularValues(rank, rows < columns, wantsVectors),
         sizes: { rows: long, columns: rank, rank, width: isFull && wantsVectors ? long : rank },
         work: 32,
       };
@@ -53,25 +53,25 @@ function planOf(
 }
 
 export function factorEach(runner: LoopRunner, task: MatrixTask, inputs: readonly Tensor[]): Tensor[] | undefined {
-  const { recipe, sizes, work } = planOf(task, inputs);
+  const { method, sizes, work } = planOf(task, inputs);
   const [{ dtype, shape }, { target, threads }] = [inputs[0], runner];
   const shapeOf = (sides: Sides): number[] => sides.map((side) => (side === 1 ? 1 : sizes[side]));
-  const areas = [...recipe.inputs, ...recipe.outputs].map((sides) => sizeOf(shapeOf(sides)));
+  const areas = [...method.inputs, ...method.outputs].map((sides) => sizeOf(shapeOf(sides)));
   const [total, terms] = [sizeOf(shape.slice(0, -2)), Math.max(...areas) * sizes.rank + OVERHEAD_TERMS];
   const fit = inputs.every((input, i) => input.dtype === dtype && input.size && input.size === total * areas[i]);
-  if (!fit || inputs.length !== recipe.inputs.length || terms > TERMS_IN_CALL) return undefined;
+  if (!fit || inputs.length !== method.inputs.length || terms > TERMS_IN_CALL) return undefined;
   if (dtype !== 'float32' && dtype !== 'float64') return undefined;
 
   // A determinant is worked out from its pivots.
   const outputType = task.kind === 'pivots' ? 'float64' : dtype;
-  const outputs = recipe.outputs.map((sides) => allocateZeros(outputType, [total, ...shapeOf(sides)]));
+  const outputs = method.outputs.map((sides) => allocateZeros(outputType, [total, ...shapeOf(sides)]));
   const arrays = [...inputs, ...outputs].map(floatsOf);
   if (!arrays.every(holdsWords)) return undefined;
   const widths = arrays.map((array) => array.BYTES_PER_ELEMENT);
   // Its bits are not the plain kernel's, so it cannot wait until it has been repaid.
-  const kernel = runner.kernel(`${recipe.name} ${dtype}`, Infinity, () => recipeKernel(target, recipe, widths));
+  const kernel = runner.kernel(`${method.name} ${dtype}`, Infinity, () => methodKernel(target, method, widths));
   if (!kernel) return undefined;
-  const scratchBytes = Object.values(recipe.scratch)
+  const scratchBytes = Object.values(method.scratch)
     .map(shapeOf)
     .reduce((bytes, [rows, columns]) => bytes + rows * rowBytesOf(target, columns), 0);
   const [scratch, failure] = [

@@ -1,13 +1,12 @@
-// Gradients that put elements back where a slice or a padding took them from.
+// The gradient that puts elements back where a slice took them from.
 import { sameShape } from '../../core/shape.js';
 import { resolveStridedSlice } from '../../ops/array/strided-slice-spec.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { expanded, reversed, sliced } from '../primitives/view.js';
-import { defineLowering, withT } from './lowering.js';
-import { margins } from './movement.js';
+import { defineLowering } from './lowering.js';
 
-function padAxis(graph: PrimitiveGraph, x: View, axis: number, before: number, after: number): View {
+export function padAxis(graph: PrimitiveGraph, x: View, axis: number, before: number, after: number): View {
   const none = x.shape.map(() => 0);
   return graph.pad(x, none.with(axis, before), none.with(axis, after), graph.int(0));
 }
@@ -32,26 +31,5 @@ defineLowering('StridedSliceGrad', {
     const before = slice.begin.map((first, axis) => (slice.strides[axis] < 0 ? first + 1 - box.shape[axis] : first));
     const after = shape.map((size, axis) => size - before[axis] - box.shape[axis]);
     return [graph.pad(box, before, after, graph.int(0))];
-  },
-});
-
-defineLowering('MirrorPadGrad', {
-  accepts: withT('float32'),
-  lower({ attrs, graph, view, ints, outputShape }, [gradient, paddings]) {
-    const [before, after] = margins(ints(paddings));
-    const skipped = attrs.mode === 'REFLECT' ? 1 : 0;
-    const foldAxis = (y: View, size: number, axis: number): View => {
-      const borders = [
-        { from: 0, width: before[axis], to: skipped },
-        { from: before[axis] + size, width: after[axis], to: size - skipped - after[axis] },
-      ];
-      return borders
-        .filter(({ width }) => width)
-        .map(({ from, width, to }) =>
-          padAxis(graph, reversed(sliced(y, axis, from, width), axis), axis, to, size - to - width),
-        )
-        .reduce((sum, border) => graph.map('add', sum, border), sliced(y, axis, before[axis], size));
-    };
-    return [outputShape().reduce(foldAxis, view(gradient))];
   },
 });

@@ -16,7 +16,7 @@ defineLowering('ExtractImagePatches', {
 });
 
 /** For each element, the sum of those within `radius` channels of it. */
-function nearbySums(graph: PrimitiveGraph, x: View, radius: number): View {
+export function nearbySums(graph: PrimitiveGraph, x: View, radius: number): View {
   const reach = Math.min(radius, x.shape[3] - 1);
   const margin = [0, 0, 0, reach];
   const padded = graph.pad(x, margin, margin, graph.float(0));
@@ -24,7 +24,7 @@ function nearbySums(graph: PrimitiveGraph, x: View, radius: number): View {
   return graph.reshape(graph.reduce('add', windows, [4]), x.shape);
 }
 
-function dampingOf(g: PrimitiveGraph, x: View, attrs: AttrsOf<'LRN'>): { base: View; factor: View } {
+export function dampingOf(g: PrimitiveGraph, x: View, attrs: AttrsOf<'LRN'>): { base: View; factor: View } {
   const base = plus(g, times(g, nearbySums(g, square(g, x), attrs.depth_radius), attrs.alpha), attrs.bias);
   return { base, factor: g.map('pow', base, g.float(-attrs.beta)) };
 }
@@ -32,15 +32,4 @@ function dampingOf(g: PrimitiveGraph, x: View, attrs: AttrsOf<'LRN'>): { base: V
 defineLowering('LRN', {
   accepts: withT('float32'),
   lower: ({ attrs, graph, view }, [x]) => [graph.map('multiply', view(x), dampingOf(graph, view(x), attrs).factor)],
-});
-
-defineLowering('LRNGrad', {
-  accepts: withT('float32'),
-  lower({ attrs, graph: g, view }, inputs) {
-    const [dy, x, y] = inputs.map(view);
-    const { base, factor } = dampingOf(g, x, attrs);
-    const shares = times(g, g.map('divide', g.map('multiply', y, dy), base), -2 * attrs.alpha * attrs.beta);
-    const throughEnergy = g.map('multiply', x, nearbySums(g, shares, attrs.depth_radius));
-    return [g.map('add', throughEnergy, g.map('multiply', dy, factor))];
-  },
 });

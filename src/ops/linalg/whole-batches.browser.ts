@@ -1,2 +1,2 @@
 // Only machine code has fast loops.
-export const computeAll = (): undefined => undefined;
+export function computeAll(): undefined {}

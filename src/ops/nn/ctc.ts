@@ -12,7 +12,8 @@ import type { ShapeInput } from '../../kernel/definition.js';
 import { noGradient } from '../../kernel/gradient.js';
 import { implementGradient } from '../../kernel/registry.js';
 import { implementShapeChecked } from '../../kernel/shape-checked.js';
-import { alignLabels, beamSearch } from '../../numerics/ctc.js';
+import { alignLabels } from '../../numerics/ctc-alignment.js';
+import { beamSearch } from '../../numerics/ctc.js';
 import * as ops from '../algebra/index.js';
 import { sparseRows } from '../sparse/from-splits.js';
 import { expectShape } from './operands.js';
@@ -57,6 +58,14 @@ function logSoftmaxAt(logits: Tensor, offsets: readonly number[]): Float64Array[
   });
 }
 
+function softmaxAt(row: SoftmaxRow, offsets: readonly number[], steps: Float64Array): void {
+  const classes = (steps.length / offsets.length) | 0;
+  for (let t = 0, at = 0; t < offsets.length; t++) {
+    row.moveTo(offsets[t]);
+    for (let i = 0; i < classes; i++) steps[at++] = row.probability(i);
+  }
+}
+
 const collapsed = (labels: readonly number[]): number[] => labels.filter((label, i) => label !== labels[i - 1]);
 
 /** The rows of a sparse matrix. */
@@ -92,8 +101,12 @@ implementShapeChecked('CTCLoss', {
     if (shape[1] === 0) throw invalidArgument('the batch must not be empty');
     return [[shape[1]], shape];
   },
-  kernel({ attrs, environment }, [logits, indices, values, lengths], shapes) {
-    const [, batch, classes] = logits.shape;
+  kernel({ attrs }, [logits, indices, values, lengths], shapes) {
+    const [longest, batch, classes] = logits.shape;
+    const [row, probabilities] = [
+      new SoftmaxRow(floatsOf(logits), classes),
+      allocateArray(Float64Array, longest * classes),
+    ];
     const results = shapes.map((shape) => Tensor.allocate(logits.dtype, shape));
     const [losses, gradient] = results.map(floatsOf);
     const sequences = stepOffsets(logits, lengths, invalidArgument);
@@ -105,13 +118,10 @@ implementShapeChecked('CTCLoss', {
         if (attrs.ignore_longer_outputs_than_inputs) return;
         throw invalidArgument(`sequence ${b} has ${stated.length} labels but only ${offsets.length} steps`);
       }
-      const steps = logSoftmaxAt(logits, offsets);
-      const alignment = alignLabels(steps, labels, attrs.ctc_merge_repeated, () => environment.checkDeadline());
-      losses[b] = -alignment.logProbability;
-      offsets.forEach((offset, t) => {
-        for (let i = 0; i < classes; i++)
-          gradient[offset + i] = Math.exp(steps[t][i]) - alignment.occupancy[t * classes + i];
-      });
+      const steps = probabilities.subarray(0, offsets.length * classes);
+      softmaxAt(row, offsets, steps);
+      losses[b] = -alignLabels(steps, classes, labels, attrs.ctc_merge_repeated);
+      offsets.forEach((offset, t) => gradient.set(steps.subarray(t * classes, (t + 1) * classes), offset));
     });
     return results;
   },

@@ -10,6 +10,7 @@ import { emit } from '../../kernel/builder.js';
 import type { GradientCall } from '../../kernel/gradient.js';
 import { implementGradient } from '../../kernel/registry.js';
 import { implementShapeChecked } from '../../kernel/shape-checked.js';
+import { decay } from '../../numerics/special/decay.js';
 import * as ops from '../algebra/index.js';
 
 /** The softmax of one row at a time. Subtracting the row's maximum keeps the exponentials in range. */
@@ -32,7 +33,7 @@ export class SoftmaxRow {
     let max = -Infinity;
     let sum = 0;
     for (let i = 0; i < exponentials.length; i++) if (logits[start + i] > max) max = logits[start + i];
-    for (let i = 0; i < exponentials.length; i++) sum += exponentials[i] = Math.exp(logits[start + i] - max);
+    for (let i = 0; i < exponentials.length; i++) sum += exponentials[i] = decay(max - logits[start + i]);
     this.#start = start;
     this.#max = max;
     this.#sum = sum;

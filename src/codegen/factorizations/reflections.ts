@@ -1,7 +1,7 @@
 // Householder's reflections, with LAPACK's signs, and the QR factorization. The columns in question lie along rows.
 import type { IntRegister } from '../ir.js';
 import type { Real } from './real.js';
-import { defineRecipe, type Recipe, type Writer } from './recipe.js';
+import { defineMethod, type Method, type Writer } from './method.js';
 import type { Row, Sheet } from './sheet.js';
 
 /** Beside a matrix whose size is near 1, a square below this is nothing. Its inverse is still finite. */
@@ -66,8 +66,8 @@ export function expand(w: Writer, reflections: Reflections, basis: Sheet): void 
 }
 
 /** `rank` is the shorter side, and Q has `width` columns. */
-export const factoringQr = (): Recipe =>
-  defineRecipe({
+export const factoringQr = (): Method =>
+  defineMethod({
     name: 'qr',
     inputs: [['rows', 'columns']],
     outputs: [

@@ -1,16 +1,16 @@
-// A recipe does something to each matrix of a batch, in float64 and in a tile's scratch. Its sizes are arguments.
+// A method does something to each matrix of a batch, in float64 and in a tile's scratch. Its sizes are arguments.
 import { at, Builder } from '../builder.js';
 import { Floats, shareOf, stepped, walk, WORD_BYTES } from '../fast-loops/pieces.js';
 import type { IntOperand, IntRegister, KernelCode, Target } from '../ir.js';
 import { Real } from './real.js';
 import { Operand, Sheet } from './sheet.js';
 
-/** What they mean is up to a recipe. */
+/** What they mean is up to a method. */
 export const SIZES = ['rows', 'columns', 'rank', 'width'] as const;
 export type Sizes<Size = number> = Readonly<Record<(typeof SIZES)[number], Size>>;
 export type Sides = readonly [rows: keyof Sizes | 1, columns: keyof Sizes];
 
-export interface Recipe<Scratch extends string = string> {
+export interface Method<Scratch extends string = string> {
   /** Two that have the same write the same code. */
   readonly name: string;
   readonly inputs: readonly Sides[];
@@ -20,7 +20,7 @@ export interface Recipe<Scratch extends string = string> {
   write(w: Writer, operands: readonly Operand[], scratch: Readonly<Record<Scratch, Sheet>>): void;
 }
 
-export const defineRecipe = <Scratch extends string>(recipe: Recipe<Scratch>): Recipe => recipe;
+export const defineMethod = <Scratch extends string>(method: Method<Scratch>): Method => method;
 
 /** Sizes up to this, and down to its inverse, can be scaled to near 1. */
 const GREATEST_SIZE = 1e300;
@@ -105,7 +105,7 @@ export class Writer {
  * sizes; the bytes of a sheet's row, for each size; those of a tile's scratch; and how many matrices there are in all,
  * and in a tile.
  */
-export function recipeKernel(target: Target, recipe: Recipe, widths: readonly number[]): KernelCode {
+export function methodKernel(target: Target, method: Method, widths: readonly number[]): KernelCode {
   const b = new Builder(target);
   const args = b.arguments(widths.length + 2 * SIZES.length + 5);
   const bySize = (): Sizes<IntRegister> =>
@@ -116,7 +116,7 @@ export function recipeKernel(target: Target, recipe: Recipe, widths: readonly nu
 
   const own = stepped(b, scratch, b.tile, scratchBytes);
   let end = own;
-  const sheets = Object.entries(recipe.scratch).map(([name, [height, width]]) => {
+  const sheets = Object.entries(method.scratch).map(([name, [height, width]]) => {
     const sheet = new Sheet(b, end, sizeOf(height), sizes[width], rowBytes[width]);
     end = stepped(b, end, sheet.rows, rowBytes[width]);
     return [name, sheet] as const;
@@ -126,12 +126,12 @@ export function recipeKernel(target: Target, recipe: Recipe, widths: readonly nu
   walk(b, count, [[first, 1]], (matrix) => {
     const vectorBytes = target.lanes * WORD_BYTES;
     walk(b, b.int('divide', scratchBytes, vectorBytes), [[own, vectorBytes]], (to) => b.store(at(to), b.words(0)));
-    const operands = [...recipe.inputs, ...recipe.outputs].map(([height, width], i) => {
+    const operands = [...method.inputs, ...method.outputs].map(([height, width], i) => {
       const down = b.int('multiply', sizes[width], widths[i]);
       const start = stepped(b, arrays[i], matrix, b.int('multiply', sizeOf(height), down));
       return new Operand(b, start, [down, widths[i]], new Floats(b, widths[i]));
     });
-    recipe.write(new Writer(b, sizes, failure), operands, Object.fromEntries(sheets));
+    method.write(new Writer(b, sizes, failure), operands, Object.fromEntries(sheets));
   });
   return { ...b.finish(), keepsSubnormals: true };
 }

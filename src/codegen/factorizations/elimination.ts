@@ -1,6 +1,6 @@
-// Gaussian elimination with partial pivoting. A zero pivot leaves NaN or infinity, so the recipe gives up.
+// Gaussian elimination with partial pivoting. A zero pivot leaves NaN or infinity, so the method gives up.
 import type { Real } from './real.js';
-import { defineRecipe, type Recipe, type Sides, type Writer } from './recipe.js';
+import { defineMethod, type Method, type Sides, type Writer } from './method.js';
 import type { Sheet } from './sheet.js';
 
 const SQUARE: Sides = ['rows', 'rows'];
@@ -29,8 +29,8 @@ function eliminate(w: Writer, work: Sheet, sides?: Sheet): Real {
 }
 
 /** Without right sides, it gives the inverse. */
-export const solving = (hasSides: boolean, isTransposed: boolean): Recipe =>
-  defineRecipe({
+export const solving = (hasSides: boolean, isTransposed: boolean): Method =>
+  defineMethod({
     name: `solving ${hasSides} ${isTransposed}`,
     inputs: hasSides ? [SQUARE, SIDES] : [SQUARE],
     outputs: [SIDES],
@@ -51,8 +51,8 @@ export const solving = (hasSides: boolean, isTransposed: boolean): Recipe =>
   });
 
 /** Their product is the determinant. */
-export const pivoting = (): Recipe =>
-  defineRecipe({
+export const pivoting = (): Method =>
+  defineMethod({
     name: 'pivoting',
     inputs: [SQUARE],
     outputs: [[1, 'rows']],

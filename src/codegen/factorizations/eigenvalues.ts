@@ -2,7 +2,7 @@
 import type { IntRegister } from '../ir.js';
 import type { Real } from './real.js';
 import { findReflection, NEGLIGIBLE_SQUARE, reflect } from './reflections.js';
-import { defineRecipe, type Recipe, type Sides, type Writer } from './recipe.js';
+import { defineMethod, type Method, type Sides, type Writer } from './method.js';
 import type { Row, Sheet } from './sheet.js';
 
 /** Two or three are usual. */
@@ -134,8 +134,8 @@ export function mirrored(w: Writer, symmetric: Sheet, entryOf: (i: IntRegister, 
   );
 }
 
-export const findingEigenvalues = (wantsVectors: boolean): Recipe =>
-  defineRecipe({
+export const findingEigenvalues = (wantsVectors: boolean): Method =>
+  defineMethod({
     name: `eigenvalues ${wantsVectors}`,
     inputs: [SQUARE],
     outputs: wantsVectors ? [LIST, SQUARE] : [LIST],

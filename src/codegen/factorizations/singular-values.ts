@@ -2,7 +2,7 @@
 import { LEAST_COLUMNS_TO_GUESS, MAX_SWEEPS } from '../../numerics/linalg/orthogonal.js';
 import { EIGEN_SCRATCH, forEachEigenvalue, mirrored } from './eigenvalues.js';
 import { expand, triangularize } from './reflections.js';
-import { defineRecipe, type Recipe, type Sides, type Writer } from './recipe.js';
+import { defineMethod, type Method, type Sides, type Writer } from './method.js';
 import type { Row, Sheet } from './sheet.js';
 
 /** Rotates pairs of rows until all are orthogonal, and those of `alike` with them. Leaves their squared lengths. */
@@ -48,9 +48,9 @@ const FACTORS: Sides[] = [
   ['rank', 'rank'],
 ];
 
-export function findingSingularValues(rank: number, isWide: boolean, wantsVectors: boolean): Recipe {
+export function findingSingularValues(rank: number, isWide: boolean, wantsVectors: boolean): Method {
   const guesses = rank >= LEAST_COLUMNS_TO_GUESS;
-  return defineRecipe({
+  return defineMethod({
     name: `singular values ${guesses} ${isWide} ${wantsVectors}`,
     inputs: [isWide ? COLUMNS : ['rows', 'rank']],
     outputs: [LIST, ...(!wantsVectors ? [] : isWide ? [FACTORS[1], FACTORS[0]] : FACTORS)],
