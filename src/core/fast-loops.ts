@@ -89,10 +89,7 @@ export interface FastLoops {
   solveTriangular(solutions: FloatArray, rhs: FloatArray, matrices: FloatArray, systems: Systems): boolean;
   /** Fills the lower triangles. One whose matrix is not positive definite ends in zero or NaN. */
   factorCholesky(factors: FloatArray, matrices: FloatArray, size: number): boolean;
-  /**
-   * Unlike the others, it rounds in its own way, so whether it runs depends on nothing but its arguments. Undefined if
-   * the matrices are large, or one is singular or not finite.
-   */
+  /** Undefined where JavaScript is to do it, as when a matrix is large, singular or not finite. */
   factorEach(task: MatrixTask, inputs: readonly Tensor[]): Tensor[] | undefined;
   /** For each row of `values`, the place of the first that no later one is greater than. */
   findGreatest(winners: Int32Array, values: FloatArray): boolean;

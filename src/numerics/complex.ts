@@ -12,10 +12,13 @@ const overI = (z: Complex): Complex => of(z.im, -z.re);
 /** A product in which a zero factor wins over an overflow. */
 const times = (factor: number, large: number): number => (factor === 0 ? factor : factor * large);
 
+/** A lesser sum of squares may have lost bits. */
+export const LEAST_SQUARE = 1e-290;
+
 /** `Math.hypot` is many times as slow, and is needed only where the squares leave the range of a double. */
 export function magnitudeOf(re: number, im: number): number {
   const square = re * re + im * im;
-  return square > 1e-290 && square < Infinity ? Math.sqrt(square) : Math.hypot(re, im);
+  return square > LEAST_SQUARE && square < Infinity ? Math.sqrt(square) : Math.hypot(re, im);
 }
 
 export const isZero = (z: Complex): boolean => z.re === 0 && z.im === 0;

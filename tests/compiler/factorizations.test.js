@@ -1,78 +1,46 @@
-// Batches of matrices that are factored in machine code agree with the plain kernels, signs included.
+// Batches of matrices that are factored in machine code have the bits that the plain kernels give.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { LENDING, sessionWithLoops, skip } from '../support/fast-loops.js';
-import { EFFORT, plainSession, SEED, Sketch } from '../support/fast-path.js';
-import { interpretedBackend } from '../support/interpreted-backend.js';
+import { assertSameBits, LENDING, property, sessionWithLoops, skip } from '../support/fast-loops.js';
+import { SEED, Sketch } from '../support/fast-path.js';
 import { seededRandom } from '../support/random.js';
 
-const CASES = 40 * EFFORT;
-const MOST_INTERPRETED = 200;
-const TOLERANCES = { float32: 1e-6, float64: 1e-9 };
+const sideOf = ({ pick, int }) => pick([1, 2, 3, int(4, 9), int(4, 9), int(10, 20), int(10, 45)]);
 
-function assertNear(got, want, tolerance, label) {
-  assert.equal(got.length, want.length, label);
-  const largest = want.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
-  const at = want.findIndex((value, i) => got[i] !== value && !(Math.abs(got[i] - value) <= tolerance * largest));
-  assert.equal(at, -1, `${label}: element ${at} is ${got[at]}, and should be ${want[at]}`);
-}
-
-/** Gives the results on each back end, and whether each factored in machine code. */
-function* runs(s, outputs, backends = LENDING) {
-  for (const backend of backends) {
-    const used = [];
-    const session = sessionWithLoops(s.graph, backend, used);
-    try {
-      const results = session.run({ feeds: s.feeds, fetches: outputs.map(({ name }) => name) });
-      yield { results, isFast: used.includes('factorEach'), label: `${backend.target.name}: ${s.notes.join('')}` };
-    } finally {
-      session.close();
-    }
-  }
-}
-
-const plainResults = (s, outputs) =>
-  plainSession(s.graph).run({ feeds: s.feeds, fetches: outputs.map(({ name }) => name) });
-
-const sideOf = ({ pick, int }) => pick([1, 2, 3, int(4, 9), int(4, 9), int(10, 40)]);
-
-/** `build` gives the outputs, from a function that makes a batch of random matrices. */
-function agrees(name, build) {
-  test(name, { skip }, () => {
-    for (let seed = SEED; seed < SEED + CASES; seed++) {
-      const s = new Sketch(seededRandom(seed));
-      const { pick, int, float } = s.random;
-      const [dtype, batch] = [pick(['float32', 'float32', 'float64']), pick([[], [1], [int(2, 30)], [2, 3]])];
-      const scale = pick([1, 1, ...(dtype === 'float32' ? [1e-30, 1e30] : [1e-200, 1e200])]);
-      const matrices = (...sides) => s.fed(s.values([...batch, ...sides], () => scale * float(-1, 1), dtype));
-      const outputs = build(s, matrices, s.random);
-      const expected = plainResults(s, outputs);
-      const isSmall = Object.values(s.feeds).every(({ size }) => size <= MOST_INTERPRETED);
-      const backends = [...LENDING, ...(isSmall ? [4, 16].map(interpretedBackend) : [])];
-      for (const { results, isFast, label } of runs(s, outputs, backends)) {
-        assert.ok(isFast, label);
-        results.forEach((result, i) => {
-          assert.deepEqual([result.dtype, result.shape], [dtype, expected[i].shape], label);
-          assertNear(result.data(), expected[i].data(), TOLERANCES[dtype], `seed ${seed}, output ${i} on ${label}`);
-        });
-      }
-    }
+/** `build` gives the outputs, from a function that makes a batch of matrices. Those that it `eliminates` are not singular. */
+function agrees(name, build, eliminates = false) {
+  property(name, 'factorEach', (s, random) => {
+    const { pick, int, float, chance } = random;
+    const [dtype, batch] = [pick(['float32', 'float64']), pick([[], [1], [int(2, 6)], [2, 2]])];
+    const scale = pick([1, 1, 1, ...(dtype === 'float32' ? [1e-39, 1e30] : [1e-200, 1e200, 1e-310])]);
+    const wild = [() => int(-1, 1), () => (chance(0.8) ? pick([0, -0]) : float(-1, 1))];
+    const next = pick([() => float(-1, 1), () => float(-1, 1) * 10 ** int(-4, 0), ...(eliminates ? [] : wild)]);
+    const matrices = (...sides) => s.fed(s.values([...batch, ...sides], () => scale * next(), dtype));
+    return build(s, matrices, random);
   });
 }
 
-agrees('systems and inverses', (s, matrices, random) => {
-  const [size, adjoint] = [sideOf(random), random.chance(0.5)];
-  const matrix = matrices(size, size);
-  return [
-    s.op('MatrixSolve', [matrix, matrices(size, sideOf(random))], { adjoint }),
-    s.op('MatrixInverse', [matrix], { adjoint }),
-  ];
-});
+agrees(
+  'systems and inverses',
+  (s, matrices, random) => {
+    const [size, adjoint] = [sideOf(random), random.chance(0.5)];
+    const matrix = matrices(size, size);
+    return [
+      s.op('MatrixSolve', [matrix, matrices(size, sideOf(random))], { adjoint }),
+      s.op('MatrixInverse', [matrix], { adjoint }),
+    ];
+  },
+  true,
+);
 
-agrees('determinants', (s, matrices, random) => {
-  const size = sideOf(random);
-  return s.ops(random.pick(['MatrixDeterminant', 'LogMatrixDeterminant']), [matrices(size, size)]).outputs;
-});
+agrees(
+  'determinants',
+  (s, matrices, random) => {
+    const size = sideOf(random);
+    return s.ops(random.pick(['MatrixDeterminant', 'LogMatrixDeterminant']), [matrices(size, size)]).outputs;
+  },
+  true,
+);
 
 agrees(
   'QR factors',
@@ -90,7 +58,7 @@ agrees('singular values and vectors', (s, matrices, random) => {
   return s.ops('Svd', [matrices(sideOf(random), sideOf(random))], attrs).outputs;
 });
 
-/** Each gives an element, and makes a symmetric matrix where that is square. Their factors are not unique. */
+/** Their factors are not unique, so the least difference in rounding would show. */
 const DEGENERATE = {
   zeros: () => 0,
   ones: () => 1,
@@ -105,69 +73,46 @@ const DEGENERATE = {
 };
 
 for (const [name, entry] of Object.entries(DEGENERATE)) {
-  test(`the factors of a matrix are orthogonal, and make it up: ${name}`, { skip }, () => {
+  test(`a degenerate matrix: ${name}`, { skip }, () => {
     for (const [rows, columns] of [3, 6, 21].flatMap((size) => [size, 2, 17].map((other) => [size, other]))) {
-      const s = new Sketch(seededRandom(SEED));
-      const matrix = s.fed(s.values([rows, columns], (_, i) => entry(Math.floor(i / columns), i % columns), 'float64'));
-      const [q, r] = s.ops('Qr', [matrix]).outputs;
-      const [singular, u, v] = s.ops('Svd', [matrix]).outputs;
-      const [values, vectors] = rows === columns ? s.ops('SelfAdjointEigV2', [matrix]).outputs : [];
-      const scaled = (left, by, right) => s.op('MatMul', [s.op('Mul', [left, by]), right], { transpose_b: true });
-      const wholes = [s.op('MatMul', [q, r]), scaled(u, singular, v)];
-      if (values) wholes.push(scaled(vectors, values, vectors));
-      const grams = [q, u, v, vectors ?? v].map((x) => s.op('MatMul', [x, x], { transpose_a: true }));
-      const lists = [singular, values ?? singular];
-
-      const rank = Math.min(rows, columns);
-      const identity = Array.from({ length: rank * rank }, (_, i) => Number(i % (rank + 1) === 0));
-      const expected = [
-        ...wholes.map(() => s.feeds[matrix.name].data()),
-        ...plainResults(s, lists).map((result) => result.data()),
-        ...grams.map(() => identity),
-      ];
-      for (const { results, isFast, label } of runs(s, [...wholes, ...lists, ...grams])) {
-        assert.ok(isFast, label);
-        results.forEach((result, i) => assertNear(result.data(), expected[i], 1e-13, `output ${i} on ${label}`));
+      for (const type of ['Qr', 'Svd', ...(rows === columns ? ['SelfAdjointEigV2'] : [])]) {
+        const s = new Sketch(seededRandom(SEED));
+        const matrix = s.values([rows, columns], (_, i) => entry(Math.floor(i / columns), i % columns), 'float64');
+        const users = assertSameBits(s, s.ops(type, [s.fed(matrix)]).outputs, 'factorEach');
+        assert.equal(users.length, LENDING.length, `${type} of ${rows} by ${columns} was left to JavaScript`);
       }
     }
   });
 }
 
 test('a batch with a matrix that is singular or not finite is left to the plain kernel', { skip }, () => {
-  const outcomeOf = (run) => {
-    try {
-      return run().map((result) => result.data());
-    } catch (error) {
-      return error.message;
-    }
-  };
-  for (const type of ['MatrixInverse', 'MatrixDeterminant', 'Qr', 'SelfAdjointEigV2', 'Svd']) {
-    for (const odd of [NaN, Infinity, -Infinity, ...(type.startsWith('Matrix') ? [0] : [])]) {
+  for (const odd of [NaN, Infinity, -Infinity, 0]) {
+    for (const type of [
+      'MatrixInverse',
+      'MatrixDeterminant',
+      ...(odd === 0 ? [] : ['Qr', 'SelfAdjointEigV2', 'Svd']),
+    ]) {
       const s = new Sketch(seededRandom(SEED));
       const matrices = s.input([5, 7, 7], (_, i) => (i >= 3 * 49 && i < 4 * 49 && i % 7 === 2 ? odd : Math.sin(i * i)));
       const { outputs } = s.ops(type, [matrices]);
-      const expected = outcomeOf(() => plainResults(s, outputs));
-      for (const backend of LENDING)
-        assert.deepEqual(
-          outcomeOf(() => [...runs(s, outputs, [backend])][0].results),
-          expected,
-          `${type} with ${odd}`,
-        );
+      if (/Inverse|Eig/.test(type)) {
+        const session = sessionWithLoops(s.graph, LENDING[0], []);
+        assert.throws(() => session.run({ feeds: s.feeds, fetches: [outputs[0].name] }), { code: 'INVALID_ARGUMENT' });
+        session.close();
+      } else assert.deepEqual(assertSameBits(s, outputs, 'factorEach'), []);
     }
   }
 });
 
-test('a large batch takes several calls, and a large matrix the plain kernel', { skip }, () => {
-  for (const [shape, isSmall] of [
-    [[5, 420, 420], true],
-    [[520, 520], false],
+test('a large batch takes several calls, and a large or very narrow matrix the plain kernel', { skip }, () => {
+  for (const [type, shape, isFast] of [
+    ['LogMatrixDeterminant', [5, 420, 420], true],
+    ['Svd', [9, 150, 140], true],
+    ['LogMatrixDeterminant', [520, 520], false],
+    ['Qr', [1, 2 ** 20], false],
   ]) {
     const s = new Sketch(seededRandom(SEED));
-    const { outputs } = s.ops('LogMatrixDeterminant', [s.input(shape)]);
-    const expected = plainResults(s, outputs);
-    for (const { results, isFast, label } of runs(s, outputs, LENDING.slice(0, 1))) {
-      assert.equal(isFast, isSmall);
-      results.forEach((result, i) => assertNear(result.data(), expected[i].data(), TOLERANCES.float32, label));
-    }
+    const users = assertSameBits(s, s.ops(type, [s.input(shape)]).outputs, 'factorEach', LENDING.slice(0, 1));
+    assert.equal(users.length > 0, isFast, `${type} of ${shape}`);
   }
 });

@@ -2,40 +2,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as tf from '../../dist/index.js';
-import { LENDING, optimizerOn, sessionWithLoops, skip } from '../support/fast-loops.js';
-import { EFFORT, plainSession, SEED, Sketch } from '../support/fast-path.js';
-import { interpretedBackend } from '../support/interpreted-backend.js';
+import { LENDING, optimizerOn, property, sessionWithLoops, skip } from '../support/fast-loops.js';
+import { plainSession, SEED, Sketch } from '../support/fast-path.js';
 import { seededRandom } from '../support/random.js';
-
-const [CASES, INTERPRETED_CASES] = [40 * EFFORT, 3 * EFFORT];
-
-/** `build` gives the outputs. Most cases must get as far as `loop`. */
-function property(name, loop, build) {
-  test(name, { skip }, () => {
-    const reached = { native: new Set(), interpreted: new Set() };
-    for (let seed = SEED; seed < SEED + CASES; seed++) {
-      const s = new Sketch(seededRandom(seed));
-      const fetches = [build(s, s.random)].flat().map((output) => output.name);
-      const expected = plainSession(s.graph).run({ feeds: s.feeds, fetches });
-      const interpreted = seed < SEED + INTERPRETED_CASES ? [4, 16].map(interpretedBackend) : [];
-      for (const backend of [...LENDING, ...interpreted]) {
-        const used = [];
-        const session = sessionWithLoops(s.graph, backend, used);
-        session.run({ feeds: s.feeds, fetches }).forEach((result, i) => {
-          const label = `seed ${seed} on ${backend.target.name}: ${s.notes.join('')}`;
-          assert.deepEqual(result.shape, expected[i].shape, label);
-          const [got, want] = [result, expected[i]].map((tensor) => tensor.data());
-          const at = want.findIndex((value, j) => !Object.is(got[j], value));
-          assert.equal(at, -1, `${label}element ${at} is ${got[at]}, and should be ${want[at]}`);
-        });
-        session.close();
-        if (used.includes(loop)) reached[LENDING.includes(backend) ? 'native' : 'interpreted'].add(seed);
-      }
-    }
-    assert.ok(reached.native.size > CASES / 2, `${reached.native.size} of ${CASES} cases used ${loop}`);
-    assert.ok(reached.interpreted.size, `no interpreted case used ${loop}`);
-  });
-}
 
 const widthOf = ({ pick, int }) => pick([1, 2, 3, int(4, 17), int(18, 70), int(71, 300)]);
 

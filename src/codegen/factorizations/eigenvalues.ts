@@ -1,13 +1,14 @@
-// Of a symmetric matrix, by the steps that the plain kernel takes, so that the vectors have the same signs.
+// Of a symmetric matrix: reflections make it tridiagonal, and the shifted QR algorithm diagonal.
+import { NEGLIGIBLE } from '../../numerics/linalg/matrix.js';
 import type { IntRegister } from '../ir.js';
 import type { Real } from './real.js';
-import { findReflection, NEGLIGIBLE_SQUARE, reflect } from './reflections.js';
+import { findReflection, reflect } from './reflections.js';
 import { defineMethod, type Method, type Sides, type Writer } from './method.js';
 import type { Row, Sheet } from './sheet.js';
 
 /** Two or three are usual. */
 const STEPS_FOR_ONE_EIGENVALUE = 30;
-/** More than any eigenvalue of a normalized matrix, or of its Gram matrix. */
+/** More than any eigenvalue of a normalized matrix. */
 const TAKEN = 1e9;
 
 const [SQUARE, LIST]: Sides[] = [
@@ -44,7 +45,7 @@ function tridiagonalize(w: Writer, scratch: Scratch, wantsVectors: boolean): voi
     image.subtract(weight.times(0.5).times(image.dot(vector)), vector);
     w.upward(next, size, (i) => {
       const [p, q] = [vector.get(i), image.get(i)];
-      rest.row(i).sweep([image, vector], (x, y, z) => [x.minus(p.times(y)).minus(q.times(z))]);
+      rest.row(i).sweep([image, vector], ([x, y, z]) => [x.minus(p.times(y)).minus(q.times(z))]);
     });
   });
   w.upward(0, size, (i) => scratch.diagonal.row(0).set(i, symmetric.row(i).get(i)));
@@ -54,14 +55,14 @@ function tridiagonalize(w: Writer, scratch: Scratch, wantsVectors: boolean): voi
 /** One step with Wilkinson's shift, on the rows from `first` to `last`. */
 function chaseBulge(w: Writer, [diagonal, beside]: Row[], [first, last]: IntRegister[], basis?: Sheet): void {
   const before = w.after(last, -1);
-  const [half, corner] = [diagonal.get(before).minus(diagonal.get(last)).times(0.5), beside.get(before).squared()];
-  const reach = half.plus(half.sign().times(half.squared().plus(corner).sqrt()));
+  const [half, corner] = [diagonal.get(before).minus(diagonal.get(last)).times(0.5), beside.get(before)];
+  const reach = half.plus(half.sign().times(w.magnitude(half, corner)));
   const [entry, between] = [diagonal, beside].map((list) => list.get(first).variable());
-  const [kept, bulge] = [entry.minus(diagonal.get(last).minus(corner.over(reach))).variable(), between.variable()];
+  const shift = diagonal.get(last).minus(corner.squared().over(reach));
+  const [kept, bulge] = [entry.minus(shift).variable(), between.variable()];
   w.upward(first, last, (k) => {
-    const [next, square] = [w.after(k), kept.squared().plus(bulge.squared())];
-    square.whenLess(NEGLIGIBLE_SQUARE, () => w.giveUp());
-    const length = square.sqrt();
+    w.expectLess(0, bulge.abs());
+    const [next, length] = [w.after(k), w.magnitude(kept, bulge)];
     const [cos, sin] = [kept.over(length), bulge.over(length)];
     const [below, further] = [diagonal.get(next), beside.get(next)];
     const gap = below.minus(entry);
@@ -81,17 +82,11 @@ function chaseBulge(w: Writer, [diagonal, beside]: Row[], [first, last]: IntRegi
 function diagonalize(w: Writer, scratch: Scratch, wantsVectors: boolean): void {
   const { b } = w;
   const [diagonal, beside, size] = [scratch.diagonal.row(0), scratch.beside.row(0), scratch.symmetric.rows];
-  const whenSplit = (i: IntRegister, then: () => void, otherwise?: () => void): void => {
+  const whenSplit = (i: IntRegister, then: () => void, otherwise = (): void => {}): void => {
     const before = w.after(i, -1);
-    const rounding = diagonal
-      .get(before)
-      .abs()
-      .plus(diagonal.get(i).abs())
-      .times(Number.EPSILON / 2);
-    beside
-      .get(before)
-      .abs()
-      .whenLess(rounding.plus(2 * Math.sqrt(NEGLIGIBLE_SQUARE)), then, otherwise);
+    const sum = diagonal.get(before).abs().plus(diagonal.get(i).abs());
+    const rounding = sum.times(Number.EPSILON / 2).plus(NEGLIGIBLE);
+    rounding.whenLess(beside.get(before).abs(), otherwise, then);
   };
   const last = w.after(size, -1);
   const step = (): void => {
@@ -113,13 +108,15 @@ export function forEachEigenvalue(
   wantsVectors: boolean,
   visit: (place: IntRegister, value: Real, vector: Row) => void,
 ): void {
-  tridiagonalize(w, scratch, wantsVectors);
-  diagonalize(w, scratch, wantsVectors);
   const [values, size] = [scratch.diagonal.row(0), scratch.symmetric.rows];
-  w.upward(0, size, (place) => {
-    const least = w.placeOfLeast(0, size, (i) => values.get(i));
-    visit(place, values.get(least), scratch.eigenvectors.row(least));
-    values.set(least, TAKEN);
+  w.normalized(scratch.symmetric, (factor) => {
+    tridiagonalize(w, scratch, wantsVectors);
+    diagonalize(w, scratch, wantsVectors);
+    w.upward(0, size, (place) => {
+      const least = w.placeOfLeast(0, size, (i) => values.get(i).plus(0));
+      visit(place, values.get(least).times(factor), scratch.eigenvectors.row(least));
+      values.set(least, TAKEN);
+    });
   });
 }
 
@@ -142,11 +139,9 @@ export const findingEigenvalues = (wantsVectors: boolean): Method =>
     scratch: EIGEN_SCRATCH,
     write(w, [matrix, values, vectors], scratch) {
       mirrored(w, scratch.symmetric, (i, j) => matrix.row(i).get(j));
-      w.normalized(scratch.symmetric, (factor) =>
-        forEachEigenvalue(w, scratch, wantsVectors, (place, value, vector) => {
-          values.row(0).set(place, value.times(factor));
-          if (wantsVectors) vectors.column(place).copy(vector, w.sizes.rank);
-        }),
-      );
+      forEachEigenvalue(w, scratch, wantsVectors, (place, value, vector) => {
+        values.row(0).set(place, value);
+        if (wantsVectors) vectors.column(place).copy(vector, w.sizes.rank);
+      });
     },
   });

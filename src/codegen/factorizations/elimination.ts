@@ -1,4 +1,4 @@
-// Gaussian elimination with partial pivoting. A zero pivot leaves NaN or infinity, so the method gives up.
+// Gaussian elimination with partial pivoting.
 import type { Real } from './real.js';
 import { defineMethod, type Method, type Sides, type Writer } from './method.js';
 import type { Sheet } from './sheet.js';
@@ -14,10 +14,11 @@ function eliminate(w: Writer, work: Sheet, sides?: Sheet): Real {
     const pivotRows = sheets.map((sheet) => sheet.row(k));
     const best = w.placeOfLeast(k, work.rows, (i) => work.row(i).get(k).abs().negated());
     w.b.branch(best, 'notEqual', k, () => {
-      sheets.forEach((sheet, n) => pivotRows[n].sweep([sheet.row(best)], (x, y) => [y, x]));
+      sheets.forEach((sheet, n) => pivotRows[n].sweep([sheet.row(best)], ([x, y]) => [y, x]));
       sign.set(sign.negated());
     });
     const pivot = pivotRows[0].get(k);
+    w.expectLess(0, pivot.abs());
     w.upward(w.after(k), work.rows, (i) => {
       const rows = sheets.map((sheet) => sheet.row(i));
       const factor = rows[0].get(k).over(pivot);
@@ -40,11 +41,12 @@ export const solving = (hasSides: boolean, isTransposed: boolean): Method =>
       if (hasSides) w.read(sides, operands[1], false);
       else w.fillDiagonal(sides);
       eliminate(w, work, sides);
-      w.downward(work.rows, (k) => {
-        const [solved, pivot] = [sides.row(k), work.row(k).get(k)];
-        solved.sweep([], (part) => [part.over(pivot)]);
-        w.downward(k, (i) => sides.row(i).subtract(work.row(i).get(k), solved));
-        operands.at(-1)!.row(k).copy(solved, sides.columns);
+      w.downward(work.rows, (i) => {
+        const [row, factors] = [sides.row(i), work.row(i)];
+        row.subtractRows(sides, w.after(i), (k) => factors.get(k));
+        const pivot = factors.get(i);
+        row.sweep([], ([part]) => [part.over(pivot)]);
+        operands.at(-1)!.row(i).copy(row, sides.columns);
       });
       w.whenFinite(sides);
     },

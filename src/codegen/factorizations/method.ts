@@ -1,8 +1,10 @@
 // A method does something to each matrix of a batch, in float64 and in a tile's scratch. Its sizes are arguments.
+// It rounds just as `numerics/linalg/` does, step for step, and gives up where that takes a turn that it lacks.
+import { LEAST_SQUARE } from '../../numerics/complex.js';
 import { at, Builder } from '../builder.js';
 import { Floats, shareOf, stepped, walk, WORD_BYTES } from '../fast-loops/pieces.js';
 import type { IntOperand, IntRegister, KernelCode, Target } from '../ir.js';
-import { Real } from './real.js';
+import { Real, type RealOperand } from './real.js';
 import { Operand, Sheet } from './sheet.js';
 
 /** What they mean is up to a method. */
@@ -68,23 +70,43 @@ export class Writer {
     this.b.store(at(this.failure), this.b.words(1), 1);
   }
 
-  /** `then` has a power of two near the sum of the sizes of the elements. */
+  /** Gives up unless `lesser` is less than `greater`. */
+  expectLess(lesser: RealOperand, greater: RealOperand, then: () => void = () => {}): void {
+    Real.of(this.b, lesser).whenLess(greater, then, () => this.giveUp());
+  }
+
+  /** The root of a sum of two squares, which may neither overflow nor vanish. */
+  magnitude(x: Real, y: Real): Real {
+    const square = x.squared().plus(y.squared());
+    this.expectLess(LEAST_SQUARE, square);
+    this.expectLess(square, GREATEST_SIZE);
+    return square.sqrt();
+  }
+
+  /** `then` has the greatest power of two that is no more than the largest element, or 1 if all are zero. */
   whenFinite(sheet: Sheet, then: (size: Real) => void = () => {}): void {
-    const sum = this.real(1 / GREATEST_SIZE).variable();
-    this.upward(0, sheet.rows, (i) => sheet.row(i).sweep([], (part) => sum.set(sum.plus(part.abs()))));
-    const size = sum.total().powerOfTwo();
-    size.whenLess(
-      GREATEST_SIZE,
-      () => then(size),
-      () => this.giveUp(),
+    // The upper words of sizes are in their order.
+    const [most, any] = [this.real(0).variable(), this.real(0).variable()];
+    this.upward(0, sheet.rows, (i) =>
+      sheet.row(i).sweep([], ([part]) => {
+        const size = part.abs();
+        most.set(most.with('maxInt', size));
+        any.set(any.with('or', size));
+      }),
     );
+    const size = most.folded('maxInt').powerOfTwo().variable();
+    size.whenLess(1 / GREATEST_SIZE, () => {
+      this.expectLess(any.folded('or'), Number.MIN_VALUE);
+      size.set(1);
+    });
+    this.expectLess(size, GREATEST_SIZE, () => then(size));
   }
 
   /** Scales the sheet so that its squares neither overflow nor vanish. `then` has the factor that was taken out. */
   normalized(sheet: Sheet, then: (factor: Real) => void): void {
     this.whenFinite(sheet, (factor) => {
       const inverse = factor.inverse();
-      this.upward(0, sheet.rows, (i) => sheet.row(i).sweep([], (part) => [part.times(inverse)]));
+      this.upward(0, sheet.rows, (i) => sheet.row(i).sweep([], ([part]) => [part.times(inverse).plus(0)]));
       then(factor);
     });
   }

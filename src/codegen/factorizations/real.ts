@@ -17,24 +17,24 @@ export class Real {
     return new Real(b, b.words(...range(b.target.lanes).map((lane) => words[lane % 2])));
   }
 
-  #with(op: BinaryOp, other: RealOperand): Real {
+  with(op: BinaryOp, other: RealOperand): Real {
     return new Real(this.b, this.b.binary(op, this.lanes, Real.of(this.b, other).lanes));
   }
 
   plus(other: RealOperand): Real {
-    return this.#with('addDouble', other);
+    return this.with('addDouble', other);
   }
 
   minus(other: RealOperand): Real {
-    return this.#with('subtractDouble', other);
+    return this.with('subtractDouble', other);
   }
 
   times(other: RealOperand): Real {
-    return this.#with('multiplyDouble', other);
+    return this.with('multiplyDouble', other);
   }
 
   over(other: RealOperand): Real {
-    return this.#with('divideDouble', other);
+    return this.with('divideDouble', other);
   }
 
   squared(): Real {
@@ -50,30 +50,30 @@ export class Real {
   }
 
   negated(): Real {
-    return this.#with('xor', -0);
+    return this.with('xor', -0);
   }
 
   abs(): Real {
-    return this.#with('xor', this.#with('and', -0));
+    return this.with('xor', this.with('and', -0));
   }
 
   /** It is 1 for either zero. */
   sign(): Real {
-    return this.plus(0).#with('and', -0).#with('or', 1);
+    return this.plus(0).with('and', -0).with('or', 1);
   }
 
   /** The greatest that is no more than this size. It is infinite for NaN. */
   powerOfTwo(): Real {
-    return this.#with('and', Infinity);
+    return this.with('and', Infinity);
   }
 
-  /** The sum of a vector's different numbers. */
-  total(): Real {
+  /** Combines a vector's different numbers, those that lie furthest apart first. */
+  folded(op: BinaryOp): Real {
     const { b } = this;
-    let sum = this.lanes;
-    for (let distance = 2; distance < b.target.lanes; distance *= 2)
-      sum = b.binary('addDouble', b.exchange(sum, sum, distance, 'low'), b.exchange(sum, sum, distance, 'high'));
-    return new Real(b, sum);
+    let all = this.lanes;
+    for (let distance = b.target.lanes / 2; distance >= 2; distance /= 2)
+      all = b.binary(op, b.exchange(all, all, distance, 'low'), b.exchange(all, all, distance, 'high'));
+    return new Real(b, all);
   }
 
   /** Only for one that `variable` made. */

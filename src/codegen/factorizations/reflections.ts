@@ -1,11 +1,9 @@
 // Householder's reflections, with LAPACK's signs, and the QR factorization. The columns in question lie along rows.
+import { NEGLIGIBLE } from '../../numerics/linalg/matrix.js';
 import type { IntRegister } from '../ir.js';
 import type { Real } from './real.js';
 import { defineMethod, type Method, type Writer } from './method.js';
-import type { Row, Sheet } from './sheet.js';
-
-/** Beside a matrix whose size is near 1, a square below this is nothing. Its inverse is still finite. */
-export const NEGLIGIBLE_SQUARE = 1e-290;
+import { IN_BLOCK, type Row, type Sheet } from './sheet.js';
 
 /** Reflection k takes from a row `weights[k]` times its projection on row k of `vectors`. */
 export interface Reflections {
@@ -23,10 +21,10 @@ export function findReflection(
 ): Real {
   const [vector, head] = [vectors.from(place).row(k), row.get(place).variable()];
   vector.assign(row);
-  const start = w.b.int('subtract', place, w.b.int('remainder', place, w.b.target.lanes / 2));
+  const start = w.b.int('subtract', place, w.b.int('remainder', place, IN_BLOCK));
   w.upward(start, w.after(place), (j) => vector.set(j, 0));
   const tail = vector.dot(vector);
-  w.real(NEGLIGIBLE_SQUARE).whenLess(tail, () => {
+  w.real(NEGLIGIBLE * NEGLIGIBLE).whenLess(tail, () => {
     const length = head.squared().plus(tail).sqrt().times(head.sign());
     const gap = head.plus(length);
     vector.set(place, gap);
@@ -60,8 +58,9 @@ export function triangularize(w: Writer, reflections: Reflections, work: Sheet):
   });
 }
 
-/** Multiplies the transpose of Q by `basis`, which is diagonal. */
+/** Fills `basis` with the transpose of Q. */
 export function expand(w: Writer, reflections: Reflections, basis: Sheet): void {
+  w.fillDiagonal(basis);
   w.downward(reflections.vectors.rows, (k) => reflect(w, reflections, k, k, basis, k));
 }
 
@@ -80,7 +79,6 @@ export const factoringQr = (): Method =>
       w.normalized(work, (factor) => {
         triangularize(w, reflections, work);
         w.upward(0, work.rows, (j) => r.column(j).copy(work.row(j), w.b.int('min', w.after(j), w.sizes.rank), factor));
-        w.fillDiagonal(basis);
         expand(w, reflections, basis);
         w.upward(0, basis.rows, (j) => q.column(j).copy(basis.row(j), basis.columns));
       });

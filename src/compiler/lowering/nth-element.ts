@@ -1,20 +1,24 @@
-import { sliced } from '../primitives/view.js';
+// The element is found a bit at a time: its key is the greatest number that no more than so many keys are less than.
 import { defineLowering, withT } from './lowering.js';
-import { columnsOfGreatest, orderedKeys } from './ranking.js';
+import { orderedKeys } from './ranking.js';
+
+const SIGN_BIT = 1 << 31;
 
 defineLowering('NthElement', {
   accepts: withT('float32'),
   sizingInputs: [1],
-  lower({ attrs, graph, view, ints, outputShape }, [input, nth]) {
+  lower({ attrs, graph: g, view, ints, outputShape }, [input, nth]) {
     const [[n], axis] = [ints(nth), input.shape.length - 1];
-    const [greater, lesser] = attrs.reverse ? [n, input.shape[axis] - 1 - n] : [input.shape[axis] - 1 - n, n];
-    const keys = orderedKeys(graph, view(input));
-    // It is looked for from the nearer end.
-    const columns =
-      greater <= lesser
-        ? columnsOfGreatest(graph, keys, greater + 1)
-        : columnsOfGreatest(graph, graph.map('subtractInt', graph.int(0), keys), lesser + 1);
-    const last = sliced(columns, axis, Math.min(greater, lesser), 1);
-    return [graph.reshape(graph.gather(view(input), axis, last, axis), outputShape())];
+    const lesser = attrs.reverse ? input.shape[axis] - 1 - n : n;
+    const keys = orderedKeys(g, view(input));
+    let found = g.int(SIGN_BIT);
+    for (let bit = 31; bit >= 0; bit--) {
+      const tried = g.map('addInt', found, g.int(1 << bit));
+      // A mask is -1, so the count is negated.
+      const count = g.reduce('addInt', g.map('lessInt', keys, tried), [axis]);
+      found = g.map('select', g.map('lessInt', count, g.int(-lesser)), found, tried);
+    }
+    const negative = g.map('subtractInt', g.int(SIGN_BIT), found);
+    return [g.reshape(g.map('select', g.map('lessInt', found, g.int(0)), negative, found), outputShape())];
   },
 });

@@ -1,5 +1,4 @@
 // The greatest elements of each row, in order. All is done by comparing many at once, so nothing depends on the data.
-import { sizeOf } from '../../core/shape.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { broadcastTo, expanded, indexed, splitAxis } from '../primitives/view.js';
@@ -50,22 +49,18 @@ function greatestOf(g: PrimitiveGraph, keys: View, ids: View, count: number, hal
   return g.gather(columns, 1, greatestOf(g, chosenKeys, chosenIds, count, inner), 1);
 }
 
-/** Along the last axis, in descending order. */
-export function columnsOfGreatest(g: PrimitiveGraph, keys: View, count: number): View {
-  if (count > MAX_GREATEST) throw new Refusal(`it takes more than ${MAX_GREATEST} elements`);
-  const [outer, width] = [keys.shape.slice(0, -1), keys.shape.at(-1)!];
-  const halvings = Math.max(0, Math.floor(Math.log2(width / Math.max(count, LEAST_GROUPS))));
-  const length = Math.ceil(width / 2 ** halvings) * 2 ** halvings;
-  const rows = g.pad(g.reshape(keys, [sizeOf(outer), width]), [0, 0], [0, length - width], g.int(-GREATEST_INT));
-  const columns = broadcastTo(g.sequence(length), rows.shape);
-  return g.reshape(greatestOf(g, rows, columns, count, halvings), [...outer, count]);
-}
-
 defineLowering('TopKV2', {
   accepts: ({ attrs }) => attrs.T === 'float32' && attrs.index_type !== 'int16',
   lower({ attrs, graph, view, outputShape }, [input]) {
-    const axis = input.shape.length - 1;
-    const indices = columnsOfGreatest(graph, orderedKeys(graph, view(input)), outputShape()[axis]);
-    return [graph.gather(view(input), axis, indices, axis), new Pending(attrs.index_type, indices, input.shape[axis])];
+    const [shape, axis] = [outputShape(), input.shape.length - 1];
+    const [width, count] = [input.shape[axis], shape[axis]];
+    if (count > MAX_GREATEST) throw new Refusal(`it takes more than ${MAX_GREATEST} elements`);
+    const halvings = Math.max(0, Math.floor(Math.log2(width / Math.max(count, LEAST_GROUPS))));
+    const length = Math.ceil(width / 2 ** halvings) * 2 ** halvings;
+    const rows = graph.reshape(orderedKeys(graph, view(input)), [input.size / width, width]);
+    const keys = graph.pad(rows, [0, 0], [0, length - width], graph.int(-GREATEST_INT));
+    const columns = broadcastTo(graph.sequence(length), keys.shape);
+    const indices = graph.reshape(greatestOf(graph, keys, columns, count, halvings), shape);
+    return [graph.gather(view(input), axis, indices, axis), new Pending(attrs.index_type, indices, width)];
   },
 });

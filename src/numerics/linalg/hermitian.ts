@@ -1,10 +1,8 @@
 // Eigenvalues and vectors of a Hermitian matrix: reflections make it tridiagonal, and the shifted QR algorithm diagonal.
 import { range } from '../../core/shape.js';
 import * as complex from '../complex.js';
-import { Matrix, normalized, type Poll } from './matrix.js';
+import { Matrix, NEGLIGIBLE, normalized, type Poll } from './matrix.js';
 
-/** Beside a matrix whose largest part is near 1, this is nothing, and its square is still a normal number. */
-const NEGLIGIBLE = 1e-150;
 /** Two or three are usual. */
 const MAX_STEPS_FOR_ONE_EIGENVALUE = 100;
 
@@ -34,11 +32,12 @@ function tridiagonalize(work: Matrix, wantsBasis: boolean, poll: Poll): Tridiago
   const phases = [complex.ONE];
   for (let k = 0; k + 1 < size; k++) {
     poll();
-    const [head, tail] = [work.get(k, k + 1), Math.sqrt(work.dot(k, work, k, k + 2).re)];
+    const [head, tail] = [work.get(k, k + 1), work.dot(k, work, k, k + 2).re];
     let phase = complex.isZero(head) ? complex.ONE : complex.sign(head);
-    beside[k] = complex.magnitudeOf(complex.abs(head), tail);
-    weights[k] = tail > NEGLIGIBLE ? 1 / (beside[k] * (beside[k] + complex.abs(head))) : 0;
-    if (weights[k]) {
+    const height = (beside[k] = complex.abs(head));
+    if (tail > NEGLIGIBLE * NEGLIGIBLE) {
+      beside[k] = Math.sqrt(height * height + tail);
+      weights[k] = 1 / (beside[k] * (beside[k] + height));
       work.set(k, k + 1, complex.add(head, complex.scale(phase, beside[k])));
       reflectRest(work, k, weights[k], image);
       phase = complex.neg(phase);
@@ -48,12 +47,12 @@ function tridiagonalize(work: Matrix, wantsBasis: boolean, poll: Poll): Tridiago
   const diagonal = range(size).map((i) => work.get(i, i).re);
   if (!wantsBasis) return { diagonal, beside, basis: undefined };
   const basis = work.identity(size);
+  for (let i = 1; i < size; i++) basis.set(i, i, phases[i]);
   for (let k = size - 2; k >= 0; k--) {
     poll();
     for (let i = k + 1; weights[k] && i < size; i++)
       basis.subtractRow(i, complex.scale(basis.dot(i, work, k, k + 1), weights[k]), work, k, k + 1);
   }
-  for (let i = 1; i < size; i++) basis.divideRow(i, complex.conj(phases[i]));
   return { diagonal, beside, basis };
 }
 

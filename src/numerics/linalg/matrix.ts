@@ -5,6 +5,8 @@ import * as complex from '../complex.js';
 import { multiplyMatrices, rowMajor } from '../matrix-product.js';
 
 const ROWS_PER_CHECK = 64;
+/** Beside a matrix whose largest part is near 1, this is nothing, and its square is still a normal number. */
+export const NEGLIGIBLE = 1e-140;
 
 /** Called between the steps of a long computation, which it can stop by throwing. */
 export type Poll = () => void;
@@ -28,14 +30,15 @@ function swapRuns(values: Float64Array, first: number, second: number, length: n
   }
 }
 
-/** In two sums, since each addition waits for the last. */
-function dotOfRuns(values: Float64Array, start: number, end: number, other: Float64Array, shift: number): number {
-  let [even, odd, i] = [0, 0, start];
-  for (; i + 1 < end; i += 2) {
-    even += values[i] * other[i + shift];
-    odd += values[i + 1] * other[i + 1 + shift];
+/** In eight sums, as vectors take it. They are added so that it does not matter which of them has the first term. */
+// prettier-ignore
+function dotOfRuns(x: Float64Array, start: number, end: number, y: Float64Array, shift: number): number {
+  let s0 = 0, s1 = 0, s2 = 0, s3 = 0, s4 = 0, s5 = 0, s6 = 0, s7 = 0;
+  for (let i = start; i < end; i++) {
+    const sum = s0 + x[i] * y[i + shift];
+    s0 = s1; s1 = s2; s2 = s3; s3 = s4; s4 = s5; s5 = s6; s6 = s7; s7 = sum;
   }
-  return even + odd + (i < end ? values[i] * other[i + shift] : 0);
+  return s0 + s4 + (s2 + s6) + (s1 + s5 + (s3 + s7));
 }
 
 /**
@@ -221,11 +224,14 @@ export class Matrix {
   }
 }
 
-/** A copy whose largest part is near 1, so that its squares neither overflow nor vanish, and the factor taken out. */
+/** A copy whose largest part is near 1, so that its squares neither overflow nor vanish, and the factor taken out. It has no -0. */
 export function normalized(matrix: Matrix): [Matrix, number] {
   const largest = matrix.largestPart();
-  const factor = largest > 0 && largest < Infinity ? 2 ** Math.min(1023, Math.floor(Math.log2(largest))) : 1;
+  const power = largest > 0 && largest < Infinity ? Math.floor(Math.log2(largest)) : 0;
+  // The logarithm may have been rounded up.
+  const factor = 2 ** (2 ** power > largest && largest ? power - 1 : power);
   const result = matrix.copy();
-  for (const parts of [result.re, result.im]) for (let i = 0; parts && i < parts.length; i++) parts[i] /= factor;
+  for (const parts of [result.re, result.im])
+    for (let i = 0; parts && i < parts.length; i++) parts[i] = parts[i] / factor + 0;
   return [result, factor];
 }

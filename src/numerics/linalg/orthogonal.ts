@@ -3,7 +3,7 @@ import { range } from '../../core/shape.js';
 import type { Complex } from '../../core/tensor.js';
 import * as complex from '../complex.js';
 import { factorHermitian } from './hermitian.js';
-import { normalized, type Matrix, type Poll } from './matrix.js';
+import { NEGLIGIBLE, normalized, type Matrix, type Poll } from './matrix.js';
 
 /** Householder's method, with LAPACK's signs. `full` makes `q` square. */
 export function factorQr(matrix: Matrix, full: boolean, poll: Poll): { q: Matrix; r: Matrix } {
@@ -21,14 +21,12 @@ export function factorQr(matrix: Matrix, full: boolean, poll: Poll): { q: Matrix
   for (let k = 0; k < rank; k++) {
     const head = work.get(k, k);
     const tail = work.dot(k, work, k, k + 1).re;
-    const isReduced = tail === 0 && head.im === 0;
-    diagonal[k] = isReduced ? head.re : (head.re < 0 ? 1 : -1) * Math.hypot(head.re, head.im, Math.sqrt(tail));
+    const rest = tail + head.im * head.im;
+    const isReduced = rest <= NEGLIGIBLE * NEGLIGIBLE;
+    diagonal[k] = isReduced ? head.re : (head.re < 0 ? 1 : -1) * Math.sqrt(head.re * head.re + rest);
     const gap = complex.sub(head, complex.of(diagonal[k]));
-    weights[k] = isReduced ? complex.ZERO : complex.scale(complex.conj(gap), -1 / diagonal[k]);
-    if (!isReduced) {
-      work.divideRow(k, gap, k);
-      work.set(k, k, complex.ONE);
-    }
+    weights[k] = isReduced ? complex.ZERO : complex.div(complex.ONE, complex.scale(gap, -diagonal[k]));
+    work.set(k, k, gap);
     reflect(work, k + 1, k, weights[k]);
   }
   const width = full ? matrix.rows : rank;
@@ -57,7 +55,7 @@ function orthogonalizeRows(work: Matrix, alike: Matrix | undefined, poll: Poll):
       poll();
       for (let j = i + 1; j < work.rows; j++) {
         const overlap = work.dot(i, work, j);
-        if (!(complex.abs(overlap) > tolerance * Math.sqrt(squares[i]) * Math.sqrt(squares[j]))) continue;
+        if (!(complex.abs(overlap) > tolerance * Math.sqrt(squares[i]) * Math.sqrt(squares[j]) + NEGLIGIBLE)) continue;
         const cotangent = (squares[i] - squares[j]) / (2 * complex.abs(overlap));
         const tan = (cotangent < 0 ? -1 : 1) / (Math.abs(cotangent) + complex.magnitudeOf(1, cotangent));
         const cos = 1 / Math.sqrt(1 + tan * tan);
@@ -80,8 +78,12 @@ function orthogonalized(
 ): { values: number[]; work: Matrix; rotations: Matrix } {
   const [columns, factor] = normalized(matrix.adjoint());
   const guesses = columns.rows >= LEAST_COLUMNS_TO_GUESS && Number.isFinite(columns.largestPart());
+  const gramEntry = (i: number, j: number): Complex => {
+    if (!j) poll();
+    return j > i ? complex.ZERO : columns.dot(i, columns, j);
+  };
   const rotations = guesses
-    ? factorHermitian(columns.times(columns.adjoint(), poll), true, poll).vectors!.adjoint()
+    ? factorHermitian(columns.build(columns.rows, columns.rows, gramEntry), true, poll).vectors!.adjoint()
     : columns.identity(columns.rows);
   const work = guesses ? rotations.times(columns, poll) : columns;
   const squares = orthogonalizeRows(work, wantsVectors ? rotations : undefined, poll);
