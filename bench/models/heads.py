@@ -1,4 +1,4 @@
-"""Writes small networks whose time goes to linear algebra, selection or a CTC score, each at batch 1, 8 and 64.
+"""Writes small networks whose time goes to linear algebra, selection, a CTC score or a float16 result, at batch 1, 8 and 64.
 
 python heads.py OUT_DIR [NAME...]
 """

@@ -13,7 +13,7 @@ const TILES_PER_THREAD = 4;
 const LOANS_TO_REPAY = 16;
 export const WORK = { row: 256, element: 16, sample: 128, term: 4 };
 const MOST_ARGUMENTS = 17;
-const MOST_KEPT_SCRATCH = 2 ** 22;
+const MOST_KEPT_SCRATCH = 2 ** 24;
 /** Indices are words. */
 export const MOST_SLOTS = 2 ** 29;
 

@@ -34,8 +34,13 @@ function swapRuns(values: Float64Array, first: number, second: number, length: n
 // prettier-ignore
 function dotOfRuns(x: Float64Array, start: number, end: number, y: Float64Array, shift: number): number {
   let s0 = 0, s1 = 0, s2 = 0, s3 = 0, s4 = 0, s5 = 0, s6 = 0, s7 = 0;
-  for (let i = start; i < end; i++) {
-    const sum = s0 + x[i] * y[i + shift];
+  let i = start, j = start + shift;
+  while (i + 8 <= end) {
+    s0 += x[i++] * y[j++]; s1 += x[i++] * y[j++]; s2 += x[i++] * y[j++]; s3 += x[i++] * y[j++];
+    s4 += x[i++] * y[j++]; s5 += x[i++] * y[j++]; s6 += x[i++] * y[j++]; s7 += x[i++] * y[j++];
+  }
+  while (i < end) {
+    const sum = s0 + x[i++] * y[j++];
     s0 = s1; s1 = s2; s2 = s3; s3 = s4; s4 = s5; s5 = s6; s6 = s7; s7 = sum;
   }
   return s0 + s4 + (s2 + s6) + (s1 + s5 + (s3 + s7));
