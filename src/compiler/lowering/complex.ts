@@ -5,9 +5,9 @@ import type { OpName } from '../../kernel/registry.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { broadcastTo } from '../primitives/view.js';
+import { atan2 } from './arctangent.js';
 import { defineLowering, type Lowering, type LoweringContext } from './lowering.js';
 import { Pending, PendingPair, type Operand } from './operand.js';
-import { atan2 } from './trigonometry.js';
 
 /** Past this size, or below its inverse, a number is scaled by as much before it is squared. */
 const EXTREME = 2 ** 62;

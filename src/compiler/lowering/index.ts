@@ -24,5 +24,4 @@ import './scans.js';
 import './segments.js';
 import './space-to-batch.js';
 import './state.js';
-import './trigonometry.js';
 import './uncommon.js';

@@ -1,4 +1,4 @@
-import { ARGUMENT_BYTES, type Block, type KernelCall } from '../../codegen/backend.js';
+import { ARGUMENT_BYTES, type Block, type CompiledKernel, type KernelCall } from '../../codegen/backend.js';
 import { locate } from '../../core/status.js';
 import { finish, type Task } from '../../core/task.js';
 import type { Tensor } from '../../core/tensor.js';
@@ -31,6 +31,15 @@ export class Program {
   readonly #leases: Lease<unknown>[] = [];
   #layout!: Layout;
   #table!: Block;
+  // What a run reads of the layout. Among many shapes each is far from the caches, and every object costs a wait.
+  /** For each call before the fills: its kernel, its tiles, and where in the table its arguments are. */
+  #steps!: (CompiledKernel | number)[];
+  #results!: Layout['outputs'];
+  #tableAddress = 0;
+  #arenaSize = 0;
+  #hasFills = false;
+  #borrow: Layout['borrow'];
+  usesVariables = false;
   #paces: Pace[] | undefined;
   /** Undefined where there are none. */
   #bursts: Map<number, KernelCall[]> | undefined;
@@ -59,15 +68,26 @@ export class Program {
     const hold = holderOf(this.#leases);
     dropped.register(this, this.#leases);
     try {
-      const { calls, args, arenaSize } = (this.#layout = yield* layOut(workspace, this.blueprint!, hold));
+      const { calls, args, arenaSize, firstFill, residents, borrow, outputs } = (this.#layout = yield* layOut(
+        workspace,
+        this.blueprint!,
+        hold,
+      ));
       debugLog(3, () =>
         calls.map(({ name, kind, kernel }) => `${kind}, in ${kernel.tiles} tiles, for ${name}`).join('\n'),
       );
       this.#table = hold(workspace.allocate(ARGUMENT_BYTES * args.length));
+      this.#steps = calls.slice(0, firstFill).flatMap(({ kernel, slot }) => [kernel.compiled, kernel.tiles, slot]);
+      this.#results = outputs;
+      this.#tableAddress = this.#table.address;
+      this.#arenaSize = arenaSize;
+      this.#hasFills = firstFill < calls.length;
+      this.#borrow = borrow;
+      this.usesVariables = residents.length > 0;
       this.#link(workspace.arena(arenaSize));
       const bursts = burstsOf(this.#layout, workspace.backend.threads, (slot) => this.#addressOf(slot));
       if (bursts.size) this.#bursts = bursts;
-      this.#smallOutputs = smallOutputsOf(this.#layout.outputs);
+      this.#smallOutputs = smallOutputsOf(outputs);
       isBuilt = true;
     } finally {
       this.blueprint = undefined;
@@ -92,12 +112,12 @@ export class Program {
   }
 
   #addressOf(slot: number): number {
-    return this.#table.address + slot * ARGUMENT_BYTES;
+    return this.#tableAddress + slot * ARGUMENT_BYTES;
   }
 
   /** The caller makes sure that the inputs and variables have the sizes that the program was built for. */
   run(inputs: readonly Tensor[], environment: Environment, observe?: StepObserver): Tensor[] | Failure {
-    const loan = this.#layout.borrow?.(inputs);
+    const loan = this.#borrow?.(inputs);
     try {
       return this.#runWhole(inputs, loan, environment, observe);
     } finally {
@@ -112,32 +132,35 @@ export class Program {
     observe?: StepObserver,
   ): Tensor[] | Failure {
     const { backend } = this.workspace;
-    const { calls, firstUpdate, firstFill, arenaSize, residents, outputs } = this.#layout;
+    const [steps, { usesVariables }] = [this.#steps, this];
     if (!this.#isSettled) this.#settle(!environment.canWait && (environment.deadline ?? Infinity) === Infinity);
-    this.#enter(this.workspace.arena(arenaSize));
+    this.#enter(this.workspace.arena(this.#arenaSize));
     loan?.link(this.#table);
     for (let i = 0; i < inputs.length; i++) {
       if (this.#inputs[i]?.write(inputs[i], INT64_INPUT_BOUND) === false) return 'int64 out of range';
     }
-    for (const resident of residents) if (!resident.upload()) return 'int64 out of range';
-    for (const { resident } of this.#updates) resident.prepareUpdate();
-    for (let i = 0; i < firstFill; i++) {
-      const { name, kind, flops, kernel, slot } = calls[i];
-      if (i <= firstUpdate) environment.checkDeadline();
+    if (usesVariables) {
+      for (const resident of this.#layout.residents) if (!resident.upload()) return 'int64 out of range';
+      for (const { resident } of this.#updates) resident.prepareUpdate();
+    }
+    for (let i = 0; 3 * i < steps.length; i++) {
+      const tiles = steps[3 * i + 1] as number;
+      if (!usesVariables || i <= this.#layout.firstUpdate) environment.checkDeadline();
       const startMs = observe ? performance.now() : 0;
       const burst = observe ? undefined : this.#bursts?.get(i);
       try {
         const succeeded = burst
-          ? backend.runInTurn(burst, kernel.tiles)
-          : backend.run(kernel.compiled, this.#addressOf(slot), kernel.tiles);
+          ? backend.runInTurn(burst, tiles)
+          : backend.run(steps[3 * i] as CompiledKernel, this.#addressOf(steps[3 * i + 2] as number), tiles);
         if (!succeeded) return 'index out of range';
       } catch (error) {
         throw this.#interrupted(i, error);
       }
-      observe?.({ name, kind, compiled: true, startMs, durationMs: performance.now() - startMs, flops });
+      if (observe) this.#report(i, startMs, observe);
       if (burst) i += burst.length - 1;
     }
     try {
+      const outputs = this.#results;
       const results = new Array<Tensor>(outputs.length);
       const small = this.#smallOutputs?.(this.#outputs);
       for (let i = 0; i < outputs.length; i++)
@@ -145,8 +168,13 @@ export class Program {
       return results;
     } finally {
       // Even if there is no room for the outputs: some variables have changed already.
-      this.#commit();
+      if (usesVariables) this.#commit();
     }
+  }
+
+  #report(call: number, startMs: number, observe: StepObserver): void {
+    const { name, kind, flops } = this.#layout.calls[call];
+    observe({ name, kind, compiled: true, startMs, durationMs: performance.now() - startMs, flops });
   }
 
   /** A second run shows that there will be many. Those that may not hold up their caller each do a part. */
@@ -160,11 +188,12 @@ export class Program {
 
   #enter(arena: Block): void {
     const { workspace } = this;
-    const { calls, firstFill } = this.#layout;
     if (arena !== this.#arena) this.#link(arena);
-    if (workspace.userOf(arena) === this.#table) return;
+    if (this.#hasFills && workspace.userOf(arena) === this.#table) return;
     // Until the borders are whole, the arena is no one's.
     workspace.claimArena(arena, undefined);
+    if (!this.#hasFills) return;
+    const { calls, firstFill } = this.#layout;
     for (let i = firstFill; i < calls.length; i++)
       workspace.backend.run(calls[i].kernel.compiled, this.#addressOf(calls[i].slot), calls[i].kernel.tiles);
     workspace.claimArena(arena, this.#table);
@@ -182,10 +211,6 @@ export class Program {
       if (words) resident.block.words.set(words);
       resident.commitUpdate();
     }
-  }
-
-  get usesVariables(): boolean {
-    return this.#layout.residents.length > 0;
   }
 
   /** Whether it has shown that it is not worth leaving. */
@@ -237,7 +262,7 @@ export class Program {
     if (!resume()) return 'disturbed';
     let canLeave = true;
     for (const [i, pace] of paces.entries()) {
-      const { name, kind, flops, kernel, slot } = calls[i];
+      const { kernel, slot } = calls[i];
       if (i === firstUpdate) updates.begin((canLeave = expectedMsFrom(i) > LONGEST_UPDATE_MS));
       const startMs = observe ? performance.now() : 0;
       for (let tile: number | undefined = 0; tile < kernel.tiles;) {
@@ -249,7 +274,7 @@ export class Program {
         if (tile === undefined) return 'index out of range';
         if (canLeave && (yield) && !resume()) return 'disturbed';
       }
-      observe?.({ name, kind, compiled: true, startMs, durationMs: performance.now() - startMs, flops });
+      if (observe) this.#report(i, startMs, observe);
     }
     const outputs: Tensor[] = [];
     for (const [i, { dtype, shape }] of this.#layout.outputs.entries()) {
