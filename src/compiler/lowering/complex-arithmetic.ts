@@ -2,10 +2,10 @@
 import { range } from '../../core/shape.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import type { View } from '../primitives/primitive.js';
-import { atan2 } from './arctangent.js';
 import { complexOf, defineFormulas, isComplex64, magnitudeOf, onParts, partwise, productOf } from './complex.js';
 import { defineLowering } from './lowering.js';
 import { half, isNegative, times, withSignOf } from './shorthand.js';
+import { atan2 } from './trigonometry.js';
 
 type Parts = readonly View[];
 
@@ -66,6 +66,7 @@ defineFormulas({
   Square: productOf,
   Exp: exponentialOf,
   Sqrt: rootOf,
+  Angle: (g, [re, im]) => [atan2(g, im, re)],
   Log: (g, z) => [g.map('log', magnitudeOf(g, z)), atan2(g, z[1], z[0])],
 });
 

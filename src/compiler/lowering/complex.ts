@@ -5,7 +5,6 @@ import type { OpName } from '../../kernel/registry.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
 import { Refusal, type View } from '../primitives/primitive.js';
 import { broadcastTo } from '../primitives/view.js';
-import { atan2 } from './arctangent.js';
 import { defineLowering, type Lowering, type LoweringContext } from './lowering.js';
 import { Pending, PendingPair, type Operand } from './operand.js';
 
@@ -48,7 +47,6 @@ const FORMULAS: Formulas = {
   Real: (_, [re]) => [re],
   Imag: (_, [, im]) => [im],
   ComplexAbs: (g, z) => [magnitudeOf(g, z)],
-  Angle: (g, [re, im]) => [atan2(g, im, re)],
   Conj: (g, [re, im]) => [re, g.map('negate', im)],
   Mul: productOf,
 };
