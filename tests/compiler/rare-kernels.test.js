@@ -201,6 +201,17 @@ property('whether targets are among the greatest', 6, (s, { random, size, specia
   return s.op('InTopKV2', [scores, targets, s.constant(s.values([], () => random.int(0, 5), dtype))]);
 });
 
+test('the gradient of fake quantization does not broadcast', () => {
+  const s = new Sketch(seededRandom(1));
+  const [dy, x] = [6, 1].map((size) => s.op('Tanh', [s.input([size])]));
+  const request = { feeds: s.feeds, fetches: [s.op('FakeQuantWithMinMaxArgsGradient', [dy, x]).name] };
+  for (const backend of BACKENDS) {
+    const session = compiledSession(s.graph, backend);
+    assert.throws(() => session.run(request), { code: 'INVALID_ARGUMENT', message: /must be equal/ });
+    session.close();
+  }
+});
+
 test('a check of numbers is compiled, and its failure is reported by name', () => {
   const s = new Sketch(seededRandom(1));
   const x = s.input([5, 40]);

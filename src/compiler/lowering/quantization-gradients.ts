@@ -1,8 +1,8 @@
 // Training looks straight through the rounding of fake quantization, and sees only its clamping.
-import { range, type Shape } from '../../core/shape.js';
+import { range, sameShape, type Shape } from '../../core/shape.js';
 import { rangeInAttrs } from '../../ops/array/nudged-ranges.js';
 import type { PrimitiveGraph } from '../primitives/graph.js';
-import type { View } from '../primitives/primitive.js';
+import { Refusal, type View } from '../primitives/primitive.js';
 import { defineLowering } from './lowering.js';
 import type { Levels } from './moving-levels.js';
 import { knownLevels, levelsOf } from './quantization.js';
@@ -10,6 +10,7 @@ import { isWithin } from './shorthand.js';
 
 /** The gradients of the elements inside the range, and the sums of those below it and above it. */
 function rangeGradients(g: PrimitiveGraph, dy: View, x: View, { low, high }: Levels, shape: Shape = []): View[] {
+  if (!sameShape(dy.shape, x.shape)) throw new Refusal('the gradients have another shape than the inputs');
   const sumWhere = (mask: View): View =>
     g.reshape(g.reduce('add', g.map('and', mask, dy), range(x.shape.length - shape.length)), shape);
   const inside = g.map('multiply', dy, g.map('and', isWithin(g, x, low, high), g.float(1)));
