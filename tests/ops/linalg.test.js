@@ -19,6 +19,8 @@ function build(dtype, rows, columns, part) {
 
 const dense = (dtype, rows, columns) => build(dtype, rows, columns, () => random.float(-1, 1));
 const identity = (dtype, size) => build(dtype, size, size, (i) => Number(i % (size + 1) === 0));
+const scaledBy = (x, factor) => run('Mul', [x, run('Cast', [scalar('float64', factor)], { DstT: x.dtype })]);
+const plusAdjoint = (x) => run('AddV2', [x, run('ConjugateTranspose', [x, vector('int32', [1, 0])])]);
 const assertOrthonormal = (q) => assertClose(times(q, q, { adj_x: true }), identity(q.dtype, q.shape[1]));
 
 function forRandomMatrices(check) {
@@ -86,6 +88,32 @@ test('MatrixSquareRoot squares to the matrix', () => {
       const root = run('MatrixSquareRoot', [matrix]);
       assertClose(times(root, root), matrix);
     }
+  }
+});
+
+test('MatrixSquareRoot of a Hermitian matrix is the root with no negative eigenvalue', () => {
+  forRandomMatrices((matrix) => {
+    const [gram, ones] = [times(matrix, matrix, { adj_y: true }), identity(matrix.dtype, matrix.shape[0])];
+    const root = run('AddV2', [plusAdjoint(gram), ones]);
+    assertClose(run('MatrixSquareRoot', [plusAdjoint(times(root, root))]), scaledBy(root, Math.SQRT2));
+  });
+});
+
+test('MatrixSquareRoot of a Hermitian matrix with a negative eigenvalue is complex, or NaN', () => {
+  const real = fromNumbers('float64', [2, 2], [1, 2, 2, 1]);
+  assertClose(run('MatrixSquareRoot', [real]), fromNumbers('float64', [2, 2], [NaN, NaN, NaN, NaN]));
+  const matrix = fromNumbers('complex128', [2, 2], [1, 0, 2, 1, 2, -1, 1, 0]);
+  const root = run('MatrixSquareRoot', [matrix]);
+  assertClose(times(root, root), matrix);
+});
+
+test('MatrixSquareRoot is NaN for a repeated eigenvalue that has no real root, as in TensorFlow', () => {
+  for (const entries of [
+    [0, -1, 1, -1, 1, 1, -1, 1, 1],
+    [1, 0, 0, -1, -1, 0, 1, -1, -1],
+  ]) {
+    const root = run('MatrixSquareRoot', [fromNumbers('float64', [3, 3], entries)]);
+    assertClose(root, fromNumbers('float64', [3, 3], Array(9).fill(NaN)));
   }
 });
 

@@ -191,9 +191,14 @@ export class Matrix {
 
   /** Turns rows x and y into `cos x + sin y` and `cos y - conj(sin) x`. */
   rotateRows(first: number, second: number, cos: number, sin: Complex): void {
-    const { re, im, columns } = this;
-    const sine = sin.re;
-    for (let i = first * columns, j = second * columns, end = i + columns; i < end; i++, j++) {
+    this.rotateRuns(first * this.columns, second * this.columns, this.columns, 1, cos, sin);
+  }
+
+  /** The same for `count` entries that are `step` apart, from each of two offsets. */
+  rotateRuns(first: number, second: number, count: number, step: number, cos: number, sin: Complex): void {
+    const { re, im } = this;
+    const { re: sine, im: sineIm } = sin;
+    for (let i = first, j = second, end = i + count * step; i < end; i += step, j += step) {
       const x = re[i];
       const y = re[j];
       re[i] = cos * x + sine * y;
@@ -201,10 +206,10 @@ export class Matrix {
       if (!im) continue;
       const xIm = im[i];
       const yIm = im[j];
-      re[i] -= sin.im * yIm;
-      re[j] -= sin.im * xIm;
-      im[i] = cos * xIm + sin.re * yIm + sin.im * y;
-      im[j] = cos * yIm - sin.re * xIm + sin.im * x;
+      re[i] -= sineIm * yIm;
+      re[j] -= sineIm * xIm;
+      im[i] = cos * xIm + sine * yIm + sineIm * y;
+      im[j] = cos * yIm - sine * xIm + sineIm * x;
     }
   }
 

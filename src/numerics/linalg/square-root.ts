@@ -1,24 +1,24 @@
-// The principal square root of a matrix, through its complex Schur form.
+// The principal square root of a matrix, through its eigenvectors or its complex Schur form.
 import type { Complex } from '../../core/tensor.js';
 import * as complex from '../complex.js';
+import { factorHermitian } from './hermitian.js';
 import { Matrix, normalized, type Poll } from './matrix.js';
 
 const MAX_STEPS_FOR_ONE_EIGENVALUE = 100;
 
-/** Applies, to both sides of `work`, the rotation of rows `row` and `row + 1` that would zero `below`. */
-function rotate(work: Matrix, basis: Matrix, row: number, above: Complex, below: Complex): void {
+/**
+ * Applies, to both sides of `work`, the rotation of rows `row` and `row + 1` that would zero `below`. Those two columns
+ * are zero past `depth` rows under `row`.
+ */
+function rotate(work: Matrix, basis: Matrix, row: number, depth: number, above: Complex, below: Complex): void {
   if (complex.isZero(below)) return;
-  const length = Math.hypot(complex.abs(above), complex.abs(below));
+  const length = complex.magnitudeOf(complex.abs(above), complex.abs(below));
   const cos = complex.abs(above) / length;
   const phase = complex.isZero(above) ? complex.ONE : complex.sign(above);
   const sin = complex.scale(complex.mul(phase, complex.conj(below)), 1 / length);
   work.rotateRows(row, row + 1, cos, sin);
   basis.rotateRows(row, row + 1, cos, sin);
-  for (let i = 0; i < work.rows; i++) {
-    const [x, y] = [work.get(i, row), work.get(i, row + 1)];
-    work.set(i, row, complex.add(complex.scale(x, cos), complex.mul(complex.conj(sin), y)));
-    work.set(i, row + 1, complex.sub(complex.scale(y, cos), complex.mul(sin, x)));
-  }
+  work.rotateRuns(row, row + 1, Math.min(work.rows, row + depth + 1), work.rows, cos, complex.conj(sin));
 }
 
 /** The eigenvalue of the 2 by 2 block that ends at `last` which is nearer to its last entry. */
@@ -34,13 +34,13 @@ function wilkinsonShift(work: Matrix, last: number): Complex {
 /** Makes `work` upper triangular by the shifted QR algorithm, and gives the rotations; undefined if it never is. */
 function triangularize(work: Matrix, poll: Poll): Matrix | undefined {
   const basis = work.identity(work.rows);
-  const eliminate = (row: number, column: number): void => {
-    rotate(work, basis, row - 1, work.get(row - 1, column), work.get(row, column));
+  const eliminate = (row: number, column: number, depth: number): void => {
+    rotate(work, basis, row - 1, depth, work.get(row - 1, column), work.get(row, column));
     work.set(row, column, complex.ZERO);
   };
   for (let column = 0; column < work.rows; column++) {
     poll();
-    for (let row = work.rows - 1; row > column + 1; row--) eliminate(row, column);
+    for (let row = work.rows - 1; row > column + 1; row--) eliminate(row, column, work.rows);
   }
   const magnitude = (i: number, j: number): number => complex.abs(work.get(i, j));
   const isSplit = (i: number): boolean =>
@@ -54,8 +54,8 @@ function triangularize(work: Matrix, poll: Poll): Matrix | undefined {
       if (first) work.set(first, first - 1, complex.ZERO);
       // An odd shift now and then breaks the cycles that permutation matrices fall into.
       const shift = step % 10 ? wilkinsonShift(work, last) : complex.of(magnitude(last, last - 1), 1 / step);
-      rotate(work, basis, first, complex.sub(work.get(first, first), shift), work.get(first + 1, first));
-      for (let row = first + 2; row <= last; row++) eliminate(row, row - 2);
+      rotate(work, basis, first, 2, complex.sub(work.get(first, first), shift), work.get(first + 1, first));
+      for (let row = first + 2; row <= last; row++) eliminate(row, row - 2, 2);
     }
     work.set(last, last - 1, complex.ZERO);
   }
@@ -64,10 +64,19 @@ function triangularize(work: Matrix, poll: Poll): Matrix | undefined {
 
 /** Past this share of the root, an imaginary part is not rounding error. */
 const REAL_ENOUGH = 1e-6;
+/** The same for what the square of a root misses its matrix by. */
+const NEAR_ENOUGH = 1e-4;
 
 /** NaN where there is no such root, as for a real matrix with a negative eigenvalue. */
 export function squareRoot(matrix: Matrix, poll: Poll): Matrix {
   const size = matrix.rows;
+  const { re, im } = matrix.adjoint();
+  // A Hermitian matrix, such as a covariance, has a much quicker way, unless an eigenvalue is negative.
+  if (re.every((part, i) => part === matrix.re[i] && im?.[i] === matrix.im?.[i])) {
+    const { values, vectors } = factorHermitian(matrix, true, poll);
+    const half = matrix.build(size, size, (i, j) => complex.scale(vectors!.get(i, j), Math.sqrt(values[j])));
+    if (half.largestPart() < Infinity) return half.times(vectors!.adjoint(), poll);
+  }
   const [scaled, factor] = normalized(matrix);
   const work = new Matrix(0, 0, true).build(size, size, (i, j) => scaled.get(i, j));
   const basis = triangularize(work, poll);
@@ -84,5 +93,10 @@ export function squareRoot(matrix: Matrix, poll: Poll): Matrix {
   const root = basis.adjoint().times(work, poll).times(basis, poll);
   const limit = REAL_ENOUGH * root.largestPart();
   if (!matrix.isComplex && root.im!.some((part) => Math.abs(part) > limit)) return matrix.filledWithNaN();
-  return matrix.build(size, size, (i, j) => complex.scale(root.get(i, j), Math.sqrt(factor)));
+  const result = matrix.build(size, size, (i, j) => root.get(i, j));
+  // Rounding can give a matrix that has no root a huge one, which does not square to it.
+  const square = result.times(result, poll);
+  if (matrix.build(size, size, (i, j) => complex.sub(square.get(i, j), scaled.get(i, j))).largestPart() > NEAR_ENOUGH)
+    return matrix.filledWithNaN();
+  return matrix.build(size, size, (i, j) => complex.scale(result.get(i, j), Math.sqrt(factor)));
 }
