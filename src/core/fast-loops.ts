@@ -84,6 +84,8 @@ export interface FastLoops {
   /** The target's offset and steps come first. */
   copyBox(target: Elements, source: Elements, offsets: readonly number[], dimensions: readonly Dimension[]): boolean;
   sumSegments(sums: FloatArray, values: FloatArray, segments: Segments, divisorOf: (length: number) => number): boolean;
+  /** An element-wise op on inputs of one dtype, which it broadcasts. Undefined unless that is float64. */
+  mapDoubles(op: string, inputs: readonly Tensor[]): Tensor | undefined;
   /** Undefined where JavaScript is to do it. */
   productFor(rows: number, depth: number, columns: number): Product | undefined;
   solveTriangular(solutions: FloatArray, rhs: FloatArray, matrices: FloatArray, systems: Systems): boolean;

@@ -58,7 +58,7 @@ export function copyRows(target: Tensor, source: Tensor, copy: RowCopy): void {
 }
 
 /** Dimensions that every layout steps through evenly are joined, so the last is as long as it can be. */
-function dimensionsOf(shape: Shape, layouts: readonly Layout[]): Dimension[] {
+export function dimensionsOf(shape: Shape, layouts: readonly Layout[]): Dimension[] {
   const dims: Dimension[] = [];
   shape.forEach((size, axis) => {
     if (size === 1) return;

@@ -30,13 +30,18 @@ export function multiplyQuickly(
   const multiply = (isInPlace || rows >= 4) && fastLoops()?.productFor(rows, depth, columns);
   if (!multiply) return false;
   const right = isInPlace ? b : copied(b, depth, columns);
-  const calls = Math.ceil(rows / Math.max(LEAST_ROWS_IN_CALL, Math.min(SUMS_IN_CALL, TERMS_IN_CALL / depth) / columns));
-  const sums = allocateArray(Float64Array, Math.ceil(rows / calls) * columns);
+  const isDense = rowStride === columns && columnStride === 1;
+  const direct = values instanceof Float64Array && isDense && !accumulate && scale === 1 ? values : undefined;
+  const inCall = Math.min(direct ? Infinity : SUMS_IN_CALL, TERMS_IN_CALL / depth);
+  const calls = Math.ceil(rows / Math.max(LEAST_ROWS_IN_CALL, inCall / columns));
+  const staged = direct ?? allocateArray(Float64Array, Math.ceil(rows / calls) * columns);
   for (let call = 0; call < calls; call++) {
     poll?.();
     const [first, end] = [call, call + 1].map((i) => Math.floor((i * rows) / calls));
     const some = { ...a, offset: a.offset + first * a.rowStride };
+    const sums = direct?.subarray(offset + first * columns, offset + end * columns) ?? staged;
     multiply(sums, isDoubles(some) ? some : copied(some, end - first, depth), right, end - first);
+    if (direct) continue;
     for (let i = first, from = 0; i < end; i++) {
       for (let j = 0, at = offset + i * rowStride; j < columns; j++, at += columnStride)
         values[at] = scale * sums[from++] + (accumulate ? values[at] : 0);

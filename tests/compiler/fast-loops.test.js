@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import * as tf from '../../dist/index.js';
-import { LENDING, optimizerOn, property, sessionWithLoops, skip } from '../support/fast-loops.js';
+import { assertSameBits, LENDING, optimizerOn, property, sessionWithLoops, skip } from '../support/fast-loops.js';
 import { plainSession, SEED, Sketch } from '../support/fast-path.js';
 import { seededRandom } from '../support/random.js';
 
@@ -21,6 +21,46 @@ const wildFloats = ({ float, pick, chance }) => {
   return () => (chance(0.0002) ? pick([NaN, Infinity, -0]) : scale * float(-1, 1));
 };
 
+const EDGES = [0, Number.MIN_VALUE, 1e-310, 1, 20, 709.78, 709.79, 745.13, 746, 747, 1e300, Infinity, NaN];
+
+function wildDoubles(s, shape) {
+  const { float, pick, chance } = s.random;
+  const next = () => (chance(0.1) ? pick(EDGES) * pick([1, -1]) : pick([1e-9, 1, 1, 25, 800]) * float(-1, 1));
+  return s.fed(s.values(shape, next, 'float64'));
+}
+
+property('functions of one float64', 'mapDoubles', (s, { int, pick }) => {
+  const x = wildDoubles(s, [pick([int(256, 600), int(1024, 3000), 1024])]);
+  return ['Neg', 'Square', 'Sqrt', 'Rsqrt', 'Exp', 'Tanh', 'Sigmoid', 'Relu'].map((op) => s.op(op, [x]));
+});
+
+property('functions of two float64s, one or both of which may be broadcast', 'mapDoubles', (s, random) => {
+  const { int, chance } = random;
+  const width = widthOf(random);
+  const shape = [2, Math.ceil(int(512, 900) / width), width];
+  const [whole, other] = [shape, shape].map((own) => wildDoubles(s, own));
+  const [x, y] = [0.2, 0.6].map((share) =>
+    wildDoubles(
+      s,
+      shape.map((size) => (chance(share) ? 1 : size)),
+    ),
+  );
+  return [
+    ...['Add', 'AddV2', 'Sub', 'Mul', 'Div', 'RealDiv', 'SquaredDifference'].map((op) =>
+      s.op(op, chance(0.5) ? [x, y] : [y, x]),
+    ),
+    ...['TanhGrad', 'SigmoidGrad', 'ReluGrad'].map((op) => s.op(op, [whole, other])),
+    s.op('BiasAdd', [whole, wildDoubles(s, [width])]),
+  ];
+});
+
+test('the threads share a large map, whose rows are whole or cut', { skip }, () => {
+  const s = new Sketch(seededRandom(SEED));
+  const x = wildDoubles(s, [301, 233]);
+  const outputs = [s.op('Tanh', [x]), s.op('Sub', [wildDoubles(s, [301, 1]), x])];
+  assert.deepEqual(assertSameBits(s, outputs, 'mapDoubles'), LENDING);
+});
+
 property('matrix products', 'productFor', (s, random) => {
   const { int, pick, chance } = random;
   const dtype = pick(['float64', 'float64', 'float32', 'complex128']);
@@ -36,18 +76,18 @@ property('matrix products', 'productFor', (s, random) => {
   return s.op('BatchMatMulV2', [matrices([rows, depth], adj_x), matrices([depth, columns], adj_y)], { adj_x, adj_y });
 });
 
-test('a product of many rows is made in several calls', { skip }, () => {
-  const s = new Sketch(seededRandom(SEED));
-  const [a, b] = [
-    [301, 5],
-    [5, 700],
-  ].map((shape) => s.fed(s.values(shape, () => s.random.float(-1, 1), 'float64')));
-  const request = { feeds: s.feeds, fetches: [s.op('MatMul', [a, b]).name] };
-  const used = [];
-  const session = sessionWithLoops(s.graph, LENDING[0], used);
-  assert.deepEqual(session.run(request)[0].data(), plainSession(s.graph).run(request)[0].data());
-  session.close();
-  assert.ok(used.includes('productFor'));
+test('a product of many rows is made in several calls, by way of float64 or in its place', { skip }, () => {
+  for (const [dtype, depth] of [
+    ['float32', 5],
+    ['float64', 700],
+  ]) {
+    const s = new Sketch(seededRandom(SEED));
+    const factors = [
+      [301, depth],
+      [depth, 700],
+    ].map((shape) => s.fed(s.values(shape, () => s.random.float(-1, 1), dtype)));
+    assert.equal(assertSameBits(s, [s.op('MatMul', factors)], 'productFor', [LENDING[0]]).length, 1);
+  }
 });
 
 property('triangular systems, and least squares', 'solveTriangular', (s, random) => {

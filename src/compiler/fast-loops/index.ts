@@ -26,6 +26,7 @@ import type { Tensor } from '../../core/tensor.js';
 import { rootsOfPowerOfTwo } from '../../numerics/fft.js';
 import type { Workspace } from '../program/workspace.js';
 import { factorEach } from './factorizations.js';
+import { mapDoubles } from './maps.js';
 import { asWords, holdsWords, LoopRunner, MOST_SLOTS, WORK, type WordArray } from './runner.js';
 import { factorCholesky, solveTriangular } from './solvers.js';
 
@@ -141,6 +142,10 @@ class GeneratedLoops extends LoopRunner implements FastLoops {
       [width * WORD_BYTES, count, Math.floor(values.length / width), inTile],
       Math.ceil(count / inTile),
     );
+  }
+
+  mapDoubles(op: string, inputs: readonly Tensor[]): Tensor | undefined {
+    return mapDoubles(this, op, inputs);
   }
 
   productFor(allRows: number, depth: number, columns: number): Product | undefined {

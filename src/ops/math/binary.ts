@@ -1,3 +1,4 @@
+import { fastLoops } from '../../core/fast-loops.js';
 import { formatShape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
 import type { Complex } from '../../core/tensor.js';
@@ -46,7 +47,8 @@ for (const [op, rules] of Object.entries(GRADIENT_RULES)) {
       if (y.size !== dy.size) {
         throw invalidArgument(`y ${formatShape(y.shape)} and dy ${formatShape(dy.shape)} must have the same size`);
       }
-      return [broadcastLoop(loopOfRules(rules, y.dtype), y, dy.reshaped(y.shape))];
+      const paired = dy.reshaped(y.shape);
+      return [fastLoops()?.mapDoubles(op, [y, paired]) ?? broadcastLoop(loopOfRules(rules, y.dtype), y, paired)];
     },
   });
 }

@@ -1,6 +1,6 @@
 // The one implementation of broadcasting.
 import type { DType } from '../../core/dtype.js';
-import { allocateToOverwrite } from '../../core/fast-loops.js';
+import { allocateToOverwrite, fastLoops } from '../../core/fast-loops.js';
 import { forEachLongRun, forEachRun, type Layout, type RunVisitor } from '../../core/movement.js';
 import { broadcastShapes, broadcastStrides, type Shape } from '../../core/shape.js';
 import type { Tensor } from '../../core/tensor.js';
@@ -32,7 +32,8 @@ export function broadcastLoop(loop: Loop, x: Tensor, y: Tensor, dtype: DType = x
 }
 
 /** Applies a binary op to two tensors of one dtype. */
-export const applyBinary = (op: BinaryOp, x: Tensor, y: Tensor): Tensor => broadcastLoop(binaryLoop(op, x.dtype), x, y);
+export const applyBinary = (op: BinaryOp, x: Tensor, y: Tensor): Tensor =>
+  fastLoops()?.mapDoubles(op, [x, y]) ?? broadcastLoop(binaryLoop(op, x.dtype), x, y);
 
 /** The shape function of an op that broadcasts all its inputs together. */
 export const broadcastShape: ShapeFunction<unknown> = ({ inputs }) => [

@@ -1,5 +1,5 @@
 import { isComplex, isFloat, isHalf, type DType, type Elements, type FloatArray } from '../../core/dtype.js';
-import type { MatrixView } from '../../core/fast-loops.js';
+import { allocateZeros, type MatrixView } from '../../core/fast-loops.js';
 import { broadcastShapes, formatShape, mergeShapes, withRank, withRankAtLeast } from '../../core/shape.js';
 import type { PartialShape, Shape } from '../../core/shape.js';
 import { invalidArgument } from '../../core/status.js';
@@ -32,7 +32,7 @@ function part({ values, offset, rowStride, columnStride }: View, which: number):
 function productFor(dtype: DType, rows: number, depth: number, columns: number, poll?: () => void): Product {
   const real = (a: View, b: View, target: View, scale = 1): void =>
     multiplyMatrices(rows, depth, columns, a as MatrixView, b as MatrixView, target as MatrixView, {
-      accumulate: true,
+      accumulate: isComplex(dtype),
       scale,
       poll,
     });
@@ -88,7 +88,7 @@ const isZeroProduct = ({ elements: a }: Tensor, { elements: b }: Tensor): boolea
 /** Multiplies matrices of one dtype, broadcasting the dimensions before them. */
 export function matMul(a: Tensor, b: Tensor, transposeA = false, transposeB = false, poll?: () => void): Tensor {
   const shape = productShape(a.shape, b.shape, transposeA, transposeB)!;
-  const result = Tensor.allocate(isHalf(a.dtype) ? 'float32' : a.dtype === 'complex64' ? 'complex128' : a.dtype, shape);
+  const result = allocateZeros(isHalf(a.dtype) ? 'float32' : a.dtype === 'complex64' ? 'complex128' : a.dtype, shape);
   const [height, depth] = matrixDims(a.shape, transposeA);
   const columns = shape.at(-1)!;
   if (!result.size || !depth || isZeroProduct(a, b)) return cast(result, a.dtype);

@@ -1,4 +1,5 @@
 import { isComplex, isHalf, type DType, type FloatArray } from '../../core/dtype.js';
+import { fastLoops } from '../../core/fast-loops.js';
 import { HALF_CODECS } from '../../core/half.js';
 import { Tensor, type Complex } from '../../core/tensor.js';
 import { floatsOf, numbersOf } from '../../core/values.js';
@@ -8,6 +9,7 @@ import { implementGradient, implementOp, type OpName } from '../../kernel/regist
 import { unchangedShapes } from '../../kernel/shapes.js';
 import * as complex from '../../numerics/complex.js';
 import { erf, erfc } from '../../numerics/special/error-function.js';
+import { exp, tanh } from '../../numerics/special/exponential.js';
 import * as ops from '../algebra/index.js';
 import { complexAt } from './loops.js';
 import { divisor, domainOf, unsupported } from './scalar-functions.js';
@@ -63,7 +65,10 @@ export const conjugated = (tensor: Tensor): Tensor =>
 
 export function implementUnaryOps(table: Partial<Record<OpName, UnaryRules>>): void {
   for (const [op, rules] of Object.entries(table)) {
-    implementOp(op as OpName, { shape: unchangedShapes, kernel: (_, [x]) => [applyUnary(rules, x)] });
+    implementOp(op as OpName, {
+      shape: unchangedShapes,
+      kernel: (_, [x]) => [fastLoops()?.mapDoubles(op, [x]) ?? applyUnary(rules, x)],
+    });
   }
 }
 
@@ -98,12 +103,12 @@ implementUnaryOps({
     bigint: () => 0n,
     complex: (x) => complex.of(roundHalfToEven(x.re), roundHalfToEven(x.im)),
   },
-  Exp: { float: Math.exp, complex: complex.exp },
+  Exp: { float: exp, complex: complex.exp },
   Expm1: { float: Math.expm1, complex: complex.expm1 },
   Log: { float: Math.log, complex: complex.log },
   Log1p: { float: Math.log1p, complex: complex.log1p },
   Sigmoid: {
-    float: (x) => 1 / (1 + Math.exp(-x)),
+    float: (x) => 1 / (1 + exp(-x)),
     complex(x) {
       const power = complex.exp(x.re < 0 ? x : complex.neg(x));
       return complex.div(x.re < 0 ? power : complex.ONE, complex.add(complex.ONE, power));
@@ -117,7 +122,7 @@ implementUnaryOps({
   Atan: { float: Math.atan, complex: complex.atan },
   Sinh: { float: Math.sinh, complex: complex.sinh },
   Cosh: { float: Math.cosh, complex: complex.cosh },
-  Tanh: { float: Math.tanh, complex: complex.tanh },
+  Tanh: { float: tanh, complex: complex.tanh },
   Asinh: { float: Math.asinh, complex: complex.asinh },
   Acosh: { float: Math.acosh, complex: complex.acosh },
   Atanh: { float: Math.atanh, complex: complex.atanh },

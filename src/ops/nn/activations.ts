@@ -1,5 +1,6 @@
 // Each op has a loop of its own, so that the engine compiles its arithmetic inline.
 import { isBigInt, type NumberArray } from '../../core/dtype.js';
+import { fastLoops } from '../../core/fast-loops.js';
 import { mergeShapes } from '../../core/shape.js';
 import { Tensor } from '../../core/tensor.js';
 import { emit } from '../../kernel/builder.js';
@@ -27,6 +28,8 @@ function implementActivation<N extends OpName>(
   implementShapeChecked(name, {
     shape: ({ inputs: [x] }) => [x.shape],
     kernel({ attrs }, [x]) {
+      const mapped = fastLoops()?.mapDoubles(name, [x]);
+      if (mapped) return [mapped];
       const y = Tensor.allocate(x.dtype, x.shape);
       loop(summandsOf(y), summandsOf(x), { ...constantsFor(x), ...attrs });
       return [y];
@@ -42,6 +45,8 @@ function implementBackprop<N extends OpName>(
   implementShapeChecked(name, {
     shape: ({ inputs: [dy, saved] }) => [mergeShapes(dy.shape, saved.shape, 'the shapes of the two inputs')],
     kernel({ attrs }, [dy, saved]) {
+      const mapped = fastLoops()?.mapDoubles(name, [dy, saved]);
+      if (mapped) return [mapped];
       const dx = Tensor.allocate(dy.dtype, dy.shape);
       loop(summandsOf(dx), summandsOf(dy), summandsOf(saved), { ...constantsFor(dy), ...attrs });
       return [dx];
