@@ -86,6 +86,8 @@ export interface FastLoops {
   sumSegments(sums: FloatArray, values: FloatArray, segments: Segments, divisorOf: (length: number) => number): boolean;
   /** An element-wise op on inputs of one dtype, which it broadcasts. Undefined unless that is float64. */
   mapDoubles(op: string, inputs: readonly Tensor[]): Tensor | undefined;
+  /** As `mapDoubles` for two tensors of one size, of which the first takes the result. */
+  updateDoubles(op: string, target: Tensor, updates: Tensor): boolean;
   /** Undefined where JavaScript is to do it. */
   productFor(rows: number, depth: number, columns: number): Product | undefined;
   solveTriangular(solutions: FloatArray, rhs: FloatArray, matrices: FloatArray, systems: Systems): boolean;

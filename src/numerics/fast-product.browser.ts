@@ -1,2 +1,3 @@
 // Only machine code has fast loops.
 export function multiplyQuickly(): undefined {}
+export function sumQuickly(): undefined {}

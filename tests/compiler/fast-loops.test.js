@@ -54,6 +54,20 @@ property('functions of two float64s, one or both of which may be broadcast', 'ma
   ];
 });
 
+property('sums of float64 along any axes', 'productFor', (s, random) => {
+  const { int, pick, chance } = random;
+  const width = widthOf(random);
+  const shape = [pick([1, 3]), Math.ceil(int(8192, 9000) / width), width];
+  const x = s.fed(s.values(shape, wildFloats(random), 'float64'));
+  const axes = pick([[0], [1], [2], [2], [0, 1], [0, 1], [0, 2], [1, 2], [0, 1, 2]]);
+  return s.op(pick(['Sum', 'Mean']), [x, axes], { keep_dims: chance(0.5) });
+});
+
+property('sums of float64 tensors, in place', 'updateDoubles', (s, random) => {
+  const shape = [random.int(2, 9), random.int(512, 600)];
+  return s.op('AddN', [wildDoubles(s, shape), wildDoubles(s, shape), wildDoubles(s, shape)]);
+});
+
 test('the threads share a large map, whose rows are whole or cut', { skip }, () => {
   const s = new Sketch(seededRandom(SEED));
   const x = wildDoubles(s, [301, 233]);
@@ -64,7 +78,10 @@ test('the threads share a large map, whose rows are whole or cut', { skip }, () 
 property('matrix products', 'productFor', (s, random) => {
   const { int, pick, chance } = random;
   const dtype = pick(['float64', 'float64', 'float32', 'complex128']);
-  const [rows, columns] = [pick([1, 3, 4, int(5, 40), int(5, 40)]), pick([2, 3, int(4, 17), int(18, 70)])];
+  const [rows, columns] = [
+    pick([1, 3, 4, int(5, 40), int(5, 40)]),
+    pick([2, 3, int(4, 17), int(18, 70), int(71, 300)]),
+  ];
   const depth = Math.ceil(int(8192, 12000) / rows / columns);
   const [adj_x, adj_y] = [chance(0.3), chance(0.3)];
   const next = wildFloats(random);
@@ -88,6 +105,14 @@ test('a product of many rows is made in several calls, by way of float64 or in i
     ].map((shape) => s.fed(s.values(shape, () => s.random.float(-1, 1), dtype)));
     assert.equal(assertSameBits(s, [s.op('MatMul', factors)], 'productFor', [LENDING[0]]).length, 1);
   }
+});
+
+test('the threads share the columns of a product of few rows', { skip }, () => {
+  const s = new Sketch(seededRandom(SEED));
+  const factor = (shape) => s.fed(s.values(shape, () => s.random.float(-1, 1), 'float64'));
+  const weights = factor([130, 389]);
+  const products = [1, 4, 9, 21].map((rows) => s.op('MatMul', [factor([rows, 130]), weights]));
+  assert.deepEqual(assertSameBits(s, products, 'productFor'), LENDING);
 });
 
 property('triangular systems, and least squares', 'solveTriangular', (s, random) => {

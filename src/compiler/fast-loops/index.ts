@@ -2,14 +2,12 @@
 // and an index that is out of range is passed over there.
 import { boxKernel, gatheringKernel, scatteringKernel } from '../../codegen/fast-loops/copies.js';
 import { greatestKernel } from '../../codegen/fast-loops/greatest.js';
-import { DOUBLE_BYTES, pieceOf, WORD_BYTES } from '../../codegen/fast-loops/pieces.js';
-import { MOST_ROWS, mostProductColumns, productKernel } from '../../codegen/fast-loops/products.js';
+import { pieceOf, WORD_BYTES } from '../../codegen/fast-loops/pieces.js';
 import { mostSummedColumns, segmentSumKernel } from '../../codegen/fast-loops/segment-sums.js';
 import { spectrumKernel, spectrumScratchBytes } from '../../codegen/fast-loops/spectra.js';
 import { arrayClassOf, byteWidthOf, type DType, type Elements, type FloatArray } from '../../core/dtype.js';
 import type {
   Dimension,
-  Doubles,
   FastLoops,
   Framing,
   MatrixTask,
@@ -20,40 +18,27 @@ import type {
 } from '../../core/fast-loops.js';
 import { allocateArray, checkDeadline } from '../../core/meter.js';
 import { checkedSize, range, type Shape } from '../../core/shape.js';
-import { internal } from '../../core/status.js';
 import { temporaryArray } from '../../core/temporaries.js';
 import type { Tensor } from '../../core/tensor.js';
+import { floatsOf } from '../../core/values.js';
 import { rootsOfPowerOfTwo } from '../../numerics/fft.js';
 import type { Workspace } from '../program/workspace.js';
 import { factorEach } from './factorizations.js';
 import { mapDoubles } from './maps.js';
-import { asWords, holdsWords, LoopRunner, MOST_SLOTS, WORK, type WordArray } from './runner.js';
+import { productFor } from './products.js';
+import { asWords, holdsWords, LoopRunner, MOST_SLOTS, staysInside, WORK } from './runner.js';
 import { factorCholesky, solveTriangular } from './solvers.js';
 
 /** With fewer rows or elements, JavaScript has finished before a foreign call is set up. */
-const [LEAST_ROWS, LEAST_SUMMED, LEAST_TERMS] = [32, 2048, 8192];
+const [LEAST_ROWS, LEAST_SUMMED] = [32, 2048];
 /** Of the least that is lent. */
 const LEAST_UNCLEARED_SHARE = 1 / 64;
+/** A larger tensor is not worth the memory of a copy. */
+const MOST_UPDATED = 2 ** 21;
 const FRAMES_IN_TILE = 16;
 /** The deadline is looked at after about so many. */
 const SAMPLES_IN_CALL = 2 ** 21;
 const [LEAST_FFT_LENGTH, MOST_FFT_LENGTH] = [4, 2 ** 14];
-function staysInside({ length }: WordArray, offset: number, dimensions: readonly Dimension[], side: number): boolean {
-  let [first, last] = [offset, offset];
-  for (const { size, steps } of dimensions) {
-    first += Math.min(0, (size - 1) * steps[side]);
-    last += Math.max(0, (size - 1) * steps[side]);
-  }
-  return first >= 0 && last < length;
-}
-
-function holdsMatrix({ values, offset, rowStride, columnStride }: Doubles, rows: number, columns: number): boolean {
-  const dimensions = [
-    { size: rows, steps: [rowStride] },
-    { size: columns, steps: [columnStride] },
-  ];
-  return staysInside(values, offset, dimensions, 0);
-}
 
 class GeneratedLoops extends LoopRunner implements FastLoops {
   allocateUncleared(dtype: DType, shape: Shape): Tensor | undefined {
@@ -148,28 +133,16 @@ class GeneratedLoops extends LoopRunner implements FastLoops {
     return mapDoubles(this, op, inputs);
   }
 
-  productFor(allRows: number, depth: number, columns: number): Product | undefined {
-    const terms = allRows * depth * columns;
-    if (terms < LEAST_TERMS || columns < 2) return undefined;
-    const [height, piece] = [allRows < MOST_ROWS ? 1 : MOST_ROWS, pieceOf(columns, mostProductColumns(this.target))];
-    const kernel = this.kernel(`product ${height} ${piece}`, terms * WORK.term, (processor) =>
-      productKernel(processor, height, piece),
-    );
-    if (!kernel) return undefined;
-    return (sums, left, right, rows) => {
-      const fits = holdsMatrix(left, rows, depth) && holdsMatrix(right, depth, columns) && right.columnStride === 1;
-      if (!fits || rows < height || sums.length < rows * columns) throw internal('a product would leave its arrays');
-      const blocks = Math.ceil(rows / height);
-      const inTile = this.inTile(blocks, rows * depth * columns, 1);
-      const steps = [columns, left.rowStride, left.columnStride, right.rowStride].map((step) => step * DOUBLE_BYTES);
-      this.run(
-        kernel,
-        [sums, left.values, right.values],
-        [0, left.offset, right.offset],
-        [...steps, rows, depth, inTile],
-        Math.ceil(blocks / inTile),
-      );
-    };
+  updateDoubles(op: string, target: Tensor, updates: Tensor): boolean {
+    if (target.dtype !== 'float64' || target.size > MOST_UPDATED) return false;
+    // The loop computes some elements twice, so it cannot work in place.
+    const result = mapDoubles(this, op, [target, updates.reshaped(target.shape)]);
+    if (result) floatsOf(target).set(floatsOf(result));
+    return !!result;
+  }
+
+  productFor(rows: number, depth: number, columns: number): Product | undefined {
+    return productFor(this, rows, depth, columns);
   }
 
   solveTriangular(solutions: FloatArray, rhs: FloatArray, matrices: FloatArray, systems: Systems): boolean {

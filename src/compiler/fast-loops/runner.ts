@@ -2,6 +2,7 @@
 import { ARGUMENT_BYTES, type Block, type CompiledKernel, type Lender } from '../../codegen/backend.js';
 import { WORD_BYTES } from '../../codegen/fast-loops/pieces.js';
 import type { KernelCode, Target } from '../../codegen/ir.js';
+import type { Dimension } from '../../core/fast-loops.js';
 import { temporaryArray } from '../../core/temporaries.js';
 import { Spares } from '../program/spares.js';
 import { writeAddress, type Workspace } from '../program/workspace.js';
@@ -21,6 +22,20 @@ export type WordArray = ArrayBufferView & { readonly length: number; readonly BY
 
 export const holdsWords = (array: unknown): array is WordArray =>
   (array as WordArray).BYTES_PER_ELEMENT >= WORD_BYTES && (array as WordArray).length < MOST_SLOTS;
+
+export function staysInside(
+  { length }: WordArray,
+  offset: number,
+  dimensions: readonly Dimension[],
+  side: number,
+): boolean {
+  let [first, last] = [offset, offset];
+  for (const { size, steps } of dimensions) {
+    first += Math.min(0, (size - 1) * steps[side]);
+    last += Math.max(0, (size - 1) * steps[side]);
+  }
+  return first >= 0 && last < length;
+}
 
 export function asWords(list: ArrayLike<number>): Int32Array {
   if (list instanceof Int32Array) return list;

@@ -1,5 +1,6 @@
 // Updating runs of elements in place, for scatters and the other ops that accumulate.
 import { isInteger, type DType } from '../../core/dtype.js';
+import { fastLoops } from '../../core/fast-loops.js';
 import { copyRun } from '../../core/movement.js';
 import { invalidArgument } from '../../core/status.js';
 import type { Tensor } from '../../core/tensor.js';
@@ -49,5 +50,6 @@ export function runCombiner(how: Combination, target: Tensor, updates: Tensor): 
 }
 
 /** Combines all of `updates` into a tensor of the same dtype and size that the caller may write. */
-export const combineAll = (how: Combination, target: Tensor, updates: Tensor): void =>
-  runCombiner(how, target, updates)(0, 0, target.size);
+export function combineAll(how: Arithmetic, target: Tensor, updates: Tensor): void {
+  if (!fastLoops()?.updateDoubles(OPS[how], target, updates)) runCombiner(how, target, updates)(0, 0, target.size);
+}

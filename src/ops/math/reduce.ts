@@ -9,6 +9,7 @@ import { widened } from '../../kernel/compose.js';
 import type { ShapeFunction } from '../../kernel/definition.js';
 import type { GradientFunction } from '../../kernel/gradient.js';
 import { implementGradient, implementOp } from '../../kernel/registry.js';
+import { sumQuickly } from '../../numerics/fast-product.js';
 import * as ops from '../algebra/index.js';
 import { applyBinary, forEachBroadcastRun } from './broadcast.js';
 import { cast } from './cast.js';
@@ -37,6 +38,7 @@ export const accumulatorType = (dtype: DType): DType =>
 /** Folds `input` along the dimensions at which `shape` is 1. The result has the accumulator's dtype. */
 function foldTo(fold: Fold, input: Tensor, shape: Shape): Tensor {
   const result = identityOf(fold, accumulatorType(input.dtype), shape);
+  if (fold === 'AddV2' && sumQuickly(result, input)) return result;
   const loop = binaryLoop(fold, result.dtype);
   const [totals, terms] = [result.elements, widened(input).elements];
   forEachBroadcastRun(input.shape, [shape, input.shape], (at, steps, length) =>

@@ -9,7 +9,7 @@ import { runOp } from '../../kernel/compose.js';
 import { implementOp } from '../../kernel/registry.js';
 import { takeRows } from '../array/gather.js';
 import { sliceNumbers } from '../array/indices.js';
-import { combineAll, type Combination } from '../array/combine.js';
+import { combineAll } from '../array/combine.js';
 import { knownSizes, type Operand } from '../array/operands.js';
 import { combineRows } from '../array/scatter.js';
 import { writableCopy } from '../array/slice.js';
@@ -21,7 +21,7 @@ const sharedRank = (inputs: readonly Operand[]): number =>
 /** Combines two sorted sparse tensors of one shape, with zero where one has no entry. */
 function combineSparse(
   inputs: readonly Tensor[],
-  how: Combination,
+  how: 'add' | 'min' | 'max',
 ): { indices: Tensor; values: Tensor; shared: boolean[] } {
   requireRank(sharedRank(inputs), 1);
   const [a, b] = [new SparseTensor(inputs), new SparseTensor(inputs.slice(3))];
