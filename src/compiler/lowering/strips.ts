@@ -11,10 +11,10 @@ import type { Host } from '../primitives/stages.js';
 import { indexed, isWhole, restrided, withLayout } from '../primitives/view.js';
 import { paddingAfter, padSpace, reach, windowsOf } from './windows.js';
 
-/** In second-level caches: the most that a strip and its inputs take, and the least of the map that each thread has. */
-const [LARGEST_STRIP, LEAST_SHARE] = [0.55, 0.75];
-/** What an element loses on its way through the shared cache, in vector instructions. */
-const TRIP_COST = 3 / 16;
+/** In second-level caches: the most that a strip takes with its inputs and outputs, and the least of the map for a thread. */
+const [LARGEST_STRIP, LEAST_SHARE] = [2 / 3, 0.75];
+/** What an element loses on its way through the shared cache, in vector instructions. Its arithmetic hides some of that. */
+const [MOST_TRIP_COST, LEAST_TRIP_COST, HIDDEN_BY_INSTRUCTION] = [1.1, 3 / 16, 1 / 3];
 const MAX_MAPS = 32;
 
 /** How a map of `[1, height, width, channels]` is computed, where each pixel depends only on that pixel of another. */
@@ -50,12 +50,14 @@ function wideningOf(x: View): Widening | undefined {
 /** The rows of outputs that a strip is for; undefined where strips do not pay. */
 function outputsInStrip({ weights, maps }: Widening, rows: WindowAxis, { threads, target }: Host): number | undefined {
   const [width, channels, depth] = weights.shape.slice(2);
-  const fitting = (LARGEST_STRIP * target.l2Bytes) / ELEMENT_BYTES / width / (channels + depth);
+  const inPixel = depth + channels + channels / rows.stride ** 2;
+  const fitting = (LARGEST_STRIP * target.l2Bytes) / ELEMENT_BYTES / width / inPixel;
   const shared = reach({ ...rows, output: 0 });
   const most = Math.max(0, Math.min(rows.output / 2, (fitting - shared) / rows.stride));
   const outputs = range(Math.floor(most), 1).findLast((count) => rows.output % (count * threads) === 0);
   const cost = maps.reduce((sum, { op }) => sum + costOf(op), depth) / target.lanes;
-  return outputs && shared > 0 && (cost * shared) / (outputs * rows.stride) <= TRIP_COST ? outputs : undefined;
+  const saving = Math.max(LEAST_TRIP_COST, MOST_TRIP_COST - HIDDEN_BY_INSTRUCTION * cost);
+  return outputs && shared > 0 && (cost * shared) / (outputs * rows.stride) <= saving ? outputs : undefined;
 }
 
 /** As `[strips, height, width, channels]`, with zeros in the rows that are padding. */
