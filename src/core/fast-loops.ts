@@ -84,7 +84,7 @@ export interface FastLoops {
   /** The target's offset and steps come first. */
   copyBox(target: Elements, source: Elements, offsets: readonly number[], dimensions: readonly Dimension[]): boolean;
   sumSegments(sums: FloatArray, values: FloatArray, segments: Segments, divisorOf: (length: number) => number): boolean;
-  /** An element-wise op on inputs of one dtype, which it broadcasts. Undefined unless that is float64. */
+  /** An element-wise op on float64, which broadcasts its inputs. Undefined where JavaScript is to do it. */
   mapDoubles(op: string, inputs: readonly Tensor[]): Tensor | undefined;
   /** As `mapDoubles` for two tensors of one size, of which the first takes the result. */
   updateDoubles(op: string, target: Tensor, updates: Tensor): boolean;

@@ -1,7 +1,7 @@
 // A float64 matrix product, whose terms are each rounded and added in order.
 import { range } from '../../core/shape.js';
 import { at, Builder } from '../builder.js';
-import type { IntRegister, KernelCode, Target } from '../ir.js';
+import type { IntRegister, KernelCode, Target, VectorRegister } from '../ir.js';
 import { broadcastDouble, DOUBLE_BYTES, stepped, walk } from './pieces.js';
 
 export const MOST_ROWS = 4;
@@ -27,7 +27,8 @@ export function productKernel(target: Target, { height, piece, packs }: ProductP
   const [sums, left, right, scratch, rowBytes, leftRow, leftStep, rightRow, rows, depth, ...shares] = b.arguments(14);
   const [inVector, pieceBytes] = [Math.min(piece, target.lanes / 2), piece * DOUBLE_BYTES];
   const offsets = range(piece / inVector).map((i) => i * inVector * DOUBLE_BYTES);
-  const loadPiece = (from: IntRegister) => offsets.map((offset) => b.load(at(from, offset), 2 * inVector));
+  const loadPiece = (from: IntRegister): VectorRegister[] =>
+    offsets.map((offset) => b.load(at(from, offset), 2 * inVector));
 
   function forEachBlock(
     total: IntRegister,

@@ -14,7 +14,7 @@ const LEAST_MAPPED = 1024;
 const CUT_WIDTH = 512;
 
 export function mapDoubles(runner: LoopRunner, op: string, inputs: readonly Tensor[]): Tensor | undefined {
-  const map = inputs[0].dtype === 'float64' && DOUBLE_MAPS[op];
+  const map = inputs.every(({ dtype }) => dtype === 'float64') && DOUBLE_MAPS[op];
   if (!map || inputs.reduce((most, { size }) => most * size, map.cost) < LEAST_MAPPED) return undefined;
   const shapes = inputs.map((input) => input.shape);
   const shape = shapes.reduce((a, b) => broadcastShapes(a, b));

@@ -3,7 +3,7 @@ import { DOUBLE_BYTES, pieceOf } from '../../codegen/fast-loops/pieces.js';
 import { MOST_ROWS, mostProductColumns, productKernel } from '../../codegen/fast-loops/products.js';
 import type { Doubles, Product } from '../../core/fast-loops.js';
 import { internal } from '../../core/status.js';
-import { staysInside, WORK, type LoopRunner } from './runner.js';
+import { MOST_SLOTS, staysInside, WORK, type LoopRunner } from './runner.js';
 
 /** With fewer, JavaScript has finished before a foreign call is set up. */
 const LEAST_TERMS = 8192;
@@ -20,7 +20,7 @@ function holdsMatrix({ values, offset, rowStride, columnStride }: Doubles, rows:
 export function productFor(runner: LoopRunner, allRows: number, depth: number, columns: number): Product | undefined {
   const { target, threads } = runner;
   const terms = allRows * depth * columns;
-  if (terms < LEAST_TERMS || columns < 2) return undefined;
+  if (terms < LEAST_TERMS || columns < 2 || Math.max(allRows, columns * DOUBLE_BYTES) >= MOST_SLOTS) return undefined;
   const height = allRows < MOST_ROWS ? 1 : MOST_ROWS;
   const piece = pieceOf(columns, mostProductColumns(target, height));
   const panelBytes = depth * piece * DOUBLE_BYTES;
