@@ -34,6 +34,7 @@ const PARTS = {
     'codegen/fast-loops/spectra',
     'codegen/fast-loops/substitution',
   ],
+  maps: ['compiler/fast-loops/maps'],
   factorizations: ['compiler/fast-loops/factorizations'],
 };
 

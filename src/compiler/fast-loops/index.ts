@@ -130,13 +130,13 @@ class GeneratedLoops extends LoopRunner implements FastLoops {
   }
 
   mapDoubles(op: string, inputs: readonly Tensor[]): Tensor | undefined {
-    return mapDoubles(this, op, inputs);
+    return inputs.every(({ dtype }) => dtype === 'float64') ? mapDoubles(this, op, inputs) : undefined;
   }
 
   updateDoubles(op: string, target: Tensor, updates: Tensor): boolean {
     if (target.dtype !== 'float64' || target.size > MOST_UPDATED) return false;
     // The loop computes some elements twice, so it cannot work in place.
-    const result = mapDoubles(this, op, [target, updates.reshaped(target.shape)]);
+    const result = this.mapDoubles(op, [target, updates.reshaped(target.shape)]);
     if (result) floatsOf(target).set(floatsOf(result));
     return !!result;
   }

@@ -13,8 +13,9 @@ const LEAST_MAPPED = 1024;
 /** One long run is cut into rows of this width, for the threads to share. */
 const CUT_WIDTH = 512;
 
+/** The caller has checked that all inputs are float64. */
 export function mapDoubles(runner: LoopRunner, op: string, inputs: readonly Tensor[]): Tensor | undefined {
-  const map = inputs.every(({ dtype }) => dtype === 'float64') && DOUBLE_MAPS[op];
+  const map = DOUBLE_MAPS[op];
   if (!map || inputs.reduce((most, { size }) => most * size, map.cost) < LEAST_MAPPED) return undefined;
   const shapes = inputs.map((input) => input.shape);
   const shape = shapes.reduce((a, b) => broadcastShapes(a, b));
