@@ -125,6 +125,10 @@ export function copyBox(shape: Shape, target: Tensor, to: Layout, source: Tensor
 
 export const denseLayout = (shape: Shape): Layout => ({ offset: 0, strides: stridesOf(shape) });
 
+/** Of dense operands whose shapes broadcast to `shape`. */
+export const layoutsIn = (shape: Shape, operands: readonly Shape[]): Layout[] =>
+  operands.map((operand) => ({ offset: 0, strides: broadcastStrides(operand, shape.length) }));
+
 function isOneRun(shape: Shape, { strides }: Layout): boolean {
   for (let axis = shape.length - 1, dense = 1; axis >= 0; dense *= shape[axis--]) {
     if (shape[axis] !== 1 && strides[axis] !== dense) return false;

@@ -1,8 +1,7 @@
 // The plain matrix product, and sums of float64, through a fast loop that adds the same terms in the same order.
 import { fastLoops, type Doubles, type MatrixView } from '../core/fast-loops.js';
 import { allocateArray } from '../core/meter.js';
-import { dimensionsOf, type Layout } from '../core/movement.js';
-import { broadcastStrides } from '../core/shape.js';
+import { dimensionsOf, layoutsIn } from '../core/movement.js';
 import { temporaryArray } from '../core/temporaries.js';
 import type { Tensor } from '../core/tensor.js';
 import type { ProductOptions } from './matrix-product.js';
@@ -68,8 +67,7 @@ const LEAST_SUMMED = 4096;
 export function sumQuickly(totals: Tensor, terms: Tensor): boolean {
   const [sums, values] = [totals.elements, terms.elements];
   if (terms.dtype !== 'float64' || terms.size < LEAST_SUMMED) return false;
-  const layoutOf = ({ shape }: Tensor): Layout => ({ offset: 0, strides: broadcastStrides(shape, shape.length) });
-  const [inner, ...outer] = dimensionsOf(terms.shape, [totals, terms].map(layoutOf)).reverse();
+  const [inner, ...outer] = dimensionsOf(terms.shape, layoutsIn(terms.shape, [totals.shape, terms.shape])).reverse();
   if (outer.length > 1) return false;
   const [rows, columns] = [terms.size / inner.size, inner.size];
   const matrix = { values: values as Float64Array, offset: 0, rowStride: columns, columnStride: 1 };

@@ -1,7 +1,7 @@
 // Of a symmetric matrix: reflections make it tridiagonal, and the shifted QR algorithm diagonal.
 import { NEGLIGIBLE } from '../../numerics/linalg/matrix.js';
 import type { IntRegister } from '../ir.js';
-import type { Real } from './real.js';
+import type { Real } from '../fast-loops/real.js';
 import { findReflection, reflect } from './reflections.js';
 import { defineMethod, type Method, type Sides, type Writer } from './method.js';
 import type { Row, Sheet } from './sheet.js';

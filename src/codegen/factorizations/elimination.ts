@@ -1,5 +1,5 @@
 // Gaussian elimination with partial pivoting.
-import type { Real } from './real.js';
+import type { Real } from '../fast-loops/real.js';
 import { defineMethod, type Method, type Sides, type Writer } from './method.js';
 import type { Sheet } from './sheet.js';
 

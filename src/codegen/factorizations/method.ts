@@ -4,7 +4,7 @@ import { LEAST_SQUARE } from '../../numerics/complex.js';
 import { at, Builder } from '../builder.js';
 import { Floats, shareOf, stepped, walk, WORD_BYTES } from '../fast-loops/pieces.js';
 import type { IntOperand, IntRegister, KernelCode, Target } from '../ir.js';
-import { Real, type RealOperand } from './real.js';
+import { Real, type RealOperand } from '../fast-loops/real.js';
 import { Operand, Sheet } from './sheet.js';
 
 /** What they mean is up to a method. */

@@ -1,7 +1,7 @@
 // Householder's reflections, with LAPACK's signs, and the QR factorization. The columns in question lie along rows.
 import { NEGLIGIBLE } from '../../numerics/linalg/matrix.js';
 import type { IntRegister } from '../ir.js';
-import type { Real } from './real.js';
+import type { Real } from '../fast-loops/real.js';
 import { defineMethod, type Method, type Writer } from './method.js';
 import { IN_BLOCK, type Row, type Sheet } from './sheet.js';
 

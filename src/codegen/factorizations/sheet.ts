@@ -3,7 +3,7 @@ import { range } from '../../core/shape.js';
 import { at, type Builder } from '../builder.js';
 import { DOUBLE_BYTES, Floats, stepped, walk, WORD_BYTES } from '../fast-loops/pieces.js';
 import type { Address, IntOperand, IntRegister, Target } from '../ir.js';
-import { Real, type RealOperand } from './real.js';
+import { Real, type RealOperand } from '../fast-loops/real.js';
 
 const moved = (b: Builder, base: IntRegister, count: IntOperand, step: IntOperand): IntRegister =>
   count === 0 ? base : stepped(b, base, typeof count === 'number' ? b.setInt(count) : count, step);

@@ -1,39 +1,40 @@
 // Element-wise ops on float64, each rounded as its plain kernel is.
 import { range } from '../../core/shape.js';
 import { at, Builder } from '../builder.js';
-import type { KernelCode, Target, VectorRegister } from '../ir.js';
-import { DoubleMath } from './double-math.js';
+import type { KernelCode, Target } from '../ir.js';
+import { exp, ifLess, tanh } from './double-math.js';
 import { broadcastDouble, DOUBLE_BYTES, piecesOf, shareOf, stepped } from './pieces.js';
+import { Real } from './real.js';
 
 export interface DoubleMap {
   /** Its time for an element, as a multiple of a sum's. */
   readonly cost: number;
-  readonly formula: (math: DoubleMath, x: VectorRegister, y: VectorRegister) => VectorRegister;
+  readonly formula: (b: Builder, x: Real, y: Real) => Real;
 }
 
 const cheap = (formula: DoubleMap['formula']): DoubleMap => ({ cost: 1, formula });
 const dear = (formula: DoubleMap['formula']): DoubleMap => ({ cost: 4, formula });
-const [sum, quotient] = [cheap((m, x, y) => m.add(x, y)), cheap((m, x, y) => m.div(x, y))];
+const [sum, quotient] = [cheap((_, x, y) => x.plus(y)), cheap((_, x, y) => x.over(y))];
 
 export const DOUBLE_MAPS: Readonly<Partial<Record<string, DoubleMap>>> = {
   Add: sum,
   AddV2: sum,
-  Sub: cheap((m, x, y) => m.sub(x, y)),
-  Mul: cheap((m, x, y) => m.mul(x, y)),
+  Sub: cheap((_, x, y) => x.minus(y)),
+  Mul: cheap((_, x, y) => x.times(y)),
   Div: quotient,
   RealDiv: quotient,
-  SquaredDifference: cheap((m, x, y) => m.square(m.sub(x, y))),
-  Neg: cheap((m, x) => m.neg(x)),
-  Square: cheap((m, x) => m.square(x)),
-  Sqrt: cheap((m, x) => m.sqrt(x)),
-  Rsqrt: dear((m, x) => m.div(1, m.sqrt(x))),
-  Exp: dear((m, x) => m.exp(x)),
-  Tanh: dear((m, x) => m.tanh(x)),
-  Sigmoid: dear((m, x) => m.div(1, m.add(1, m.exp(m.neg(x))))),
-  Relu: cheap((m, x) => m.ifLess(x, 0, 0, x)),
-  TanhGrad: cheap((m, y, dy) => m.mul(dy, m.sub(1, m.square(y)))),
-  SigmoidGrad: cheap((m, y, dy) => m.mul(m.mul(dy, y), m.sub(1, y))),
-  ReluGrad: cheap((m, dy, x) => m.ifLess(0, x, dy, m.mul(dy, 0))),
+  SquaredDifference: cheap((_, x, y) => x.minus(y).squared()),
+  Neg: cheap((_, x) => x.negated()),
+  Square: cheap((_, x) => x.squared()),
+  Sqrt: cheap((_, x) => x.sqrt()),
+  Rsqrt: dear((_, x) => x.sqrt().inverse()),
+  Exp: dear(exp),
+  Tanh: dear(tanh),
+  Sigmoid: dear((b, x) => exp(b, x.negated()).plus(1).inverse()),
+  Relu: cheap((b, x) => ifLess(b, x, 0, 0, x)),
+  TanhGrad: cheap((b, y, dy) => dy.times(Real.of(b, 1).minus(y.squared()))),
+  SigmoidGrad: cheap((b, y, dy) => dy.times(y).times(Real.of(b, 1).minus(y))),
+  ReluGrad: cheap((b, dy, x) => ifLess(b, 0, x, dy, dy.times(0))),
 };
 
 /** As many vectors as can be worked on at once without spilling. */
@@ -45,7 +46,6 @@ export const mostMappedColumns = ({ lanes, vectorRegisters }: Target): number =>
  */
 export function mapKernel(target: Target, map: DoubleMap, isRepeated: readonly boolean[], piece: number): KernelCode {
   const b = new Builder(target);
-  const math = new DoubleMath(b);
   const sides = 1 + isRepeated.length;
   const given = b.arguments(2 * sides + 5);
   const [rowBytes, rows, spacing, last, inTile] = given.slice(2 * sides);
@@ -59,8 +59,10 @@ export function mapKernel(target: Target, map: DoubleMap, isRepeated: readonly b
     forEachPiece((column) => {
       const offsetOf = (vector: number): number => vector * inVector * DOUBLE_BYTES;
       const results = b.interleaved(piece / inVector, (vector) => {
-        const [x, y] = from.map((start, i) => repeated[i] || b.load(at(start, offsetOf(vector), column), 2 * inVector));
-        return map.formula(math, x, y);
+        const [x, y] = from.map(
+          (start, i) => new Real(b, repeated[i] || b.load(at(start, offsetOf(vector), column), 2 * inVector)),
+        );
+        return map.formula(b, x, y).lanes;
       });
       results.forEach((result, vector) => b.store(at(to, offsetOf(vector), column), result, 2 * inVector));
     });

@@ -2,8 +2,8 @@
 import { DOUBLE_MAPS, mapKernel, mostMappedColumns } from '../../codegen/fast-loops/maps.js';
 import { DOUBLE_BYTES, pieceOf } from '../../codegen/fast-loops/pieces.js';
 import { allocateToOverwrite } from '../../core/fast-loops.js';
-import { dimensionsOf } from '../../core/movement.js';
-import { broadcastShapes, broadcastStrides, sizeOf } from '../../core/shape.js';
+import { dimensionsOf, layoutsIn } from '../../core/movement.js';
+import { broadcastShapes, sizeOf } from '../../core/shape.js';
 import type { Tensor } from '../../core/tensor.js';
 import { floatsOf } from '../../core/values.js';
 import { MOST_SLOTS, WORK, type LoopRunner } from './runner.js';
@@ -21,8 +21,7 @@ export function mapDoubles(runner: LoopRunner, op: string, inputs: readonly Tens
   const shape = shapes.reduce((a, b) => broadcastShapes(a, b));
   const size = sizeOf(shape);
   if (size * map.cost < LEAST_MAPPED || size >= MOST_SLOTS) return undefined;
-  const layouts = [shape, ...shapes].map((own) => ({ offset: 0, strides: broadcastStrides(own, shape.length) }));
-  const [inner, outer, ...further] = dimensionsOf(shape, layouts).reverse();
+  const [inner, outer, ...further] = dimensionsOf(shape, layoutsIn(shape, [shape, ...shapes])).reverse();
   if (further.length) return undefined;
 
   const width = outer ? inner.size : Math.min(size, CUT_WIDTH);

@@ -1,15 +1,12 @@
 // The one implementation of broadcasting.
 import type { DType } from '../../core/dtype.js';
 import { allocateToOverwrite, fastLoops } from '../../core/fast-loops.js';
-import { forEachLongRun, forEachRun, type Layout, type RunVisitor } from '../../core/movement.js';
-import { broadcastShapes, broadcastStrides, type Shape } from '../../core/shape.js';
+import { forEachLongRun, forEachRun, layoutsIn, type RunVisitor } from '../../core/movement.js';
+import { broadcastShapes, type Shape } from '../../core/shape.js';
 import type { Tensor } from '../../core/tensor.js';
 import type { ShapeFunction } from '../../kernel/definition.js';
 import { binaryLoop, type Loop } from './loops.js';
 import type { BinaryOp } from './scalar-functions.js';
-
-const layoutsIn = (shape: Shape, operands: readonly Shape[]): Layout[] =>
-  operands.map((operand) => ({ offset: 0, strides: broadcastStrides(operand, shape.length) }));
 
 /** Walks `shape` in runs, over dense operands whose shapes broadcast to it. */
 export function forEachBroadcastRun(shape: Shape, operands: readonly Shape[], visit: RunVisitor): void {
